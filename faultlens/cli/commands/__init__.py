@@ -1,0 +1,1 @@
+"""One module for each command. Each defines `command`, and imports heavy modules only when it runs."""

@@ -1,0 +1,38 @@
+"""Where a command's results and remarks go."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.saving import save_atomically
+from faultlens.reports.text import printable_lines
+
+EXIT_CLEAN, EXIT_FOUND, EXIT_ERROR = 0, 1, 2
+
+
+def say(message: str) -> None:
+    print(printable_lines(message), file=sys.stderr)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"warning: {warning}")
+
+
+def wants_colour(output: Path | None) -> bool:
+    return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
+
+
+def check_destination(output: Path | None) -> None:
+    """Fail before the work is done, not after it."""
+    if output is not None and not output.parent.is_dir():
+        raise FaultlensError(f"The folder {output.parent} does not exist.", "Create it, or choose another --output.")
+
+
+def deliver(report: str, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.write(report)
+    else:
+        save_atomically(output, report.encode("utf-8", "backslashreplace"))

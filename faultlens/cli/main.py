@@ -1,0 +1,58 @@
+"""The `faultlens` command: finds its subcommands, and turns errors into messages and exit statuses."""
+
+import importlib
+import io
+import os
+import pkgutil
+import sys
+
+import click
+
+from faultlens.cli import commands
+from faultlens.cli.console import EXIT_ERROR, say
+from faultlens.engine.errors import FaultlensError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="faultlens")
+def faultlens() -> None:
+    """Find where a bug is, and why.
+
+    Exit status: 0 nothing is wrong, 1 failures or findings remain, 2 faultlens could not do its job.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = faultlens.main(prog_name="faultlens", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        status = EXIT_ERROR
+    except click.Abort:
+        say("Interrupted.")
+        status = 130
+    except FaultlensError as error:
+        say(f"error: {error}")
+        status = EXIT_ERROR
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
+        status = EXIT_ERROR
+    except OSError as error:
+        say(f"error: {error}\nCheck the disk's free space and the permissions, then run again.")
+        status = EXIT_ERROR
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Reads code, and never runs it."""

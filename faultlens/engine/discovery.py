@@ -1,0 +1,97 @@
+"""The Python files of a project: not its environments, its build output or what git ignores."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from faultlens.engine.project import Project
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_NEVER_SOURCE = frozenset({"__pycache__", "__pypackages__", "node_modules", "site-packages", "dist-packages"})
+_BUILD_OUTPUT = frozenset({"build", "dist", "_build", "htmlcov"})
+_ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+
+_IgnoreRules = tuple[tuple[str, "GitIgnoreSpec"], ...]  # each with the folder that its patterns are relative to
+
+
+@dataclass(frozen=True)
+class Discovery:
+    files: tuple[str, ...]  # sorted, relative to the root, with `/`
+    skipped: tuple[str, ...]  # a warning for each thing that could not be looked at
+
+
+def discover(project: Project) -> Discovery:
+    files: list[str] = []
+    skipped: list[str] = []
+    excluded = _patterns(list(project.settings.exclude)) if project.settings.exclude else None
+    pending: list[tuple[str, _IgnoreRules]] = [("", ())]
+    while pending:
+        folder, rules = pending.pop()
+        try:
+            with os.scandir(project.root / folder) as listing:
+                entries = {entry.name: entry for entry in listing}
+        except OSError as error:
+            skipped.append(f"{folder or '.'} was skipped: {error.strerror}.")
+            continue
+        if folder and _is_foreign(folder, entries):
+            continue
+        if ".gitignore" in entries:
+            rules = (*rules, (folder, _read_patterns(entries[".gitignore"].path)))
+        for name, entry in entries.items():
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if name.startswith(".") or not (is_folder or name.endswith(".py")):
+                continue
+            path = folder + name + "/" * is_folder
+            if _is_ignored(path, rules) or (excluded is not None and excluded.match_file(path)):
+                continue
+            if is_folder:
+                pending.append((path, rules))
+            elif os.path.isfile(entry.path):
+                files.append(path)
+            else:
+                skipped.append(f"{path} was skipped: it is a broken or looping link, or not a regular file.")
+    return Discovery(tuple(sorted(files)), tuple(sorted(skipped)))
+
+
+def _is_foreign(folder: str, entries: dict[str, os.DirEntry[str]]) -> bool:
+    name = folder[:-1].rpartition("/")[2]
+    if name in _NEVER_SOURCE or name.endswith((".egg-info", ".egg")) or not _ENVIRONMENT_MARKERS.isdisjoint(entries):
+        return True
+    return name in _BUILD_OUTPUT and "__init__.py" not in entries
+
+
+def _is_ignored(path: str, rules: _IgnoreRules) -> bool:
+    for folder, patterns in reversed(rules):  # as in git, the nearest file with an opinion decides
+        verdict = patterns.check_file(path[len(folder) :]).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _read_patterns(file: str) -> "GitIgnoreSpec":
+    try:
+        with open(file, encoding="utf-8-sig", errors="replace") as lines:
+            return _patterns(lines.read().splitlines())
+    except OSError:
+        return _patterns([])
+
+
+def _patterns(lines: list[str]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(lines)
+    except ValueError:  # git passes over a malformed pattern and keeps the others
+        return GitIgnoreSpec.from_lines([line for line in lines if _is_valid(line)])
+
+
+def _is_valid(pattern: str) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,25 @@
+"""The one error that users meet."""
+
+from collections.abc import Iterable
+
+
+class FaultlensError(Exception):
+    """faultlens could not do its job. `cause` says why, and `next_step` what to do about it."""
+
+    def __init__(self, cause: str, next_step: str) -> None:
+        super().__init__(cause, next_step)
+        self.cause = cause
+        self.next_step = next_step
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.next_step}"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The next step after a name that is not among `choices`."""
+    from difflib import get_close_matches
+
+    known = sorted(choices)
+    if close := get_close_matches(word, known, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(known)}."
