@@ -1,0 +1,241 @@
+"""Tracebacks found in text: CPython's, pytest's, IPython's, faulthandler's, and any of them inside a log."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+_MAX_LINE = 1000  # longer lines are cut, which bounds the work of every pattern below
+_MAX_MESSAGE_LINES = 50
+_MAX_GAP = 30  # lines of other text after which a traceback counts as cut off
+
+_COLOUR = re.compile(r"(?:\x1b|#x1B)\[[0-9;]{0,30}m")  # JUnit files spell the escape character out
+_PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:\"<>|][^:\"<>|]*?\.py[wx]?|<[^<>]+>)"
+_PYTHON_FRAME = re.compile(
+    r'File ["“](?P<path>[^"”]+)["”](?:, line (?P<line>\d{1,9})(?:,? in (?P<function>\S+))?| in (?P<bare>\S+))'
+)
+_OTHER_FRAMES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        rf"File {_PATH}:(?P<line>\d{{1,9}})(?:, in (?P<function>[\w.<>]+)|\s*$)",  # IPython 8
+        r"(?P<path>(?:Cell|Input) In ?\[\d+\])(?:, line (?P<line>\d{1,9}))?(?:, in (?P<function>[\w.<>]+))?",
+        rf"{_PATH}:(?P<line>\d{{1,9}}):? in (?P<function>[\w.<>]+)[ │]*$",  # pytest's short form, and rich
+        rf"{_PATH} in (?P<function><\w+>|[\w.]+(?=\())",  # older IPython, whose line follows behind an arrow
+    )
+)
+_PYTEST_PLACE = re.compile(rf"{_PATH}:(?P<line>\d{{1,9}}):(?: (?P<error>[A-Z_]\w*)(?:: ?(?P<message>.*))?)?\s*$")
+_PYTEST_DEF = re.compile(r">?\s*(?:async )?def (\w+)")
+_MARKED_LINE = re.compile(r"\s*(?:-+>|❱|>(?= \d)) *(\d{1,9})\b(.*)|\s+(\d{1,9})\. (.*)")
+_ERROR = re.compile(r"(?:[\w<>]+\.)*(?P<error>[^\W\d]\w*)(?::\s*(?P<message>.*))?$")
+_ERROR_NAME = re.compile(r"(?:Error|Exception|Warning|Exit|Interrupt|ExceptionGroup|DoesNotExist|NotFound)$")
+_FATAL = re.compile(r"(Fatal Python error|Windows fatal exception): (.*)|^(Timeout) \((.*)\)!")
+_BOUNDARY = re.compile(r"Traceback \(most recent call last\)|During handling of the above|The above exception was")
+_PYTEST_HEADING = re.compile(r"(?:_{3,}|={3,}|-{3,}) .* (?:_{3,}|={3,}|-{3,})$")
+_PREFIX_PART = re.compile(r"\s*\S+")
+_DIGITS = re.compile(r"\d+")
+
+
+@dataclass(frozen=True)
+class Frame:
+    path: str  # as printed, so often from another machine
+    line: int  # 0 where the text gives none
+    function: str  # without its class; empty where the text gives none
+    source: str = ""  # the line of code, where it is shown
+
+
+@dataclass(frozen=True)
+class Traceback:
+    frames: tuple[Frame, ...]  # outermost first
+    error: str  # the exception's type without its module; empty where the text is cut off before it
+    message: str
+
+
+def parse_tracebacks(text: str) -> list[Traceback]:
+    """All tracebacks in `text`, in order of appearance. Each link of a chain and member of a group is one."""
+    parser = _Parser()
+    for line in _lines(text):
+        parser.read(line)
+    parser.finish()
+    return parser.found
+
+
+def _lines(text: str) -> Iterator[str]:
+    for line in re.split(r"\r\n?|\n", _COLOUR.sub("", text)):
+        if "\\n  File " in line:  # a whole traceback in one string of a JSON log
+            for part in re.sub(r'\\([n"\\])', lambda m: m[1].replace("n", "\n"), line).split("\n"):
+                yield part[:_MAX_LINE].removesuffix('"}')
+        else:
+            yield line[:_MAX_LINE].replace("\xa0", " ").rstrip()
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.found: list[Traceback] = []
+        self.fatal = ("", "")  # faulthandler names the cause once, above the stacks of all threads
+        self._reset()
+
+    def _reset(self) -> None:
+        self.frames: list[Frame] = []
+        self.explanation: list[str] = []  # pytest's `E` lines
+        self.prefix: list[str] = []  # the shape of what a log puts before each line
+        self.indent = 0  # of the last frame, after that prefix
+        self.gap = 0
+        self.innermost_first = False
+        self.function = self.source = ""  # pytest's long form shows these before their place
+
+    def finish(self, error: str = "", message: str = "") -> None:
+        if self.innermost_first:
+            self.frames.reverse()
+            error, message = self.fatal
+        elif self.explanation:
+            named, message = _explained(self.explanation)
+            error = error or named
+        if self.frames:
+            self.found.append(Traceback(tuple(self.frames), error, message))
+        self._reset()
+
+    def read(self, line: str) -> None:
+        is_explanation = line == "E" or line.startswith("E  ")
+        if is_explanation and (self.explanation or not self._continues_syntax_error(line)):
+            if len(self.explanation) < _MAX_MESSAGE_LINES:
+                self.explanation.append(line[1:].strip())
+        elif fatal := _FATAL.search(line):
+            self.finish()
+            self.fatal = (fatal[1] or fatal[3], fatal[2] or fatal[4] or "")
+        elif "(most recent call first)" in line:
+            self.finish()
+            self.innermost_first = True
+        elif _BOUNDARY.search(line) or _PYTEST_HEADING.match(line):
+            self.finish()
+        elif not self._read_frame(line):
+            self._read_text(self._without_prefix(line))
+
+    def _continues_syntax_error(self, line: str) -> bool:
+        """pytest prints a SyntaxError's place, code and caret as indented `E` lines before its name."""
+        return line.startswith("E    ") and (self.prefix == ["E"] or bool(_PYTHON_FRAME.search(line)))
+
+    def _read_frame(self, line: str) -> bool:
+        if match := _PYTHON_FRAME.search(line):
+            before = line[: match.start()]
+            self._add(match["path"], match["line"], match["function"] or match["bare"])
+            self.prefix = [_DIGITS.sub("0", part) for part in before.split()]
+            self.indent = len(before) - len(before.rstrip())
+            return True
+        body = line.lstrip(" \t>│")
+        if ".py" not in body and not body.startswith(("<", "Cell", "Input", "File")):
+            return False
+        for pattern in _OTHER_FRAMES:
+            if match := pattern.match(body):
+                self._add(match["path"], match.groupdict().get("line"), match["function"])
+                return True
+        if match := _PYTEST_PLACE.match(body):
+            self.frames.append(Frame(match["path"], int(match["line"]), self.function, self.source))
+            self.function, self.source, self.indent, self.gap = "", "", 0, -1
+            if match["error"]:
+                self.finish(match["error"], match["message"] or "")
+        return match is not None
+
+    def _add(self, path: str, line: str | None, function: str | None) -> None:
+        if self.explanation:
+            self.finish()
+        self.frames.append(Frame(path, int(line or 0), (function or "").rpartition(".")[2]))
+        self.prefix, self.indent, self.gap, self.function = [], 0, 0, ""
+
+    def _without_prefix(self, line: str) -> str:
+        position = 0
+        for shape in self.prefix:
+            part = _PREFIX_PART.match(line, position)
+            if not part or _DIGITS.sub("0", part[0].lstrip()) != shape:
+                return line
+            position = part.end()
+        return line[position:]
+
+    def _read_text(self, line: str) -> None:
+        body = line.strip()
+        if not self.function and not self.indent and (definition := _PYTEST_DEF.match(line)):
+            self.function = definition[1]
+        if line.startswith(">  "):
+            self.source = line[1:].strip()
+        if not self.frames or not body or self.explanation:
+            return
+        last = self.frames[-1]
+        error = _ERROR.match(body.removeprefix("Exception Type: "))
+        outdented = len(line) - len(line.lstrip()) < self.indent
+        if self.innermost_first:
+            self.finish()
+        elif error and not self.function and (_ERROR_NAME.search(error["error"]) or (outdented and _is_type(error))):
+            self.finish(error["error"], error["message"] or "")
+        elif (marked := _MARKED_LINE.match(line.lstrip("│"))) and self.gap >= 0:
+            code = (marked[2] or marked[4] or "").strip(" │")
+            self.frames[-1] = replace(last, line=last.line or int(marked[1] or marked[3]), source=code)
+        elif self.gap >= 0 and not self.function:  # pytest's long form shows whole functions, of any length
+            if self.gap == 0 and not body[0].isdigit() and not body.startswith("│"):
+                self.frames[-1] = replace(last, source=body)
+            self.gap += 1
+            if self.gap > _MAX_GAP:
+                self.finish()
+
+
+def _is_type(error: re.Match[str]) -> bool:
+    return error["error"].lstrip("_")[:1].isupper() or error.start("error") > 0
+
+
+def _explained(lines: list[str]) -> tuple[str, str]:
+    text = "\n".join(lines).strip()
+    first, _, rest = text.partition("\n")
+    if (match := _ERROR.match(first)) and _is_type(match):
+        return match["error"], f"{match['message'] or ''}\n{rest}".strip()
+    return ("AssertionError" if first.startswith("assert ") else ""), text
+
+
+class PathMatcher:
+    """Finds the project's file for a path that was printed on another machine, or by an installed copy."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._by_name: dict[str, list[tuple[str, list[str]]]] = {}
+        self._packages: set[str] = set()
+        for file in sorted(files):
+            parts = file.lower().split("/")
+            self._by_name.setdefault(parts[-1], []).append((file, parts))
+            if parts[-1] == "__init__.py":
+                self._packages.add("/".join(parts[:-1]))
+
+    def match(self, foreign_path: str) -> str | None:
+        """The file that shares the longest ending with the path; None if it is ambiguous or another package's."""
+        spelled = [part for part in re.split(r"[\\/]+", foreign_path.strip()) if part not in ("", ".", "..")]
+        parts = [part.lower() for part in spelled]  # Windows prints paths in any case
+        installed = _installed_depth(parts)
+        is_absolute = re.match(r"[\\/~]|[A-Za-z]:", foreign_path) is not None
+        scored = []
+        for file, own in self._by_name.get(parts[-1], []) if parts else []:
+            shared = 0
+            while shared < min(len(own), len(parts)) and own[-1 - shared] == parts[-1 - shared]:
+                shared += 1
+            # All of the import path must agree, or `other/utils.py` would pass for `shop/utils.py`.
+            whole_module = shared >= self._import_depth(own) and (shared > 1 or len(own) <= 2)
+            if installed:
+                fits = shared >= installed and installed >= self._import_depth(own)
+            else:
+                fits = whole_module or (shared == len(parts) and not is_absolute)
+            if fits:
+                scored.append((shared, shared == len(own), file.endswith("/".join(spelled[-shared:])), file))
+        scored.sort(reverse=True)
+        if not scored or (len(scored) > 1 and scored[0][:3] == scored[1][:3]):
+            return None
+        return scored[0][3]
+
+    def _import_depth(self, parts: list[str]) -> int:
+        depth = 1
+        while depth < len(parts) and "/".join(parts[:-depth]) in self._packages:
+            depth += 1
+        return depth
+
+
+def _installed_depth(parts: list[str]) -> int:
+    """How many parts of a path lie below an interpreter's library folder; 0 if it is not in one."""
+    for index in range(len(parts) - 2, -1, -1):
+        part = parts[index]
+        versioned = re.fullmatch(r"(?:python|pypy)[\d.]+t?", part) and index and parts[index - 1].startswith("lib")
+        on_windows = part == "lib" and index and re.match(r"python\d|(?:ana|mini)conda", parts[index - 1])
+        if part in ("site-packages", "dist-packages") or part.endswith(".egg") or versioned or on_windows:
+            return len(parts) - 1 - index
+    return 0
