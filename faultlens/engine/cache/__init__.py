@@ -1,0 +1,1 @@
+"""Results computed from source files: built in parallel, and kept between runs."""

@@ -1,0 +1,93 @@
+"""Turning one file into its products. This is all that a worker process runs."""
+
+import ast
+import gc
+import importlib
+import marshal
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from faultlens.engine.sources import Source, UnusableSource, decode_source, parse
+
+# An outcome is one of these bytes, followed by the marshalled value or failure.
+VALUE, REFUSAL, CRASH = b"v", b"r", b"c"
+
+
+class ParsedFile(NamedTuple):
+    source: Source
+    tree: ast.Module
+
+
+class Failure(NamedTuple):
+    reason: str  # a clause: "it is binary"; for a syntax error, Python's message
+    kind: str = "unusable"  # or "syntax", or "crash" for a fault of our own
+    line: int = 1
+    column: int = 1
+
+    def warning(self, path: str) -> str:
+        if self.kind == "syntax":
+            return f"{path} was skipped: it has a syntax error at line {self.line} ({self.reason})."
+        return f"{path} was skipped: {self.reason}."
+
+    def outcome(self) -> bytes:
+        return (CRASH if self.kind == "crash" else REFUSAL) + marshal.dumps(tuple(self))
+
+
+Builder = tuple[Callable[[ParsedFile, Any], object], Any]  # a function and its options
+Job = tuple[str, bytes, list[int]]  # a path, its content, and which builders to run on it
+
+
+def build_file(job: Job, builders: Sequence[Builder]) -> list[bytes]:
+    path, data, wanted = job
+    try:
+        source = decode_source(path, data)
+        file = ParsedFile(source, parse(source))
+    except UnusableSource as reason:
+        return [Failure(str(reason)).outcome()] * len(wanted)
+    except SyntaxError as error:
+        failure = Failure(error.msg, "syntax", max(error.lineno or 1, 1), max(error.offset or 1, 1))
+        return [failure.outcome()] * len(wanted)
+    return [_build(file, *builders[number]) for number in wanted]
+
+
+def _build(file: ParsedFile, build: Callable[[ParsedFile, Any], object], options: Any) -> bytes:
+    try:
+        return VALUE + marshal.dumps(build(file, options))  # type: ignore[arg-type]
+    except UnusableSource as reason:
+        return Failure(str(reason)).outcome()
+    except RecursionError:
+        return Failure("it is nested too deeply").outcome()
+    except Exception as error:
+        return Failure(f"faultlens failed on it ({type(error).__name__}: {error})", "crash").outcome()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Building many small objects that all stay alive takes up to three times as long with the collector on."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def serve() -> None:
+    """Answer batches of jobs on the standard streams, until the parent ends this process."""
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a plug-in's print must not land among the replies
+    gc.disable()
+    builders = [
+        (getattr(importlib.import_module(module), name), options) for module, name, options in marshal.load(requests)
+    ]
+    gc.freeze()
+    outcomes: list[list[bytes]] = []  # the first, empty reply says that the worker has started
+    while True:
+        marshal.dump(outcomes, replies)
+        replies.flush()
+        gc.collect()
+        outcomes = [build_file(job, builders) for job in marshal.load(requests)]

@@ -1,0 +1,191 @@
+"""Products: plain data computed from one file, and computed again only when the file or our code changes."""
+
+import functools
+import hashlib
+import importlib.util
+import marshal
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from faultlens.engine.cache import store
+from faultlens.engine.cache.building import CRASH, VALUE, Failure, Job, ParsedFile
+from faultlens.engine.cache.workers import build_files
+from faultlens.engine.sources import UnusableSource, read_bytes
+
+__all__ = ["Failure", "ParsedFile", "Product", "Products", "code_version", "produce", "remembered"]
+
+_T = TypeVar("_T")
+_PARSING_CODE = ("faultlens.engine.sources", "faultlens.engine.newer_syntax", "faultlens.engine.cache.building")
+_CLOCK_GRAIN_NS = 2_000_000_000  # a file this young could change again and keep its times
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    build: Callable[[ParsedFile, Any], object]  # at module level, so that a worker can import it
+    options: Any = None  # plain data with a stable repr; passed to `build`
+    code: tuple[str, ...] = ()  # the modules and packages, besides its own, that decide what `build` returns
+
+    @property
+    def version(self) -> bytes:
+        code = code_version(self.build.__module__, *self.code, *_PARSING_CODE)
+        return _key(code, self.build.__qualname__, self.options)
+
+
+class _Values(Mapping[str, Any]):
+    """Unpacks a file's value only when it is asked for."""
+
+    def __init__(self, outcomes: dict[str, bytes]) -> None:
+        self._outcomes = outcomes
+
+    def __getitem__(self, path: str) -> Any:
+        return marshal.loads(memoryview(self._outcomes[path])[1:])
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._outcomes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outcomes)
+
+    def __len__(self) -> int:
+        return len(self._outcomes)
+
+
+@dataclass(frozen=True)
+class Products:
+    values: dict[Product, Mapping[str, Any]]
+    failures: dict[str, Failure]
+    digests: dict[str, bytes]
+    built: tuple[str, ...]  # the files that the cache did not answer for
+
+    def __getitem__(self, product: Product) -> Mapping[str, Any]:
+        return self.values[product]
+
+
+def produce(
+    root: Path, paths: Iterable[str], products: Sequence[Product], *, overlay: Mapping[str, bytes] | None = None
+) -> Products:
+    """Every product of every file. `overlay` gives contents that stand in for those on disk."""
+    files = _Files(root, overlay or {})
+    files.identify(paths)
+    versions = [product.version for product in products]
+
+    def keys_of(path: str) -> list[bytes]:
+        file = files.digests[path] + os.fsencode(path)
+        return [_digest(version + file) for version in versions]
+
+    keys = {path: keys_of(path) for path in files.digests}
+    outcomes = store.load([key for row in keys.values() for key in row])
+    jobs: list[Job] = []
+    for path, row in list(keys.items()):
+        if all(key in outcomes for key in row):
+            continue
+        if (data := files.read(path)) is None:
+            del keys[path]
+            continue
+        keys[path] = row = keys_of(path)  # the file may have changed since it was identified
+        jobs.append((path, data, [number for number, key in enumerate(row) if key not in outcomes]))
+
+    built = build_files(jobs, [(product.build, product.options) for product in products])
+    fresh = {keys[path][n]: outcome for path, _, wanted in jobs for n, outcome in zip(wanted, built[path], strict=True)}
+    store.save({key: outcome for key, outcome in fresh.items() if not outcome.startswith(CRASH)} | files.new_stamps())
+    outcomes |= fresh
+
+    columns: list[dict[str, bytes]] = [{} for _ in products]
+    for path, row in keys.items():
+        for column, key in zip(columns, row, strict=True):
+            if outcomes[key].startswith(VALUE):
+                column[path] = outcomes[key]
+            else:
+                files.failures[path] = Failure(*marshal.loads(outcomes[key][1:]))
+    values: dict[Product, Mapping[str, Any]] = dict(zip(products, map(_Values, columns), strict=True))
+    return Products(values, dict(sorted(files.failures.items())), files.digests, tuple(job[0] for job in jobs))
+
+
+class _Files:
+    """Content digests, taken from the last run for files whose size, times and inode are the same."""
+
+    def __init__(self, root: Path, overlay: Mapping[str, bytes]) -> None:
+        self.digests: dict[str, bytes] = {}
+        self.failures: dict[str, Failure] = {}
+        self._root = root
+        self._contents = dict(overlay)
+        self._key = _key("stamps", os.path.abspath(root), sys.version)
+        saved = store.load([self._key]).get(self._key)
+        self._stamps: dict[str, tuple[tuple[int, ...], bytes]] = marshal.loads(saved) if saved else {}
+        self._stamps_changed = False
+
+    def identify(self, paths: Iterable[str]) -> None:
+        settled = time.time_ns() - _CLOCK_GRAIN_NS
+        root = os.fspath(self._root)
+        for path in paths:
+            stamp = None if path in self._contents else _stamp(os.path.join(root, path))
+            known = self._stamps.get(path)
+            if known and known[0] == stamp:
+                self.digests[path] = known[1]
+            elif self.read(path) is not None and stamp and max(stamp[:2]) < settled:
+                self._stamps[path] = (stamp, self.digests[path])
+                self._stamps_changed = True
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self._contents:
+            try:
+                self._contents[path] = read_bytes(self._root, path)
+            except UnusableSource as reason:
+                self.failures[path] = Failure(str(reason))
+                self.digests.pop(path, None)
+                return None
+        self.digests[path] = _digest(self._contents[path])
+        return self._contents[path]
+
+    def new_stamps(self) -> dict[bytes, bytes]:
+        return {self._key: marshal.dumps(self._stamps)} if self._stamps_changed else {}
+
+
+def _stamp(file: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def remembered(key: tuple[object, ...], compute: Callable[[], _T]) -> _T:
+    """Plain data from the cache, or else from `compute`. The key names all that it depends on, code included."""
+    digest = _key(sys.version, *key)
+    if saved := store.load([digest]).get(digest):
+        value: _T = marshal.loads(saved)
+    else:
+        value = compute()
+        store.save({digest: marshal.dumps(value)})  # type: ignore[arg-type]
+    return value
+
+
+def code_version(*modules: str) -> bytes:
+    """Changes with the Python version, and with the source of any of these modules or packages."""
+    return _key(sys.version, *map(_module_digest, modules))
+
+
+@functools.cache
+def _module_digest(name: str) -> bytes:
+    loaded = sys.modules.get(name)
+    spec = None if loaded else importlib.util.find_spec(name)
+    origin = getattr(loaded, "__file__", None) or (spec and spec.origin)
+    try:
+        file = Path(origin or "")
+        files = sorted(file.parent.rglob("*.py")) if file.name == "__init__.py" else [file]
+        return _digest(b"\0".join(file.read_bytes() for file in files))
+    except OSError:
+        return os.urandom(16)  # code that cannot be identified shares nothing with other runs
+
+
+def _key(*parts: object) -> bytes:
+    return _digest(ascii(parts).encode())
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:20]

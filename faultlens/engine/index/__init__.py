@@ -1,0 +1,1 @@
+"""The symbol index: what each module defines and imports, and what its names mean."""

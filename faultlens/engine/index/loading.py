@@ -1,0 +1,24 @@
+"""Building a project's index, from the cache as far as it goes."""
+
+from collections.abc import Mapping, Sequence
+
+from faultlens.engine.cache.products import Product, produce
+from faultlens.engine.discovery import Discovery, discover
+from faultlens.engine.index.definitions import DEFINITIONS
+from faultlens.engine.index.resolution import Index
+from faultlens.engine.project import Project
+
+
+def load_index(
+    project: Project,
+    *,
+    also: Sequence[Product] = (),
+    paths: Sequence[str] | None = None,
+    overlay: Mapping[str, bytes] | None = None,
+) -> Index:
+    """Index `paths`, or else all that discovery finds. The products in `also` come from the same parse."""
+    found = discover(project) if paths is None else Discovery(tuple(paths), ())
+    files = sorted({*found.files, *(overlay or ())})
+    products = produce(project.root, files, [DEFINITIONS, *also], overlay=overlay)
+    warnings = (*found.skipped, *(failure.warning(path) for path, failure in products.failures.items()))
+    return Index(project.root, files, products, warnings, overlay)

@@ -1,0 +1,199 @@
+"""The index itself: what a name means, wherever it is written."""
+
+import builtins
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from faultlens.engine.cache.products import Products
+from faultlens.engine.index.definitions import DEFINITIONS
+from faultlens.engine.index.hierarchy import Hierarchy
+from faultlens.engine.index.layout import Layout
+from faultlens.engine.index.symbols import UNKNOWN, External, Import, Module, Symbol, Target
+
+Targets = tuple[Target, ...]  # all that a name may mean; empty where it certainly does not exist
+_MAX_HOPS = 50
+
+
+class Index:
+    """Look-ups fill tables as they go, so an index belongs to one thread at a time."""
+
+    def __init__(
+        self,
+        root: Path,
+        paths: Sequence[str],
+        products: Products,
+        warnings: tuple[str, ...],
+        overlay: Mapping[str, bytes] | None,
+    ) -> None:
+        self.root = root
+        self.products = products
+        self.warnings = warnings
+        self.overlay = overlay
+        self._layout = Layout(root, paths)
+        definitions = products[DEFINITIONS]
+        self.modules = {path: Module(name, path, definitions) for path, name in self._layout.names.items()}
+        self.hierarchy = Hierarchy(self.modules, self.resolve)
+        self._folders: dict[str, Module] = {}
+        self._located: dict[tuple[str, str, int], Module | None] = {}
+        self._meanings: dict[tuple[str, str, str], Targets] = {}
+        self._in_progress: set[tuple[str, str, str]] = set()
+        self._cycles_cut = 0
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Changes with any file's path, module name or content."""
+        digests = self.products.digests
+        parts = (os.fsencode(f"{path}\0{m.name}\0") + digests.get(path, b"") for path, m in self.modules.items())
+        return hashlib.sha256(b"".join(parts)).digest()
+
+    @cached_property
+    def _by_name(self) -> dict[str, Module]:
+        return {module.name: module for module in self.modules.values()}
+
+    def module_named(self, name: str) -> Module | None:
+        return self._by_name.get(name)
+
+    def symbols(self) -> Iterator[Symbol]:
+        for module in self.modules.values():
+            yield from module.symbols
+
+    def find(self, name: str) -> list[Symbol | Module]:
+        """The definitions with this full name, or else those whose name ends in it."""
+        everything: list[Symbol | Module] = [*self.modules.values(), *self.symbols()]
+        suffix = "." + name
+        return [e for e in everything if e.name == name] or [e for e in everything if e.name.endswith(suffix)]
+
+    def import_module(self, importer: Module, name: str, level: int = 0) -> Module | None:
+        key = (importer.path.rpartition("/")[0], name, level)
+        if key not in self._located:
+            self._located[key] = self._module_at(self._layout.locate(importer.path, name, level))
+        return self._located[key]
+
+    def submodule(self, package: Module, name: str) -> Module | None:
+        return self._module_at(self._layout.child(package.path, name)) if package.is_package else None
+
+    def _module_at(self, path: str | None) -> Module | None:
+        if path is None or path in self.modules:
+            return self.modules.get(path or "")
+        return self._folders.setdefault(path, Module(self._layout.name_of(path), path, {}))
+
+    def resolve(self, module: Module, name: str, scope: str = "") -> Targets:
+        """What a dotted name means in a scope of the module, such as `Cart.total`."""
+        first, *rest = name.split(".")
+        targets = self._lookup(module, first, scope)
+        for attribute in rest:
+            targets = _joined(self.attribute(target, attribute) for target in targets)
+        return targets
+
+    def resolve_import(self, module: Module, entry: Import) -> Targets:
+        """What the import binds; for `*`, the module that it reads."""
+        name = entry.module if entry.member or entry.is_aliased else entry.bound
+        origin = self.import_module(module, name, entry.level)
+        target: Target = origin or (UNKNOWN if entry.level else External(name))
+        return (target,) if entry.member in (None, "*") else self.attribute(target, entry.member or "")
+
+    def attribute(self, target: Target, name: str) -> Targets:
+        if isinstance(target, External):
+            return (External(f"{target.name}.{name}"),)
+        if isinstance(target, Module):
+            found = self._bound(target, "", name)
+            if child := self.submodule(target, name):
+                return _joined([found, (child,)]) if not found or UNKNOWN in found else found
+            if found:
+                return found
+            is_implicit = name.startswith("__") and name.endswith("__") and name in _MODULE_ATTRIBUTES
+            is_unindexed = target.is_package and self._layout.has_other_child(target.path, name)
+            return (UNKNOWN,) if target.is_open or is_implicit or is_unindexed else ()
+        if isinstance(target, Symbol) and target.kind == "class":
+            # Metaclasses, decorators and plain assignment all add to a class, so nothing is certainly missing.
+            return _joined(map(self._followed, self.hierarchy.member(target, name))) or (UNKNOWN,)
+        return (UNKNOWN,)
+
+    def star_sources(self, module: Module, name: str) -> Iterator[Module | None]:
+        """The modules whose `*` could bring `name` into this one; None for one outside the project."""
+        for entry in module.bindings[""].get("*", ()):
+            assert isinstance(entry, Import)
+            origin = self.import_module(module, entry.module, entry.level)
+            if origin is None:
+                yield None
+            elif origin.exports is not None:
+                if name in origin.exports:
+                    yield origin
+            elif not name.startswith("_") or "__all__" in origin.bindings[""]:
+                yield origin
+
+    def _lookup(self, module: Module, name: str, scope: str) -> Targets:
+        is_innermost = True
+        while scope:
+            owner = module.scopes.get(scope)
+            if owner and (is_innermost or owner.kind != "class"):  # a class's names are hidden from inner scopes
+                if name in owner.local_names:
+                    return _joined([self._bound(module, scope, name), (UNKNOWN,)])
+                if found := self._bound(module, scope, name):
+                    return found
+            scope, is_innermost = scope.rpartition(".")[0], False
+        found = self._bound(module, "", name)
+        if found and found != (UNKNOWN,):
+            return found
+        if hasattr(builtins, name) and name not in module.bindings[""] and name not in _MODULE_ATTRIBUTES:
+            return (External(f"builtins.{name}"),)
+        return (UNKNOWN,) if found or module.is_open or name in _MODULE_ATTRIBUTES or name == "?" else ()
+
+    def _bound(self, module: Module, scope: str, name: str) -> Targets:
+        key = (module.path, scope, name)
+        if key in self._meanings:
+            return self._meanings[key]
+        if key in self._in_progress:
+            self._cycles_cut += 1
+            return ()
+        if len(self._in_progress) > _MAX_HOPS:
+            self._cycles_cut += 1
+            return (UNKNOWN,)
+        self._in_progress.add(key)
+        cut_before = self._cycles_cut
+        try:
+            found = _joined(self._bindings(module, scope, name))
+        finally:
+            self._in_progress.discard(key)
+        if self._cycles_cut == cut_before or not self._in_progress:  # an answer from inside a cycle is partial
+            self._meanings[key] = found
+        return found
+
+    def _bindings(self, module: Module, scope: str, name: str) -> Iterator[Targets]:
+        entries = module.bindings.get(scope, {}).get(name, ())
+        for entry in entries:
+            if isinstance(entry, Import):
+                yield self.resolve_import(module, entry) or (UNKNOWN,)  # the fault is that import's, not the reader's
+            elif entry.kind != "field":
+                yield self._followed(entry)
+        if not scope:
+            for origin in self.star_sources(module, name):
+                if origin is None or origin.is_open:
+                    yield (origin and self._bound(origin, "", name)) or (() if entries else (UNKNOWN,))
+                elif origin.exports is None:
+                    child = self.submodule(origin, name)
+                    yield self._bound(origin, "", name) or ((child,) if child and not entries else ())
+                else:
+                    yield self.attribute(origin, name)
+
+    def _followed(self, symbol: Symbol) -> Targets:
+        """For `name = other`, the class, function or module that it renames."""
+        if symbol.alias:
+            targets = self.resolve(self.modules[symbol.path], symbol.alias, symbol.scope)
+            if targets and UNKNOWN not in targets and not any(getattr(t, "kind", "") in _VALUES for t in targets):
+                return targets
+        return (symbol,)
+
+
+_VALUES = frozenset({"variable", "attribute", "field", "method"})
+_MODULE_ATTRIBUTES = frozenset(
+    {*dir(type(os)), "__name__", "__file__", "__path__", "__package__", "__spec__", "__loader__", "__cached__"}
+    | {"__builtins__", "__annotations__", "__dict__"}
+)
+
+
+def _joined(groups: Iterable[Targets]) -> Targets:
+    return tuple(dict.fromkeys(target for group in groups for target in group))
