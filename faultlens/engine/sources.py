@@ -3,6 +3,8 @@
 import ast
 import hashlib
 import io
+import re
+import threading
 import tokenize
 import warnings
 from dataclasses import dataclass
@@ -10,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 
 MAX_SOURCE_BYTES = 5_000_000
+_MAYBE_NEWER = r"""(?i)\btype\s+\w+\s*[=\[]|\b(?:def|class)\s+\w+\s*\[|\b(?:r?[ft]|[ft]r)["']|\bexcept\b.*,"""
+_WARNING_FILTERS = threading.Lock()
 
 
 class UnusableSource(Exception):
@@ -61,9 +65,28 @@ def decode_source(path: str, data: bytes) -> Source:
 
 
 def parse(source: Source) -> ast.Module:
-    """The file's syntax tree. Raises SyntaxError, or UnusableSource where it is nested too deeply."""
+    """The file's syntax tree, even if it is written for a newer Python than this one.
+
+    Raises SyntaxError, or UnusableSource where it is nested too deeply.
+    """
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source.text, source.path)
+        # The filters belong to the whole process, and two threads that swap them at once lose the user's.
+        with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+            try:
+                return ast.parse(source.text, source.path)
+            except SyntaxError as error:
+                if error.msg.startswith(("too many nested", "too many levels")):
+                    raise RecursionError from None
+                return _parse_as_newer(source, error)
     except (RecursionError, MemoryError):
         raise UnusableSource("it is nested too deeply") from None
+    except ValueError:  # a lone surrogate, which some declared encodings can produce
+        raise UnusableSource("it is not valid text") from None
+
+
+def _parse_as_newer(source: Source, error: SyntaxError) -> ast.Module:
+    if not re.search(_MAYBE_NEWER, source.text):
+        raise error
+    from faultlens.engine.newer_syntax import parse_newer
+
+    return parse_newer(source.text, error)
