@@ -1,0 +1,92 @@
+"""The tracer from Python 3.12: each line reports itself once and is then switched off until the next test."""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+from types import CodeType, FrameType
+from typing import Any, Callable
+
+from . import WHILE_IMPORTING
+from .tracer import Tracer
+
+monitoring: Any = getattr(sys, "monitoring", None)
+
+
+def free_tool_ids() -> list[int]:
+    """The ids that no convention reserves come first."""
+    return [] if monitoring is None else [tool for tool in (4, 3, 5) if monitoring.get_tool(tool) is None]
+
+
+class MonitoringTracer(Tracer):
+    name = "sys.monitoring"
+
+    def start(self) -> None:
+        self._tool = free_tool_ids()[0]
+        self._touched: dict[int, CodeType] = {}  # by id, since hashing a code object is slow
+        self._importing: FrameType | None = None
+        self._importing_thread = 0
+        events = monitoring.events
+        monitoring.use_tool_id(self._tool, "faultlens")
+        monitoring.register_callback(self._tool, events.PY_START, self._on_start)
+        monitoring.register_callback(self._tool, events.PY_RETURN, self._on_return)
+        monitoring.register_callback(self._tool, events.LINE, self._line_callback())
+        monitoring.set_events(self._tool, events.PY_START)
+
+    def cut(self) -> None:
+        # `restart_events` would also wake all of pytest's own code, and other tools' events, for every test.
+        touched, tool = self._touched, self._tool
+        while touched:
+            code = touched.popitem()[1]
+            events = monitoring.get_local_events(tool, code)
+            monitoring.set_local_events(tool, code, 0)
+            monitoring.set_local_events(tool, code, events)
+
+    def watch_functions(self, callback: Callable[[], None]) -> None:
+        super().watch_functions(callback)
+        monitoring.restart_events()
+
+    def _on_start(self, code: CodeType, _offset: int) -> Any:
+        if self.files[code.co_filename] is None:
+            return monitoring.DISABLE
+        events = monitoring.events.LINE
+        if self._importing is None and self.starts_import(frame := sys._getframe(1)):
+            self._importing, self._importing_thread = frame, get_ident()
+            events |= monitoring.events.PY_RETURN
+        if monitoring.get_local_events(self._tool, code) != events:
+            monitoring.set_local_events(self._tool, code, events)
+        if self.on_function is None:
+            return monitoring.DISABLE
+        self.on_function()
+        return None
+
+    def _on_return(self, _code: CodeType, _offset: int, _value: object) -> None:
+        if sys._getframe(1) is self._importing:
+            self._end_import()
+
+    def _end_import(self) -> None:
+        self._importing = None
+        self.cut()
+
+    def _import_flag(self) -> int:
+        frame: FrameType | None = sys._getframe()
+        while frame is not None:
+            if frame is self._importing:
+                return WHILE_IMPORTING
+            frame = frame.f_back
+        if get_ident() == self._importing_thread:  # the import raised, which no local event reports
+            self._end_import()
+        return 0
+
+    def _line_callback(self) -> Callable[[CodeType, int], Any]:
+        files, write, touched, disable = self.files, self.journal.write, self._touched, monitoring.DISABLE
+        identity = id
+
+        def on_line(code: CodeType, line: int) -> Any:
+            file = files[code.co_filename]
+            if file is not None and 0 < line <= file.line_count:
+                write(file.offset + line if self._importing is None else file.offset + line + self._import_flag())
+            touched[identity(code)] = code
+            return disable
+
+        return on_line

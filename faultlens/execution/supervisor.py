@@ -1,0 +1,202 @@
+"""Starts pytest with the probe, first for all tests and then for any that must run again."""
+
+import contextlib
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Any, BinaryIO, Self
+
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.project import Project
+from faultlens.execution.file_table import survey_files, write_for_probe
+from faultlens.execution.interpreter import Interpreter
+from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VARIABLE
+from faultlens.execution.processes import ProcessGroup, kill_strays
+from faultlens.execution.runs import Block, TestRecord
+from faultlens.execution.watching import Execution, Progress
+from faultlens.execution.workers import ProjectPaths
+
+_PROBE_FOLDER = Path(__file__).with_name("probe")
+_SECONDS_TO_EXIT = 10.0  # after its summary, pytest may still be held by a thread that a test left running
+_MAX_LOG_BYTES = 20_000
+
+
+@dataclass(frozen=True)
+class Results:
+    execution: Execution
+    sequences: list[list[TestRecord]]  # what each process ran, in order
+    import_time: list[Block]
+
+    @property
+    def tests(self) -> dict[str, TestRecord]:
+        return {test.id: test for sequence in self.sequences for test in sequence}
+
+    @property
+    def output(self) -> str:
+        """The end of what pytest printed."""
+        with (self.execution.folder / "log").open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _MAX_LOG_BYTES))
+            return log.read().decode("utf-8", "replace")
+
+
+@dataclass(frozen=True)
+class _Spare:
+    group: ProcessGroup
+    requests: BinaryIO
+
+
+class Supervisor:
+    """Use it in a `with`: at the end of that, no process and no file of its own is left."""
+
+    def __init__(
+        self, project: Project, python: Interpreter, pytest_args: Sequence[str], timeout: float, progress: Progress
+    ) -> None:
+        self.project = project
+        self.python = python
+        self.timeout = timeout
+        self.progress = progress
+        self.table, self.warnings = survey_files(project)
+        self.paths = ProjectPaths(project.root, [file.path for file in self.table.files])
+        self.uncollectable: list[str] = []  # files that hang or crash when they are imported
+        self._pytest_args = list(pytest_args)
+        self._executions = 0
+        self._seed: object = None
+        self._groups: list[ProcessGroup] = []
+        self._spare: _Spare | None = None
+        self._may_fork = sys.platform == "linux"
+
+    def __enter__(self) -> Self:
+        self._scratch = tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True)
+        write_for_probe(self.table, self.project.root, Path(self._scratch.name, "files"))
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            if error is None:
+                self._dismiss_spare()
+            else:
+                for group in self._groups:
+                    group.interrupt()
+        finally:
+            for group in self._groups:
+                group.kill()
+            if self._spare is not None:
+                with contextlib.suppress(OSError):
+                    self._spare.requests.close()
+            if error is not None:
+                kill_strays(FOLDER_VARIABLE, self._scratch.name)
+            self._scratch.cleanup()
+
+    @property
+    def has_spare(self) -> bool:
+        return self._spare is not None
+
+    def run_all(self) -> Results:
+        results = self._start_pytest(self._plan(self.timeout), with_spare=self._may_fork, progress=self.progress)
+        self._seed = results.execution.fact("collected").get("seed")
+        return results
+
+    def run_again(self, ids: Sequence[str], timeout: float, *, fresh: bool = False, **extras: Any) -> Results:
+        """Run just these tests, in this order, in a process that has run no test before."""
+        plan = self._plan(timeout) | {"repeat": True} | extras
+        if not fresh and self._may_fork and self._spare is None:
+            self._start_pytest(plan, with_spare=True)
+            self._may_fork = self._spare is not None
+        plan["only"] = list(ids)
+        if fresh or self._spare is None:
+            return self._start_pytest(plan, with_spare=False)
+        return self._ask_spare(self._spare, plan) or self._start_pytest(plan, with_spare=False)
+
+    def stop_forking(self) -> None:
+        self._may_fork = False
+        self._dismiss_spare()
+
+    def _plan(self, timeout: float) -> dict[str, Any]:
+        return {"timeout": timeout, "repeat": False, "only": None, "skip": self.uncollectable, "seed": self._seed}
+
+    def _new_execution(self, plan: dict[str, Any]) -> Execution:
+        self._executions += 1
+        folder = Path(self._scratch.name, str(self._executions))
+        folder.mkdir()
+        (folder / "plan").write_text(json.dumps(plan), "ascii")
+        (folder / "log").touch()
+        return Execution(folder, plan["timeout"])
+
+    def _start_pytest(self, plan: dict[str, Any], *, with_spare: bool, progress: Progress | None = None) -> Results:
+        with contextlib.ExitStack() as pipe:
+            receiver = None
+            if with_spare:
+                receiver, sender = os.pipe()
+                pipe.callback(os.close, receiver)
+                requests = pipe.enter_context(open(sender, "wb"))
+            execution = self._new_execution(plan | {"requests": receiver})
+            group = self._spawn(execution.folder, [] if receiver is None else [receiver])
+            execution.watch(group.status, progress)
+            if execution.fact("serving") and execution.status is None and not execution.went_silent:
+                self._spare = _Spare(group, open(os.dup(requests.fileno()), "wb"))  # noqa: SIM115
+        if self._spare is None or self._spare.group is not group:
+            self._end(group)
+        return self._results(execution)
+
+    def _spawn(self, folder: Path, descriptors: list[int]) -> ProcessGroup:
+        env = {"PYTHONHASHSEED": "0", **os.environ}  # or sets would be in another order when a test runs again
+        env.pop(OWNER_VARIABLE, None)
+        env[FOLDER_VARIABLE] = str(folder)
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(_PROBE_FOLDER), env.get("PYTHONPATH"))))
+        # The probe takes exceptions as objects, so pytest's slow rendering of them would be wasted.
+        command = [str(self.python.path), "-m", "pytest", "-p", "faultlens_probe.plugin", "--tb=native"]
+        try:
+            group = ProcessGroup(
+                [*command, *self._pytest_args], cwd=self.project.root, env=env, log=folder / "log", pass_fds=descriptors
+            )
+        except OSError as error:
+            raise FaultlensError(
+                f"Cannot start {self.python.path}: {error.strerror}.", "Name a working interpreter with --python."
+            ) from None
+        self._groups.append(group)
+        return group
+
+    def _ask_spare(self, spare: _Spare, plan: dict[str, Any]) -> Results | None:
+        execution = self._new_execution(plan)
+
+        def status() -> int | None:
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                return int((execution.folder / "status").read_text())
+            return spare.group.status()
+
+        with contextlib.suppress(BrokenPipeError):
+            spare.requests.write(json.dumps(str(execution.folder)).encode() + b"\n")
+            spare.requests.flush()
+            execution.watch(status)
+        if execution.went_silent or not execution.fact("hello"):
+            self.stop_forking()
+            return None
+        return self._results(execution)
+
+    def _results(self, execution: Execution) -> Results:
+        sequences, import_time = [], []
+        for worker in execution.workers:
+            self.paths.copy_folders.update(copy["folder"] for copy in worker.copies if copy["identical"])
+            records, other_lines = worker.records(self.paths, execution.status)
+            sequences.append(records)
+            import_time += other_lines
+        if any(worker.running for worker in execution.workers):  # a killed test has stopped none of its children
+            kill_strays(OWNER_VARIABLE, f"{execution.folder}{os.sep}")
+        return Results(execution, sequences, import_time)
+
+    def _dismiss_spare(self) -> None:
+        if self._spare is not None:
+            with contextlib.suppress(OSError):
+                self._spare.requests.close()
+            self._end(self._spare.group)
+            self._spare = None
+
+    def _end(self, group: ProcessGroup) -> None:
+        group.wait(_SECONDS_TO_EXIT)
+        group.kill()
+        self._groups.remove(group)
