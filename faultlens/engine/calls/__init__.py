@@ -1,0 +1,1 @@
+"""The call graph: values followed across files until they reach a call."""

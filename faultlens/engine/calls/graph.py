@@ -1,0 +1,62 @@
+"""A project's call edges."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from faultlens.engine.cache.building import collector_paused
+from faultlens.engine.cache.products import code_version, produce, remembered
+from faultlens.engine.flow.reading import FLOW
+from faultlens.engine.index.resolution import Index
+
+if TYPE_CHECKING:
+    import networkx
+
+__all__ = ["FLOW", "Edge", "call_edges", "to_networkx"]
+
+
+class Edge(NamedTuple):
+    """A place where `caller` may call `callee`."""
+
+    caller: str
+    callee: str
+    path: str
+    line: int
+    guessed: bool  # matched by name, an override in a subclass, or a callback given to outside code
+
+
+def call_edges(index: Index) -> list[Edge]:
+    """Sorted, with one edge for each line that holds the call."""
+    key = ("calls", code_version("faultlens.engine.calls", "faultlens.engine.index"), FLOW.version, index.digest)
+    with collector_paused():
+        return list(map(Edge._make, remembered(key, lambda: _solve(index))))
+
+
+def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
+    from faultlens.engine.calls.linking import solve
+
+    products = index.products
+    if FLOW not in products.values:
+        products = produce(index.root, index.modules, [FLOW], overlay=index.overlay)
+    callers: dict[tuple[str, str], str] = {}  # one string for each, which marshal then stores once
+    edges: dict[tuple[str, str, str, int], bool] = {}
+    for (module, scope, line), function, is_guessed in solve(index, products[FLOW]):
+        caller = callers.get((module.name, scope))
+        if caller is None:
+            caller = callers[module.name, scope] = f"{module.name}.{scope}" if scope else module.name
+        key = (caller, function.name, module.path, line)
+        edges[key] = is_guessed and edges.get(key, True)
+    return sorted([(*key, is_guessed) for key, is_guessed in edges.items() if key[3]])
+
+
+def to_networkx(edges: Iterable[Edge]) -> "networkx.DiGraph[str]":
+    """Each edge has `sites`, a list of (path, line), and `guessed`, which is true if every site is a guess."""
+    import networkx
+
+    graph: networkx.DiGraph[str] = networkx.DiGraph()
+    for caller, callee, path, line, guessed in edges:
+        if not graph.has_edge(caller, callee):
+            graph.add_edge(caller, callee, sites=[], guessed=True)
+        details = graph.edges[caller, callee]
+        details["sites"].append((path, line))
+        details["guessed"] &= guessed
+    return graph

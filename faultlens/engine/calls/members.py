@@ -1,0 +1,122 @@
+"""What reading an attribute of a class, an instance or `super()` gives."""
+
+from typing import Any, NamedTuple
+
+from faultlens.engine.calls.values import CLASS, FUNCTION, INSTANCE, METHOD, SUPER, Cell, Function, Network, Value
+
+Accessor = tuple[str, Function, bool]  # its role, the function, and whether it is a guess
+
+
+class Class:
+    def __init__(self, members: dict[str, Cell | None], declared_fields: list[str]) -> None:
+        self.members = members
+        self.declared_fields = declared_fields
+        self.accessors: dict[str, list[tuple[str, Function]]] = {}
+        self.order: list[Class] = [self]  # method resolution order
+        self.has_several_bases = False
+        self.descendants: list[Class] = []
+        self.fields: dict[str, Cell] = {}  # stored on its instances
+        self.fields_below: dict[str, Cell] = {}  # stored on instances of its descendants
+        self.shared_fields: set[str] = set()  # those that already reach its ancestors' `fields_below`
+        self.values = (Value(CLASS, self), Value(CLASS, self, is_open=True))
+        self.instances = (Value(INSTANCE, self), Value(INSTANCE, self, is_open=True))
+        self.parent_proxy = Value(SUPER, self)
+
+
+class View(NamedTuple):
+    cell: Cell | None
+    accessors: tuple[Accessor, ...]
+
+
+_NOTHING = View(None, ())
+
+
+def _definer(order: list[Class], name: str) -> Class | None:
+    for cls in order:
+        if name in cls.members:
+            return cls
+    return None
+
+
+class Members:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self.definers: dict[str, list[Class]] = {}
+        self.stored_names: set[str] = set()  # must be whole before the first view is made
+
+    def view(self, owner: Value, name: str) -> View:
+        view: View | None = owner.views.get(name)
+        if view is None:
+            is_known = name in self.definers or name in self.stored_names
+            view = owner.views[name] = self._make_view(owner, name) if is_known else _NOTHING
+        return view
+
+    def _make_view(self, owner: Value, name: str) -> View:
+        network, cls, cell = self._network, owner.subject, Cell()
+        accessors: list[Accessor] = []
+        definers = self._definers(owner, name)
+        for definer, is_guessed in definers.items():
+            network.watch(definer.members[name], (self._on_member, cell, owner.kind != CLASS, is_guessed))
+            for role, function in definer.accessors.get(name, ()) if owner.kind != CLASS else ():
+                accessors.append((role, function, is_guessed))
+                if role == "getter":
+                    network.copy(function.result, cell)
+        if name in self.stored_names and owner.kind != SUPER:
+            for ancestor in cls.order:
+                network.copy(_cell(ancestor.fields, name), cell)
+            if owner.is_open and cls.descendants:
+                network.copy(_cell(cls.fields_below, name), cell)
+        elif not definers:
+            return _NOTHING
+        return View(cell, tuple(accessors))
+
+    def _definers(self, owner: Value, name: str) -> dict[Class, bool]:
+        """The classes whose member it may be. One that only a subclass would reach is a guess."""
+        cls: Class = owner.subject
+        is_super = owner.kind == SUPER
+        nearest = _definer(cls.order[is_super:], name)
+        found = {nearest: False} if nearest else {}
+        if (owner.is_open or is_super) and len(self.definers.get(name, ())) > len(found):
+            for descendant in cls.descendants:
+                if descendant.has_several_bases:
+                    order = descendant.order
+                    if other := _definer(order[order.index(cls) + 1 :] if is_super else order, name):
+                        found.setdefault(other, True)
+                elif not is_super and name in descendant.members:
+                    found[descendant] = True
+        return found
+
+    def _on_member(self, value: Value, reaction: tuple[Any, Cell, bool, bool]) -> None:
+        _, cell, is_on_instance, is_guessed = reaction
+        if value.kind == FUNCTION:
+            binding = value.subject.binding
+            is_bound = binding == "classmethod" or (is_on_instance and binding == "method")
+            value = value.subject.value(METHOD if is_bound else FUNCTION, is_guessed)
+        self._network.add(cell, value)
+
+    def store(self, cls: Class, name: str, source: Cell | None) -> None:
+        if source is None:
+            return
+        field = _cell(cls.fields, name)
+        self._network.copy(source, field)
+        if name not in cls.shared_fields:
+            cls.shared_fields.add(name)
+            for ancestor in cls.order[1:]:
+                self._network.copy(field, _cell(ancestor.fields_below, name))
+
+    def on_prefixed(self, owner: Value, reaction: tuple[Any, str, Cell]) -> None:
+        """`getattr(self, "visit_" + kind)` may be any method whose name starts so."""
+        _, prefix, target = reaction
+        if owner.kind in (CLASS, INSTANCE):
+            cls: Class = owner.subject
+            for definer in cls.order + (cls.descendants if owner.is_open else []):
+                for name, member in definer.members.items():
+                    if name.startswith(prefix) and not name.startswith("__"):
+                        self._network.watch(member, (self._on_member, target, owner.kind == INSTANCE, True))
+
+
+def _cell(cells: dict[str, Cell], name: str) -> Cell:
+    cell = cells.get(name)
+    if cell is None:
+        cell = cells[name] = Cell()
+    return cell

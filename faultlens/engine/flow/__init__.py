@@ -1,0 +1,1 @@
+"""How values move within one file, written down as facts that the call graph solves across files."""
