@@ -112,11 +112,9 @@ class Dispatch:
             site.reached.add(callee)
         if callee.kind == CLASS:
             self._construct(site, callee, target)
-        elif site.how == RAISE:
-            return
         elif callee.kind <= METHOD:
             self.enter(site, callee, target)
-        elif callee.kind == INSTANCE:
+        elif callee.kind == INSTANCE and site.how != RAISE:
             self.network.watch(self.members.view(callee, "__call__").cell, reaction)
         elif callee.kind == FOREIGN:
             self.network.add(target, callee)

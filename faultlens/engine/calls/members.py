@@ -48,8 +48,17 @@ class Members:
         view: View | None = owner.views.get(name)
         if view is None:
             is_known = name in self.definers or name in self.stored_names
-            view = owner.views[name] = self._make_view(owner, name) if is_known else _NOTHING
+            view = owner.views[name] = self._make_view(owner, name) if is_known else self._fallback(owner, name)
         return view
+
+    def _fallback(self, owner: Value, name: str) -> View:
+        """`__getattr__` may answer for a name that nothing defines."""
+        is_asked = owner.kind == INSTANCE and not name.startswith("__")
+        definer = _definer(owner.subject.order, "__getattr__") if is_asked else None
+        cell = definer.members["__getattr__"] if definer else None
+        if cell is None:
+            return _NOTHING
+        return View(None, tuple(("getter", value.subject, True) for value in cell.values if value.kind == FUNCTION))
 
     def _make_view(self, owner: Value, name: str) -> View:
         network, cls, cell = self._network, owner.subject, Cell()
@@ -67,7 +76,7 @@ class Members:
             if owner.is_open and cls.descendants:
                 network.copy(_cell(cls.fields_below, name), cell)
         elif not definers:
-            return _NOTHING
+            return self._fallback(owner, name)
         return View(cell, tuple(accessors))
 
     def _definers(self, owner: Value, name: str) -> dict[Class, bool]:
