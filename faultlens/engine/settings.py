@@ -4,10 +4,11 @@ Settings come with the repository, so none of them may name an interpreter, a co
 """
 
 import math
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from faultlens.engine.errors import FaultlensError, suggestion
@@ -19,6 +20,12 @@ class Settings:
     tests: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     test_timeout: float = 60.0
+    select: tuple[str, ...] = ("default",)
+    ignore: tuple[str, ...] = ()
+    per_file_ignores: tuple[tuple[str, tuple[str, ...]], ...] = ()  # a pattern and its rules
+    builtins: tuple[str, ...] = ()
+    baseline: str | None = None
+    oldest_python: tuple[int, int] | None = None  # from `requires-python`, so that a fix uses no newer syntax
 
 
 def _strings(value: object) -> tuple[str, ...]:
@@ -33,31 +40,62 @@ def _seconds(value: object) -> float:
     return float(value)
 
 
+def _rules_by_pattern(value: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    expected = ValueError('a table of patterns and rules, such as {"tests/" = ["eval-exec-usage"]}')
+    if not isinstance(value, dict):
+        raise expected
+    try:
+        return tuple((pattern, _strings(rules)) for pattern, rules in value.items())
+    except ValueError:
+        raise expected from None
+
+
+def _identifiers(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) and item.isidentifier() for item in value):
+        raise ValueError('a list of Python names, such as ["_", "display"]')
+    return tuple(value)
+
+
+def _file_in_project(value: object) -> str:
+    # The file gets written, so a repository may not point it at anything outside itself.
+    if isinstance(value, str) and value.isprintable() and value.endswith(".json"):
+        path = PureWindowsPath(value)  # knows both kinds of separator and of root
+        if not path.anchor and ".." not in path.parts:
+            return value
+    raise ValueError('the path of a .json file inside the project, such as "faultlens-baseline.json"')
+
+
 # Each reader returns the value to keep, or raises ValueError with a description of what it expects.
 _READERS: dict[str, Callable[[object], Any]] = {
     "source": _strings,
     "tests": _strings,
     "exclude": _strings,
     "test-timeout": _seconds,
+    "select": _strings,
+    "ignore": _strings,
+    "per-file-ignores": _rules_by_pattern,
+    "builtins": _identifiers,
+    "baseline": _file_in_project,
 }
 
 
 def load_settings(root: Path) -> Settings:
     file = root / "pyproject.toml"
+    document = _document(file)
     values = {}
-    for key, value in _table(file).items():
+    for key, value in _table(file, document).items():
         if key not in _READERS:
             raise FaultlensError(f"{file}: [tool.faultlens] has an unknown key {key!r}.", suggestion(key, _READERS))
         try:
             values[key.replace("-", "_")] = _READERS[key](value)
         except ValueError as expected:
             raise FaultlensError(f"{file}: {key} in [tool.faultlens] is {value!r}.", f"Make it {expected}.") from None
-    return Settings(**values)
+    return Settings(**values, oldest_python=_oldest_python(document))
 
 
-def _table(file: Path) -> dict[str, object]:
+def _document(file: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(file.read_bytes().decode("utf-8-sig"))
+        return tomllib.loads(file.read_bytes().decode("utf-8-sig"))
     except FileNotFoundError:
         return {}
     except OSError as error:
@@ -66,6 +104,16 @@ def _table(file: Path) -> dict[str, object]:
         raise FaultlensError(f"{file} is not UTF-8 text.", "Save it as UTF-8, which TOML requires.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise FaultlensError(f"{file} is not valid TOML: {error}.", "Correct it and run again.") from None
+
+
+def _oldest_python(document: dict[str, Any]) -> tuple[int, int] | None:
+    project = document.get("project")
+    wanted = project.get("requires-python") if isinstance(project, dict) else None
+    found = re.search(r"(?:>=?|~=|==)\s*(\d{1,3})(?:\.(\d{1,3}))?", wanted) if isinstance(wanted, str) else None
+    return (int(found[1]), int(found[2] or 0)) if found else None
+
+
+def _table(file: Path, document: dict[str, Any]) -> dict[str, object]:
     tools = document.get("tool", {})
     table = tools.get("faultlens", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):

@@ -1,0 +1,142 @@
+"""`faultlens check`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from faultlens.cli.console import (
+    EXIT_CLEAN,
+    EXIT_ERROR,
+    EXIT_FOUND,
+    check_destination,
+    deliver,
+    say,
+    wants_colour,
+    warn,
+)
+from faultlens.engine.saving import save_atomically
+from faultlens.reports.text import printable_lines
+
+if TYPE_CHECKING:
+    from faultlens.api.check import CheckResult
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_FORMATS = click.Choice(["full", "concise", "json", "sarif", "github"])
+
+
+@click.command("check")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--select", multiple=True, metavar="RULES", help="The rules to run, with commas; also `default`, `all`.")
+@click.option("--ignore", multiple=True, metavar="RULES", help="Rules not to run.")
+@click.option("--fix", is_flag=True, help="Apply the safe fixes.")
+@click.option("--unsafe-fixes", is_flag=True, help="With --fix or --diff: also fixes that may change behaviour.")
+@click.option("--diff", is_flag=True, help="Print the fixes as a patch, and write nothing.")
+@click.option("--format", "form", type=_FORMATS, default="full", show_default=True, help="The form of the report.")
+@click.option("-o", "--output", type=_FILE, help="Write the report to this file.")
+@click.option("--statistics", is_flag=True, help="Count the findings of each rule.")
+@click.option("--baseline", type=_FILE, help="Hide the findings that this file accepts.")
+@click.option("--update-baseline", is_flag=True, help="Accept the current findings into the baseline.")
+@click.option("--stdin-filename", metavar="PATH", help="The file that standard input stands for.")
+@click.option("--exit-zero", is_flag=True, help="Exit with 0 even if findings remain.")
+def command(paths: tuple[str, ...], form: str, output: Path | None, **options: Any) -> int:
+    """Lint Python files, without running them.
+
+    PATH is a file or a folder, by default the working folder; `-` reads standard input. `faultlens rule` lists the
+    rules.
+    """
+    from faultlens.api.check import check
+
+    _reject_conflicts(paths, form, options)
+    check_destination(output)
+    source = _standard_input() if "-" in paths or options["stdin_filename"] else None
+    result = check(
+        (paths or ".") if source is None else options["stdin_filename"] or "stdin.py",
+        select=options["select"] or None,
+        ignore=options["ignore"],
+        fix=options["fix"] or options["diff"],
+        unsafe_fixes=options["unsafe_fixes"],
+        dry_run=options["diff"],
+        baseline=options["baseline"],
+        update_baseline=options["update_baseline"],
+        source=source,
+    )
+    if options["diff"]:
+        _deliver_bytes(result.diff(), output)
+    elif options["fix"] and source is not None:
+        _deliver_bytes(next((new for _, new in result._changes.values()), source), None)
+        report = _report(result, form, options["statistics"], colour=False)
+        deliver(report, output) if output else sys.stderr.write(report)
+    else:
+        deliver(_report(result, form, options["statistics"], colour=wants_colour(output)), output)
+    sys.stdout.flush()
+    warn(result.warnings)
+    if options["unsafe_fixes"] and not (options["fix"] or options["diff"]):
+        warn(["--unsafe-fixes does nothing without --fix or --diff."])
+    for error in result.errors:
+        say(f"error: {error}")
+    say(_summary(result, is_preview=options["diff"]))
+    if result.errors:
+        return EXIT_ERROR
+    remains = result.findings or (options["diff"] and result.fixed)
+    return EXIT_FOUND if remains and not options["exit_zero"] else EXIT_CLEAN
+
+
+def _reject_conflicts(paths: tuple[str, ...], form: str, options: dict[str, Any]) -> None:
+    if ("-" in paths or options["stdin_filename"]) and paths not in ((), ("-",)):
+        raise click.UsageError("Standard input cannot be checked together with other paths.")
+    if options["statistics"] and form in ("sarif", "github"):
+        raise click.UsageError(f"--statistics has no form in {form}. Use --format concise or json.")
+    if options["diff"] and (options["statistics"] or form not in ("full", "concise")):
+        raise click.UsageError("--diff prints only a patch. Leave out --format and --statistics.")
+
+
+def _standard_input() -> bytes:
+    from faultlens.engine.sources import MAX_SOURCE_BYTES
+
+    return sys.stdin.buffer.read(MAX_SOURCE_BYTES + 1) if sys.stdin else b""
+
+
+def _deliver_bytes(data: bytes, output: Path | None) -> None:
+    if output is not None:
+        save_atomically(output, data)
+    elif sys.stdout.isatty():
+        sys.stdout.write(printable_lines(data.decode(errors="replace").replace("\r\n", "\n")))
+    else:
+        sys.stdout.buffer.write(data)
+
+
+def _report(result: "CheckResult", form: str, statistics: bool, *, colour: bool) -> str:
+    from faultlens.reports import findings
+
+    found = result.findings
+    if form == "json":
+        return findings.as_json(found, warnings=result.warnings, errors=result.errors, with_statistics=statistics)
+    if form == "sarif":
+        from faultlens.reports.findings_sarif import as_sarif
+
+        return as_sarif(found, result.root, result._rules, warnings=result.warnings, errors=result.errors)
+    if form == "github":
+        return findings.as_github(found, result.root)
+    if statistics:
+        return findings.as_statistics(found)
+    prefix = "" if result.root == Path.cwd().resolve() else str(result.root)
+    return (findings.as_full if form == "full" else findings.as_concise)(found, prefix, colour=colour)
+
+
+def _summary(result: "CheckResult", *, is_preview: bool) -> str:
+    def counted(number: int, noun: str) -> str:
+        return f"{number or 'No'} {noun}{'s' * (number != 1)}"
+
+    files = counted(len(result.files), "file").lower()
+    parts = [f"{counted(len(result.findings), 'finding')}{' left' * bool(result.fixed)} in {files}."]
+    if result.fixed:
+        changed = counted(len(result._changes), "file")
+        parts.insert(0, f"{'Would fix' if is_preview else 'Fixed'} {len(result.fixed)} in {changed}.")
+    if result.accepted:
+        parts.append(f"The baseline accepts {result.accepted}.")
+    for is_safe, flags in ((True, "--fix"), (False, "--fix --unsafe-fixes")):
+        if count := sum(finding.fix is not None and finding.fix.safe == is_safe for finding in result.findings):
+            parts.append(f"{count} can be fixed with {flags}.")
+    return " ".join(parts)

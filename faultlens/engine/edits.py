@@ -1,0 +1,104 @@
+"""Changes to source files, and the one function that writes them."""
+
+import codecs
+import difflib
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.saving import save_atomically
+from faultlens.engine.sources import Source, UnusableSource, decode_source
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_GIT_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_NEEDS_QUOTING = re.compile(rb'["\\\x00-\x1f\x7f]')
+
+
+class UnfaithfulEdit(Exception):
+    """An edit that would disturb more than it means to. The message says why, as a clause."""
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """Replaces `Source.text[start:end]`. Lines in `text` end in `\\n`, whatever the file uses."""
+
+    start: int
+    end: int
+    text: str
+
+    def overlaps(self, other: "Edit") -> bool:
+        return self.start == other.start or (self.start < other.end and other.start < self.end)
+
+
+def apply_edits(source: Source, edits: Iterable[Edit]) -> Source:
+    """The edited file, with its encoding, BOM, line ends and every byte outside the edits kept."""
+    bom = codecs.BOM_UTF8 if source.encoding == "utf-8-sig" else b""
+    encoding = "utf-8" if bom else source.encoding
+    try:
+        raw = source.data[len(bom) :].decode(encoding)
+        if bom + raw.encode(encoding) != source.data:
+            raise UnfaithfulEdit(f"its bytes do not survive a round trip through {encoding}")
+        return decode_source(source.path, bom + _spliced(raw, source.text, sorted(edits)).encode(encoding))
+    except (UnicodeError, UnusableSource):
+        raise UnfaithfulEdit(f"the new text cannot be saved as {encoding}") from None
+
+
+def _spliced(raw: str, text: str, edits: list[Edit]) -> str:
+    # Where each CRLF stands in `text`, in which it is one character.
+    pairs = [found.start() - count for count, found in enumerate(re.finditer("\r\n", raw))]
+    first = _LINE_END.search(raw)
+    pieces, done = [], 0
+    for edit in (_narrowed(edit, text) for edit in edits):
+        start, end = (offset + bisect_left(pairs, offset) for offset in (edit.start, edit.end))
+        if start < done:
+            raise UnfaithfulEdit("two of its edits overlap")
+        nearest = _LINE_END.search(raw, start) or first
+        pieces += [raw[done:start], edit.text.replace("\n", nearest[0] if nearest else "\n")]
+        done = end
+    return "".join(pieces) + raw[done:]
+
+
+def _narrowed(edit: Edit, text: str) -> Edit:
+    """The edit without what it leaves the same at either end, where mixed line ends would be evened out."""
+    old = text[edit.start : edit.end]
+    head = _shared_length(old, edit.text)
+    tail = _shared_length(old[head:][::-1], edit.text[head:][::-1])
+    return Edit(edit.start + head, edit.end - tail, edit.text[head : len(edit.text) - tail])
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (position for position, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
+def write_source(root: Path, path: str, *, old: bytes, new: bytes) -> None:
+    """Replace a user's file atomically, keeping its mode, unless it no longer holds `old`."""
+    file = root / path
+    try:
+        current = file.read_bytes()
+    except OSError as error:
+        raise FaultlensError(f"Cannot read {path} again: {error.strerror}.", "Run the command again.") from None
+    if current == new:  # it was reached through a link as well
+        return
+    if current != old:
+        raise FaultlensError(f"{path} changed after it was read, so it is left as it is.", "Run the command again.")
+    if not (os.access(file, os.W_OK) and file.stat().st_mode & 0o222):
+        raise FaultlensError(f"{path} is read-only, so it is left as it is.", "Make it writable, or exclude it.")
+    save_atomically(file, new)
+
+
+def unified_diff(path: str, old: bytes, new: bytes) -> bytes:
+    """A patch that `git apply` takes. It is bytes because each file keeps its own encoding."""
+    before, after = (_diff_name(side + os.fsencode(path)) for side in (b"a/", b"b/"))
+    lines = difflib.diff_bytes(difflib.unified_diff, _GIT_LINE.findall(old), _GIT_LINE.findall(new), before, after)
+    return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+
+
+def _diff_name(name: bytes) -> bytes:
+    if _NEEDS_QUOTING.search(name):
+        return b'"' + _NEEDS_QUOTING.sub(lambda found: b"\\%03o" % found[0][0], name) + b'"'
+    return name + b"\t" * (b" " in name)

@@ -1,0 +1,40 @@
+"""What a check finds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "info"]
+Span = tuple[int, int, int, int]  # line, column, end line, end column: from 1, in characters, the end exclusive
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix:
+    """A rewrite that is on offer. One that could change what working code does is not `safe`."""
+
+    title: str
+    safe: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowStep:
+    """One place on the way from untrusted input to where it does harm."""
+
+    path: str
+    line: int
+    column: int
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    rule: str
+    path: str  # relative to the project's root, with `/`
+    line: int
+    column: int
+    end_line: int
+    end_column: int  # one past the last character
+    severity: Severity
+    message: str
+    fix: Fix | None = None
+    flow: tuple[FlowStep, ...] = ()
+    source_line: str = ""  # the text of `line`, with secrets masked

@@ -1,0 +1,125 @@
+"""Findings as text, as JSON and as GitHub annotations."""
+
+import json
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from faultlens.engine.findings import Finding
+from faultlens.reports.github import Level, annotation, workspace_path
+from faultlens.reports.text import printable
+
+_COLOURS = {"error": "1;31", "warning": "1;33", "info": "1;36"}
+_GITHUB_LEVELS: dict[str, Level] = {"error": "error", "warning": "warning", "info": "notice"}
+_EXCERPT_WIDTH = 160
+
+
+def as_concise(findings: Sequence[Finding], prefix: str, *, colour: bool = False) -> str:
+    """`prefix` leads from the working folder to the project's root, so that an editor can follow each path."""
+    return "".join(_headline(finding, prefix, colour) + _fix_tag(finding) + "\n" for finding in findings)
+
+
+def as_full(findings: Sequence[Finding], prefix: str, *, colour: bool = False) -> str:
+    blocks = []
+    for finding in findings:
+        lines = [_headline(finding, prefix, colour), *_excerpt(finding, colour)]
+        for number, step in enumerate(finding.flow, 1):
+            lines.append(printable(f"  {number}. {_shown(prefix, step.path)}:{step.line}: {step.message}"))
+        if finding.fix:
+            lines.append(printable(f"  {'safe' if finding.fix.safe else 'unsafe'} fix: {finding.fix.title}"))
+        blocks.append("\n".join(lines) + "\n")
+    return "\n".join(blocks)
+
+
+def as_statistics(findings: Sequence[Finding]) -> str:
+    rows = statistics(findings)
+    width = max((len(row["rule"]) for row in rows), default=0)
+    lines = []
+    for row in rows:
+        fixes = [f"{row[f'{kind}_fixes']} {kind}" for kind in ("safe", "unsafe") if row[f"{kind}_fixes"]]
+        lines.append(f"{row['count']:>6}  {row['rule']:<{width}}  {'fixes: ' * bool(fixes)}{', '.join(fixes)}".rstrip())
+    return "".join(line + "\n" for line in lines)
+
+
+def statistics(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    counts = Counter(finding.rule for finding in findings)
+    fixes = Counter((finding.rule, finding.fix.safe) for finding in findings if finding.fix)
+    return [
+        {"rule": rule, "count": count, "safe_fixes": fixes[rule, True], "unsafe_fixes": fixes[rule, False]}
+        for rule, count in sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    ]
+
+
+def as_json(
+    findings: Sequence[Finding], *, warnings: Sequence[str], errors: Sequence[str], with_statistics: bool
+) -> str:
+    document = {"schema": 1, "findings": list(map(_record, findings)), "warnings": warnings, "errors": errors}
+    return json.dumps(document | ({"statistics": statistics(findings)} if with_statistics else {}), indent=2) + "\n"
+
+
+def as_github(findings: Sequence[Finding], root: Path) -> str:
+    return "".join(
+        annotation(
+            _GITHUB_LEVELS[finding.severity],
+            "\n".join([finding.message, *(f"{step.path}:{step.line}: {step.message}" for step in finding.flow)]),
+            title=f"faultlens ({finding.rule})",
+            path=workspace_path(root, finding.path),
+            line=finding.line,
+            end_line=finding.end_line,
+            column=finding.column,
+            end_column=finding.end_column,
+        )
+        for finding in findings
+    )
+
+
+def _record(finding: Finding) -> dict[str, Any]:
+    names = ("rule", "path", "line", "column", "end_line", "end_column", "severity", "message")
+    return {
+        **{name: getattr(finding, name) for name in names},
+        "fix": finding.fix and {"title": finding.fix.title, "safe": finding.fix.safe},
+        "flow": [{"path": s.path, "line": s.line, "column": s.column, "message": s.message} for s in finding.flow],
+    }
+
+
+def _shown(prefix: str, path: str) -> str:
+    return os.path.relpath(os.path.join(prefix, path)) if prefix else path
+
+
+def _painted(text: str, code: str, colour: bool) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m" if colour else text
+
+
+def _headline(finding: Finding, prefix: str, colour: bool) -> str:
+    place = _painted(printable(f"{_shown(prefix, finding.path)}:{finding.line}:{finding.column}:"), "1", colour)
+    label = _painted(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], colour)
+    return f"{place} {label} {printable(finding.message)}"
+
+
+def _fix_tag(finding: Finding) -> str:
+    return "" if finding.fix is None else " [safe fix]" if finding.fix.safe else " [unsafe fix]"
+
+
+def _excerpt(finding: Finding, colour: bool) -> list[str]:
+    line = finding.source_line.rstrip()
+    if not line:
+        return []
+    start = min(finding.column - 1, len(line))
+    end = finding.end_column - 1 if finding.end_line == finding.line else len(line)
+    left = start - 40 if start > _EXCERPT_WIDTH - 40 else 0
+    before, marked, after = (
+        printable(part).replace("\t", "    ")
+        for part in (line[left:start], line[start:end][:_EXCERPT_WIDTH], line[max(end, start) : left + _EXCERPT_WIDTH])
+    )
+    before = "..." * bool(left) + before
+    carets = _painted("^" * max(_width(marked), 1), _COLOURS[finding.severity], colour)
+    return [f"{finding.line:>6} | {before}{marked}{after}", f"{'':>6} | {' ' * _width(before)}{carets}"]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

@@ -1,0 +1,132 @@
+import ast
+import re
+from collections.abc import Iterator
+
+from faultlens.engine.secrets import MASK, is_secret_name, mask_secrets
+from faultlens.rules.model.module import SourceModule, last_name, text_of
+from faultlens.rules.model.scopes import FUNCTIONS, defaults
+from faultlens.rules.rule import Example, Problem, Rule
+
+_ISSUED = re.compile(
+    r"(?<![\w-])(?:(?:AKIA|ASIA)[0-9A-Z]{16}\b|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
+    r"|sk-(?=[\w-]*[A-Z])[\w-]{30,}|[sr]k_live_[A-Za-z0-9]{16,}|xox[abeprs]-\d[\w-]{10,}|AIza[\w-]{35}"
+    r"|hf_[A-Za-z0-9]{30,}|pypi-[\w-]{50,})|-----BEGIN[ A-Z]{0,30}PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}"
+)
+_IN_URL = re.compile(r"\w://[^\s:/@]{0,100}:([^\s/@]{1,200})@(?!localhost|127\.|[\w.]*example\.)")
+_PLACEHOLDER = re.compile(
+    r"example|dummy|fake|sample|placeholder|change.?me|replace|redacted|masked|your|todo|unused|xxx|\*\*\*|\.\.\."
+    r"|^(?:none|null|true|false|test|pass|pwd|passw(?:or)?d|required|optional|default|hidden|string)$"
+    r"|^[<\[$]|\{.*\}|%[s(]",
+    re.IGNORECASE,
+)
+_LOCATOR = re.compile(r"://|^[/~^]|^\.+/|^[A-Za-z_]\w*(?:[.:/][A-Za-z_]\w*)+$|^[A-Z]+(?:_[A-Z0-9]+)+$")
+_SOUNDS_SECRET = re.compile("pass|pwd|secret|key|token|credential", re.IGNORECASE)
+_TOKEN_NAME = re.compile(r"(?:token|(?:signing|encryption|license)_?key)$", re.IGNORECASE)
+_SHORT_NAME = re.compile(r"(?:^|_)(?:pwd|(?:db|admin|smtp|ftp|user)_pass)$", re.IGNORECASE)
+_NOT_A_VALUE = re.compile(r"(?:^|_)(?:is|has|use|ask|show|reset|change|forgot|invalid|missing|wrong|no)_", re.I)
+_NAMED_LITERAL = re.compile(r"""([\w-]{3,80})["']?\]?(?:\s?:\s?\w{1,10})?\s{0,4}(?:[=!]=?|[:,])\s{0,4}b?["']([^"']+)""")
+
+
+def check(module: SourceModule) -> Iterator[Problem]:
+    for node in module.nodes(ast.Constant):
+        value = node.value.decode("latin-1") if type(node.value) is bytes else node.value
+        if type(value) is not str or len(value) < 4:
+            continue
+        if len(value) >= 20 and _has_issued_secret(value):
+            yield Problem(node, "This string holds what looks like a real key or token; read it from the environment")
+        elif module.is_test:
+            continue
+        elif "@" in value and _has_url_password(value) and not isinstance(module.parent(node), ast.Expr):
+            yield Problem(node, "This URL holds a password; read it from the environment")
+        elif " " not in value and is_credential(name := _name_given(module, node), value):
+            yield Problem(node, f"`{name}` is a secret written into the source; read it from the environment")
+
+
+def without_secrets(line: str) -> str:
+    """A line of source with whatever this rule or the general masking takes for a secret left out."""
+
+    def masked(found: re.Match[str]) -> str:
+        return found[0].removesuffix(found[2]) + MASK if is_credential(found[1], found[2]) else found[0]
+
+    return mask_secrets(_NAMED_LITERAL.sub(masked, line) if _SOUNDS_SECRET.search(line) else line)
+
+
+def is_credential(name: str, value: str) -> bool:
+    if not _SOUNDS_SECRET.search(name) or _NOT_A_VALUE.search(name) or not _is_plausible(value):
+        return False
+    if is_secret_name(name) or _SHORT_NAME.search(name):
+        # A value made of words, one of them from the name, is a label: `PASSWORD = "new_password"`.
+        is_label = re.fullmatch(r"[A-Za-z_-]+\d?", value) and not _words(name).isdisjoint(_words(value))
+        return not is_label
+    is_random = len(value) >= 16 and len(re.findall(r"\d\D|\D\d", value)) >= 3
+    return is_random and _TOKEN_NAME.search(name) is not None
+
+
+def _is_plausible(value: str) -> bool:
+    is_varied = value.isascii() and len(set(value)) > 3 and any(character.isalnum() for character in value)
+    return is_varied and " " not in value and not _PLACEHOLDER.search(value) and not _LOCATOR.search(value)
+
+
+def _words(text: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)}
+
+
+def _has_issued_secret(value: str) -> bool:
+    found = _ISSUED.search(value)
+    return found is not None and len(set(found[0])) > 10 and not _PLACEHOLDER.search(found[0])
+
+
+def _has_url_password(value: str) -> bool:
+    found = _IN_URL.search(value)
+    return found is not None and " " not in value and _is_plausible(found[1]) and found[1] != "secret"
+
+
+def _name_given(module: SourceModule, node: ast.Constant) -> str:
+    """The name of the variable, key, parameter or setting that gets the literal, or is compared with it."""
+    parent = module.parent(node)
+    holder: ast.AST | None = None
+    if isinstance(parent, ast.keyword):
+        return parent.arg or ""
+    if isinstance(parent, ast.Assign):
+        holder = parent.targets[0]
+    elif isinstance(parent, ast.AnnAssign) and parent.value is node:
+        holder = parent.target
+    elif isinstance(parent, ast.Dict) and len(parent.keys) < 1000 and node in parent.values:
+        return text_of(parent.keys[parent.values.index(node)]) or ""
+    elif isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.Eq | ast.NotEq):
+        holder = parent.left if parent.comparators[0] is node and not isinstance(parent.left, ast.Call) else None
+    elif isinstance(parent, ast.Call) and parent.args[1:] == [node]:
+        is_fallback = module.named_calls.get(parent) in ("os.getenv", "os.environ.get", "os.environ.setdefault")
+        return (text_of(parent.args[0]) or "") if is_fallback else ""
+    elif isinstance(parent, FUNCTIONS):
+        return next((parameter.arg for parameter, value in defaults(parent) if value is node), "")
+    return (text_of(holder.slice) or "") if isinstance(holder, ast.Subscript) else last_name(holder)
+
+
+RULE = Rule(
+    name="hardcoded-secret",
+    severity="error",
+    summary="A password, key or token is written into the source.",
+    explanation="""
+        Everyone who can read the repository or its history has the secret. Revoke it, and read the new one from the
+        environment or a secret store.
+
+        A string is reported if it has the shape of a well-known provider's key, if it is a URL with a password, or
+        if it is given to a name such as `password` or `api_key` and is not a label, a prompt, a path or a
+        placeholder. In test files only the providers' shapes count. Reports never show the value.
+    """,
+    check=check,
+    twins=("S105", "S106", "S107"),
+    examples=[
+        Example("""
+            SMTP_PASSWORD = "invented-7Hq4zT"  # flagged
+        """),
+        Example("""
+            import os
+
+            SMTP_PASSWORD = os.environ["SMTP_PASSWORD"]
+            PASSWORD_LABEL = "Password"
+            FIELD_PASSWORD = "password"
+        """),
+    ],
+)

@@ -1,0 +1,72 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from faultlens.rules.model.module import SourceModule
+from faultlens.rules.model.results import misuse_if_coroutine
+from faultlens.rules.rule import Example, Problem, ProjectProblem, ProjectRule
+
+if TYPE_CHECKING:
+    from faultlens.rules.program.callees import Callee
+    from faultlens.rules.program.program import Program
+
+_STANDARD_COROUTINES = frozenset(
+    {f"asyncio.{name}" for name in ("sleep", "wait", "wait_for", "to_thread", "open_connection", "start_server")}
+    | {"asyncio.create_subprocess_exec", "asyncio.create_subprocess_shell"}
+)
+
+
+def check(module: SourceModule) -> Iterator[Problem]:
+    for call, name in module.named_calls.items():
+        if name in _STANDARD_COROUTINES and (misuse := misuse_if_coroutine(module, call)):
+            yield Problem(call, _message(name, misuse))
+
+
+def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
+    for reference, _, _, _, _, misuse, span in program.facts[path].calls:
+        callee = program.callees.of(path, reference) if misuse else None
+        if callee is None or not _makes_coroutine(callee) or callee.symbol.short_name in program.stored:
+            continue
+        if all(map(_makes_coroutine, program.callees.stand_ins(callee))):
+            yield ProjectProblem(span, _message(callee.name, misuse))
+
+
+def _makes_coroutine(callee: "Callee | None") -> bool:
+    return callee is not None and callee.symbol.is_async and callee.is_plain and not callee.symbol.is_generator
+
+
+def _message(name: str, misuse: str) -> str:
+    return f"`{name}` is not awaited, so it never runs: its coroutine is {misuse}"
+
+
+RULE = ProjectRule(
+    name="missing-await",
+    severity="error",
+    summary="An async function is called, and its coroutine is never awaited.",
+    explanation="""
+        Calling an async function only makes a coroutine. It is reported where that coroutine is thrown away, tested,
+        or used as if it were the result, whichever module defines the function. A coroutine that is passed on,
+        stored or returned may be awaited elsewhere, and is left alone.
+    """,
+    check=check,
+    check_project=check_project,
+    examples=[
+        Example(
+            """
+            from accounts import is_admin
+
+            async def delete_all(user, store):
+                if is_admin(user):  # flagged
+                    await store.clear()
+            """,
+            other_files={"accounts.py": "async def is_admin(user): ...\n"},
+        ),
+        Example("""
+            import asyncio
+
+            async def ping(host): ...
+
+            async def ping_all(hosts):
+                await asyncio.gather(*[ping(host) for host in hosts])
+        """),
+    ],
+)

@@ -1,0 +1,68 @@
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from faultlens.engine.index.symbols import Module
+from faultlens.rules.rule import Example, ProjectProblem, ProjectRule
+
+if TYPE_CHECKING:
+    from faultlens.rules.program.program import Program
+
+# Modules that a build or a deployment adds, and so are not in a checkout.
+_GENERATED = re.compile(r"_\w*|\w*(?:version|_pb2(?:_grpc)?|_rc|_ui|tab)|(?:ui|local)_\w+|local|secrets", re.I)
+
+
+def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
+    index = program.index
+    importer = index.modules[path]
+    for name, level, member, span in program.facts[path].imports:
+        origin = index.import_module(importer, name, level)
+        if origin is None:
+            if message := _missing_module(program, importer, name, level):
+                yield ProjectProblem(span, message)
+        elif member and member != "*" and program.lacks(origin, member):
+            may_be_generated = origin.is_package and member.islower() and _GENERATED.fullmatch(member)
+            if not may_be_generated:
+                yield ProjectProblem(span, f"`{origin.name}` has no `{member}`{program.hint(origin, member)}")
+
+
+def _missing_module(program: "Program", importer: Module, name: str, level: int) -> str | None:
+    parts = name.split(".")
+    for length in range(len(parts) - 1, -1 if level else 0, -1):
+        package = program.index.import_module(importer, ".".join(parts[:length]), level)
+        if package is not None:
+            child = parts[length]
+            if package.is_package and child and not _GENERATED.fullmatch(child) and program.lacks(package, child):
+                return f"`{package.name}` has no module `{child}`{program.hint(package, child)}"
+            break
+    return None
+
+
+RULE = ProjectRule(
+    name="missing-import-name",
+    severity="error",
+    summary="An import asks one of the project's modules for something that it does not have.",
+    explanation="""
+        The import raises `ImportError`, most often after a rename that missed a file. The rule covers names and
+        submodules, and follows re-exports and `import *`. It leaves alone imports whose failure is caught, modules
+        that make names as they run, and modules that a build usually generates, such as `_version`.
+    """,
+    check_project=check_project,
+    examples=[
+        Example(
+            """
+            from prices import totals  # flagged
+            """,
+            other_files={"prices.py": "def total(count): ...\n"},
+        ),
+        Example(
+            """
+            try:
+                from prices import fast_total as total
+            except ImportError:
+                from prices import total
+            """,
+            other_files={"prices.py": "def total(count): ...\n"},
+        ),
+    ],
+)

@@ -1,0 +1,201 @@
+import ast
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from faultlens.engine.edits import Edit
+from faultlens.rules.model.module import SourceModule, is_docstring, last_name, text_of
+from faultlens.rules.model.scopes import FUNCTIONS, Function, defaults
+from faultlens.rules.rule import Example, Problem, Rewrite, Rule
+
+_DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+_MAKERS = frozenset(
+    {f"builtins.{name}" for name in ("list", "dict", "set", "bytearray")}
+    | {f"collections.{name}" for name in ("defaultdict", "deque", "OrderedDict", "Counter", "ChainMap")}
+)
+_READ_ONLY_TYPE = re.compile(
+    r"""["']?(?:(?:\w+\.)*Optional\[)?(?:\w+\.)*"""
+    r"(?:Sequence|Mapping|AbstractSet|Collection|Container|Iterable|Reversible|Sized|[Ff]rozen[Ss]et|[Tt]uple)\b"
+)
+_MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort"})
+# Web frameworks and validators read the default from the signature, and copy it for each call.
+_READS_SIGNATURE = frozenset({"get", "post", "put", "patch", "delete", "validate_call", "validate_arguments"})
+_LINE_BREAK_OR_COMMENT = re.compile(r"(?<!\\)\n|#")
+
+
+def check(module: SourceModule) -> Iterator[Problem]:
+    function: Any
+    for function in module.nodes(*FUNCTIONS, ast.Lambda):
+        if not (function.args.defaults or function.args.kw_defaults):
+            continue
+        for parameter, value in defaults(function):
+            is_mutable = isinstance(value, _DISPLAYS) or module.named_calls.get(value) in _MAKERS
+            if is_mutable and not _is_harmless(module, function, parameter):
+                edits = partial(_edits, module, function, parameter, value)
+                fix = Rewrite(title="Default to `None`, and make the value in the body", safe=False, edits=edits)
+                message = f"The default of `{parameter.arg}` is one object that every call shares"
+                yield Problem(value, message, fix if _can_move(module, function, value) else None)
+
+
+def _is_harmless(module: SourceModule, function: Any, parameter: ast.arg) -> bool:
+    for decorator in getattr(function, "decorator_list", ()):
+        route = text_of(decorator.args[0]) if isinstance(decorator, ast.Call) and decorator.args else "/"
+        if last_name(decorator) in _READS_SIGNATURE and route is not None and route[:1] in ("", "/"):
+            return True
+    if not (parameter.annotation and _READ_ONLY_TYPE.match(module.segment(parameter.annotation))):
+        return False
+    return not any(last_name(module.parent(read)) in _MUTATORS for read in module.reads(parameter.arg, parameter))
+
+
+def _can_move(module: SourceModule, function: Any, value: ast.expr) -> bool:
+    """Whether every name in the default means the same in the body, at any later time."""
+    if isinstance(function, ast.Lambda) or any(isinstance(node, ast.NamedExpr | ast.Await) for node in ast.walk(value)):
+        return False
+    body = module.walk.opened[function]
+    for name in (node for node in ast.walk(value) if isinstance(node, ast.Name)):
+        owner = module.scope(name).owner_of(name.id)
+        if owner and owner.kind == "comprehension":
+            continue
+        if owner is not body.owner_of(name.id) or len(module.bindings(name)) > 1:
+            return False
+        if any(b.kind == "variable" and not module.assigned_value(b.node) for b in module.bindings(name)):
+            return False  # a loop's variable, which the default captures
+    return True
+
+
+def _edits(module: SourceModule, function: Function, parameter: ast.arg, value: ast.expr) -> list[Edit]:
+    import libcst as cst
+
+    edits = [module.rewrite(value, lambda _: cst.Name("None"))]
+    if parameter.annotation and not _admits_none(parameter.annotation):
+        edits.append(module.rewrite(parameter.annotation, partial(_widened, module, function, parameter.annotation)))
+    is_stub = getattr(getattr(function.body[-1], "value", None), "value", None) is ... and len(function.body) == 1
+    return edits if is_stub else [*edits, *_guard(module, function, parameter, value)]
+
+
+def _admits_none(annotation: ast.expr) -> bool:
+    if (quoted := text_of(annotation)) is not None:
+        return re.search(r"^(?:\w+\.)?(?:Optional\[|Any$)|^None\s*\||\|\s*None$", quoted.strip()) is not None
+    if isinstance(annotation, ast.BinOp):
+        return _admits_none(annotation.left) or _admits_none(annotation.right)
+    if isinstance(annotation, ast.Subscript):
+        generic, members = last_name(annotation.value), getattr(annotation.slice, "elts", [annotation.slice])
+        among = {"Union": members, "Annotated": members[:1]}.get(generic, [])
+        return generic == "Optional" or any(map(_admits_none, among))
+    return isinstance(annotation, ast.Constant) or last_name(annotation) in ("Any", "object")
+
+
+def _widened(module: SourceModule, function: Function, annotation: ast.expr, node: Any) -> Any:
+    import libcst as cst
+
+    if (quoted := text_of(annotation)) is not None:
+        return cst.SimpleString(_quoted(f"{quoted} | None"))
+    owner = module.scope(function).owner_of("Optional")
+    optional = owner.bindings["Optional"][0].node if owner else None
+    is_imported_above = isinstance(optional, ast.alias) and optional.lineno < function.lineno
+    if is_imported_above and isinstance(module.parent(module.parent(optional)), ast.Module):  # type: ignore[arg-type]
+        return cst.Subscript(cst.Name("Optional"), [cst.SubscriptElement(cst.Index(node))])
+    is_lazy = any(module.imported_name(alias) == "__future__.annotations" for alias in module.nodes(ast.alias))
+    is_too_old = module.oldest_python is not None and module.oldest_python < (3, 10)
+    if not is_lazy and (is_too_old or not isinstance(annotation, ast.Name | ast.Attribute | ast.Subscript | ast.BinOp)):
+        return cst.SimpleString(_quoted(f"{ast.unparse(annotation)} | None"))
+    return cst.BinaryOperation(node, cst.BitOr(), cst.Name("None"))
+
+
+def _quoted(text: str) -> str:
+    return repr(text) if re.search(r'["\\\n]', text) else f'"{text}"'
+
+
+def _guard(module: SourceModule, function: Function, parameter: ast.arg, value: ast.expr) -> list[Edit]:
+    import libcst as cst
+
+    from faultlens.rules.rewriting import expression, statement_code
+
+    name = cst.Name(parameter.arg)
+    assignment = cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(name)], expression(module.segment(value)))])
+    is_none = cst.Comparison(name, [cst.ComparisonTarget(cst.Is(), cst.Name("None"))])
+    guard = cst.If(is_none, cst.IndentedBlock([assignment]))
+    text, body = module.text, function.body
+    outer = module.indentation(function)
+    first = module.start(body[0])
+    shares_the_header = bool(text[module.line_start(body[0].lineno) : first].strip()) or _is_continued(module, body[0])
+    indent = outer + module.indentation_step(function) if shares_the_header else module.indentation(body[0])
+    code = statement_code(guard, indent, indent.removeprefix(outer))
+    # The guard goes below the docstring, and below the guards that earlier fixes have put there.
+    above = int(is_docstring(body[0]))
+    while above < len(body) and _is_guard(body[above]):
+        above += 1
+    edits = []
+    if shares_the_header:
+        gap = len(text[:first].rstrip(" \t\\\n"))
+        edits.append(Edit(gap, first, "\n" + (indent if above else code + indent)))
+    elif not above:
+        line = min(node.lineno for node in [body[0], *getattr(body[0], "decorator_list", ())])
+        while module.source.lines[line - 2].lstrip().startswith("#"):  # a comment stays with its statement
+            line -= 1
+        edits.append(Edit(module.line_start(line), module.line_start(line), code))
+    return [*edits, _below(module, body, above, code, indent)] if above else edits
+
+
+def _below(module: SourceModule, body: list[ast.stmt], count: int, code: str, indent: str) -> Edit:
+    end = module.end(body[count - 1])
+    if count < len(body) and not _LINE_BREAK_OR_COMMENT.search(module.text, end, module.start(body[count])):
+        return Edit(end, module.start(body[count]), f"\n{code}{indent}")  # in place of a semicolon
+    end = module.text.find("\n", end)
+    return Edit(end + 1, end + 1, code) if end >= 0 else Edit(len(module.text), len(module.text), "\n" + code[:-1])
+
+
+def _is_continued(module: SourceModule, statement: ast.stmt) -> bool:
+    return re.search(r":\s*\\$", module.source.lines[statement.lineno - 2]) is not None
+
+
+def _is_guard(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.If(
+            test=ast.Compare(left=ast.Name(id=name), ops=[ast.Is()], comparators=[ast.Constant(value=None)]),
+            body=[ast.Assign(targets=[ast.Name(id=target)], value=value)],
+            orelse=[],
+        ):
+            names = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
+            return name == target and names <= {"list", "dict", "set"}  # so it needs no parameter to be guarded
+    return False
+
+
+RULE = Rule(
+    name="mutable-default",
+    severity="warning",
+    summary="A parameter's default is a list, dict or set.",
+    explanation="""
+        The default is made once, when the function is defined, so what one call puts into it is still there in the
+        next. A parameter that is annotated as read-only, such as `Sequence[int]`, and is not changed is left alone.
+
+        The fix makes the default `None`, creates the value below the docstring, and widens the annotation. It is
+        always unsafe, because the default may be meant as a cache. There is no fix for a lambda, or where a name in
+        the default would mean something else in the body.
+    """,
+    check=check,
+    twins=("B006",),
+    examples=[
+        Example(
+            '''
+            def tag(name, tags: list[str] = []):  # flagged
+                """Add a tag."""
+                tags.append(name)
+                return tags
+            ''',
+            fixed='''
+            def tag(name, tags: list[str] | None = None):
+                """Add a tag."""
+                if tags is None:
+                    tags = []
+                tags.append(name)
+                return tags
+            ''',
+        ),
+        Example("""
+            def tag(name, tags=()):
+                return [*tags, name]
+        """),
+    ],
+)

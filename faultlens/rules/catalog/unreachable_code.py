@@ -1,0 +1,79 @@
+import ast
+from collections.abc import Iterator
+from itertools import pairwise
+
+from faultlens.rules.model.exits import FALLS_THROUGH, Exits
+from faultlens.rules.model.module import SourceModule, last_name
+from faultlens.rules.rule import Example, Problem, Rule
+
+_KEYWORDS = {ast.Return: "return", ast.Raise: "raise", ast.Break: "break", ast.Continue: "continue"}
+
+
+def check(module: SourceModule) -> Iterator[Problem]:
+    exits = Exits(module)
+    for kind, nodes in list(module.walk.by_type.items()):
+        if "body" not in kind._fields or issubclass(kind, ast.expr):  # type: ignore[attr-defined]
+            continue
+        for block in (getattr(node, part, []) for node in nodes for part in ("body", "orelse", "finalbody")):
+            for position, (statement, following) in enumerate(pairwise(block), 1):
+                if FALLS_THROUGH not in exits.of(statement):
+                    if not _is_deliberate(module, statement, block[position:]):
+                        yield Problem(following, f"This code can never run: {_reason(statement)}")
+                    break
+
+
+def _is_deliberate(module: SourceModule, end: ast.stmt, rest: list[ast.stmt]) -> bool:
+    """A `yield` that only makes the function a generator, or a statement that says "this cannot happen"."""
+    first = rest[0]
+    value = getattr(first, "value", None)
+    if isinstance(first, ast.Expr) and isinstance(value, ast.Yield | ast.YieldFrom):
+        scope = module.scope(first)
+        yields = [node for node in module.nodes(ast.Yield) + module.nodes(ast.YieldFrom) if module.scope(node) is scope]
+        return len(yields) == 1
+    if isinstance(first, ast.Expr) and (isinstance(value, ast.Constant) or last_name(value) == "assert_never"):
+        return len(rest) == 1 or _is_deliberate(module, end, rest[1:])
+    if isinstance(first, ast.Assert):
+        return isinstance(first.test, ast.Constant) and not first.test.value
+    # Type checkers and other linters ask for these after a loop, or after a call that exits.
+    is_closing = isinstance(first, ast.Raise) or (isinstance(end, ast.Expr) and type(first) in _KEYWORDS)
+    if is_closing and type(end) not in _KEYWORDS:
+        return len(rest) == 1
+    return isinstance(first, ast.Pass) and len(rest) == 1
+
+
+def _reason(statement: ast.stmt) -> str:
+    if keyword := _KEYWORDS.get(type(statement)):
+        return f"it follows `{keyword}`"
+    if isinstance(statement, ast.Expr):
+        return "the call above it ends the process"
+    if isinstance(statement, ast.While | ast.For | ast.AsyncFor):
+        return "control never passes the end of the loop above it"
+    return "every branch above it returns, raises or jumps"
+
+
+RULE = Rule(
+    name="unreachable-code",
+    severity="warning",
+    summary="A statement can never run.",
+    explanation="""
+        It follows `return`, `raise`, `break`, `continue` or `sys.exit`, an endless loop, or a statement whose
+        branches all leave. Often the indentation is wrong, or an early return was left in. The first such statement
+        of a block is reported. A `yield` that only makes the function a generator is left alone, and so are
+        `assert False` and a closing `raise` after branches that all leave.
+    """,
+    check=check,
+    twins=("PLW0101",),
+    examples=[
+        Example("""
+            def save(order, database):
+                database.add(order)
+                return order.id
+                database.commit()  # flagged
+        """),
+        Example("""
+            def nothing():
+                return
+                yield
+        """),
+    ],
+)

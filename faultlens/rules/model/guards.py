@@ -1,0 +1,67 @@
+"""Code whose author expects an error, or that is meant for another version or platform."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from faultlens.rules.model.module import SourceModule, last_name
+from faultlens.rules.model.scopes import FUNCTIONS
+
+_EXPECTS_AN_ERROR = re.compile(r"suppress$|raises|Raises")
+_ASKS_THE_ENVIRONMENT = re.compile(
+    r"version_info|hexversion|__version__|python_version|VERSION\b|(?<![A-Za-z])(?:PY_?[23]|py[23]|PYTHON_?[23]|PYPY)"
+    r"|sys\.version|sys\.platform|os\.name|platform\.\w+\(|\bhasattr\(|\bin (?:globals|locals|vars|dir)\(|\bstr is\b"
+    r"|\bis str\b|^\s*if (?:False|0):"
+)
+
+
+def guarded_lines(module: SourceModule, *errors: str) -> set[int]:
+    """The lines on which one of these errors is caught or expected, or that run only in some environments."""
+    lines: set[int] = set()
+    for first, last in (*_catching(module, errors), *_expecting(module, errors), *_conditional(module)):
+        lines.update(range(first.lineno, last.end_lineno + 1))
+    return lines
+
+
+def _names(kinds: ast.expr | None) -> set[str]:
+    if kinds is None or last_name(kinds) == "BaseException":
+        return {"Exception"}
+    return {last_name(kind) for kind in getattr(kinds, "elts", [kinds])}
+
+
+def _catching(module: SourceModule, errors: tuple[str, ...]) -> Iterator[tuple[Any, Any]]:
+    statement: Any
+    for statement in module.nodes(ast.Try, ast.TryStar):
+        for handler in statement.handlers:
+            caught = _names(handler.type)
+            # A catch-all around a long block is a safety net, not a probe for something that may be missing.
+            if caught.intersection(errors) and (caught != {"Exception"} or len(statement.body) <= 2):
+                yield statement.body[0], statement.body[-1]
+
+
+def _expecting(module: SourceModule, errors: tuple[str, ...]) -> Iterator[tuple[Any, Any]]:
+    if not any(word in module.text for word in ("suppress", "raises", "Raises")):
+        return
+    for call in module.nodes(ast.Call):
+        if not (call.args and _EXPECTS_AN_ERROR.search(last_name(call))):
+            continue
+        if not any(_names(argument) & {*errors, "Exception"} for argument in call.args):
+            continue
+        parent = module.parent(call)
+        place = module.parent(parent) if isinstance(parent, ast.withitem) else call
+        yield place, place
+        for name in (node for node in ast.walk(place) if isinstance(node, ast.Name) and node in module.walk.scope_of):
+            for binding in module.bindings(name):  # a local function that the test runs to see it fail
+                if isinstance(binding.node, FUNCTIONS) and module.scope(binding.node).kind == "function":
+                    yield binding.node, binding.node
+
+
+def _conditional(module: SourceModule) -> Iterator[tuple[Any, Any]]:
+    lines = module.source.lines
+    branch: Any
+    for branch in module.nodes(ast.If, ast.IfExp):
+        if _ASKS_THE_ENVIRONMENT.search(" ".join(lines[branch.test.lineno - 1 : branch.test.end_lineno])):
+            yield branch, branch
+            if isinstance(branch, ast.If) and isinstance(branch.body[-1], ast.Return) and not branch.orelse:
+                yield branch, module.block(branch)[-1]

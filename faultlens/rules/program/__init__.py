@@ -1,0 +1,1 @@
+"""What rules know about the project as a whole."""

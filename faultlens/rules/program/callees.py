@@ -1,0 +1,144 @@
+"""The one function that a call is sure to reach.
+
+The call graph lists all that a call may reach. A rule needs the opposite bias, so here any doubt means no answer.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from faultlens.engine.index.resolution import Index
+from faultlens.engine.index.symbols import External, Module, Parameter, Symbol, Target
+from faultlens.rules.program.facts import Facts
+from faultlens.rules.program.references import DIRECTLY, ON_CLASS, ON_NEW_INSTANCE, ON_SUPER, Reference
+
+_INERT_BASES = frozenset({"abc.ABC", "typing.Generic", "typing.Protocol"})
+_INERT_DECORATORS = frozenset(
+    {"builtins.staticmethod", "builtins.classmethod", "abc.abstractmethod", "functools.cache", "functools.lru_cache"}
+    | {f"{module}.{name}" for module in ("typing", "typing_extensions") for name in ("final", "override")}
+    | {"contextlib.contextmanager", "contextlib.asynccontextmanager", "functools.total_ordering"}
+)
+
+
+class Callee(NamedTuple):
+    symbol: Symbol  # the function; the class where its constructor is generated or absent
+    name: str  # as messages show it
+    parameters: tuple[Parameter, ...]  # those that the caller supplies, so without a bound `self`
+    is_plain: bool  # whether no decorator or metaclass can have changed the signature
+    owner: Symbol | None = None  # for a method, the class through which it is reached
+    access: str = DIRECTLY
+
+
+class Callees:
+    def __init__(self, index: Index, facts: Mapping[str, Facts]) -> None:
+        self._index = index
+        self._hierarchy = index.hierarchy
+        self._facts = facts
+        self._known: dict[tuple[str, Reference], Callee | None] = {}
+        self._of_symbol: dict[Symbol, Callee | None] = {}
+
+    def of(self, path: str, reference: Reference) -> Callee | None:
+        key = (path, reference)
+        if key not in self._known:
+            self._known[key] = self._resolve(self._index.modules[path], *reference)
+        return self._known[key]
+
+    def stand_ins(self, callee: Callee) -> Iterator[Callee | None]:
+        """What the same call reaches on each subclass; None where that is not known."""
+        if callee.owner is None:
+            return
+        name = callee.symbol.short_name
+        classes = [callee.owner]
+        for cls in classes:
+            if any(getattr(entry, "kind", "") == "field" for entry in self._own_and_inherited(cls, name)):
+                yield None
+            if callee.access not in (DIRECTLY, ON_NEW_INSTANCE):
+                order = self._hierarchy.mro(cls)
+                start = order.index(callee.owner) if callee.access == ON_SUPER else 0
+                yield self._method(order[start:], name, callee.access)
+                classes += [child for child in self._hierarchy.subclasses(cls) if child not in classes]
+
+    def _own_and_inherited(self, cls: Symbol, name: str) -> list[object]:
+        return [entry for base in self._hierarchy.mro(cls) for entry in self._hierarchy.own_bindings(base, name)]
+
+    def _resolve(self, module: Module, scope: str, name: str, access: str) -> Callee | None:
+        prefix, _, last = name.rpartition(".")
+        if prefix:
+            owner = self._only(self._index.resolve(module, prefix, scope))
+            if isinstance(owner, Symbol) and owner.kind == "variable" and access == DIRECTLY:
+                made = self._facts[owner.path].instances.get(owner.local_name) if owner.path in self._facts else None
+                owner = made and self._only(self._index.resolve(self._index.modules[owner.path], made[1], made[0]))
+                access = ON_NEW_INSTANCE
+            if isinstance(owner, Symbol) and owner.kind == "class":
+                if access == ON_NEW_INSTANCE and self._makes_other_objects(owner):
+                    return None
+                return self._method(self._hierarchy.mro(owner), last, access)
+            if access != DIRECTLY or not isinstance(owner, Module):
+                return None
+        target = self._only(self._index.resolve(module, name, scope))
+        if not isinstance(target, Symbol) or target.kind not in ("class", "function"):
+            return None
+        if target not in self._of_symbol:
+            self._of_symbol[target] = (
+                self._constructor(target)
+                if target.kind == "class"
+                else Callee(target, target.short_name, target.parameters, self._is_undecorated(target))
+            )
+        return self._of_symbol[target]
+
+    def _only(self, targets: Sequence[object]) -> Target | None:
+        if len(targets) > 1:
+            targets = [t for t in targets if not any(d.endswith("overload") for d in getattr(t, "decorators", ()))]
+        return targets[0] if len(targets) == 1 else None  # type: ignore[return-value]
+
+    def _method(self, order: Sequence[Symbol], name: str, access: str) -> Callee | None:
+        for position, cls in enumerate(order):
+            is_passed_over = position == 0 and access == ON_SUPER
+            entries = [] if is_passed_over else self._hierarchy.own_bindings(cls, name)
+            if entries:
+                method = self._only(entries)
+                if not isinstance(method, Symbol) or method.kind != "method":
+                    return None
+                is_bound = "classmethod" in method.decorators or access not in (DIRECTLY, ON_CLASS)
+                takes_receiver = is_bound and "staticmethod" not in method.decorators and method.parameters
+                skipped = 1 if takes_receiver and method.parameters[0][1].startswith("positional") else 0
+                is_plain = self._is_undecorated(method) and not name.startswith(("__new", "__init_sub", "__class_"))
+                return Callee(method, method.local_name, method.parameters[skipped:], is_plain, order[0], access)
+            if self._has_foreign_base(cls):
+                return None
+        return None
+
+    def _constructor(self, cls: Symbol) -> Callee | None:
+        record = self._facts[cls.path].records.get(cls.local_name) if cls.path in self._facts else None
+        if record is not None:
+            return Callee(cls, cls.short_name, record, True)
+        order = self._hierarchy.mro(cls)
+        is_plain = not self._makes_other_objects(cls) and all(map(self._is_undecorated, order))
+        if found := self._method(order, "__init__", ON_NEW_INSTANCE):
+            return Callee(found.symbol, cls.short_name, found.parameters, is_plain and found.is_plain)
+        takes_nothing = not self._hierarchy.foreign_bases(cls) and not self._hierarchy.member(cls, "__init__")
+        return Callee(cls, cls.short_name, (), is_plain) if takes_nothing else None
+
+    def _makes_other_objects(self, cls: Symbol) -> bool:
+        """Whether calling the class may do something other than make an instance and initialize it."""
+        return any(
+            self._hierarchy.own_bindings(ancestor, "__new__")
+            or self._hierarchy.own_bindings(ancestor, "__init_subclass__")
+            or any(base.startswith("metaclass=") and not base.endswith("ABCMeta") for base in ancestor.bases)
+            for ancestor in self._hierarchy.mro(cls)
+        ) or "?" in self._hierarchy.foreign_bases(cls)
+
+    def _has_foreign_base(self, cls: Symbol) -> bool:
+        """Whether a class outside the project may come right after this one in the method resolution order."""
+        foreign = self._hierarchy.foreign_bases(cls)
+        if _INERT_BASES.issuperset(foreign):
+            return False
+        named = [base for base in cls.bases if not base.startswith("metaclass=")]
+        return "?" in foreign or len(named) > len(self._hierarchy.bases(cls))
+
+    def _is_undecorated(self, symbol: Symbol) -> bool:
+        module = self._index.modules[symbol.path]
+        for decorator in symbol.decorators:
+            target = self._only(self._index.resolve(module, decorator, symbol.scope))
+            if not (isinstance(target, External) and target.name in _INERT_DECORATORS):
+                return False
+        return True

@@ -1,0 +1,176 @@
+"""What one file does with things defined elsewhere, as plain data for the cache."""
+
+import ast
+import re
+from typing import Any, NamedTuple
+
+from faultlens.engine.findings import Span
+from faultlens.engine.index.definitions import dotted
+from faultlens.engine.index.symbols import Parameter
+from faultlens.rules.model.guards import guarded_lines
+from faultlens.rules.model.module import SourceModule, last_name, text_of
+from faultlens.rules.model.results import misuse_if_coroutine
+from faultlens.rules.program.references import Reference, References, is_standard
+
+_REFLECTION = frozenset({"getattr", "hasattr", "setattr", "delattr", "object", "spy", "multiple"})
+_DOTTED_STRING = re.compile(r"\w+(?:[.:]\w+)+")
+
+# The callee, the count of plain positional arguments, the keywords, whether there is a `*` and a `**`, what is done
+# with the result that would be wrong for a coroutine, and where it stands.
+CallFact = tuple[Reference, int, tuple[str, ...], bool, bool, str, Span]
+
+
+class Facts(NamedTuple):
+    imports: list[tuple[str, int, str | None, Span]]  # module, level and member of the imports that must succeed
+    uses: dict[tuple[str, str], list[Span]]  # by scope, dotted names that start at an import; where they must exist
+    calls: list[CallFact]
+    stored: set[str]  # attributes that are assigned, patched or probed for, on anything but `self`
+    injected: set[str]  # those of them that are put on an imported thing, such as `builtins`
+    opened: list[tuple[str, str]]  # imported things that get attributes with computed names
+    strings: set[str]  # strings that may name something, as in `patch("pkg.module.name")`
+    free: set[str]  # names that only a `*` import can supply
+    instances: dict[str, Reference]  # the class of each module-level variable that is made by one call
+    records: dict[str, tuple[Parameter, ...]]  # the generated constructors of dataclasses and named tuples
+    extends_imports: bool  # whether it may add modules, or replace itself, through the import system
+
+
+def read_facts(module: SourceModule, references: References) -> Facts:
+    strings = (node.value for node in module.nodes(ast.Constant) if type(node.value) is str and "." in node.value)
+    facts = Facts(
+        imports=_imports(module),
+        uses=_uses(module),
+        calls=_calls(module, references),
+        stored=set(),
+        injected=set(),
+        opened=[],
+        strings={text.replace(":", ".") for text in strings if len(text) < 200 and _DOTTED_STRING.fullmatch(text)},
+        free={node.id for node in module.walk.unbound} if module.has_star_import else set(),
+        instances=_instances(module, references),
+        records={
+            module.walk.opened[node].name: fields
+            for node in module.nodes(ast.ClassDef)
+            if (fields := _record_fields(module, node)) is not None
+        },
+        extends_imports=any(word in module.text for word in ("__path__", "sys.modules[", "meta_path", "_namespace(")),
+    )
+    _add_reflection(module, facts)
+    return facts
+
+
+def _imports(module: SourceModule) -> list[tuple[str, int, str | None, Span]]:
+    guarded = guarded_lines(module, "ImportError", "ModuleNotFoundError", "Exception")
+    found: list[tuple[str, int, str | None, Span]] = []
+    for alias in module.nodes(ast.alias):
+        statement = module.parent(alias)
+        if statement.lineno in guarded or is_standard(module.imported_name(alias)):
+            continue
+        if isinstance(statement, ast.Import):
+            found.append((alias.name, 0, None, module.span(alias)))
+        else:
+            found.append((statement.module or "", statement.level, alias.name, module.span(alias)))
+    return found
+
+
+def _uses(module: SourceModule) -> dict[tuple[str, str], list[Span]]:
+    guarded = guarded_lines(module, "AttributeError", "Exception")
+    parents = module.walk.parents
+    uses: dict[tuple[str, str], list[Span]] = {}
+    for scope in module.walk.scopes:
+        for name, bindings in scope.bindings.items():
+            if bindings[0].kind != "import":
+                continue
+            is_ours = len(bindings) == 1 and not is_standard(module.imported_name(bindings[0].node))
+            for read in scope.reads.get(name, ()):
+                node: Any = read
+                text = name
+                while type(parents[node]) is ast.Attribute:
+                    node = parents[node]
+                    text += "." + node.attr
+                if node is not read:
+                    places = uses.setdefault((scope.name, text), [])
+                    if is_ours and type(node.ctx) is ast.Load and node.lineno not in guarded:
+                        places.append(module.span(node))
+    return uses
+
+
+def _calls(module: SourceModule, references: References) -> list[CallFact]:
+    guarded = guarded_lines(module, "TypeError")
+    found = []
+    for call in module.nodes(ast.Call):
+        if call.lineno not in guarded and (callee := references.callee(call)):
+            plain = sum(type(argument) is not ast.Starred for argument in call.args)
+            keywords = tuple([keyword.arg for keyword in call.keywords if keyword.arg])
+            unpacks = plain < len(call.args), len(keywords) < len(call.keywords)
+            found.append((callee, plain, keywords, *unpacks, misuse_if_coroutine(module, call), module.span(call)))
+    return found
+
+
+def _add_reflection(module: SourceModule, facts: Facts) -> None:
+    def reach(owner: ast.expr, attribute: str | None, is_stored: bool) -> None:
+        root, text = owner, dotted(owner)
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        if attribute and is_stored and text != "self":
+            facts.stored.add(attribute)
+        scope = module.scope(root).owner_of(root.id) if isinstance(root, ast.Name) else None
+        if text and scope and scope.bindings[text.partition(".")[0]][0].kind == "import":
+            if attribute:
+                facts.uses.setdefault((scope.name, f"{text}.{attribute}"), [])
+                facts.injected.update([attribute] * is_stored)
+            elif is_stored:
+                facts.opened.append((scope.name, text))
+
+    for node in module.nodes(ast.Attribute):
+        if type(node.ctx) is ast.Store:
+            reach(node.value, node.attr, True)
+        elif node.attr == "__dict__":
+            parent = module.parent(node)
+            reach(node.value, text_of(parent.slice) if isinstance(parent, ast.Subscript) else None, True)
+    for call in module.nodes(ast.Call):
+        name = last_name(call)
+        if name in _REFLECTION and len(call.args) > 1:
+            reach(call.args[0], text_of(call.args[1]), name != "getattr")
+        elif name in ("patch", "setattr") and call.args and (target := text_of(call.args[0])):
+            facts.stored.add(target.rpartition(".")[2])
+        elif name == "install" and "gettext" in module.text:
+            facts.injected.update(("_", "gettext", "ngettext", "pgettext", "npgettext"))
+
+
+def _instances(module: SourceModule, references: References) -> dict[str, Reference]:
+    return {
+        name: made
+        for name, bindings in module.walk.top.bindings.items()
+        if len(bindings) == 1
+        and bindings[0].kind == "variable"
+        and (made := references.instance_of(module.assigned_value(bindings[0].node)))
+    }
+
+
+def _record_fields(module: SourceModule, node: ast.ClassDef) -> tuple[Parameter, ...] | None:
+    """The constructor's parameters, if the class body alone decides them."""
+    makers = [*node.decorator_list, *node.bases, *node.keywords]
+    if len(makers) != 1 or not {"__init__", "__new__"}.isdisjoint(module.walk.opened[node].bindings):
+        return None
+    options = {k.arg: getattr(k.value, "value", None) for k in getattr(makers[0], "keywords", ())}
+    maker = module.qualified_name(getattr(makers[0], "func", makers[0]))
+    if maker not in ("dataclasses.dataclass", "typing.NamedTuple") or "init" in options or None in options:
+        return None
+    fields: list[Parameter] = []
+    kind = "keyword-only" if options.get("kw_only") else "positional"
+    for statement in node.body:
+        if isinstance(statement, ast.If | ast.Try):
+            return None
+        if not (isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)):
+            continue
+        annotation, value = module.segment(statement.annotation), statement.value
+        if "KW_ONLY" in annotation:
+            kind = "keyword-only"
+        elif "ClassVar" not in annotation:
+            has_default = value is not None
+            if isinstance(value, ast.Call):
+                given = {keyword.arg for keyword in value.keywords}
+                if module.named_calls.get(value) != "dataclasses.field" or given & {"init", "kw_only", None}:
+                    return None
+                has_default = bool(given & {"default", "default_factory"})
+            fields.append((statement.target.id, kind, "..." if has_default else None, None))
+    return tuple(fields)

@@ -1,0 +1,155 @@
+"""The project as the rules see it: the index, with every file's facts."""
+
+import contextlib
+import glob
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from faultlens.engine.index.resolution import Index
+from faultlens.engine.index.symbols import Module
+from faultlens.engine.sources import UnusableSource, read_bytes
+from faultlens.rules.program.callees import Callees
+from faultlens.rules.program.facts import Facts
+
+if TYPE_CHECKING:
+    from faultlens.rules.taint.tracing import Tracer
+
+
+class Program:
+    def __init__(
+        self, index: Index, facts: Mapping[str, Facts], flows: Mapping[str, Any], builtins: frozenset[str]
+    ) -> None:
+        self.index = index
+        self.facts = facts
+        self.builtins = builtins
+        self.callees = Callees(index, facts)
+        self._flows = flows
+
+    @cached_property
+    def tracer(self) -> "Tracer":
+        from faultlens.rules.taint.tracing import Tracer
+
+        return Tracer(self.index, self.callees, self._flows)
+
+    @cached_property
+    def stored(self) -> set[str]:
+        """The attributes that some file assigns, patches or probes for."""
+        return self._union(lambda facts: facts.stored)
+
+    @cached_property
+    def injected(self) -> set[str]:
+        return self._union(lambda facts: facts.injected)
+
+    def _union(self, part: Callable[[Facts], set[str]]) -> set[str]:
+        return set().union(*map(part, self.facts.values()))
+
+    def lacks(self, module: Module, name: str) -> bool:
+        """Whether the module surely has no such attribute, even while the program runs."""
+        if self.index.attribute(module, name) or name in self.injected or self.is_opened(module):
+            return False
+        facts = self.facts.get(module.path)
+        return not (facts and facts.extends_imports) and not self._has_compiled_twin(module)
+
+    def _has_compiled_twin(self, module: Module) -> bool:
+        """A compiled module of the same name is imported in place of the source."""
+        file = self.index.root / module.path
+        return any(other.suffix in (".so", ".pyd") for other in file.parent.glob(f"{glob.escape(file.stem)}.*"))
+
+    def hint(self, module: Module, name: str) -> str:
+        """The end of a message that suggests one of the module's names."""
+        from difflib import get_close_matches
+
+        known = set(module.bindings[""])
+        if module.is_package:
+            prefix = module.name + "."
+            known.update(m.name.removeprefix(prefix) for m in self.index.modules.values() if m.name.startswith(prefix))
+        return "".join(f"; did you mean `{close}`?" for close in get_close_matches(name, sorted(known), 1, 0.75))
+
+    def is_opened(self, module: Module) -> bool:
+        """Whether some file gives the module attributes with computed names."""
+        return module in self._opened
+
+    @cached_property
+    def _opened(self) -> set[object]:
+        return {
+            target
+            for path, facts in self.facts.items()
+            for scope, name in facts.opened
+            for target in self.index.resolve(self.index.modules[path], name, scope)
+        }
+
+    def is_taken_from(self, module: Module, name: str, passed: tuple[Module, ...] = ()) -> bool:
+        """Whether another file imports the name from the module, reads it there, or patches it there."""
+        index = self.index
+        for importer, origin, level in self._imports_by_member.get(name, ()):
+            if importer is not module and index.import_module(importer, origin, level) is module:
+                return True
+        for user, scope, prefix in self._uses_by_attribute.get(name, ()):
+            if module in index.resolve(user, prefix, scope):
+                return True
+        tail = f".{module.name.rpartition('.')[2]}.{name}."
+        if any(tail in f".{text}." for text in self._strings):
+            return True
+        return module.exports is None and any(
+            name in self._free_names(importer) or self.is_taken_from(importer, name, (*passed, module))
+            for importer in self._star_importers(module)
+            if importer not in passed
+        )
+
+    def relies_on_import_of(self, submodule: str, path: str) -> bool:
+        """Whether a file other than `path` uses `package.submodule` but imports only the package."""
+        package, _, child = submodule.rpartition(".")
+        return any(
+            user.path != path
+            and prefix.rpartition(".")[2] == package.rpartition(".")[2]
+            and not any(f"{entry.module}.{entry.member}.".startswith(submodule + ".") for entry in user.imports)
+            for user, _, prefix in self._uses_by_attribute.get(child, ())
+        )
+
+    def broken_file_mentions(self, module: Module, name: str) -> bool:
+        """Whether a file that does not parse might take the name from the module."""
+        words = {name.encode(), module.name.rpartition(".")[2].encode(errors="replace")}
+        return any(words <= known for known in self._words_of_broken_files)
+
+    @cached_property
+    def _words_of_broken_files(self) -> list[set[bytes]]:
+        found = []
+        for path in self.index.products.failures:
+            with contextlib.suppress(UnusableSource):
+                found.append(set(re.findall(rb"[\w\x80-\xff]+", read_bytes(self.index.root, path))))
+        return found
+
+    def _free_names(self, module: Module) -> set[str]:
+        free = self.facts[module.path].free if module.path in self.facts else set()
+        return free.union(module.exports or ())
+
+    def _star_importers(self, module: Module) -> Iterator[Module]:
+        for importer, origin, level in self._imports_by_member.get("*", ()):
+            if self.index.import_module(importer, origin, level) is module:
+                yield importer
+
+    @cached_property
+    def _strings(self) -> set[str]:
+        return self._union(lambda facts: facts.strings)
+
+    @cached_property
+    def _imports_by_member(self) -> dict[str, list[tuple[Module, str, int]]]:
+        found: dict[str, list[tuple[Module, str, int]]] = {}
+        for module in self.index.modules.values():
+            for entry in module.imports:
+                if entry.member:
+                    found.setdefault(entry.member, []).append((module, entry.module, entry.level))
+        return found
+
+    @cached_property
+    def _uses_by_attribute(self) -> dict[str, list[tuple[Module, str, str]]]:
+        """For `c` in `a.b.c`: the file, the scope, and `a.b`."""
+        found: dict[str, list[tuple[Module, str, str]]] = {}
+        for path, facts in self.facts.items():
+            for scope, name in facts.uses:
+                while "." in name:
+                    name, _, attribute = name.rpartition(".")
+                    found.setdefault(attribute, []).append((self.index.modules[path], scope, name))
+        return found

@@ -1,0 +1,131 @@
+"""What a call or attribute in one file refers to, in a form that the index can resolve later."""
+
+import ast
+import sys
+from functools import cached_property
+from typing import Any
+
+from faultlens.engine.index.definitions import dotted
+from faultlens.rules.model.module import SourceModule, last_name
+from faultlens.rules.model.scopes import Scope
+
+# The scope that binds the first name, a dotted name, and how the last name is reached from what precedes it.
+Reference = tuple[str, str, str]
+DIRECTLY = ""
+ON_NEW_INSTANCE = "new"  # of exactly that class
+ON_INSTANCE = "self"  # of that class or a subclass
+ON_CLASS = "cls"  # that class or a subclass
+ON_SUPER = "super"
+
+
+def is_standard(name: str) -> bool:
+    return name.partition(".")[0] in sys.stdlib_module_names
+
+
+class References:
+    def __init__(self, module: SourceModule) -> None:
+        self._module = module
+        self._callees: dict[ast.Call, Reference | None] = {}
+
+    def callee(self, call: ast.Call) -> Reference | None:
+        """None unless it may be a function or class of the project."""
+        if call not in self._callees:
+            self._callees[call] = self._callee(call.func)
+        return self._callees[call]
+
+    def _callee(self, function: ast.expr) -> Reference | None:
+        if isinstance(function, ast.Attribute) and (receiver := self._type_of(function.value)):
+            scope, name, access = receiver
+            return scope, f"{name}.{function.attr}", access
+        return self.named(function)
+
+    def named(self, node: ast.expr | None) -> Reference | None:
+        """For a dotted name that starts at a definition, a module-level variable or an import of ours."""
+        root = node
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        if not isinstance(root, ast.Name) or root not in self._module.walk.scope_of:
+            return None
+        owner = self._module.scope(root).owner_of(root.id)
+        if owner is None:
+            return ("", dotted(node) or "", DIRECTLY) if self._module.has_star_import else None
+        bindings = owner.bindings[root.id]
+        if owner.kind == "class" or (owner.parent and any(b.kind in ("parameter", "variable") for b in bindings)):
+            return None
+        if bindings[0].kind == "import" and is_standard(self._module.imported_name(bindings[0].node)):
+            return None
+        return owner.name, dotted(node) or "", DIRECTLY
+
+    def receiver_of(self, scope: Scope) -> tuple[str, Scope, str] | None:
+        """For a method: the name of its first parameter, its class, and whether that parameter is the class."""
+        if scope.kind != "function" or scope.parent is None or scope.parent.kind != "class":
+            return None
+        decorators = {last_name(decorator) for decorator in scope.node.decorator_list}
+        positional = scope.node.args.posonlyargs or scope.node.args.args
+        if not positional or "staticmethod" in decorators:
+            return None
+        name = positional[0].arg
+        if "classmethod" in decorators or scope.node.name in ("__new__", "__init_subclass__", "__class_getitem__"):
+            return name, scope.parent, ON_CLASS
+        return (name, scope.parent, ON_INSTANCE) if name == "self" else None
+
+    def class_of_self(self, node: ast.expr) -> tuple[Scope, str] | None:
+        """If the node is a method's first parameter: the class, and whether the parameter is the class itself."""
+        if isinstance(node, ast.Name) and (owner := self._module.scope(node).owner_of(node.id)):
+            receiver = self._receivers.get(owner)
+            if receiver and receiver[0] == node.id and len(owner.bindings[node.id]) == 1:
+                return receiver[1:]
+        return None
+
+    def instance_of(self, value: ast.expr | None) -> Reference | None:
+        """For `Class(...)`."""
+        made = self.named(value.func) if isinstance(value, ast.Call) else None
+        return made and (made[0], made[1], ON_NEW_INSTANCE)
+
+    def _type_of(self, node: ast.expr) -> Reference | None:
+        if isinstance(node, ast.Call):
+            if self._module.named_calls.get(node) != "builtins.super":
+                return self.instance_of(node)
+            receiver = self._receivers.get(self._module.scope(node))
+            is_plain = receiver and (not node.args or dotted(node.args[0]) == receiver[1].node.name)
+            return (
+                _class_reference(receiver[1], ON_SUPER) if receiver and is_plain and receiver[2] != ON_CLASS else None
+            )
+        if isinstance(node, ast.Attribute):
+            own = self.class_of_self(node.value)
+            return self._field_types.get((own[0], node.attr)) if own else None
+        if own := self.class_of_self(node):
+            return _class_reference(*own)
+        return self._variable_type(node) if isinstance(node, ast.Name) else None
+
+    def _variable_type(self, node: ast.Name) -> Reference | None:
+        bindings = self._module.bindings(node)
+        if len(bindings) != 1:
+            return None
+        kind, place = bindings[0]
+        if kind == "parameter":
+            arguments = self._module.parent(place).args
+            declared = None if place in (arguments.vararg, arguments.kwarg) else self.named(place.annotation)
+            return declared and (declared[0], declared[1], ON_INSTANCE)
+        return self.instance_of(self._module.assigned_value(place)) if kind == "variable" else None
+
+    @cached_property
+    def _receivers(self) -> dict[Scope, tuple[str, Scope, str]]:
+        return {scope: found for scope in self._module.walk.scopes if (found := self.receiver_of(scope))}
+
+    @cached_property
+    def _field_types(self) -> dict[tuple[Scope, str], Reference | None]:
+        """The class of each `self.name` that is always given the same kind of object."""
+        types: dict[tuple[Scope, str], Reference | None] = {}
+        for node in self._module.nodes(ast.Attribute):
+            if type(node.ctx) is ast.Store and (own := self.class_of_self(node.value)):
+                value = self._module.assigned_value(node)
+                found = self._variable_type(value) if isinstance(value, ast.Name) else self.instance_of(value)
+                found = found and (found[0], found[1], ON_INSTANCE)
+                if types.setdefault((own[0], node.attr), found) != found:
+                    types[own[0], node.attr] = None
+        return types
+
+
+def _class_reference(scope: Any, access: str) -> Reference:
+    return scope.parent.name, scope.node.name, access

@@ -1,0 +1,82 @@
+"""The rules that exist, built in or installed, and choosing among them."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from faultlens.engine.errors import FaultlensError, suggestion
+from faultlens.rules import catalog
+from faultlens.rules.rule import GROUP_NAMES, Rule
+from faultlens.rules.suppression import canonical_name
+
+ENTRY_POINT_GROUP = "faultlens.rules"
+SYNTAX_ERROR = "syntax-error"
+# These report code that fails or misbehaves when it runs, which makes them evidence for `localize`.
+BUG_RULES = (
+    "call-signature",
+    "loop-variable-capture",
+    "missing-await",
+    "missing-import-name",
+    "missing-module-attribute",
+    "undefined-name",
+    "unreachable-code",
+)
+
+
+@dataclass(frozen=True)
+class Registry:
+    rules: dict[str, Rule]
+    origins: dict[Rule, str]  # `module:attribute`, from which a worker process can load the rule again
+    errors: tuple[str, ...] = ()  # one for each plug-in that could not be used
+
+    def named(self, spelling: str, where: str) -> Rule:
+        name = canonical_name(spelling)
+        if name in self.rules:
+            return self.rules[name]
+        twin = next((rule.name for rule in self.rules.values() if spelling.strip().upper() in rule.twins), None)
+        advice = f"Did you mean {twin!r}?" if twin else suggestion(name, self.rules)
+        raise FaultlensError(" ".join([f"{where} names {spelling!r}, which is not a rule.", *self.errors]), advice)
+
+    def expand(self, spellings: Iterable[str], where: str) -> set[str]:
+        """The names of the rules meant, where `all` and `default` stand for several."""
+        names: set[str] = set()
+        for spelling in spellings:
+            if (group := canonical_name(spelling)) in GROUP_NAMES:
+                names.update(name for name, rule in self.rules.items() if rule.default or group == "all")
+            else:
+                names.add(self.named(spelling, where).name)
+        return names
+
+
+def load_rules(origin: str) -> list[Rule]:
+    found = pkgutil.resolve_name(origin)
+    rules = list(found) if isinstance(found, list | tuple) else [found]
+    if not all(isinstance(rule, Rule) for rule in rules):
+        raise TypeError("it is neither a Rule nor a list of them")
+    return rules
+
+
+@functools.cache
+def built_in_rules() -> Registry:
+    modules = [f"{catalog.__name__}.{module.name}" for module in pkgutil.iter_modules(catalog.__path__)]
+    origins: dict[Rule, str] = {importlib.import_module(module).RULE: f"{module}:RULE" for module in modules}
+    return Registry({rule.name: rule for rule in origins}, origins)
+
+
+def installed_rules() -> Registry:
+    from importlib.metadata import entry_points
+
+    rules, origins, errors = dict(built_in_rules().rules), dict(built_in_rules().origins), []
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.value):
+        try:
+            for rule in load_rules(entry.value):
+                if rules.setdefault(rule.name, rule) is not rule:
+                    raise ValueError(f"another rule is called {rule.name}")
+                origins[rule] = entry.value
+        except (Exception, SystemExit) as error:
+            errors.append(
+                f"The plug-in {entry.value} cannot be used ({type(error).__name__}: {error}). Repair or uninstall it."
+            )
+    return Registry(dict(sorted(rules.items())), origins, tuple(errors))

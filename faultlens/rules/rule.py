@@ -1,0 +1,89 @@
+"""What a rule is made of."""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from faultlens.engine.edits import Edit
+from faultlens.engine.findings import FlowStep, Severity, Span
+
+if TYPE_CHECKING:
+    from faultlens.rules.model.module import SourceModule
+    from faultlens.rules.program.program import Program
+
+FLAG_MARK = "  # flagged"
+GROUP_NAMES = ("all", "default")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewrite:
+    """A fix. `edits` is called only when it is to be applied, so checking never pays for libcst."""
+
+    title: str
+    safe: bool
+    edits: Callable[[], Sequence[Edit]]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a rule reports about one node."""
+
+    node: ast.AST
+    message: str
+    fix: Rewrite | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    """Code in which the rule must report exactly the lines that end in `  # flagged`."""
+
+    code: str
+    fixed: str | None = field(default=None, kw_only=True)  # the code after all of the rule's fixes
+    path: str = field(default="example.py", kw_only=True)
+    other_files: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rule:
+    name: str
+    severity: Severity
+    summary: str
+    explanation: str
+    check: Callable[["SourceModule"], Iterable[Problem]]
+    examples: Sequence[Example]
+    default: bool = True
+    twins: Sequence[str] = ()  # the codes that ruff and flake8 give it, so that `# noqa` applies
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.name) or self.name in GROUP_NAMES:
+            raise ValueError(f"{self.name!r} cannot name a rule: use lower-case words joined by hyphens")
+        if self.severity not in ("error", "warning", "info"):
+            raise ValueError(f"the severity of {self.name} must be 'error', 'warning' or 'info'")
+
+
+@dataclass(frozen=True)
+class OpenProblem(Problem):
+    """A problem that other files may explain away. `subject` is plain data for the rule's `review`."""
+
+    subject: Any = None
+
+
+class ProjectProblem(NamedTuple):
+    span: Span
+    message: str
+    flow: tuple[FlowStep, ...] = ()
+
+
+Verdict = Literal["stands", "stands with an unsafe fix", "dismissed"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ProjectRule(Rule):
+    """A built-in rule that looks beyond one file."""
+
+    check: Callable[["SourceModule"], Iterable[Problem]] = lambda module: ()
+    check_project: Callable[["Program", str], Iterable[ProjectProblem]] = lambda program, path: ()
+    review: Callable[["Program", str, Any], Verdict] = lambda program, path, subject: "stands"
+    follows_input: bool = False

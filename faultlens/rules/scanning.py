@@ -1,0 +1,78 @@
+"""All that is learnt from one file alone. This is what runs in the workers and goes into the cache."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.findings import Span
+from faultlens.rules.model.module import SourceModule
+from faultlens.rules.program.facts import read_facts
+from faultlens.rules.program.references import References
+from faultlens.rules.registry import Registry, load_rules
+from faultlens.rules.rule import OpenProblem, Problem, ProjectRule, Rule
+from faultlens.rules.suppression import Suppressions, read_suppressions
+
+# The rule, the place, the message, the fix's title and safety, and the subject for the rule's review.
+ProblemRow = tuple[str, Span, str, tuple[str, bool] | None, Any]
+TOO_DEEP = "the code is nested too deeply"
+
+
+class Scan(NamedTuple):
+    problems: list[ProblemRow]
+    suppressions: Suppressions
+    crashes: list[tuple[str, str]]  # what failed, and how
+    facts: tuple[Any, ...] | None
+    flows: tuple[Any, ...] | None
+
+
+def scan_product(registry: Registry, rules: Sequence[Rule], oldest_python: tuple[int, int] | None) -> Product:
+    named = tuple((rule.name, registry.origins[rule]) for rule in rules)
+    plug_ins = sorted({origin.replace(":", ".").partition(".")[0] for _, origin in named} - {"faultlens"})
+    return Product(_build, (named, oldest_python), code=("faultlens.rules", "faultlens.engine", *plug_ins))
+
+
+def _build(file: ParsedFile, options: Any) -> tuple[Any, ...]:
+    named, oldest_python = options
+    return tuple(scan(SourceModule(file.source, file.tree, oldest_python), _rules_named(named)))
+
+
+@functools.cache
+def _rules_named(named: tuple[tuple[str, str], ...]) -> list[Rule]:
+    return [rule for name, origin in named for rule in load_rules(origin) if rule.name == name]
+
+
+def scan(module: SourceModule, rules: Sequence[Rule]) -> Scan:
+    crashes: list[tuple[str, str]] = []
+
+    def attempt(what: str, work: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return work(module, *arguments)
+        except (Exception, SystemExit) as error:
+            crashes.append((what, describe_crash(error)))
+            return None
+
+    problems = [row for rule in rules for row in attempt(f"The rule {rule.name}", _rows, rule) or ()]
+    facts = flows = None
+    if project_rules := [rule for rule in rules if isinstance(rule, ProjectRule)]:
+        references = References(module)
+        facts = attempt("The analysis for the rules that look across modules", read_facts, references)
+        if any(rule.follows_input for rule in project_rules):
+            from faultlens.rules.taint.summaries import summarize
+
+            flows = attempt("The analysis for the rules that follow input", summarize, references)
+    return Scan(problems, read_suppressions(module), crashes, facts and tuple(facts), flows)
+
+
+def describe_crash(error: BaseException) -> str:
+    return TOO_DEEP if isinstance(error, RecursionError) else f"{type(error).__name__}: {error}"
+
+
+def _rows(module: SourceModule, rule: Rule) -> list[ProblemRow]:
+    return [problem_row(module, rule, problem) for problem in rule.check(module)]
+
+
+def problem_row(module: SourceModule, rule: Rule, problem: Problem) -> ProblemRow:
+    fix = (str(problem.fix.title), bool(problem.fix.safe)) if problem.fix else None
+    subject = problem.subject if isinstance(problem, OpenProblem) else None
+    return rule.name, module.span(problem.node), str(problem.message), fix, subject

@@ -1,0 +1,103 @@
+"""Comments that switch rules off: ours, and the `# noqa` of ruff and flake8."""
+
+import ast
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Any
+
+from faultlens.rules.model.module import SourceModule, is_docstring
+from faultlens.rules.rule import Rule
+
+WHOLE_FILE = 0
+# For each line, or WHOLE_FILE: rule names, "all", and `noqa:CODE` (with no code for a bare noqa).
+Suppressions = dict[int, set[str]]
+
+_OURS = re.compile(r"#\s*faultlens\s*:\s*ignore(?![\w-])(?:\s*\[([^\]\n]*)\]|(?!\s*\[))")
+_NOQA = re.compile(r"#\s*((?:ruff|flake8)\s*:\s*)?noqa\b(?:\s*:\s*([A-Z]+\d*(?:[, ]+[A-Z]+\d+)*))?", re.IGNORECASE)
+_CLOSED_PIECES = re.compile(r"""(?>\w*(?>('{3}|"{3}|'|"))(?:\\.|[^\\])*?\1|\s|#[^\n]*)+""", re.DOTALL)
+
+
+def canonical_name(spelling: str) -> str:
+    """`mutable-default` for `MUTABLE_DEFAULT`."""
+    return spelling.strip().lower().replace("_", "-")
+
+
+def is_suppressed(suppressions: Suppressions, rule: Rule, line: int) -> bool:
+    for entry in (*suppressions.get(WHOLE_FILE, ()), *suppressions.get(line, ())):
+        if entry in (rule.name, "all"):
+            return True
+        if entry.startswith("noqa:") and any(_covers(entry[5:], code) for code in rule.twins):
+            return True
+    return False
+
+
+def _covers(prefix: str, code: str) -> bool:
+    """As in flake8, `F4` covers `F401`; but `S` does not cover `SIM115`."""
+    return not prefix or (code.startswith(prefix) and not code[len(prefix) : len(prefix) + 1].isalpha())
+
+
+def read_suppressions(module: SourceModule) -> Suppressions:
+    found: Suppressions = {}
+    entries: list[tuple[int, set[str]]] = []
+    if "faultlens" in module.text:
+        for comment, line, stands_alone in _comments(module, _OURS):
+            names = {"all"} if comment[1] is None else set(map(canonical_name, re.split(r"[,\s]+", comment[1])))
+            entries.append((_target(module, line) if stands_alone else line, names))
+    if "noqa" in module.text.lower():
+        for comment, line, stands_alone in _comments(module, _NOQA):
+            codes = {f"noqa:{code}" for code in re.split(r"[, ]+", (comment[2] or "").upper())}
+            entries.append((WHOLE_FILE if comment[1] and stands_alone else line, codes))
+    statements = _long_statements(module) if entries else {}
+    for line, names in entries:
+        for place in statements.get(line, [line]):
+            found.setdefault(place, set()).update(names)
+    return found
+
+
+def _comments(module: SourceModule, pattern: re.Pattern[str]) -> Iterator[tuple[re.Match[str], int, bool]]:
+    """The matches that are outside strings, each with its line and whether no code stands before it."""
+    matches = list(pattern.finditer(module.text))
+    if not matches:
+        return
+    literals: list[Any] = [*module.nodes(ast.Constant), *module.nodes(ast.JoinedStr)]
+    strings = sorted(
+        (module.start(node), module.end(node))
+        for node in literals
+        if isinstance(getattr(node, "value", ""), str | bytes)
+        and not isinstance(module.parent(node), ast.JoinedStr | ast.FormattedValue)
+    )
+    line, position = 1, 0
+    for match in matches:
+        line += module.text.count("\n", position, match.start())
+        position = match.start()
+        nearest = bisect_right(strings, (position, 0)) - 1
+        if nearest < 0 or position >= strings[nearest][1] or _is_between_pieces(module, strings[nearest][0], position):
+            yield match, line, module.source.lines[line - 1].lstrip().startswith("#")
+
+
+def _is_between_pieces(module: SourceModule, start: int, position: int) -> bool:
+    """Adjacent literals are one node, and comments may stand between them."""
+    return _CLOSED_PIECES.fullmatch(module.text, start, position) is not None
+
+
+def _target(module: SourceModule, line: int) -> int:
+    """A comment on a line of its own is for the file if it precedes all code, and else for the next line of code."""
+    body = module.tree.body
+    code = body[1:] if body and is_docstring(body[0]) else body
+    if not code or line < min(node.lineno for node in [code[0], *getattr(code[0], "decorator_list", ())]):
+        return WHOLE_FILE
+    following = enumerate(module.source.lines[line:], line + 1)
+    return next((number for number, text in following if text.strip()[:1] not in ("", "#")), line)
+
+
+def _long_statements(module: SourceModule) -> dict[int, range]:
+    """On the first or last line of a simple statement, a comment is for all of the statement's lines."""
+    return {
+        line: range(node.lineno, node.end_lineno + 1)
+        for kind, nodes in module.walk.by_type.items()
+        if issubclass(kind, ast.stmt) and "body" not in kind._fields and kind is not ast.Match
+        for node in nodes
+        if node.lineno != node.end_lineno
+        for line in (node.lineno, node.end_lineno)
+    }

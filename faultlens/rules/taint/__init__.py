@@ -1,0 +1,1 @@
+"""Following untrusted input across functions and files."""

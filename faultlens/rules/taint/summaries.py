@@ -1,0 +1,219 @@
+"""What each function of a file does with the values that enter it, as plain data for the cache."""
+
+import ast
+import marshal
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from faultlens.engine.index.definitions import dotted
+from faultlens.rules.model.module import SourceModule, last_name, text_of
+from faultlens.rules.model.scopes import Scope, defaults, parameters
+from faultlens.rules.program.references import References
+from faultlens.rules.taint import vocabulary as words
+from faultlens.rules.taint.expressions import Evaluator
+from faultlens.rules.taint.origins import PARAMETER, Origins, key_of, marked, merged, origin, picked, stored_under
+from faultlens.rules.taint.text import joined
+from faultlens.rules.taint.validation import Variables, without_validated
+
+
+class Summary(NamedTuple):
+    returns: list[tuple[tuple[int, int], Origins]]  # each with its line and column
+    calls: list[tuple[Any, ...]]
+    sinks: list[tuple[Any, ...]]
+    shared: dict[tuple[str, str], Origins]  # what it puts into variables that other functions read, by scope and name
+    fields: dict[str, Origins]  # what it puts into attributes of `self`
+
+
+class FileFlows(NamedTuple):
+    harms: int  # those for which the file has a sink
+    called: frozenset[str]  # the last names of what it passes values to
+    summaries: bytes  # marshalled apart, since most runs never look at most files
+
+
+def summarize(module: SourceModule, references: References) -> tuple[Any, ...]:
+    scopes = [scope for scope in module.walk.scopes if scope.kind in ("module", "function")]
+    runs = [_Run(module, references, scope) for scope in scopes]
+    read_elsewhere = {key for run in runs for key in run.outer_reads}
+    summaries: dict[str, Any] = {}
+    harms = 0
+    called: set[str] = set()
+    for run in runs:
+        name = run.scope.name
+        for variable, origins in run.variables.items():
+            owner = run.scope.owner_of(variable)
+            if origins and owner and (owner.parent is None or (owner.name, variable) in read_elsewhere):
+                run.shared[owner.name, variable] = origins
+        sinks = [sink for sink in run.sinks if sink[3]]
+        for sink in sinks:
+            harms |= sink[0]
+        called.update(_defined_name(module, reference[1]) for reference, _, arguments in run.calls if arguments)
+        while name in summaries:  # a property's setter, or a definition in another branch
+            name += "'"
+        summaries[name] = (run.returns, run.calls, sinks, run.shared, run.fields)
+    return harms, frozenset(called), marshal.dumps(summaries)
+
+
+def _defined_name(module: SourceModule, name: str) -> str:
+    """The last part of the name, as it was before `import ... as`."""
+    if "." not in name and (bindings := module.walk.top.bindings.get(name)) and bindings[0].kind == "import":
+        name = bindings[0].node.name
+    return name.rpartition(".")[2]
+
+
+class _Run(Evaluator):
+    """One pass through the statements in order. A loop's body is taken once."""
+
+    def __init__(self, module: SourceModule, references: References, scope: Scope) -> None:
+        super().__init__(module, references, scope)
+        self.returns: list[tuple[tuple[int, int], Origins]] = []
+        self.shared: dict[tuple[str, str], Origins] = {}
+        self.fields: dict[str, Origins] = {}
+        if scope.kind == "function":
+            self._enter(scope.node)
+        self._block(scope.node.body)
+
+    def _enter(self, function: Any) -> None:
+        receiver = self.references.receiver_of(self.scope)
+        for parameter in parameters(function)[bool(receiver) :]:
+            annotation = self.module.segment(parameter.annotation) if parameter.annotation else ""
+            if not re.fullmatch(r"(?:int|float|bool|(?:uuid\.)?UUID)(?: \| None)?|Literal\[.*", annotation):
+                controller = self._controller(function, parameter, annotation) if function.decorator_list else None
+                given = self.source(parameter, controller, parameter.arg) if controller else ()
+                self.variables[parameter.arg] = given + origin(PARAMETER, parameter.arg)
+        for decorator in function.decorator_list:
+            route = text_of(decorator.args[0]) if isinstance(decorator, ast.Call) and decorator.args else None
+            for name in re.findall(r"<(?:string:)?(\w+)>", route or ""):  # such a part cannot hold a slash
+                self.variables[name] = marked(self.variables.get(name, ()), words.PATH)
+
+    def _controller(self, function: Any, parameter: ast.arg, annotation: str) -> str | None:
+        """Who supplies the parameter, if a web or command-line framework calls the function."""
+        name = parameter.arg
+        for decorator in function.decorator_list:
+            if not (isinstance(decorator, ast.Call) and decorator.args):
+                continue
+            texts = [text_of(argument) or "" for argument in decorator.args]
+            if self.module.named_calls.get(decorator) in words.COMMAND_DECORATORS:
+                is_free = not any(keyword.arg in ("type", "is_flag", "count") for keyword in decorator.keywords)
+                if is_free and name in (text.lstrip("-").replace("-", "_").lower() for text in texts):
+                    return words.USER
+            elif last_name(decorator) in words.ROUTE_DECORATORS and texts[0].startswith("/"):
+                default = next((value for given, value in defaults(function) if given is parameter), None)
+                is_in_route = re.search(rf"<(?:path:|string:)?{name}>", texts[0])
+                is_text = annotation.startswith(("str", "Optional[str]")) or (
+                    not annotation and f"{{{name}" in texts[0]
+                )
+                if is_in_route or (is_text and last_name(default) not in ("Depends", "Security")):
+                    return words.REMOTE
+        return None
+
+    def assign(self, target: Any, origins: Origins) -> None:
+        if isinstance(target, ast.Attribute):
+            if name := dotted(target):
+                self.variables[name] = origins
+            if origins and self.references.class_of_self(target.value):
+                self.fields[target.attr] = merged([self.fields.get(target.attr, ()), origins])
+        elif isinstance(target, ast.Subscript):
+            if origins:
+                self.assign(target.value, merged([self.of(target.value), stored_under(origins, key_of(target.slice))]))
+        else:
+            super().assign(target, origins)
+
+    def _block(self, statements: Sequence[Any]) -> bool:
+        """Whether control can pass its end."""
+        return all(map(self._statement, statements))
+
+    def _statement(self, node: Any) -> bool:
+        kind = type(node)
+        if kind is ast.Assign or (kind is ast.AnnAssign and node.value):
+            origins = self.of(node.value)
+            for target in node.targets if kind is ast.Assign else [node.target]:
+                self.assign(target, origins)
+        elif kind is ast.Expr:
+            return self._expression(node.value)
+        elif kind is ast.If:
+            return self._branches(node)
+        elif kind is ast.Return:
+            self._give(node, self.of(node.value))
+            return False
+        elif kind is ast.AugAssign:
+            parts = [node.target, node.value]
+            origins = joined(parts, [self.of(part) for part in parts], is_path=type(node.op) is ast.Div)
+            self.assign(node.target, origins if type(node.op) in (ast.Add, ast.Div, ast.Mod) else ())
+        elif kind is ast.Assert:
+            self.of(node.test)
+            self.variables = without_validated(self.variables, node.test, True, self.of)
+        elif kind in (ast.Raise, ast.Continue):
+            return False
+        elif kind not in (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef):
+            return self._compound(node)
+        return True
+
+    def _expression(self, value: Any) -> bool:
+        if isinstance(value, ast.Yield | ast.YieldFrom):
+            self._give(value, stored_under(self.of(value.value), None))
+            return True
+        self.of(value)
+        if not isinstance(value, ast.Call):
+            return True
+        name = last_name(value)
+        if name == "relative_to" or words.VALIDATOR_NAME.search(name):  # these raise where they object
+            self.variables = without_validated(self.variables, value, True, self.of)
+        return name not in words.NEVER_RETURN and (dotted(value.func) or "").rpartition(".")[::2] != ("parser", "error")
+
+    def _give(self, node: ast.AST, origins: Origins) -> None:
+        if origins:
+            self.returns.append((self.module.span(node)[:2], origins))
+
+    def _branches(self, node: ast.If) -> bool:
+        ends = []
+        while True:
+            self.of(node.test)
+            before = self.variables
+            self.variables = without_validated(before, node.test, True, self.of)
+            if self._block(node.body):
+                ends.append(self.variables)
+            self.variables = without_validated(before, node.test, False, self.of)
+            if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
+                break
+            node = node.orelse[0]  # a long elif chain would overflow the stack
+        if self._block(node.orelse):
+            ends.append(self.variables)
+        return self._meet(ends)
+
+    def _compound(self, node: Any) -> bool:
+        if isinstance(node, ast.With | ast.AsyncWith):
+            for item in node.items:
+                self.assign(item.optional_vars, self.of(item.context_expr))
+            return self._block(node.body)
+        if isinstance(node, ast.For | ast.AsyncFor):
+            self.assign(node.target, picked(self.of(node.iter), None))
+            return self._either([node.body, []]) and self._either([node.orelse, []])
+        if isinstance(node, ast.While):
+            self.of(node.test)
+            self._either([node.body, []])
+            self.variables = without_validated(self.variables, node.test, False, self.of)  # asking until it is valid
+        elif isinstance(node, ast.Try | ast.TryStar):
+            goes_on = self._either([node.body + node.orelse, *(handler.body for handler in node.handlers)])
+            return self._block(node.finalbody) and goes_on
+        elif isinstance(node, ast.Match):
+            self.of(node.subject)
+            self._either([*(case.body for case in node.cases), []])
+        return True
+
+    def _either(self, blocks: Sequence[Sequence[Any]]) -> bool:
+        before, ends = self.variables, []
+        for block in blocks:
+            self.variables = dict(before) if block else before
+            if self._block(block):
+                ends.append(self.variables)
+        return self._meet(ends)
+
+    def _meet(self, ends: list[Variables]) -> bool:
+        if ends:
+            self.variables = joint = dict(ends[0])
+            for other in ends[1:]:
+                for name, origins in other.items():
+                    if (known := joint.get(name)) is not origins:
+                        joint[name] = merged([known or (), origins])
+        return bool(ends)

@@ -1,0 +1,57 @@
+"""The origins of text and paths that are made from other values."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from faultlens.rules.model.module import SourceModule, text_of
+from faultlens.rules.taint import vocabulary as words
+from faultlens.rules.taint.origins import FIELD, IMPORTED, OUTER, Origins, key_of, marked, merged, picked, stored_under
+
+_CLEANED_BY_REPLACING = {"'": words.SQL | words.COMMAND, '"': words.SQL, "/": words.PATH, "..": words.PATH}
+
+
+def joined(parts: Sequence[Any], origins: Sequence[Origins], *, is_path: bool = False) -> Origins:
+    """For what is put together from these parts, in this order."""
+    if not any(origins):
+        return ()
+    if any(isinstance(part, ast.List | ast.Tuple) for part in parts):
+        return merged([origins[0], *(stored_under(later, None) for later in origins[1:])])
+    literal = " ".join(filter(None, map(text_of, parts)))
+    marks = words.IN_SQL_TEXT if literal and words.SQL_TEXT.search(literal) else 0
+    starts_fixed = all(entry[0] in (OUTER, IMPORTED, FIELD) for entry in origins[0])
+    is_under_folder = starts_fixed and (is_path or "/" in literal or text_of(parts[0]) is None)
+    later = marks | words.SPLICED | (words.UNDER_A_FOLDER if is_under_folder else 0)
+    return merged([marked(origins[0], marks), *(marked(part, later) for part in origins[1:])])
+
+
+def formatted(module: SourceModule, template: ast.expr, own: Origins, values: Sequence[Origins]) -> Origins:
+    """For `template % values` and `template.format(values)`."""
+    if not any(values):
+        return marked(own, 0)
+    if isinstance(template, ast.Name) and len(bindings := module.bindings(template)) == 1:
+        template = module.assigned_value(bindings[0].node) or template
+    text = text_of(template)
+    if text is not None and not any(slot in text for slot in ("%s", ")s", "%r", "{")):
+        return ()  # only numbers fit
+    is_at_start = text is not None and text.startswith(("%", "{")) and text.count(text[0]) == 1
+    return joined([template], [merged(values)] if is_at_start else [own, *values])
+
+
+def of_method(
+    module: SourceModule, call: Any, receiver: Origins, positional: list[Origins], keywords: dict[Any, Origins]
+) -> Origins:
+    """What the result of a method of a string, a path or a container holds."""
+    owner, method = call.func.value, call.func.attr
+    if method == "format":
+        return formatted(module, owner, receiver, [*positional, *keywords.values()])
+    if method == "join" and len(positional) == 1:
+        return merged([marked(receiver, 0), marked(positional[0], words.SPLICED)])
+    if method == "joinpath":
+        return joined([owner, *call.args], [receiver, *positional], is_path=True)
+    if method in ("get", "pop") and call.args:
+        return merged([picked(receiver, key_of(call.args[0])), *positional[1:2]])
+    if method == "replace" and len(positional) >= 2:
+        cleaned = _CLEANED_BY_REPLACING.get(text_of(call.args[0]) or "", 0)
+        return merged([marked(receiver, cleaned), marked(positional[1], words.SPLICED)])
+    return stored_under(receiver, None) if method in words.CARRYING_METHODS else ()

@@ -1,0 +1,201 @@
+"""Searching backward from each sink, through the functions' summaries, for the nearest source."""
+
+import marshal
+from collections import deque
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from faultlens.engine.findings import FlowStep
+from faultlens.engine.index.resolution import Index
+from faultlens.engine.index.symbols import Symbol
+from faultlens.rules.program.callees import Callee, Callees
+from faultlens.rules.rule import ProjectProblem
+from faultlens.rules.taint import vocabulary as words
+from faultlens.rules.taint.origins import FIELD, OUTER, PARAMETER, RESULT, SOURCE, Key, Origin, Origins
+from faultlens.rules.taint.summaries import FileFlows, Summary
+
+MAX_NESTED_RETURNS = 8
+MAX_STATES = 20_000  # for one sink
+_WHO = {words.REMOTE: "Remote input", words.USER: "User input", words.ENVIRONMENT: "Input from the environment"}
+
+Function = tuple[str, str]  # a path, and a name within the file
+CallSite = tuple[Function, int]
+Step = tuple[str, int, int, str]
+
+
+class _State(NamedTuple):
+    function: Function
+    kind: int
+    identity: Any
+    marks: int
+    wanted: Key  # the part of the value that matters
+    stack: tuple[CallSite, ...]  # the calls whose results led here, so that a parameter leads back to that call alone
+
+
+# The function to go on in, the origins there, the stack, and the step to show.
+_Move = tuple[Function, Origins, tuple[CallSite, ...], Step | None]
+
+
+class Tracer:
+    def __init__(self, index: Index, callees: Callees, flows: Mapping[str, Any]) -> None:
+        self._index = index
+        self._callees = callees
+        self._flows = {path: FileFlows(*value) for path, value in flows.items()}
+        self._summaries: dict[str, dict[str, Summary]] = {}
+        self._callers: dict[Function, list[tuple[CallSite, Callee]]] = {}
+        self._barren: dict[tuple[int, int], set[_State]] = {}  # states from which no source was reached
+
+    def problems(self, path: str, harm: int, sink_name: str) -> Iterator[ProjectProblem]:
+        if path not in self._flows or not self._flows[path].harms & harm:
+            return
+        for name, summary in self._of_file(path).items():
+            for kind, needs, span, origins, callee in summary.sinks:
+                # A method of the project that is merely called `execute` is followed like any other.
+                if kind != harm or (callee and self._callees.of(path, callee)):
+                    continue
+                if found := self._search((path, name), origins, harm, needs):
+                    (controller, text, line, _), steps = found
+                    steps.append((path, span[0], span[1], f"it becomes part of {sink_name}"))
+                    flow = tuple(FlowStep(path=p, line=n, column=c, message=m) for p, n, c, m in steps)
+                    message = f"{_WHO[controller]} (`{text}` at {flow[0].path}:{line}) reaches {sink_name}"
+                    yield ProjectProblem(span, message, flow)
+
+    def _search(self, function: Function, origins: Origins, harm: int, needs: int) -> tuple[Any, list[Step]] | None:
+        barren = self._barren.setdefault((harm, needs), set())
+        came_from: dict[_State, tuple[_State | None, Step | None]] = {}
+        queue: deque[_State] = deque()
+
+        def reach(earlier: _State | None, move: _Move) -> None:
+            place, origins, stack, step = move
+            for state in (_state(place, entry, earlier, stack) for entry in origins):
+                if state and not state.marks & harm and state not in came_from and state not in barren:
+                    came_from[state] = (earlier, step)
+                    queue.append(state)
+
+        reach(None, (function, origins, (), None))
+        while queue and len(came_from) < MAX_STATES:
+            state = queue.popleft()
+            if state.kind != SOURCE:
+                for move in self._moves(state):
+                    reach(state, move)
+            elif state.marks & needs == needs and words.is_harmful(harm, state.identity[0], state.marks):
+                _, text, line, column = source = state.identity
+                steps = [(state.function[0], line, column, f"input enters as `{text}`")]
+                link: _State | None = state
+                while link:
+                    link, step = came_from[link]
+                    steps += [step] if step else []
+                return source, steps
+        if not queue:
+            barren.update(came_from)
+        return None
+
+    def _moves(self, state: _State) -> Iterator[_Move]:
+        path = state.function[0]
+        if state.kind == PARAMETER:
+            yield from self._into_parameter(state)
+        elif state.kind == RESULT:
+            callee = self._callees.of(path, self._summary(state.function).calls[state.identity][0])
+            if callee and len(state.stack) < MAX_NESTED_RETURNS:
+                function, stack = _function_of(callee.symbol), (*state.stack, (state.function, state.identity))
+                for (line, column), origins in self._summary(function).returns:
+                    yield function, origins, stack, (function[0], line, column, f"`{callee.name}` returns it")
+        elif state.kind == FIELD:
+            yield from self._into_field(path, *state.identity)
+        elif state.kind == OUTER:
+            yield from self._into_variable(path, *state.identity)
+        else:
+            scope, name = state.identity
+            for target in self._index.resolve(self._index.modules[path], name, scope):
+                if isinstance(target, Symbol) and target.kind == "variable":
+                    yield from self._into_variable(target.path, "", target.local_name)
+
+    def _into_parameter(self, state: _State) -> Iterator[_Move]:
+        if state.stack:
+            caller, number = site = state.stack[-1]
+            callee = self._callees.of(caller[0], self._summary(caller).calls[number][0])
+            callers = [(site, callee)] if callee else []
+        else:
+            callers = self._callers_of(state.function)
+        for (caller, number), callee in callers:
+            _, (line, column), arguments = self._summary(caller).calls[number]
+            if origins := _given_for(state.identity, callee, arguments):
+                step = (caller[0], line, column, f"it is passed to `{callee.name}` as `{state.identity}`")
+                yield caller, origins, state.stack[:-1], step
+
+    def _into_field(self, path: str, class_name: str, attribute: str) -> Iterator[_Move]:
+        cls = self._index.modules[path].scopes.get(class_name)
+        for owner in self._index.hierarchy.mro(cls) if cls else ():
+            for name, summary in self._of_file(owner.path).items():
+                if attribute in summary.fields and name.startswith(owner.local_name + "."):
+                    method = self._index.modules[owner.path].scopes.get(name.rstrip("'"), owner)
+                    step = (owner.path, method.line, 1, f"`{method.local_name}` keeps it in `self.{attribute}`")
+                    yield (owner.path, name), summary.fields[attribute], (), step
+
+    def _into_variable(self, path: str, scope: str, variable: str) -> Iterator[_Move]:
+        for name, summary in self._of_file(path).items():
+            if origins := summary.shared.get((scope, variable)):
+                yield (path, name), origins, (), None
+
+    def _callers_of(self, function: Function) -> list[tuple[CallSite, Callee]]:
+        if function not in self._callers:
+            *outer, last = function[1].split(".")
+            names = {last, *outer[-1:]} if last == "__init__" else {last}
+            self._callers[function] = [
+                (((path, name), number), callee)
+                for path in sorted({path for name in names for path in self._files_calling.get(name, ())})
+                for name, summary in self._of_file(path).items()
+                for number, (reference, _, arguments) in enumerate(summary.calls)
+                if arguments
+                and ("." not in reference[1] or reference[1].rpartition(".")[2] in names)
+                and (callee := self._callees.of(path, reference))
+                and _function_of(callee.symbol) == function
+            ]
+        return self._callers[function]
+
+    @cached_property
+    def _files_calling(self) -> dict[str, list[str]]:
+        files: dict[str, list[str]] = {}
+        for path, flows in self._flows.items():
+            for name in flows.called:
+                files.setdefault(name, []).append(path)
+        return files
+
+    def _of_file(self, path: str) -> dict[str, Summary]:
+        if path not in self._summaries:
+            packed = marshal.loads(self._flows[path].summaries) if path in self._flows else {}
+            self._summaries[path] = {name: Summary(*value) for name, value in packed.items()}
+        return self._summaries[path]
+
+    def _summary(self, function: Function) -> Summary:
+        return self._of_file(function[0]).get(function[1]) or Summary([], [], [], {}, {})
+
+
+def _state(function: Function, entry: Origin, earlier: _State | None, stack: tuple[CallSite, ...]) -> _State | None:
+    kind, identity, marks, slot, pick = entry
+    wanted = earlier.wanted if earlier else None
+    if wanted is not None and slot is not None:
+        if slot != wanted:
+            return None
+        wanted = None
+    marks |= earlier.marks if earlier else 0
+    return _State(function, kind, identity, marks, wanted if pick is None else pick, stack)
+
+
+def _function_of(symbol: Symbol) -> Function:
+    return symbol.path, symbol.local_name
+
+
+def _given_for(parameter: str, callee: Callee, arguments: dict[Key, Origins]) -> Origins:
+    names = [name for name, *_ in callee.parameters]
+    if parameter not in names:
+        return ()
+    position = names.index(parameter)
+    kind = callee.parameters[position][1]
+    if kind == "*":
+        return tuple(o for key, given in arguments.items() if isinstance(key, int) and key >= position for o in given)
+    if kind == "**":
+        extra = {key: given for key, given in arguments.items() if isinstance(key, str) and key not in names}
+        return tuple((k, identity, marks, key, pick) for key in extra for k, identity, marks, _, pick in extra[key])
+    return arguments.get(parameter) or (arguments.get(position, ()) if kind != "keyword-only" else ())
