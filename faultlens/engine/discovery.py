@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultlens.engine.project import Project
@@ -37,22 +38,35 @@ def discover(project: Project) -> Discovery:
             continue
         if folder and _is_foreign(folder, entries):
             continue
-        if ".gitignore" in entries:
+        if ".gitignore" in entries and os.path.isfile(entries[".gitignore"]):
             rules = (*rules, (folder, _read_patterns(entries[".gitignore"].path)))
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
-            if name.startswith(".") or not (is_folder or name.endswith(".py")):
+            if name.startswith(".") or not (is_folder or name.endswith(".py") or entry.is_symlink()):
                 continue
             path = folder + name + "/" * is_folder
             if _is_ignored(path, rules) or (excluded is not None and excluded.match_file(path)):
                 continue
             if is_folder:
                 pending.append((path, rules))
+            elif not name.endswith(".py"):
+                if reason := _unfollowed(entry.path, project):
+                    skipped.append(f"{path} was skipped: {reason}.")
             elif os.path.isfile(entry.path):
                 files.append(path)
             else:
                 skipped.append(f"{path} was skipped: it is a broken or looping link, or not a regular file.")
     return Discovery(tuple(sorted(files)), tuple(sorted(skipped)))
+
+
+def _unfollowed(link: str, project: Project) -> str | None:
+    """Links to folders are never followed. This says why, for those that someone could expect to be."""
+    target = Path(os.path.realpath(link))
+    if Path(link).is_relative_to(target):
+        return "it is a link that loops"
+    if not target.is_relative_to(project.root) and os.path.isfile(target / "__init__.py"):
+        return "it is a link to a package outside the project"
+    return None
 
 
 def _is_foreign(folder: str, entries: dict[str, os.DirEntry[str]]) -> bool:

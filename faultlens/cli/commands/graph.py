@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import click
@@ -30,23 +31,23 @@ def command(
     working folder. None of its code is run.
     """
     from faultlens.api.graph import call_graph, neighbourhood
-    from faultlens.engine.cache.building import collector_paused
     from faultlens.reports.graph_data import render_dot, render_json, render_mermaid
     from faultlens.reports.graph_tree import render_tree
 
     if symbol is None and (depth or direction):
         raise click.UsageError("--depth and --direction count from a symbol. Name one, or leave them out.")
     check_destination(output)
-    with collector_paused():
-        graph = call_graph(backend=backend, guesses=not no_guesses)
-        warn(graph.warnings)
-        focus = None if symbol is None else neighbourhood(graph, symbol, depth or 1, direction or "both")
-        edges = sorted({*(focus.callers or ()), *(focus.callees or ())}) if focus else graph.edges
-        if not edges and form != "tree":
-            say("No calls between the project's own functions were found.")
-        if form == "json":
-            report = render_json(edges, focus, graph.warnings)
-        else:
-            report = {"tree": render_tree, "dot": render_dot, "mermaid": render_mermaid}[form](edges, focus)
-        deliver(report, output)
+    gc.disable()  # the process is about to end, and collecting the solver's objects would add a quarter to its time
+    graph = call_graph(backend=backend, guesses=not no_guesses)
+    warn(graph.warnings)
+    focus = None if symbol is None else neighbourhood(graph, symbol, depth or 1, direction or "both")
+    edges = sorted({*(focus.callers or ()), *(focus.callees or ())}) if focus else graph.edges
+    if not edges and form != "tree":
+        say("No calls between the project's own functions were found.")
+    if form == "json":
+        report = render_json(edges, focus, graph.warnings)
+    else:
+        report = {"tree": render_tree, "dot": render_dot, "mermaid": render_mermaid}[form](edges, focus)
+    deliver(report, output)
+    gc.freeze()  # or the interpreter collects them on its way out
     return EXIT_CLEAN

@@ -9,6 +9,7 @@ from faultlens.engine.calls.values import (
     CONTAINER,
     FOREIGN,
     INSTANCE,
+    MAX_CALLABLES,
     METHOD,
     MODULE,
     SUPER,
@@ -17,7 +18,7 @@ from faultlens.engine.calls.values import (
     Network,
     Value,
 )
-from faultlens.engine.flow.facts import CALL, CALL_LATER, RAISE
+from faultlens.engine.flow.facts import CALL, CALL_LATER, DECORATE, RAISE
 from faultlens.engine.index.symbols import Module
 
 Place = tuple[Module, str, int]  # the module, the caller's local name and the line
@@ -71,10 +72,13 @@ class Dispatch:
     def on_store(self, owner: Value, reaction: tuple[Any, Place, str, Cell | None, str]) -> None:
         _, place, name, source, wanted_role = reaction
         if owner.kind in (CLASS, INSTANCE):
-            self.members.store(owner.subject, name, source)
+            is_stored = True
             for role, function, is_guessed in self.members.view(owner, name).accessors:
                 if role == wanted_role:
                     self.enter(Site(place, (source,)), function.value(METHOD, is_guessed), None)
+                    is_stored = is_stored and is_guessed
+            if is_stored:
+                self.members.store(owner.subject, name, source)
 
     def on_operator(self, owner: Value, reaction: tuple[Any, Place, str, Cells, Cell | None]) -> None:
         _, place, name, arguments, target = reaction
@@ -119,13 +123,18 @@ class Dispatch:
         elif callee.kind == FOREIGN:
             self.network.add(target, callee)
 
+    def _on_function(self, callee: Value, reaction: tuple[Any, Site, Cell | None]) -> None:
+        """A class that is its own `__new__` would otherwise be constructed without end."""
+        if callee.kind <= METHOD:
+            self.on_call(callee, reaction)
+
     def _construct(self, site: Site, callee: Value, target: Cell | None) -> None:
         cls: Class = callee.subject
         instance = cls.instances[callee.is_open]
         self.network.add(target, instance)
         if creator := self.members.view(callee, "__new__").cell:
             with_class = Site(site.place, (None, *site.arguments), site.how, site.keywords)
-            self.network.watch(creator, (self.on_call, with_class, None))
+            self.network.watch(creator, (self._on_function, with_class, None))
         if initializer := self.members.view(instance, "__init__").cell:
             self.network.watch(initializer, (self.on_call, site, None))
             return
@@ -146,6 +155,8 @@ class Dispatch:
             if argument is None:
                 continue
             if name in function.parameters:
+                if site.how == DECORATE:
+                    function.parameters[name].room = MAX_CALLABLES
                 network.copy(argument, function.parameters[name])
                 if name in function.returned_parameters:
                     network.copy(argument, target)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.cache.products import code_version, produce, remembered
+from faultlens.engine.cache.products import code_version, remembered
 from faultlens.engine.flow.reading import FLOW
 from faultlens.engine.index.resolution import Index
 
@@ -26,7 +26,9 @@ class Edge(NamedTuple):
 
 def call_edges(index: Index) -> list[Edge]:
     """Sorted, with one edge for each line that holds the call."""
-    key = ("calls", code_version("faultlens.engine.calls", "faultlens.engine.index"), FLOW.version, index.digest)
+    flows = index.product(FLOW)
+    code = code_version("faultlens.engine.calls", "faultlens.engine.index")
+    key = ("calls", code, FLOW.version, index.digest, len(flows))  # fewer flows: a worker died, and may not next time
     with collector_paused():
         return list(map(Edge._make, remembered(key, lambda: _solve(index))))
 
@@ -34,12 +36,9 @@ def call_edges(index: Index) -> list[Edge]:
 def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
     from faultlens.engine.calls.linking import solve
 
-    products = index.products
-    if FLOW not in products.values:
-        products = produce(index.root, index.modules, [FLOW], overlay=index.overlay)
     callers: dict[tuple[str, str], str] = {}  # one string for each, which marshal then stores once
     edges: dict[tuple[str, str, str, int], bool] = {}
-    for (module, scope, line), function, is_guessed in solve(index, products[FLOW]):
+    for (module, scope, line), function, is_guessed in solve(index, index.product(FLOW)):
         caller = callers.get((module.name, scope))
         if caller is None:
             caller = callers[module.name, scope] = f"{module.name}.{scope}" if scope else module.name

@@ -9,26 +9,27 @@ FUNCTION, METHOD, CLASS, INSTANCE, SUPER, MODULE, CONTAINER, FOREIGN = range(8)
 
 # A cell takes no more values than this. It keeps the work linear, and a cell that full says little anyway.
 MAX_OBJECTS = 12
-MAX_CALLABLES = 200
+MAX_CALLABLES = 200  # for tables of handlers and overrides of a method; a parameter takes fewer
+MAX_PASSED_CALLABLES = 16
 
 
 class Value:
-    __slots__ = ("is_guessed", "is_open", "kind", "room", "subject", "views")
+    __slots__ = ("is_guessed", "is_open", "kind", "subject", "views")
 
     def __init__(self, kind: int, subject: Any, *, is_open: bool = False, is_guessed: bool = False) -> None:
         self.kind = kind
         self.subject = subject  # the Function, Class, Module or Container
         self.is_open = is_open  # a subclass may stand in for the class
         self.is_guessed = is_guessed
-        self.room = MAX_CALLABLES if kind <= CLASS else MAX_OBJECTS
         self.views: dict[str, Any] = {}
 
 
 class Cell:
-    __slots__ = ("users", "values")
+    __slots__ = ("room", "users", "values")
 
     def __init__(self) -> None:
         self.values: tuple[Value, ...] = ()
+        self.room = MAX_CALLABLES
         self.users: list[Any] | None = None  # cells to copy to, and tuples of a reaction and its details
 
 
@@ -54,6 +55,8 @@ class Function:
         self.named_rest: Cell | None = cells[named_rest]
         self.result: Cell | None = cells[result]
         self.returned_parameters: tuple[str, ...] = returned
+        for cell in self.parameters.values():
+            cell.room = MAX_PASSED_CALLABLES
         self._values: dict[tuple[int, bool], Value] = {}
 
     def value(self, kind: int, is_guessed: bool = False) -> Value:
@@ -69,8 +72,11 @@ class Network:
         self._arrivals: deque[tuple[Cell, Value, int]] = deque()
 
     def add(self, cell: Cell | None, value: Value) -> None:
-        if cell is not None and len(cell.values) < value.room and value not in cell.values:
-            cell.values += (value,)
+        if cell is None:
+            return
+        values = cell.values
+        if not values or (len(values) < (cell.room if value.kind <= CLASS else MAX_OBJECTS) and value not in values):
+            cell.values = (*values, value)
             if cell.users:
                 self._arrivals.append((cell, value, len(cell.users)))  # later users will find it in the cell
 

@@ -81,7 +81,7 @@ class _Definitions(Statements):
     def _body(self, node: _Function, inner: Scope, parameters: dict[str, int]) -> tuple[int, tuple[str, ...]]:
         """The slot of the function's result, and the parameters that it returns as they are."""
         declared = 0 if isinstance(node, ast.Lambda) else allowed_by(self, node.returns)
-        inner.history += inner.names.items()
+        inner.history = {name: [slot] for name, slot in inner.names.items()}
         self.scope = inner
         if isinstance(node, ast.Lambda):
             inner.returned.append(self.visit(node.body))

@@ -15,7 +15,7 @@ class Scope:
         self.name = name
         self.parent = parent
         self.names: Names = {}  # as they are at the point that the walk has reached
-        self.history: list[tuple[str, int]] = []  # every binding so far
+        self.history: dict[str, list[int]] = {}  # every binding so far
         self.seen_from_inside: Names = {}
         self.declared: dict[str, bool] = {}  # True for `global`, False for `nonlocal`
         self.lambdas = 0
@@ -48,7 +48,7 @@ class Scopes:
             self.facts.copy(slot, self._outer(name, scope))
         else:
             scope.names[name] = slot
-            scope.history.append((name, slot))
+            scope.history.setdefault(name, []).append(slot)
 
     def look_up(self, name: str) -> int:
         scope = self.scope
@@ -84,7 +84,7 @@ class Scopes:
             if name in self._rebound_from_inside:
                 slot = self.facts.slot()  # `close` fills it
             elif scope.parent:
-                slot = self.facts.union([bound for other, bound in scope.history if other == name])
+                slot = self.facts.union(scope.history.get(name, []))
             else:
                 slot = scope.names[name]
             scope.seen_from_inside[name] = slot

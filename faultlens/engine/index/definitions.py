@@ -2,6 +2,7 @@
 
 import ast
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import Any
 
@@ -68,8 +69,13 @@ class _Reader:
         self.rows: list[tuple[Any, ...]] = []  # the fields of Symbol from `local_name` on
         self.imports: list[tuple[Any, ...]] = []
         self._fields: set[str] = set()
-        self._has_yield = "yield" in file.source.text
-        self._has_walrus = ":=" in file.source.text
+        self._yield_lines = self._lines_with("yield")
+        self._walrus_lines = self._lines_with(":=")
+
+    def _lines_with(self, word: str) -> list[int]:
+        if word not in self.source.text:
+            return []
+        return [number for number, line in enumerate(self.source.lines, 1) if word in line]
 
     def scope(self, body: list[ast.stmt], scope: str, kind: str, receiver: str | None = None) -> list[str]:
         """Record a scope's definitions, and return its variables if it is a function."""
@@ -110,10 +116,9 @@ class _Reader:
                         bind(name, pattern)
             elif name := getattr(node, "name", None):  # `except ... as name`, or a `type` statement
                 bind(getattr(name, "id", name), node)
-        if self._has_walrus:
-            for node in _own_nodes(body):
-                if isinstance(node, ast.NamedExpr):
-                    bind(node.target.id, node)
+        for node in _own_nodes(body, self._walrus_lines) if self._walrus_lines else ():
+            if isinstance(node, ast.NamedExpr):
+                bind(node.target.id, node)
         return [name for name in variables if name not in declared]
 
     def _definition(self, node: _Function | ast.ClassDef, name: str, in_class: bool) -> None:
@@ -136,9 +141,8 @@ class _Reader:
         )
 
     def _yields(self, node: _Function) -> bool:
-        if not self._has_yield or "yield" not in "".join(self.source.lines[node.lineno - 1 : node.end_lineno]):
-            return False
-        return any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in _own_nodes(node.body))
+        nodes = _own_nodes(node.body, self._yield_lines)
+        return bool(self._yield_lines) and any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in nodes)
 
     def _parameters(self, args: ast.arguments) -> tuple[Parameter, ...]:
         kinds = ["positional-only"] * len(args.posonlyargs) + ["positional"] * len(args.args)
@@ -176,11 +180,13 @@ class _Reader:
             self.imports.append(("" if declared.get(bound) else scope, bound, *origin, node.lineno, bool(alias.asname)))
 
 
-def _own_nodes(body: list[ast.stmt]) -> Iterator[ast.AST]:
-    pending: list[ast.AST] = list(body)
+def _own_nodes(body: list[ast.stmt], lines: list[int]) -> Iterator[ast.AST]:
+    """The nodes of one scope that touch any of these lines."""
+    pending: list[Any] = list(body)
     while pending:
         node = pending.pop()
-        if not isinstance(node, _NEW_SCOPE):
+        is_aside = hasattr(node, "lineno") and bisect_left(lines, node.lineno) == bisect_right(lines, node.end_lineno)
+        if not is_aside and not isinstance(node, _NEW_SCOPE):
             yield node
             pending += ast.iter_child_nodes(node)
 

@@ -3,7 +3,7 @@
 import ast
 from typing import NamedTuple
 
-from faultlens.engine.cache.products import ParsedFile, Product, produce
+from faultlens.engine.cache.products import ParsedFile, Product
 from faultlens.engine.index.definitions import dotted
 from faultlens.engine.index.resolution import Index, Targets
 from faultlens.engine.index.symbols import Module, Symbol
@@ -46,16 +46,13 @@ MENTIONS = Product(read_mentions, code=("faultlens.engine.index.definitions",))
 
 def references_to(index: Index, target: Symbol | Module) -> list[Reference]:
     """Imports of the target, and its uses through names, modules, classes, `self` and `cls`."""
-    products = index.products
-    if MENTIONS not in products.values:
-        products = produce(index.root, index.modules, [MENTIONS], overlay=index.overlay)
 
     def is_meant(targets: Targets) -> bool:
         return any(isinstance(t, Symbol | Module) and (t.name, t.path) == (target.name, target.path) for t in targets)
 
     spellings = _spellings(index, target.name.rpartition(".")[2])
     found = set()
-    for path, mentions in products[MENTIONS].items():
+    for path, mentions in index.product(MENTIONS).items():
         module = index.modules[path]
         places = [
             (e.scope, e.line)

@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from faultlens.engine.cache.products import Products
+from faultlens.engine.cache.products import Product, Products, produce
 from faultlens.engine.index.definitions import DEFINITIONS
 from faultlens.engine.index.hierarchy import Hierarchy
 from faultlens.engine.index.layout import Layout
@@ -31,7 +32,7 @@ class Index:
         self.root = root
         self.products = products
         self.warnings = warnings
-        self.overlay = overlay
+        self._overlay = overlay
         self._layout = Layout(root, paths)
         definitions = products[DEFINITIONS]
         self.modules = {path: Module(name, path, definitions) for path, name in self._layout.names.items()}
@@ -40,6 +41,7 @@ class Index:
         self._located: dict[tuple[str, str, int], Module | None] = {}
         self._meanings: dict[tuple[str, str, str], Targets] = {}
         self._in_progress: set[tuple[str, str, str]] = set()
+        self._partial: dict[tuple[str, str, str], Targets] = {}  # from inside a cycle: good for one look-up only
         self._cycles_cut = 0
 
     @cached_property
@@ -65,6 +67,17 @@ class Index:
         everything: list[Symbol | Module] = [*self.modules.values(), *self.symbols()]
         suffix = "." + name
         return [e for e in everything if e.name == name] or [e for e in everything if e.name.endswith(suffix)]
+
+    def product(self, product: Product) -> Mapping[str, Any]:
+        """A product of every file. One that `load_index` was not asked for costs another parse."""
+        if product not in self.products.values:
+            late = produce(self.root, self.modules, [product], overlay=self._overlay)
+            self.products.values[product] = late[product]
+            if (
+                late.digests != self.products.digests
+            ):  # a file has changed meanwhile, so share nothing under this digest
+                self.digest = os.urandom(32)
+        return self.products[product]
 
     def import_module(self, importer: Module, name: str, level: int = 0) -> Module | None:
         key = (importer.path.rpartition("/")[0], name, level)
@@ -146,9 +159,9 @@ class Index:
         key = (module.path, scope, name)
         if key in self._meanings:
             return self._meanings[key]
-        if key in self._in_progress:
+        if key in self._in_progress or key in self._partial:
             self._cycles_cut += 1
-            return ()
+            return self._partial.get(key, ())
         if len(self._in_progress) > _MAX_HOPS:
             self._cycles_cut += 1
             return (UNKNOWN,)
@@ -158,8 +171,10 @@ class Index:
             found = _joined(self._bindings(module, scope, name))
         finally:
             self._in_progress.discard(key)
-        if self._cycles_cut == cut_before or not self._in_progress:  # an answer from inside a cycle is partial
-            self._meanings[key] = found
+        is_whole = self._cycles_cut == cut_before or not self._in_progress
+        (self._meanings if is_whole else self._partial)[key] = found
+        if not self._in_progress:
+            self._partial.clear()
         return found
 
     def _bindings(self, module: Module, scope: str, name: str) -> Iterator[Targets]:
