@@ -31,7 +31,7 @@ def discover(project: Project) -> Discovery:
     while pending:
         folder, rules = pending.pop()
         try:
-            with os.scandir(project.root / folder) as listing:
+            with os.scandir(f"{project.root}/{folder}") as listing:
                 entries = {entry.name: entry for entry in listing}
         except OSError as error:
             skipped.append(f"{folder or '.'} was skipped: {error.strerror}.")

@@ -30,7 +30,7 @@ class Cell:
     def __init__(self) -> None:
         self.values: tuple[Value, ...] = ()
         self.room = MAX_CALLABLES
-        self.users: list[Any] | None = None  # cells to copy to, and tuples of a reaction and its details
+        self.users: list[Any] = []  # cells to copy to, and tuples of a reaction and its details
 
 
 class Container:
@@ -83,10 +83,7 @@ class Network:
     def copy(self, source: Cell | None, target: Cell | None) -> None:
         if source is None or target is None:
             return
-        if source.users is None:
-            source.users = [target]
-        else:
-            source.users.append(target)
+        source.users.append(target)
         for value in source.values:
             if value.kind != FOREIGN:
                 self.add(target, value)
@@ -95,10 +92,7 @@ class Network:
         """Call `reaction[0](value, reaction)` for each value that the cell has or gets."""
         if cell is None:
             return
-        if cell.users is None:
-            cell.users = [reaction]
-        else:
-            cell.users.append(reaction)
+        cell.users.append(reaction)
         for value in cell.values:
             reaction[0](value, reaction)
 
@@ -106,7 +100,7 @@ class Network:
         arrivals, add = self._arrivals, self.add
         while arrivals:
             cell, value, count = arrivals.popleft()
-            for user in cell.users[:count]:  # type: ignore[index]
+            for user in cell.users[:count]:
                 if type(user) is tuple:
                     user[0](value, user)
                 elif value.kind != FOREIGN:  # it marks one expression as foreign, not all that the expression reaches

@@ -42,7 +42,8 @@ def _generic(walk: Expressions, node: ast.Subscript, as_class: bool) -> int:
     if name in _WRAPPERS:
         return allowed_by(walk, parts[0], as_class)
     if own := allowed_by(walk, node.value, as_class):
-        return own
+        item = 0 if as_class else allowed_by(walk, parts[-1])  # a `Registry[Plugin]` most likely holds plugins
+        return facts.union([own, item and facts.container([(None, item)])])
     name = name.lower()
     if name == "type":
         return allowed_by(walk, parts[0], as_class=True)

@@ -122,6 +122,10 @@ SAMPLES = {
                 case B() as b:
                     b.run()  # -> B.run
         Job(None, action=g)
+        class Registry(t.Generic[T]): ...
+        def each(registry: Registry[A]):
+            for item in registry:
+                item.run()  # -> A.run
     """,
     "properties and special methods": """
         class Box:
