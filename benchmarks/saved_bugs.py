@@ -1,52 +1,168 @@
 #!/usr/bin/env python3
-"""Record each real bug once and keep its tree beside its run, so that rankings can be fitted without running tests."""
+"""Record real bugs, pairs of them or seeded faults, and keep each tree beside its run, for fitting without tests."""
 
 import argparse
+import ast
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
+from mutations import mutated_line
 from real_bugs import CACHE, checkout
+
+from faultlens.engine.outline import build_outline
+from faultlens.engine.project import find_project
+from faultlens.engine.sources import parse, read_source
+from faultlens.execution.run_files import load_run
+from faultlens.execution.runs import Run, block_keys
 
 CORPUS = json.loads(Path(__file__).with_name("real_bugs.json").read_text())
 SAVED = CACHE / "saved"
 VERSION = "3.12"
+PAIRS_PER_PROJECT = 8
+SEEDS_PER_PROJECT = 12
+MAX_SECONDS = 90
 
 
-def save(name: str, root: Path, python: Path, project: dict, faulty: list[list]) -> None:
-    """Record the tree as it is. `faulty` holds the faulty places of each bug in it."""
-    folder = SAVED / name
+@dataclass(frozen=True)
+class SavedBug:
+    folder: Path
+    faulty: list[list[tuple[str, int]]]  # the places of each bug in the tree
+
+    @property
+    def project(self) -> str:
+        return self.folder.name.partition("-")[0]
+
+
+def saved_bugs(kind: str) -> list[SavedBug]:
+    files = sorted((SAVED / kind).glob("*/faulty.json"))
+    if not files:
+        sys.exit(f"Nothing is recorded yet. Run: python {__file__} {kind}")
+    return [SavedBug(file.parent, [list(map(tuple, bug)) for bug in json.loads(file.read_text())]) for file in files]
+
+
+def record(folder: Path, root: Path, python: Path, project: dict, *options: str) -> Run | None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    command = [sys.executable, "-m", "faultlens", "record", "-o", folder / "run", "--python", python]
-    done = subprocess.run(
-        [*command, "--test-timeout", "20", "--", *project["pytest_args"]], cwd=root, capture_output=True
-    )
-    if done.returncode != 1:
-        print(name, "is left out:", (done.stdout + done.stderr).decode()[-300:])
-        shutil.rmtree(folder)
-        return
-    shutil.copytree(root, folder / "tree", ignore=lambda at, names: [n for n in names if not _is_needed(Path(at, n))])
+    command = [sys.executable, "-m", "faultlens", "record", "-o", folder / "run", "--python", python, *options]
+    process = subprocess.Popen([*command, "--", *project["pytest_args"]], cwd=root, stdout=subprocess.DEVNULL)
+    try:
+        return load_run(folder / "run") if process.wait(MAX_SECONDS) in (0, 1) else None
+    except subprocess.TimeoutExpired:
+        process.terminate()
+        process.wait()
+        return None
+
+
+def keep(folder: Path, root: Path, faulty: list[list[tuple[str, int]]]) -> None:
+    shutil.copytree(root, folder / "tree", ignore=lambda at, names: [n for n in names if not _is_needed(at, n)])
     (folder / "faulty.json").write_text(json.dumps(faulty))
-    print(name, done.stdout.decode().rpartition(";")[2].strip(), done.stderr.decode()[-300:], flush=True)
+    print(folder.name, flush=True)
 
 
-def _is_needed(path: Path) -> bool:
-    return path.name != "__pycache__" and (path.is_dir() or path.suffix in (".py", ".toml", ".cfg"))
+def save(kind: str, bugs: list[dict]) -> None:
+    project = CORPUS["projects"][bugs[0]["project"]]
+    edits = [edit | {"shipped_in": bug["shipped_in"]} for bug in bugs for edit in bug["edits"]]
+    root, python = checkout(bugs[0] | {"edits": edits}, project, VERSION)
+    folder = SAVED / kind / "+".join(bug["id"] for bug in bugs)
+    if (run := record(folder, root, python, project)) and run.failing:
+        keep(folder, root, [[_moved(place, bug, bugs) for place in bug["faulty"]] for bug in bugs])
+
+
+def seed_faults(name: str) -> None:
+    """One slip at a time in a statement that the tests run. Those that no test notices, or a quarter do, are dropped."""
+    project, rng = CORPUS["projects"][name], random.Random(name)
+    root, python = checkout({"project": name, "edits": []}, project, VERSION)
+    clean = record(SAVED / "clean" / name, root, python, project)
+    blocks = {*clean.import_time, *(block for test in clean.tests for block in test.blocks)}
+    covered = sorted(clean.table.place(key) for key in set(block_keys(b"".join(blocks))))
+    in_source = set(find_project(root).source_files(clean.table.offsets, clean.test_files))
+    sources = {path: read_source(root, path) for path in in_source}
+    outlines = {path: build_outline(path, parse(source)) for path, source in sources.items()}
+    statements = list(dict.fromkeys(outlines[p].at_line.get(line) for p, line in covered if p in in_source))
+    rng.shuffle(statements)
+    kept = 0
+    for statement in filter(None, statements):
+        source, function = sources[statement.path], statement.function
+        names = _local_names(function.node) if function else []
+        is_text = isinstance(statement.node, ast.Expr) and isinstance(statement.node.value, ast.Constant)
+        if is_text or not (mutation := mutated_line(statement, source.lines, names, rng)):
+            continue
+        number, text = mutation
+        folder = SAVED / "seeded" / f"{name}-{kept:02}"
+        _rewrite(root / source.path, "\n".join([*source.lines[: number - 1], text, *source.lines[number:], ""]))
+        run = record(folder, root, python, project, "--test-timeout", "3")
+        if run and 0 < len(run.failing) < len(clean.tests) / 4 and len(run.tests) == len(clean.tests):
+            keep(folder, root, [[(source.path, number)]])
+            kept += 1
+        _rewrite(root / source.path, source.text)
+        if kept == SEEDS_PER_PROJECT:
+            return
+
+
+def _local_names(function: ast.AST) -> list[str]:
+    nodes = list(ast.walk(function))
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return sorted((assigned | {node.arg for node in nodes if isinstance(node, ast.arg)}) - {"self", "cls"})
+
+
+def _rewrite(file: Path, text: str) -> None:
+    file.write_text(text, "utf-8")
+    shutil.rmtree(file.with_name("__pycache__"), ignore_errors=True)  # bytecode cannot see an edit within a second
+
+
+def _is_needed(folder: str, name: str) -> bool:
+    return name != "__pycache__" and (Path(folder, name).is_dir() or name.endswith(".py"))
+
+
+def _growth(edit: dict) -> int:
+    return (edit.get("from") or {"count": 0})["count"] - edit["count"]
+
+
+def _moved(place: list, bug: dict, bugs: list[dict]) -> tuple[str, int]:
+    """Where a faulty line of `bug` lies once the other bugs are in the tree too."""
+    path, line = place
+    released = line
+    for edit in sorted(bug["edits"], key=lambda edit: edit["line"]):
+        if edit["path"] == path and edit["line"] < released:
+            released -= _growth(edit)
+    others = (edit for other in bugs if other is not bug for edit in other["edits"])
+    return path, line + sum(_growth(edit) for edit in others if edit["path"] == path and edit["line"] < released)
+
+
+def pairs(bugs: list[dict]) -> Iterator[list[dict]]:
+    """A fixed sample of the pairs whose edits lie apart and whose failing tests differ."""
+    for project in sorted({bug["project"] for bug in bugs}):
+        own = [bug for bug in bugs if bug["project"] == project]
+        possible = [[one, other] for one, other in combinations(own, 2) if _are_separate(one, other)]
+        yield from random.Random(project).sample(possible, min(PAIRS_PER_PROJECT, len(possible)))
+
+
+def _are_separate(one: dict, other: dict) -> bool:
+    edits = ((a, b) for a in one["edits"] for b in other["edits"] if a["path"] == b["path"])
+    return all(abs(a["line"] - b["line"]) > 60 for a, b in edits) and set(one["failing"]).isdisjoint(other["failing"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=["real", "pairs", "seeded"])
     parser.add_argument("only", nargs="*", help="bug ids or project names (default: all)")
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    for bug in CORPUS["bugs"]:
-        if not args.only or {bug["id"], bug["project"]} & set(args.only):
-            project = CORPUS["projects"][bug["project"]]
-            save(f"real/{bug['id']}", *checkout(bug, project, VERSION), project, [bug["faulty"]])
+    bugs = [bug for bug in CORPUS["bugs"] if not args.only or {bug["id"], bug["project"]} & set(args.only)]
+    if args.kind == "seeded":
+        for name in sorted({bug["project"] for bug in bugs}):
+            seed_faults(name)
+        return
+    for together in pairs(bugs) if args.kind == "pairs" else ([bug] for bug in bugs):
+        save(args.kind, together)
 
 
 if __name__ == "__main__":

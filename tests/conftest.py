@@ -1,7 +1,11 @@
+import functools
+import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -45,3 +49,45 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """Makes a real environment that holds pytest and the named packages, linked from ours. Returns its Python."""
+
+    @functools.cache
+    def make(base, *packages):
+        folder = tmp_path_factory.mktemp("env")
+        subprocess.run([base, "-m", "venv", "--without-pip", folder], check=True)
+        (site_packages,) = folder.glob("lib/*/site-packages")
+        for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", *packages):
+            origin = Path(importlib.util.find_spec(name).origin)
+            target = origin.parent if origin.name == "__init__.py" else origin
+            for linked in (target, *target.parent.glob(f"{name}-*.dist-info")):
+                (site_packages / linked.name).symlink_to(linked)
+        return folder / "bin" / "python"
+
+    return make
+
+
+@functools.cache
+def find_python(versions):
+    """The first of these versions that is this Python, on PATH or in pyenv."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    for version in versions:
+        if version == "{}.{}".format(*sys.version_info):
+            return sys.executable
+        for found in (*sorted(pyenv.glob(f"versions/{version}.*/bin/python")), shutil.which(f"python{version}")):
+            if found and subprocess.run([found, "-c", "import venv"], capture_output=True).returncode == 0:
+                return str(found)
+    return None
+
+
+@pytest.fixture(params=["sys.monitoring", "coverage.py's C tracer", "sys.settrace"])
+def tracer(request, environment):
+    """The name of a tracer, and a Python in which it is the one that gets used."""
+    base = find_python(("3.12", "3.13", "3.14") if request.param == "sys.monitoring" else ("3.11",))
+    needs_extension = "coverage" in request.param
+    if base is None or (needs_extension and base != sys.executable):
+        pytest.skip(f"no Python here uses {request.param}")
+    return request.param, environment(base, *["coverage"] * needs_extension)

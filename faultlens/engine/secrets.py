@@ -35,10 +35,15 @@ def is_secret_name(name: str) -> bool:
 
 
 def mask_secrets(text: str) -> str:
-    text = _KNOWN_SHAPES.sub(MASK, text)
+    """Every line stays in its place, so a masked file keeps its numbering."""
+    text = _KNOWN_SHAPES.sub(lambda found: _mask_for(found[0]), text)
     for pattern in _BY_CONTEXT:
         text = pattern.sub(rf"\1{MASK}", text)
     for name in filter(_SECRET_VARIABLE.search, os.environ):
         if len(value := os.environ[name]) >= 8:
-            text = text.replace(value, MASK)
+            text = text.replace(value, _mask_for(value))
     return text
+
+
+def _mask_for(secret: str) -> str:
+    return MASK + "\n" * secret.count("\n")

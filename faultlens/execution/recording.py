@@ -111,8 +111,9 @@ def _startup_failure(results: Results, supervisor: Supervisor) -> TestRecord:
             f"{python.path} cannot load the probe:\n{_last_lines(output, 3)}",
             "Name an interpreter of Python 3.9 or newer with --python.",
         )
+    said = mask_secrets(_last_lines(output, 12)) or f"(no output, exit status {status})"
     raise FaultlensError(
-        f"pytest stopped before it ran a test:\n{mask_secrets(_last_lines(output, 12)) or '(it printed nothing)'}",
+        f"pytest stopped before it ran a test:\n{said}",
         f"Get `{python.path} -m pytest` to run in {supervisor.project.root} with the same arguments.",
     )
 

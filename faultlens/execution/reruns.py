@@ -22,7 +22,7 @@ class Examination:
 def examine_failures(supervisor: Supervisor, tests: dict[str, TestRecord], sequences: list[list[str]]) -> Examination:
     """`sequences` holds, for each process of the run, the tests that it ran in order."""
     examiner = _Examiner(supervisor, tests)
-    failing = _most_varied_first([test for test in tests.values() if _is_worth_running_again(test)])
+    failing = most_varied_first([test for test in tests.values() if _is_worth_running_again(test)])
     passed_alone, count = [], 0
     for count, test in enumerate(failing, 1):
         supervisor.progress(f"Running failing tests alone: {count} of {min(len(failing), _MAX_RERUNS)}")
@@ -52,7 +52,7 @@ def _is_worth_running_again(test: TestRecord) -> bool:
     return test.failure is not None and not _is_collector(test)
 
 
-def _most_varied_first(tests: list[TestRecord]) -> list[TestRecord]:
+def most_varied_first(tests: list[TestRecord]) -> list[TestRecord]:
     """One of each kind of failure, then a second of each, and so on."""
     seen: dict[object, int] = {}
     turns = {}

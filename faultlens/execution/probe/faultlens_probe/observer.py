@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from . import OUTSIDE_TESTS, PROTOCOL
+from .explanations import outside_the_test, set_explanations_apart
 from .failures import MAX_TEXT, child_errors, describe
 from .recorder import Recorder
 from .stream import Stream
@@ -95,6 +96,7 @@ class Observer:
         self.end(test)
 
     def pytest_collection_finish(self, session: Any) -> None:
+        set_explanations_apart(self.recorder)
         if "unittest" in sys.modules:
             wrap_subtests(sys.modules["unittest"].TestCase, "subTest", self._subtest)
         names = {str(getattr(item, "path", None) or item.fspath) for item in session.items if _is_function(item)}
@@ -111,7 +113,14 @@ class Observer:
         names = getattr(item, "fixturenames", ())
         shared = [segment for fixture, segment in self._fixture_segments.items() if fixture.argname in names]
         test = self.begin(item.nodeid, collecting=False, shared=shared)
+        if "watches" in self.plan:
+            from .looking import Look
+
+            look = Look(self.recorder.files, self.plan["watches"])
+            look.start()
         outcome: Any = yield
+        if "watches" in self.plan:
+            self.send("look", **look.stop())
         if outcome.excinfo:
             error = outcome.excinfo[1]
             if isinstance(error, KeyboardInterrupt):
@@ -131,10 +140,11 @@ class Observer:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Iterator[None]:
-        report = (yield).get_result()  # type: ignore[attr-defined]
-        if report.failed and call.excinfo is not None:
-            # On the report, so that it comes back from plug-ins that run the test in a fork.
-            report.faultlens_failure = self.failure(call.excinfo.value, call.when)
+        with contextlib.nullcontext() if call.excinfo is None else outside_the_test(self.recorder):
+            report = (yield).get_result()  # type: ignore[attr-defined]
+            if report.failed and call.excinfo is not None:
+                # On the report, so that it comes back from plug-ins that run the test in a fork.
+                report.faultlens_failure = self.failure(call.excinfo.value, call.when)
         if self._test is not None and self._fixture_segments:
             used = getattr(getattr(item, "_request", None), "_fixture_defs", {}).values()
             self._test.segments.update(self._fixture_segments[f] for f in used if f in self._fixture_segments)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 
@@ -47,9 +48,8 @@ class Recorder:
         from .settrace import SettraceTracer
 
         if self.tracer is None and not must_survive_crash and sys.gettrace() is None:
-            fast = CoverageTracer(self.files, self._journal)
-            if fast.is_usable():
-                self._use(fast)
+            with contextlib.suppress(Exception):
+                self._use(CoverageTracer(self.files, self._journal))
         elif isinstance(self.tracer, CoverageTracer) and must_survive_crash:
             self.tracer.stop()
             self.tracer = None
@@ -57,8 +57,8 @@ class Recorder:
             self._use(SettraceTracer(self.files, self._journal))
 
     def _use(self, tracer: Tracer) -> None:
-        self.tracer = tracer
         tracer.start()
+        self.tracer = tracer
 
     def new_segment(self) -> int:
         self._segments += 1

@@ -1,0 +1,84 @@
+"""What faultlens detects about a project, and what stands in the way of running its tests."""
+
+import json
+import subprocess
+from collections import Counter
+from dataclasses import dataclass
+
+from faultlens.api.testing import StrPath
+from faultlens.engine.discovery import discover
+from faultlens.engine.git import run_git
+from faultlens.engine.project import find_project
+from faultlens.execution.interpreter import Interpreter, find_interpreter
+
+_OLDEST_PYTHON = [3, 9]
+_QUESTIONS = """
+import json, sys
+def version(name):
+    try:
+        return str(__import__(name, fromlist=["_"]) and __import__(name.split(".")[0]).__version__)
+    except Exception:
+        return None
+packages = dict((name, version(name)) for name in ("pytest", "coverage.tracer", "xdist", "pytest_cov"))
+print("\\n" + json.dumps({"python": sys.version_info[:3], "packages": packages}))
+"""
+
+
+@dataclass(frozen=True)
+class Checkup:
+    facts: dict[str, str]
+    problems: list[str]
+
+
+def examine(path: StrPath, python: StrPath | None) -> Checkup:
+    project = find_project(path)
+    found = discover(project)
+    source = project.source_files(found.files)
+    tests = sorted(set(found.files).difference(source))
+    interpreter = find_interpreter(project.root, python)
+    has_history = run_git(project.root, "rev-parse", "--verify", "--quiet", "HEAD") is not None
+    facts = {
+        "root": f"{project.root} ({f'has {project.marker}' if project.marker else 'nothing marks a root'})",
+        "source": _summary(source),
+        "tests": _summary(tests),
+        "git": "recent changes count as evidence" if has_history else "no commits, so no evidence from changes",
+        "timeout": f"{project.settings.test_timeout:g} s for each test",
+    }
+    problems = list(found.skipped)
+    if not source:
+        problems.append('No source file was found. Name its folders in [tool.faultlens]: source = ["src"]')
+    about_python = _ask(interpreter)
+    return Checkup(facts | about_python.facts, problems + about_python.problems)
+
+
+def _summary(paths: list[str]) -> str:
+    places = Counter("/".join(path.split("/")[: 2 if path.startswith("src/") else 1]) for path in paths)
+    listed = ", ".join(place for place, _ in places.most_common(6)) + ", …" * (len(places) > 6)
+    return f"{len(paths)} file{'s' * (len(paths) != 1)}: {listed}" if paths else "none"
+
+
+def _ask(interpreter: Interpreter) -> Checkup:
+    python = interpreter.path
+    try:
+        # In the interpreter's own folder, no file of the project can stand in for the modules that are asked about.
+        done = subprocess.run(
+            [python, "-c", _QUESTIONS], cwd=python.parent, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
+        )
+        answers = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, subprocess.TimeoutExpired, ValueError, IndexError):
+        return Checkup({"python": str(python)}, [f"{python} does not run as Python. Name another with --python."])
+    version, packages = answers["python"], answers["packages"]
+    plugins = [f"{name.replace('_', '-')} {packages[name]}" for name in ("xdist", "pytest_cov") if packages[name]]
+    older_tracer = "coverage.py's C tracer" if packages["coverage.tracer"] else "sys.settrace (coverage.py's is faster)"
+    origin = "--python" if interpreter.origin.startswith("at ") else interpreter.origin
+    facts = {
+        "python": f"{'.'.join(map(str, version))} at {python} ({origin})",
+        "pytest": ", with ".join([packages["pytest"] or "not installed", *plugins]),
+        "tracer": "sys.monitoring" if version >= [3, 12] else older_tracer,
+    }
+    problems = []
+    if version < _OLDEST_PYTHON:
+        problems.append("The tests need Python 3.9 or newer. Name such an interpreter with --python.")
+    if not packages["pytest"]:
+        problems.append(f"pytest is missing. Run `{python} -m pip install pytest`, or name another with --python.")
+    return Checkup(facts, problems)

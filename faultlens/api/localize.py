@@ -1,0 +1,219 @@
+"""Localization: gathers the evidence that is asked for, and ranks it."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from faultlens.api.testing import StrPath, make_supervisor, quietly
+from faultlens.engine.changes import find_changes
+from faultlens.engine.errors import FaultlensError, suggestion
+from faultlens.engine.project import Project, find_project
+from faultlens.engine.suspects import Ranking
+from faultlens.execution.recording import record_run
+from faultlens.execution.runs import Run
+from faultlens.execution.second_look import look_at
+from faultlens.execution.supervisor import Supervisor
+from faultlens.execution.watching import Progress
+from faultlens.localization.results import FailedTest, Group, Investigation, Localization
+
+if TYPE_CHECKING:
+    from faultlens.localization.from_run import RunAnalysis
+
+FORMULA_NAMES = ("ochiai", "tarantula", "dstar", "op2", "ratio")
+_LEAST_DEPTH = 100  # rankings are joined and reports look past `top`, so they are made longer than asked
+_FILES_TO_LINT = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    path: StrPath = "."
+    pytest_args: Sequence[str] = ()
+    python: StrPath | None = None
+    test_timeout: float | None = None
+    top: int = 20
+    formula: str | None = None
+    since: str | None = None
+    runs: Sequence[StrPath] = ()
+    coverage: StrPath | None = None
+    junit: StrPath | None = None
+    report: str | None = None
+    run_tests: bool = True
+
+
+def localize(
+    path: StrPath = ".",
+    *,
+    pytest_args: Sequence[str] = (),
+    python: StrPath | None = None,
+    test_timeout: float | None = None,
+    top: int = 20,
+    formula: str | None = None,
+    since: str | None = None,
+    runs: Sequence[StrPath] = (),
+    coverage: StrPath | None = None,
+    junit: StrPath | None = None,
+    report: str | None = None,
+    run_tests: bool = True,
+) -> Localization:
+    """Rank the files, functions and statements of the project at `path` that may be at fault.
+
+    It runs the tests, unless it is given saved `runs`, or `coverage` and `junit` files, or `run_tests` is false.
+    `report` is the text of a bug report or a traceback. Raises FaultlensError if it cannot do its job.
+    """
+    request = Request(
+        path=path,
+        pytest_args=pytest_args,
+        python=python,
+        test_timeout=test_timeout,
+        top=top,
+        formula=formula,
+        since=since,
+        runs=[runs] if isinstance(runs, str | os.PathLike) else runs,
+        coverage=coverage,
+        junit=junit,
+        report=report,
+        run_tests=run_tests,
+    )
+    return investigate(request, quietly).shortened()
+
+
+def investigate(request: Request, progress: Progress) -> Investigation:
+    _validate(request)
+    project = find_project(request.path)
+    changes = find_changes(project.root, request.since) if request.since is not None else None  # fails before tests run
+    found = Investigation(result=Localization(), top=request.top, root=project.root, ran_tests=False)
+    with contextlib.ExitStack() as cleanup:
+        supervisor, run = None, _saved_run(request, project)
+        if run is None and request.run_tests:
+            supervisor = cleanup.enter_context(
+                make_supervisor(
+                    project, request.path, request.pytest_args, request.python, request.test_timeout, progress
+                )
+            )
+            run = record_run(supervisor)
+        if run is not None:
+            found = replace(found, result=_outcomes(run), setting=_setting(run, supervisor), ran_tests=True)
+        if run is not None and run.failing:
+            from faultlens.localization.from_run import RunAnalysis
+
+            progress("Ranking")
+            analysis = RunAnalysis(project, run, changes or find_changes(project.root, None))
+            analysis.add_findings(_findings(project, analysis.likeliest_files(_FILES_TO_LINT)))
+            for test, watches in analysis.looks() if supervisor else ():
+                assert supervisor is not None
+                progress(f"Looking at the values in {test.id}")
+                analysis.visits += look_at(supervisor, test, watches)
+            found = _with_analysis(found, analysis, request)
+    return found if request.report is None else _with_report(found, project, request.report)
+
+
+def _validate(request: Request) -> None:
+    is_saved = bool(request.runs) or request.coverage is not None
+    if request.top < 1:
+        raise FaultlensError(f"--top is {request.top}.", "Give a number from 1.")
+    if request.formula not in (None, *FORMULA_NAMES):
+        raise FaultlensError(f"There is no formula {request.formula!r}.", suggestion(request.formula, FORMULA_NAMES))
+    if request.formula is not None and request.report is not None:
+        raise FaultlensError("--formula ranks by coverage alone, so it cannot use a bug report.", "Leave one out.")
+    if (request.coverage is None) != (request.junit is None):
+        raise FaultlensError("--coverage and --junit go together.", "Give both files of one pytest run.")
+    if request.runs and request.coverage is not None:
+        raise FaultlensError("--from and --coverage are two sources for the same evidence.", "Give one of them.")
+    if request.pytest_args and (is_saved or not request.run_tests):
+        raise FaultlensError("No tests will run, so the arguments for pytest would do nothing.", "Leave them out.")
+    if not request.run_tests and not is_saved and request.report is None:
+        raise FaultlensError("With --no-tests there is no evidence to rank.", "Add --issue FILE or --traceback FILE.")
+
+
+def _saved_run(request: Request, project: Project) -> Run | None:
+    if request.runs:
+        from faultlens.execution.merging import merge_runs
+        from faultlens.execution.run_files import load_run
+
+        run = merge_runs([load_run(Path(file)) for file in request.runs])
+        if not any((project.root / path).exists() for path in run.table.offsets):
+            raise FaultlensError(
+                f"None of the run's files is in {project.root}.", "Give the path of the project that was recorded."
+            )
+        return run
+    if request.coverage is not None and request.junit is not None:
+        from faultlens.execution.coverage_data import import_run
+
+        return import_run(project, Path(request.coverage), Path(request.junit))
+    return None
+
+
+def _findings(project: Project, paths: list[str]) -> dict[tuple[str, int], str]:
+    return {}
+
+
+def _setting(run: Run, supervisor: Supervisor | None) -> str:
+    if supervisor is None:
+        return f"recorded with Python {run.python}" if run.python else "from coverage.py's data"
+    return f"Python {run.python.rpartition('.')[0]} {supervisor.python.origin}, {run.seconds:.1f} s"
+
+
+def _outcomes(run: Run) -> Localization:
+    counts = Counter(test.outcome for test in run.tests)
+    flaky = tuple(test.id for test in run.tests if test.outcome == "flaky")
+    warnings = [
+        *run.warnings,
+        *(f"{name} is flaky: it failed, then passed with no change. It is set aside." for name in flaky),
+        *(
+            f"{test.id} passes alone and fails after {' and '.join(test.polluters)}: state leaks between them."
+            for test in run.failing
+            if test.polluters
+        ),
+    ]
+    return Localization(
+        failed=tuple(
+            FailedTest(id=test.id, message=test.failure.summary if test.failure else "", polluters=test.polluters)
+            for test in run.failing
+        ),
+        flaky=flaky,
+        passed=counts["passed"],
+        skipped=counts["skipped"],
+        warnings=tuple(warnings),
+    )
+
+
+def _with_analysis(found: Investigation, analysis: "RunAnalysis", request: Request) -> Investigation:
+    depth = max(request.top, _LEAST_DEPTH)
+    by_group = analysis.by_group(depth, request.formula)
+    overall = by_group[0][1] if len(by_group) == 1 else analysis.overall(depth, request.formula)
+    result = replace(
+        found.result,
+        **vars(overall),
+        groups=tuple(
+            Group(tests=tuple(test.id for test in tests), functions=ranking.functions, lines=ranking.lines)
+            for tests, ranking in by_group
+        ),
+        warnings=tuple(dict.fromkeys([*found.result.warnings, *analysis.warnings()])),
+        calibrated=analysis.is_calibrated and request.formula is None,
+    )
+    return replace(found, result=result, tallies=analysis.tallies(), visits=tuple(analysis.visits))
+
+
+def _with_report(found: Investigation, project: Project, text: str) -> Investigation:
+    from faultlens.localization.bug_report import combine, rank_report
+
+    result = found.result
+    from_report, warnings = rank_report(project, text, top=max(found.top, _LEAST_DEPTH))
+
+    def joined(group: Group) -> Group:
+        both = combine(Ranking(files=result.files, functions=group.functions, lines=group.lines), from_report)
+        return replace(group, functions=both.functions, lines=both.lines)
+
+    overall = combine(Ranking(files=result.files, functions=result.functions, lines=result.lines), from_report)
+    result = replace(
+        result,
+        **vars(overall),
+        groups=tuple(map(joined, result.groups)),
+        warnings=tuple(dict.fromkeys([*result.warnings, *warnings])),
+        calibrated=result.calibrated and not from_report.files,
+    )
+    return replace(found, result=result)

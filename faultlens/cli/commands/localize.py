@@ -1,0 +1,64 @@
+import importlib
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, check_destination, deliver, wants_colour, warn
+from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, test_options
+
+# Each format with the number of suspects that it lists by default.
+_FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "github": 3}
+_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".md": "markdown", ".sarif": "sarif"}
+
+
+@click.command("localize", cls=PytestCommand)
+@test_options
+@click.option(
+    "--format", "form", type=click.Choice(list(_FORMATS)), help="[default: by --output's suffix, or terminal]"
+)
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file.")
+@click.option("--top", type=int, metavar="N", help="How many suspects to list.")
+@click.option("--since", metavar="REV", help="Suspect what changed since this revision, not only uncommitted changes.")
+@click.option("--issue", metavar="FILE", help="A bug report; - reads standard input.")
+@click.option("--traceback", metavar="FILE", help="A pasted traceback; - reads standard input.")
+@click.option("--no-tests", is_flag=True, help="Rank from the bug report or traceback alone.")
+@click.option("--from", "runs", metavar="RUN...", multiple=True, help="Rank from files that `faultlens record` saved.")
+@click.option("--coverage", metavar="FILE", help="Rank from coverage.py's data with test contexts.")
+@click.option("--junit", metavar="FILE", help="The outcomes of the tests in --coverage.")
+@click.option("--formula", metavar="NAME", help="Rank by ochiai, tarantula, dstar, op2 or ratio alone.")
+def command(
+    form: str | None,
+    output: Path | None,
+    top: int | None,
+    issue: str | None,
+    traceback: str | None,
+    no_tests: bool,
+    **evidence: Any,
+) -> int:
+    """Rank the statements and functions most likely at fault, and say why."""
+    from faultlens.api.localize import Request, investigate
+
+    check_destination(output)
+    clean_up_when_terminated()
+    form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "terminal")
+    texts = [_read(name) for name in dict.fromkeys((issue, traceback)) if name is not None]
+    request = Request(
+        top=_FORMATS[form] if top is None else top,
+        report="\n\n".join(texts) if texts else None,
+        run_tests=not no_tests,
+        **evidence,
+    )
+    with progress_line() as progress:
+        found = investigate(request, progress)
+    warn(found.result.warnings)
+    report = importlib.import_module(f"faultlens.reports.localization.{form}").render(found)
+    deliver(report if wants_colour(output) else click.unstyle(report), output)
+    return EXIT_FOUND if found.result.failed or found.result.files else EXIT_CLEAN
+
+
+def _read(name: str) -> str:
+    from faultlens.localization.bug_report import decode_report, read_report
+
+    return decode_report(sys.stdin.buffer.read(), "standard input") if name == "-" else read_report(name)

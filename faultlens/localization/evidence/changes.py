@@ -1,0 +1,48 @@
+"""Statements that changed recently. A change only ever adds suspicion."""
+
+import numpy as np
+
+from faultlens.localization.case import Case, Evidence, Scene
+from faultlens.localization.formulas import Vector
+from faultlens.localization.sites import Site
+
+
+def recent_changes(case: Case) -> Evidence:
+    spectrum, changes = case.spectrum, case.scene.changes
+    changed = case.scene.once(_changed) * case.candidates
+    in_changed_function = spectrum.best_of_unit(changed)
+    # The fewer of the suspects a change touches, the more it says about each of them.
+    rarity = np.log(case.candidates.sum() / max((in_changed_function * case.candidates).sum(), 1))
+    features = {
+        "changed": changed,
+        "function_changed": in_changed_function,
+        "function_changed_rarity": in_changed_function * rarity,
+    }
+    when = "in your working tree" if changes.since is None else f"since {changes.since}"
+
+    def reason(site: int) -> str | None:
+        if spectrum.sites[site].path in changes.new_files:
+            return "in a file that git does not track yet"
+        if changed[site]:
+            return (
+                f"changed {when}" if _was_written(case.scene, spectrum.sites[site]) else f"next to code removed {when}"
+            )
+        return f"its function changed {when}" if in_changed_function[site] else None
+
+    return Evidence(features, reason)
+
+
+def _changed(scene: Scene) -> Vector:
+    sites, changes = scene.spectrum.sites, scene.changes
+    changed = np.array([_was_written(scene, site) for site in sites], float)
+    for number, site in enumerate(sites):
+        if any(site.first_line - 1 <= gap <= site.end_line for gap in changes.removals.get(site.path, ())):
+            changed[number] = 1
+    return changed
+
+
+def _was_written(scene: Scene, site: Site) -> bool:
+    if "docstring" in site.traits:
+        return False
+    lines = scene.changes.lines.get(site.path)
+    return site.path in scene.changes.new_files or bool(lines and not lines.isdisjoint(site.lines))

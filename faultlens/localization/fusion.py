@@ -1,0 +1,56 @@
+"""Joins the kinds of evidence: a weighted sum for each statement, and a softmax over the statements."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from faultlens.localization.case import Case, Evidence
+from faultlens.localization.evidence.changes import recent_changes
+from faultlens.localization.evidence.coverage import coverage
+from faultlens.localization.evidence.findings import bug_findings
+from faultlens.localization.evidence.flow import flow
+from faultlens.localization.evidence.leaks import leaked_state
+from faultlens.localization.evidence.nearest import nearest
+from faultlens.localization.evidence.shape import shape
+from faultlens.localization.evidence.stack import stack
+from faultlens.localization.evidence.words import shared_words
+from faultlens.localization.formulas import Vector
+
+KINDS = (stack, coverage, leaked_state, recent_changes, bug_findings, nearest, shared_words, flow, shape)
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+
+Weights = Mapping[str, float]
+
+
+@cache
+def shipped_weights() -> Weights:
+    document = json.loads(WEIGHTS_FILE.read_bytes())
+    return {**document["fitted"], **document["chosen"]}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    case: Case
+    evidence: list[Evidence]
+    chances: Vector  # that each site is the faulty one; they add up to 1, unless there is no candidate
+
+    def reasons(self, site: int) -> tuple[str, ...]:
+        return tuple(filter(None, (evidence.reason(site) for evidence in self.evidence)))
+
+
+def weigh(case: Case, weights: Weights) -> Verdict:
+    chances = np.zeros(case.spectrum.size)
+    if not case.candidates.any():
+        return Verdict(case, [], chances)
+    evidence = [kind(case) for kind in KINDS]
+    total = np.zeros(case.spectrum.size)
+    for one in evidence:
+        for name, values in one.features.items():
+            total += weights[name] * values
+    odds = np.exp(total[case.candidates] - total[case.candidates].max())
+    chances[case.candidates] = odds / odds.sum()
+    return Verdict(case, evidence, chances)

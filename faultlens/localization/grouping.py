@@ -1,0 +1,83 @@
+"""Sorts failing tests by likely cause: two share one if each runs much of what the other suspects."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from faultlens.execution.runs import TestRecord
+from faultlens.localization.case import Case, Scene
+from faultlens.localization.formulas import Vector
+from faultlens.localization.fusion import Verdict, Weights, weigh
+
+SAME_CAUSE = 0.3  # the least kinship of two sets of tests that are joined
+_SHARE_OF_ONE_CAUSE = 0.3  # in the overall ranking, in case the split was wrong
+_SHARE_OUTSIDE_THE_SOURCE = 0.01  # of a group that reaches only test code, such as an import of a missing package
+
+
+@dataclass(frozen=True)
+class Causes:
+    groups: list[Verdict]  # the largest first
+    whole: Verdict  # all failures, taken to have one cause
+    chances: Vector  # that each site is the faulty one for some group
+
+
+def find_causes(scene: Scene, weights: Weights, same_cause: float = SAME_CAUSE) -> Causes:
+    failing = scene.spectrum.failing
+    whole = weigh(Case(scene, failing), weights)
+    by_function: defaultdict[str, list[TestRecord]] = defaultdict(list)
+    for test in scene.witnesses:
+        by_function[test.id].append(test)
+    if len(by_function) > 1:
+        verdicts = [weigh(Case(scene, tests), weights) for tests in by_function.values()]
+        clusters = _clusters(_kinship(verdicts), same_cause)
+        if len(clusters) > 1:
+            members = _assign(scene, [[verdicts[number] for number in cluster] for cluster in clusters])
+            groups = [weigh(Case(scene, tests), weights) for tests in members]
+            groups.sort(key=lambda group: (not _reaches_source(group), -len(group.case.tests), group.case.tests[0].id))
+            shares = [1.0 if _reaches_source(group) else _SHARE_OUTSIDE_THE_SOURCE for group in groups]
+            split = np.average([group.chances for group in groups], axis=0, weights=shares)
+            return Causes(groups, whole, (1 - _SHARE_OF_ONE_CAUSE) * split + _SHARE_OF_ONE_CAUSE * whole.chances)
+    return Causes([whole], whole, whole.chances)
+
+
+def _reaches_source(verdict: Verdict) -> bool:
+    return bool((verdict.case.candidates & verdict.case.spectrum.is_source).any())
+
+
+def _kinship(verdicts: list[Verdict]) -> Vector:
+    runs = np.array([verdict.case.failed > 0 for verdict in verdicts])
+    covered = np.array([[verdict.chances[ran].sum() for ran in runs] for verdict in verdicts])
+    kinship: Vector = np.sqrt(covered * covered.T)
+    endings = [{test.failure.summary for test in verdict.case.tests if test.failure} for verdict in verdicts]
+    outside = [not _reaches_source(verdict) for verdict in verdicts]
+    for one, other in np.ndindex(kinship.shape):
+        if outside[one] and outside[other] and endings[one] == endings[other]:
+            kinship[one, other] = 1
+    return kinship
+
+
+def _clusters(kinship: Vector, same_cause: float) -> list[list[int]]:
+    clusters = [[number] for number in range(len(kinship))]
+    while len(clusters) > 1:
+        pairs = ((one, other) for other in range(len(clusters)) for one in range(other))
+        closeness = {pair: kinship[np.ix_(clusters[pair[0]], clusters[pair[1]])].mean() for pair in pairs}
+        one, other = max(closeness, key=closeness.__getitem__)
+        if closeness[one, other] < same_cause:
+            break
+        clusters[one] += clusters.pop(other)
+    return clusters
+
+
+def _assign(scene: Scene, clusters: list[list[Verdict]]) -> list[list[TestRecord]]:
+    """Only the witnesses were compared. Every other failing test joins the cluster whose suspects it runs most."""
+    spectrum = scene.spectrum
+    home = {test.id: n for n, cluster in enumerate(clusters) for verdict in cluster for test in verdict.case.tests}
+    suspects = np.array([np.mean([verdict.chances for verdict in cluster], axis=0) for cluster in clusters])
+    members: list[list[TestRecord]] = [[] for _ in clusters]
+    for test in spectrum.failing:
+        number = home.get(test.id)
+        members[int(suspects[:, spectrum.rows[test.id]].sum(axis=1).argmax()) if number is None else number].append(
+            test
+        )
+    return members

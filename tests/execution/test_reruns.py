@@ -1,0 +1,73 @@
+import pytest
+from shop import MANY, SHOP, by_name, lines, record
+
+from faultlens.execution.supervisor import Supervisor
+
+LEAKY = {
+    "shop/state.py": "SEEN = set()\ndef note(word): SEEN.add(word)\n",
+    "tests/test_price.py": """
+        import pytest
+        from shop.state import SEEN, note
+        @pytest.mark.parametrize("word", "abcdefg")
+        def test_note(word): note(word)
+        def test_needs_one(): assert "c" not in SEEN
+        def test_needs_two(): assert not {"b", "f"} <= SEEN
+    """,
+}
+CACHED = {
+    "tests/test_price.py": """
+        import functools
+        from shop import price
+        total = functools.cache(price.total)
+        def test_warms(): total(6)
+        def test_many(): assert total(6) == 12
+    """
+}
+
+
+def test_the_tests_that_leak_state_are_named(make_project):
+    tests = by_name(record(make_project(SHOP | LEAKY)))
+    assert tests["test_needs_one"].polluters == ("tests/test_price.py::test_note[c]",)
+    assert [name[-3:] for name in tests["test_needs_two"].polluters] == ["[b]", "[f]"]
+
+
+def test_a_test_that_fails_every_other_time_is_flaky_not_polluted(make_project):
+    test = """
+        import pathlib
+        def test_before(): pass
+        def test_toggle():
+            flag = pathlib.Path("flag")
+            was_set = flag.exists()
+            flag.unlink() if was_set else flag.touch()
+            assert was_set
+    """
+    assert by_name(record(make_project(SHOP | {"tests/test_price.py": test})))["test_toggle"].outcome == "flaky"
+
+
+@pytest.mark.parametrize("can_fork", [True, False])
+def test_a_run_alone_shows_what_a_cache_hid(make_project, monkeypatch, can_fork):
+    if not can_fork:
+        enter = Supervisor.__enter__
+        monkeypatch.setattr(Supervisor, "__enter__", lambda self: self.stop_forking() or enter(self))
+    run = record(make_project(SHOP | CACHED))
+    (failed,) = run.failing
+    assert (lines(run, failed.blocks), lines(run, failed.alone)) == (set(), MANY)
+
+
+def test_what_does_not_survive_a_fork_is_run_in_a_fresh_process(make_project):
+    test = """
+        import os
+        from shop.price import total
+        OWNER = os.getpid()
+        def test_many():
+            if os.getpid() != OWNER: raise ConnectionError
+            assert total(6) == 12
+    """
+    run = record(make_project(SHOP | {"tests/test_price.py": test}))
+    assert lines(run, run.failing[0].alone) == MANY
+
+
+def test_a_rerun_leaves_the_junit_file_of_the_whole_run(make_project):
+    root = make_project(SHOP)
+    record(root, "-n2", "--junitxml=out.xml")
+    assert (root / "out.xml").read_text().count("<testcase") == 2

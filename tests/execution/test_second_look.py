@@ -1,0 +1,52 @@
+import sys
+
+from shop import SHOP
+
+import faultlens
+
+
+def reasons(root, line):
+    result = faultlens.localize(root, python=sys.executable)
+    return next(one.reasons for one in result.lines if (one.path, one.line) == ("shop/price.py", line))
+
+
+def test_values_branches_and_calls_are_shown(make_project):
+    assert reasons(make_project(SHOP), 5)[-3:] == (
+        "in test_many: count = 6, returns 18",
+        "in passing test_few: count = 1, and line 4 turns away",
+        "reached by test_many → total",
+    )
+
+
+def test_no_project_code_runs_for_a_value_and_secrets_are_masked(make_project):
+    files = {
+        "shop/price.py": """
+            class Account:
+                def __repr__(self): open("touched", "w")
+                @property
+                def limit(self): open("touched", "w")
+            def login(account, password, options, rows):
+                return [account, password, options, rows] if rows else account.limit
+        """,
+        "tests/test_price.py": """
+            from shop.price import Account, login
+            def test_login():
+                rows = len(login(Account(), "hunter" + "22", {"api_key": "abc" + "123456"}, list(range(10**5))))
+                assert rows == 0
+        """,
+    }
+    root = make_project(SHOP | files)
+    (values,) = [reason for reason in reasons(root, 6) if reason.startswith("in test_login")]
+    assert "rows = [0, 1, 2, 3, 4, … 99995 more], password = [masked], options = {'api_key': [masked]}" in values
+    assert "hunter22" not in values and "abc123456" not in values
+    assert not (root / "touched").exists()
+
+
+def test_a_look_that_changes_the_outcome_is_dropped(make_project):
+    test = """
+        import sys
+        from shop.price import total
+        def test_many():
+            assert total(6) == 12 or "Look" in repr(sys.gettrace())
+    """
+    assert not any("count =" in reason for reason in reasons(make_project(SHOP | {"tests/test_price.py": test}), 5))

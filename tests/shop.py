@@ -1,0 +1,50 @@
+"""A tiny project with one bug, and ways to record it."""
+
+import sys
+
+from faultlens.engine.project import find_project
+from faultlens.execution.interpreter import find_interpreter
+from faultlens.execution.recording import record_run
+from faultlens.execution.runs import block_keys
+from faultlens.execution.supervisor import Supervisor
+
+PRICE = """
+def total(count):
+    if count > 100:
+        return count * 4
+    if count > 5:
+        return count * 3
+    return count * 2
+"""
+BUG = ("shop/price.py", 5)
+FEW, MANY = {2, 4, 6}, {2, 4, 5}  # the lines of total(1) and of total(6)
+
+SHOP = {
+    "pytest.ini": "",
+    "shop/__init__.py": "",
+    "shop/price.py": PRICE,
+    "tests/test_price.py": """
+        from shop.price import total
+        def test_few(): assert total(1) == 2
+        def test_many(): assert total(6) == 12
+    """,
+}
+
+
+def record(root, *pytest_args, python=sys.executable, timeout=30):
+    project = find_project(root)
+    with Supervisor(project, find_interpreter(root, python), pytest_args, timeout, lambda _: None) as supervisor:
+        return record_run(supervisor)
+
+
+def by_name(run):
+    return {test.id.rpartition("::")[2]: test for test in run.tests}
+
+
+def lines(run, blocks, path="shop/price.py"):
+    places = (run.table.place(key) for block in blocks for key in block_keys(block))
+    return {line for file, line in places if file == path}
+
+
+def first_line(result):
+    return result.lines[0].path, result.lines[0].line
