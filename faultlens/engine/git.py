@@ -20,6 +20,8 @@ _SETTINGS = {
     "log.showSignature": "false",
     "protocol.allow": "never",
 }
+# Heads each hunk with the nearest definition; git's own default sees only those that are not indented.
+_SETTINGS["diff.default.xfuncname"] = "^[ \t]*((async def|def|class) .*)$"
 _SAFE_DIFF = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=all")
 _SAFE_OPTIONS = {
     "blame": ("--no-textconv",),
