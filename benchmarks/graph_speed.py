@@ -44,7 +44,7 @@ def _run(command: list[str], folder: Path, cache: Path) -> tuple[float, float, f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("package", type=Path, help="a package's folder, such as django/django")
-    parser.add_argument("--runs", type=int, default=3, help="the median of this many is printed")
+    parser.add_argument("--runs", type=int, default=3, help="of the short cases, whose median is printed")
     parser.add_argument("--no-pyan", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -71,7 +71,7 @@ def main() -> None:
         cold = measure("cold", _GRAPH, one, forget, args.runs)
         measure("warm", _GRAPH, one, lambda: None, args.runs)
         measure("after an edit", _GRAPH, one, lambda: edited.write_bytes(edited.read_bytes() + b"\n"), args.runs)
-        print(f"ten copies / one = {measure('ten copies', _GRAPH, ten, forget, args.runs) / cold:.1f}")
+        print(f"ten copies / one = {measure('ten copies', _GRAPH, ten, forget, 1) / cold:.1f}")
         if not args.no_pyan:
             pyan = [sys.executable, "-m", "pyan", "**/*.py", "--root", ".", "--dot", "--no-defines"]
             print(f"pyan3 / cold = {measure('pyan3', pyan, one, lambda: None, 1) / cold:.1f}")

@@ -65,6 +65,10 @@ def test_a_constant_has_references_and_a_leaf_says_so(shop, cli):
     )
 
 
+def test_an_ascii_terminal_gets_plain_branches(shop, cli):
+    assert "\n`- shop.price.total  " in cli(shop, "graph", "RATE", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
 def test_json(shop, cli):
     cli(shop, "graph", "GiftCart.checkout", "--format", "json", "--direction", "callers", "--no-guesses", "-o", "out")
     report = json.loads((shop / "out").read_text())

@@ -1,4 +1,5 @@
 import gc
+import sys
 from pathlib import Path
 
 import click
@@ -32,7 +33,7 @@ def command(
     """
     from faultlens.api.graph import call_graph, neighbourhood
     from faultlens.reports.graph_data import render_dot, render_json, render_mermaid
-    from faultlens.reports.graph_tree import render_tree
+    from faultlens.reports.graph_tree import render_tree, with_plain_branches
 
     if symbol is None and (depth or direction):
         raise click.UsageError("--depth and --direction count from a symbol. Name one, or leave them out.")
@@ -48,6 +49,8 @@ def command(
         report = render_json(edges, focus, graph.warnings)
     else:
         report = {"tree": render_tree, "dot": render_dot, "mermaid": render_mermaid}[form](edges, focus)
+    if form == "tree" and output is None and not "└".encode(sys.stdout.encoding, "ignore"):
+        report = with_plain_branches(report)
     deliver(report, output)
     gc.freeze()  # or the interpreter collects them on its way out
     return EXIT_CLEAN
