@@ -1,5 +1,6 @@
 """`faultlens check`."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,6 +49,8 @@ def command(paths: tuple[str, ...], form: str, output: Path | None, **options: A
     """
     from faultlens.api.check import check
 
+    if not (options["fix"] or options["diff"]):
+        gc.disable()  # nearly all that a check builds lives to the end, so collecting only costs time
     _reject_conflicts(paths, form, options)
     check_destination(output)
     source = _standard_input() if "-" in paths or options["stdin_filename"] else None
@@ -77,6 +80,7 @@ def command(paths: tuple[str, ...], form: str, output: Path | None, **options: A
     for error in result.errors:
         say(f"error: {error}")
     say(_summary(result, is_preview=options["diff"]))
+    gc.freeze()  # spares the last collection at exit
     if result.errors:
         return EXIT_ERROR
     remains = result.findings or (options["diff"] and result.fixed)

@@ -4,7 +4,7 @@ from typing import Any
 
 from faultlens.rules.model.exits import BREAKS, CONTINUES, FALLS_THROUGH, Exits
 from faultlens.rules.model.module import SourceModule, begins, holds, last_name
-from faultlens.rules.model.scopes import COMPREHENSIONS, FUNCTIONS
+from faultlens.rules.model.scopes import COMPREHENSIONS, FUNCTIONS, Binding
 from faultlens.rules.rule import Example, Problem, Rule
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While, *COMPREHENSIONS)
@@ -94,7 +94,9 @@ def _is_kept(module: SourceModule, value: Any, loop: Any, depth: int) -> bool:
     if isinstance(parent, ast.AugAssign):
         return True
     if isinstance(target, ast.Subscript):
-        return not isinstance(target.slice, ast.Constant) and _lasts(module, target.value, loop)
+        return _is_stored_apart(module, target.value, target.slice, loop)
+    if isinstance(target, ast.Attribute):
+        return _is_stored_apart(module, target.value, None, loop)
     if isinstance(target, ast.Name) and depth < 3:
         reads = [read for read in module.reads(target.id, target) if holds(loop, read) and not holds(value, read)]
         return any(_is_kept(module, read, loop, depth + 1) for read in reads)
@@ -108,7 +110,7 @@ def _is_kept_by_call(module: SourceModule, call: ast.Call, loop: Any, depth: int
     if name in _COLLECTS and isinstance(call.func, ast.Attribute):
         is_kept = _lasts(module, call.func.value, loop)
     elif name == "setattr":
-        is_kept = len(call.args) == 3 and isinstance(call.func, ast.Name) and not isinstance(call.args[1], ast.Constant)
+        is_kept = len(call.args) == 3 and _is_stored_apart(module, call.args[0], call.args[1], loop)
     else:
         is_kept = name in _CALLS_LATER and not _is_waited_for(module, call, loop)
     return is_kept and _goes_on(module, call, loop)
@@ -117,19 +119,31 @@ def _is_kept_by_call(module: SourceModule, call: ast.Call, loop: Any, depth: int
 def _is_waited_for(module: SourceModule, call: ast.Call, loop: Any) -> bool:
     """Whether the same turn goes on to wait for something, or to undo a registration."""
     endings = ("join", "result", "wait", "get", "disconnect", "unregister", "unsubscribe", "run_until_complete")
-    return any(
-        isinstance(node, ast.Await)
-        or (isinstance(node, ast.Call) and last_name(node) in endings and not holds(call, node))
-        for node in ast.walk(loop)
-        if getattr(node, "lineno", 0) >= call.lineno
-    )
+    later = (node for node in ast.walk(loop) if getattr(node, "lineno", 0) >= call.lineno and not holds(call, node))
+    return any(isinstance(node, ast.Await) or getattr(node, "attr", None) in endings for node in later)
+
+
+def _is_stored_apart(module: SourceModule, container: ast.expr, key: ast.expr | None, loop: Any) -> bool:
+    """Whether each turn stores into a place of its own, and does not just overwrite the last turn's."""
+    if key is not None and not isinstance(key, ast.Constant):
+        return _lasts(module, container, loop)
+    return any(_is_the_item(binding.node, loop) for binding in _root_bindings(module, container))
 
 
 def _lasts(module: SourceModule, container: ast.expr, loop: Any) -> bool:
     """False for a container that each turn makes anew."""
-    while isinstance(container, ast.Attribute | ast.Subscript | ast.Call):
-        container = container.func if isinstance(container, ast.Call) else container.value
-    return isinstance(container, ast.Name) and not any(holds(loop, b.node) for b in module.bindings(container))
+    places = [binding.node for binding in _root_bindings(module, container)]
+    return bool(places) and all(not holds(loop, place) or _is_the_item(place, loop) for place in places)
+
+
+def _is_the_item(place: ast.AST, loop: Any) -> bool:
+    return isinstance(loop, ast.For | ast.AsyncFor) and holds(loop.target, place)
+
+
+def _root_bindings(module: SourceModule, node: ast.expr) -> list[Binding]:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return module.bindings(node) if isinstance(node, ast.Name) else []
 
 
 def _goes_on(module: SourceModule, node: ast.AST, loop: Any) -> bool:

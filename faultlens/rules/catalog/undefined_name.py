@@ -12,7 +12,8 @@ from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Ver
 if TYPE_CHECKING:
     from faultlens.rules.program.program import Program
 
-_IN_EVERY_MODULE = {"__file__", "__builtins__", "__annotations__", "__cached__", "__path__"}
+_IN_EVERY_MODULE = {"__file__", "__builtins__", "__annotations__", "__cached__", "__path__", "get_ipython"}
+_OF_PYTHON_2 = {"unicode", "basestring", "long", "xrange", "unichr", "raw_input", "file", "execfile"}
 _IN_A_CLASS = {"__module__", "__qualname__", "__class__", "__firstlineno__"}
 _MAKES_NAMES = re.compile(
     r"(?:globals|^locals|^vars)\(\)(?:\.update|\.setdefault|\[[^\]\n]*\]\s*=[^=])|=\s*globals\(\)\s*$"
@@ -26,8 +27,14 @@ def check(module: SourceModule) -> Iterator[Problem]:
     guarded = cache(partial(guarded_lines, module, "NameError", "UnboundLocalError", "Exception"))
     makes_names = cache(partial(_MAKES_NAMES.search, module.text))
     unbound = [(node, node.id) for node in module.walk.unbound if node.id not in BUILTINS]
-    for node, name in (*unbound, *_quoted_types(module), *_exports(module)):
-        if not _is_provided(module, node, name) and node.lineno not in guarded() and not makes_names():
+    suspects = [
+        (n, name)
+        for n, name in (*unbound, *_quoted_types(module), *_exports(module))
+        if not _is_provided(module, n, name)
+    ]
+    probed = {name for node, name in suspects if node.lineno in guarded()}  # known to exist only sometimes
+    for node, name in suspects:
+        if name not in probed and not makes_names():
             yield OpenProblem(node, f"`{name}` is not defined{_hint(module, node, name)}", subject=name)
     for scope in module.walk.scopes:
         for read, why in _read_while_unbound(module, scope) if scope.kind in ("function", "module") else ():
@@ -42,6 +49,11 @@ def check(module: SourceModule) -> Iterator[Problem]:
 def _is_provided(module: SourceModule, node: ast.AST, name: str) -> bool:
     if name in _IN_EVERY_MODULE or name in module.walk.type_parameters:
         return True
+    if name in _OF_PYTHON_2:  # a fallback that is defined only where the real thing is missing
+        return any(
+            isinstance(p, ast.If | ast.Try) and module.parent(p) is module.tree and module.scope(node).parent
+            for p in module.ancestors(node)
+        )
     classes = [parent for parent in module.ancestors(node) if isinstance(parent, ast.ClassDef)]
     # Inside a class, Python rewrites `__name` to `_Class__name`.
     mangled = (f"_{cls.name.lstrip('_')}{name}" for cls in classes if name.startswith("__"))
@@ -170,7 +182,8 @@ def review(program: "Program", path: str, name: str) -> Verdict:
         return "dismissed"
     index, module = program.index, program.index.modules[path]
     is_starred = any(origin is None or index.attribute(origin, name) for origin in index.star_sources(module, name))
-    return "dismissed" if is_starred or program.is_opened(module) else "stands"
+    is_submodule = index.submodule(module, name) is not None  # importing it binds its name in the package
+    return "dismissed" if is_starred or is_submodule or program.is_opened(module) else "stands"
 
 
 RULE = ProjectRule(

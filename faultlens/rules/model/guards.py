@@ -46,7 +46,8 @@ def _expecting(module: SourceModule, errors: tuple[str, ...]) -> Iterator[tuple[
     for call in module.nodes(ast.Call):
         if not (call.args and _EXPECTS_AN_ERROR.search(last_name(call))):
             continue
-        if not any(_names(argument) & {*errors, "Exception"} for argument in call.args):
+        named = {name for argument in call.args for name in _names(argument) if name[:1].isupper()}
+        if named and named.isdisjoint({*errors, "Exception"}):
             continue
         parent = module.parent(call)
         place = module.parent(parent) if isinstance(parent, ast.withitem) else call

@@ -44,7 +44,7 @@ def _misuse(module: SourceModule, node: ast.expr) -> str:
         return "used as if it were the result" if module.named_calls.get(parent) in _NEED_A_VALUE else ""
     if kind is ast.Return:
         function = module.scope(node).node
-        declared = getattr(function, "returns", None)
+        declared = function.returns if isinstance(function, ast.AsyncFunctionDef) else None  # others cannot await
         name = module.segment(declared).partition("[")[0] if declared else ""
         return f"returned where {name} is declared" if name in _PLAIN_TYPES else ""
     if getattr(parent, "test", None) is node or (kind is ast.UnaryOp and type(parent.op) is ast.Not):

@@ -163,12 +163,16 @@ class Walk:
                 parent = self.parents[node]
                 is_bare = type(parent) is ast.AnnAssign and parent.value is None
                 found.append((node.id, Binding("declaration" if is_bare else "variable", node)))
+            elif type(node.ctx) is ast.Del and self.scope_of[node].kind == "function":  # it makes the name local
+                found.append((node.id, Binding("declaration", node)))
         nonlocals = []
         for name, binding in found:
             scope = self.scope_of[binding.node]
             if scope.kind == "comprehension" and type(self.parents[binding.node]) is ast.NamedExpr:
                 scope = scope.outside_comprehensions()
             declaration = scope.declared.get(name)
+            if declaration and binding.kind == "declaration":
+                continue
             if type(declaration) is ast.Nonlocal:
                 nonlocals.append((scope, name, binding))  # its owner may not have been met yet
             else:

@@ -71,6 +71,8 @@ class Callees:
             if isinstance(owner, Symbol) and owner.kind == "class":
                 if access == ON_NEW_INSTANCE and self._makes_other_objects(owner):
                     return None
+                if any(base.endswith("Protocol") for base in owner.bases):  # any object may stand in for it
+                    return None
                 return self._method(self._hierarchy.mro(owner), last, access)
             if access != DIRECTLY or not isinstance(owner, Module):
                 return None

@@ -11,6 +11,7 @@ from faultlens.rules.model.guards import guarded_lines
 from faultlens.rules.model.module import SourceModule, last_name, text_of
 from faultlens.rules.model.results import misuse_if_coroutine
 from faultlens.rules.program.references import Reference, References, is_standard
+from faultlens.rules.program.signatures import mismatch
 
 _REFLECTION = frozenset({"getattr", "hasattr", "setattr", "delattr", "object", "spy", "multiple"})
 _DOTTED_STRING = re.compile(r"\w+(?:[.:]\w+)+")
@@ -100,8 +101,11 @@ def _calls(module: SourceModule, references: References) -> list[CallFact]:
         if call.lineno not in guarded and (callee := references.callee(call)):
             plain = sum(type(argument) is not ast.Starred for argument in call.args)
             keywords = tuple([keyword.arg for keyword in call.keywords if keyword.arg])
-            unpacks = plain < len(call.args), len(keywords) < len(call.keywords)
-            found.append((callee, plain, keywords, *unpacks, misuse_if_coroutine(module, call), module.span(call)))
+            arguments = plain, keywords, plain < len(call.args), len(keywords) < len(call.keywords)
+            # Most calls are settled here, once, and so cost nothing in later runs.
+            nearby = references.parameters_nearby(call)
+            if nearby is None or mismatch(nearby, *arguments):
+                found.append((callee, *arguments, misuse_if_coroutine(module, call), module.span(call)))
     return found
 
 
@@ -123,6 +127,8 @@ def _add_reflection(module: SourceModule, facts: Facts) -> None:
     for node in module.nodes(ast.Attribute):
         if type(node.ctx) is ast.Store:
             reach(node.value, node.attr, True)
+            if node.attr in ("__defaults__", "__kwdefaults__", "__code__"):
+                facts.stored.add(last_name(node.value))
         elif node.attr == "__dict__":
             parent = module.parent(node)
             reach(node.value, text_of(parent.slice) if isinstance(parent, ast.Subscript) else None, True)

@@ -50,12 +50,12 @@ class Program:
         if self.index.attribute(module, name) or name in self.injected or self.is_opened(module):
             return False
         facts = self.facts.get(module.path)
-        return not (facts and facts.extends_imports) and not self._has_compiled_twin(module)
+        return not (facts and facts.extends_imports) and not self._has_twin(module)
 
-    def _has_compiled_twin(self, module: Module) -> bool:
-        """A compiled module of the same name is imported in place of the source."""
+    def _has_twin(self, module: Module) -> bool:
+        """A compiled module of the same name is imported in place of the source, and type checkers read a stub."""
         file = self.index.root / module.path
-        return any(other.suffix in (".so", ".pyd") for other in file.parent.glob(f"{glob.escape(file.stem)}.*"))
+        return any(other.suffix in (".so", ".pyd", ".pyi") for other in file.parent.glob(f"{glob.escape(file.stem)}.*"))
 
     def hint(self, module: Module, name: str) -> str:
         """The end of a message that suggests one of the module's names."""

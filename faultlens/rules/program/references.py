@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from faultlens.engine.index.definitions import dotted
+from faultlens.engine.index.symbols import Parameter
 from faultlens.rules.model.module import SourceModule, last_name
 from faultlens.rules.model.scopes import Scope
+from faultlens.rules.program.signatures import parameters_of
 
 # The scope that binds the first name, a dotted name, and how the last name is reached from what precedes it.
 Reference = tuple[str, str, str]
@@ -32,6 +34,18 @@ class References:
         if call not in self._callees:
             self._callees[call] = self._callee(call.func)
         return self._callees[call]
+
+    def parameters_nearby(self, call: ast.Call) -> tuple[Parameter, ...] | None:
+        """What the caller must supply, if the callee is an ordinary function of this file or method of this class."""
+        function = call.func
+        own = self.class_of_self(function.value) if isinstance(function, ast.Attribute) else None
+        if own:
+            bindings = own[0].bindings.get(last_name(function), [])
+        else:
+            bindings = self._module.bindings(function) if isinstance(function, ast.Name) else []
+        if len(bindings) != 1 or type(bindings[0].node) is not ast.FunctionDef or bindings[0].node.decorator_list:
+            return None
+        return parameters_of(bindings[0].node)[bool(own and own[1] == ON_INSTANCE) :]
 
     def _callee(self, function: ast.expr) -> Reference | None:
         if isinstance(function, ast.Attribute) and (receiver := self._type_of(function.value)):

@@ -130,14 +130,14 @@ class Evaluator:
             left = left.left
         parts = [left, *reversed(parts)]
         if kind is ast.Add or kind is ast.Div:
-            return joined(parts, [self.of(part) for part in parts], is_path=kind is ast.Div)
+            return joined(self.module, parts, [self.of(part) for part in parts], is_path=kind is ast.Div)
         for part in parts:
             self.of(part)
         return ()
 
     def _f_string(self, node: ast.JoinedStr) -> Origins:
         parts = [part.value if isinstance(part, ast.FormattedValue) else part for part in node.values]
-        return joined(parts, [self.of(part) for part in parts])
+        return joined(self.module, parts, [self.of(part) for part in parts])
 
     def _sequence(self, node: ast.List | ast.Tuple | ast.Set) -> Origins:
         is_exact = type(node) is not ast.Set and not any(type(item) is ast.Starred for item in node.elts)
@@ -193,7 +193,7 @@ class Evaluator:
         if name in words.CARRIERS:
             return positional[0] and marked(positional[0], words.CARRIERS[name]) if positional else ()
         if name in words.PATH_JOINERS:
-            return joined(node.args, positional, is_path=True)
+            return joined(self.module, node.args, positional, is_path=True)
         carried: Origins = ()
         if isinstance(function, ast.Attribute):
             carried = of_method(self.module, node, receiver, positional, keywords)

@@ -34,7 +34,7 @@ def sinks_of(
         elif last in words.PATH_METHODS or (last == "open" and _is_made_as_a_path(owner)):
             yield words.PATH, 0, receiver
         elif last == "save" and isinstance(call.args[0] if call.args else None, ast.Call | ast.BinOp | ast.JoinedStr):
-            yield words.PATH, words.UNDER_A_FOLDER, first  # an upload
+            yield words.PATH, words.SPLICED, first  # an upload
 
 
 def _run_by_a_shell(call: ast.Call, command: Origins) -> Origins:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from faultlens.engine.index.definitions import dotted
 from faultlens.rules.model.module import SourceModule, last_name, text_of
 from faultlens.rules.model.scopes import Scope, defaults, parameters
-from faultlens.rules.program.references import References
+from faultlens.rules.program.references import ON_SUPER, Reference, References
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.expressions import Evaluator
 from faultlens.rules.taint.origins import PARAMETER, Origins, key_of, marked, merged, origin, picked, stored_under
@@ -28,7 +28,7 @@ class Summary(NamedTuple):
 class FileFlows(NamedTuple):
     harms: int  # those for which the file has a sink
     called: frozenset[str]  # the last names of what it passes values to
-    summaries: bytes  # marshalled apart, since most runs never look at most files
+    packed: bytes  # the summaries, and the calls by those names; apart, since a run looks at few files
 
 
 def summarize(module: SourceModule, references: References) -> tuple[Any, ...]:
@@ -37,7 +37,7 @@ def summarize(module: SourceModule, references: References) -> tuple[Any, ...]:
     read_elsewhere = {key for run in runs for key in run.outer_reads}
     summaries: dict[str, Any] = {}
     harms = 0
-    called: set[str] = set()
+    callers: dict[str, list[tuple[str, int]]] = {}
     for run in runs:
         name = run.scope.name
         for variable, origins in run.variables.items():
@@ -47,18 +47,24 @@ def summarize(module: SourceModule, references: References) -> tuple[Any, ...]:
         sinks = [sink for sink in run.sinks if sink[3]]
         for sink in sinks:
             harms |= sink[0]
-        called.update(_defined_name(module, reference[1]) for reference, _, arguments in run.calls if arguments)
         while name in summaries:  # a property's setter, or a definition in another branch
             name += "'"
+        for number, (reference, _, arguments) in enumerate(run.calls):
+            for called in _defined_names(run, reference) if arguments else ():
+                callers.setdefault(called, []).append((name, number))
         summaries[name] = (run.returns, run.calls, sinks, run.shared, run.fields)
-    return harms, frozenset(called), marshal.dumps(summaries)
+    return harms, frozenset(callers), marshal.dumps((summaries, callers))
 
 
-def _defined_name(module: SourceModule, name: str) -> str:
-    """The last part of the name, as it was before `import ... as`."""
-    if "." not in name and (bindings := module.walk.top.bindings.get(name)) and bindings[0].kind == "import":
-        name = bindings[0].node.name
-    return name.rpartition(".")[2]
+def _defined_names(run: "_Run", reference: Reference) -> list[str]:
+    """What the callee is called where it is defined. A constructor goes by the name of its class."""
+    *outer, name = reference[1].split(".")
+    if name == "__init__" and outer:
+        cls = run.scope.parent.node if reference[2] == ON_SUPER and run.scope.parent else None
+        return list(map(last_name, cls.bases)) if cls else outer[-1:]
+    owner = None if outer else run.scope.owner_of(name)
+    binding = owner.bindings[name][0] if owner else None
+    return [binding.node.name if binding and binding.kind == "import" else name]
 
 
 class _Run(Evaluator):
@@ -138,7 +144,7 @@ class _Run(Evaluator):
             return False
         elif kind is ast.AugAssign:
             parts = [node.target, node.value]
-            origins = joined(parts, [self.of(part) for part in parts], is_path=type(node.op) is ast.Div)
+            origins = joined(self.module, parts, [self.of(part) for part in parts], is_path=type(node.op) is ast.Div)
             self.assign(node.target, origins if type(node.op) in (ast.Add, ast.Div, ast.Mod) else ())
         elif kind is ast.Assert:
             self.of(node.test)

@@ -4,14 +4,14 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from faultlens.rules.model.module import SourceModule, text_of
+from faultlens.rules.model.module import SourceModule, last_name, text_of
 from faultlens.rules.taint import vocabulary as words
-from faultlens.rules.taint.origins import FIELD, IMPORTED, OUTER, Origins, key_of, marked, merged, picked, stored_under
+from faultlens.rules.taint.origins import Origins, key_of, marked, merged, picked, stored_under
 
 _CLEANED_BY_REPLACING = {"'": words.SQL | words.COMMAND, '"': words.SQL, "/": words.PATH, "..": words.PATH}
 
 
-def joined(parts: Sequence[Any], origins: Sequence[Origins], *, is_path: bool = False) -> Origins:
+def joined(module: SourceModule, parts: Sequence[Any], origins: Sequence[Origins], *, is_path: bool = False) -> Origins:
     """For what is put together from these parts, in this order."""
     if not any(origins):
         return ()
@@ -19,10 +19,22 @@ def joined(parts: Sequence[Any], origins: Sequence[Origins], *, is_path: bool = 
         return merged([origins[0], *(stored_under(later, None) for later in origins[1:])])
     literal = " ".join(filter(None, map(text_of, parts)))
     marks = words.IN_SQL_TEXT if literal and words.SQL_TEXT.search(literal) else 0
-    starts_fixed = all(entry[0] in (OUTER, IMPORTED, FIELD) for entry in origins[0])
-    is_under_folder = starts_fixed and (is_path or "/" in literal or text_of(parts[0]) is None)
+    is_under_folder = (is_path or "/" in literal or text_of(parts[0]) is None) and _is_fixed(module, parts[0], 0)
     later = marks | words.SPLICED | (words.UNDER_A_FOLDER if is_under_folder else 0)
     return merged([marked(origins[0], marks), *(marked(part, later) for part in origins[1:])])
+
+
+def _is_fixed(module: SourceModule, node: ast.AST | None, depth: int) -> bool:
+    """Whether it is a literal, a constant, or a path that starts with one."""
+    if text_of(node) is not None or last_name(node).isupper():
+        return True
+    if isinstance(node, ast.Name) and len(bindings := module.bindings(node)) == 1:
+        node = module.assigned_value(bindings[0].node)
+    elif isinstance(node, ast.Call) and module.named_calls.get(node) in words.PATH_JOINERS and node.args:
+        node = node.args[0]
+    else:
+        node = node.left if isinstance(node, ast.BinOp) else None
+    return node is not None and depth < 5 and _is_fixed(module, node, depth + 1)
 
 
 def formatted(module: SourceModule, template: ast.expr, own: Origins, values: Sequence[Origins]) -> Origins:
@@ -35,7 +47,7 @@ def formatted(module: SourceModule, template: ast.expr, own: Origins, values: Se
     if text is not None and not any(slot in text for slot in ("%s", ")s", "%r", "{")):
         return ()  # only numbers fit
     is_at_start = text is not None and text.startswith(("%", "{")) and text.count(text[0]) == 1
-    return joined([template], [merged(values)] if is_at_start else [own, *values])
+    return joined(module, [template], [merged(values)] if is_at_start else [own, *values])
 
 
 def of_method(
@@ -48,7 +60,7 @@ def of_method(
     if method == "join" and len(positional) == 1:
         return merged([marked(receiver, 0), marked(positional[0], words.SPLICED)])
     if method == "joinpath":
-        return joined([owner, *call.args], [receiver, *positional], is_path=True)
+        return joined(module, [owner, *call.args], [receiver, *positional], is_path=True)
     if method in ("get", "pop") and call.args:
         return merged([picked(receiver, key_of(call.args[0])), *positional[1:2]])
     if method == "replace" and len(positional) >= 2:

@@ -3,7 +3,6 @@
 import marshal
 from collections import deque
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from faultlens.engine.findings import FlowStep
@@ -42,7 +41,7 @@ class Tracer:
         self._index = index
         self._callees = callees
         self._flows = {path: FileFlows(*value) for path, value in flows.items()}
-        self._summaries: dict[str, dict[str, Summary]] = {}
+        self._files: dict[str, tuple[dict[str, Summary], dict[str, list[tuple[str, int]]]]] = {}
         self._callers: dict[Function, list[tuple[CallSite, Callee]]] = {}
         self._barren: dict[tuple[int, int], set[_State]] = {}  # states from which no source was reached
 
@@ -140,33 +139,25 @@ class Tracer:
 
     def _callers_of(self, function: Function) -> list[tuple[CallSite, Callee]]:
         if function not in self._callers:
-            *outer, last = function[1].split(".")
-            names = {last, *outer[-1:]} if last == "__init__" else {last}
+            name = function[1].removesuffix(".__init__").rpartition(".")[2]
             self._callers[function] = [
-                (((path, name), number), callee)
-                for path in sorted({path for name in names for path in self._files_calling.get(name, ())})
-                for name, summary in self._of_file(path).items()
-                for number, (reference, _, arguments) in enumerate(summary.calls)
-                if arguments
-                and ("." not in reference[1] or reference[1].rpartition(".")[2] in names)
-                and (callee := self._callees.of(path, reference))
+                (((path, caller), number), callee)
+                for path, flows in self._flows.items()
+                if name in flows.called
+                for caller, number in self._unpacked(path)[1][name]
+                if (callee := self._callees.of(path, self._summary((path, caller)).calls[number][0]))
                 and _function_of(callee.symbol) == function
             ]
         return self._callers[function]
 
-    @cached_property
-    def _files_calling(self) -> dict[str, list[str]]:
-        files: dict[str, list[str]] = {}
-        for path, flows in self._flows.items():
-            for name in flows.called:
-                files.setdefault(name, []).append(path)
-        return files
+    def _unpacked(self, path: str) -> tuple[dict[str, Summary], dict[str, list[tuple[str, int]]]]:
+        if path not in self._files:
+            summaries, callers = marshal.loads(self._flows[path].packed) if path in self._flows else ({}, {})
+            self._files[path] = {name: Summary(*value) for name, value in summaries.items()}, callers
+        return self._files[path]
 
     def _of_file(self, path: str) -> dict[str, Summary]:
-        if path not in self._summaries:
-            packed = marshal.loads(self._flows[path].summaries) if path in self._flows else {}
-            self._summaries[path] = {name: Summary(*value) for name, value in packed.items()}
-        return self._summaries[path]
+        return self._unpacked(path)[0]
 
     def _summary(self, function: Function) -> Summary:
         return self._of_file(function[0]).get(function[1]) or Summary([], [], [], {}, {})
