@@ -51,23 +51,30 @@ def _without_name(position: int, statement: Any) -> Any:
     names = list(statement.names)
     gone = names.pop(position)
     brackets = getattr(statement, "lpar", None)
-    has_comma = isinstance(gone.comma, cst.Comma)
-    if position == 0:
-        if not brackets:
-            return statement.with_changes(names=names)
-        gap = _joined(brackets.whitespace_after, gone.comma.whitespace_after)
-        return statement.with_changes(names=names, lpar=brackets.with_changes(whitespace_after=gap))
-    previous = names[position - 1]
-    before = previous.comma.whitespace_after
-    is_last = position == len(names)
-    if has_comma or not brackets:
-        after = gone.comma.whitespace_after if has_comma else before
-        comma = previous.comma.with_changes(whitespace_after=_joined(before, after, is_last=is_last))
-        names[position - 1] = previous.with_changes(comma=comma if has_comma else cst.MaybeSentinel.DEFAULT)
+    previous = names[position - 1] if position else None
+    if not (brackets or previous):
         return statement.with_changes(names=names)
-    names[-1] = previous.with_changes(comma=cst.MaybeSentinel.DEFAULT)
-    gap = _joined(before, statement.rpar.whitespace_before, is_last=True)
+    gap = previous.comma.whitespace_after if previous else statement.lpar.whitespace_after
+    if isinstance(gone.comma, cst.Comma):
+        if _has_comments(gone.comma.whitespace_before):
+            gap = _joined(gap, gone.comma.whitespace_before)
+        gap = _joined(gap, gone.comma.whitespace_after, is_last=position == len(names))
+        if previous is None:
+            return statement.with_changes(names=names, lpar=statement.lpar.with_changes(whitespace_after=gap))
+        names[position - 1] = previous.with_changes(comma=previous.comma.with_changes(whitespace_after=gap))
+        return statement.with_changes(names=names)
+    comma = names[-1].comma
+    names[-1] = names[-1].with_changes(comma=cst.MaybeSentinel.DEFAULT)
+    if not brackets:
+        return statement.with_changes(names=names)
+    if _has_comments(comma.whitespace_before):
+        gap = _joined(comma.whitespace_before, gap)
+    gap = _joined(gap, statement.rpar.whitespace_before, is_last=True)
     return statement.with_changes(names=names, rpar=statement.rpar.with_changes(whitespace_before=gap))
+
+
+def _has_comments(gap: Any) -> bool:
+    return hasattr(gap, "first_line") and any(line.comment for line in (gap.first_line, *gap.empty_lines))
 
 
 def _joined(before: Any, after: Any, *, is_last: bool = False) -> Any:
@@ -76,8 +83,7 @@ def _joined(before: Any, after: Any, *, is_last: bool = False) -> Any:
     if not isinstance(before, cst.ParenthesizedWhitespace):
         return after if is_last or isinstance(after, cst.ParenthesizedWhitespace) else before
     if not isinstance(after, cst.ParenthesizedWhitespace):
-        has_comments = before.first_line.comment or any(line.comment for line in before.empty_lines)
-        return after if is_last and not has_comments else before
+        return after if is_last and not _has_comments(before) else before
     trailing = after.first_line.comment
     is_kept = trailing is not None and not _DIRECTIVE.match(trailing.value)
     own_line = [cst.EmptyLine(indent=False, whitespace=before.last_line, comment=trailing)] * is_kept

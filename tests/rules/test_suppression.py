@@ -1,0 +1,50 @@
+import pytest
+from rule_cases import expect
+
+
+def test_comments_on_a_line():
+    expect(
+        "eval-exec-usage",
+        '''
+        eval(a)  # faultlens: ignore[eval-exec-usage]
+        eval(a)  #faultlens:ignore[bare-except, EVAL_EXEC_USAGE] it is trusted
+        eval(a)  # type: ignore  # faultlens: ignore
+        eval(a)  # faultlens: ignore[bare-except]  # flagged
+        eval(a)  # faultlens: ignore[bare-except  # flagged
+        eval("# faultlens: ignore")  # flagged
+        eval("""  # flagged
+        # noqa""")
+        eval("a"  # noqa
+             "b")
+        # faultlens: ignore[eval-exec-usage]
+
+        eval(a)
+        eval(a)  # flagged
+        print(
+            eval(a),
+        )  # noqa: E501, S307
+        eval(a)  # NOQA:S3
+        eval(a)  # noqa: E501  # flagged
+        ''',
+    )
+
+
+def test_noqa_is_only_for_rules_with_a_twin():
+    expect("call-signature", "def f(): pass\nf(1)  # noqa  # flagged\nf(1)  # faultlens: ignore[call-signature]\n")
+    expect("open-not-in-with", "open(a).read()  # noqa: S  # flagged\n")
+
+
+@pytest.mark.parametrize(
+    "head",
+    ['"""Doc."""\n# faultlens: ignore[eval-exec-usage]', "# faultlens: ignore", "# ruff: noqa: S307", "# flake8: noqa"],
+)
+def test_comments_for_the_file(head):
+    expect("eval-exec-usage", f"{head}\nx = 1\neval(x)\n")
+
+
+def test_a_suppressed_finding_is_not_fixed():
+    expect(
+        "unused-import",
+        "from os import (\n    a,  # noqa: F401\n    b,  # flagged\n)\n",
+        fixed="from os import (\n    a,  # noqa: F401\n)\n",
+    )
