@@ -1,0 +1,104 @@
+"""The searchable terms of one file, unit by unit. Workers build it, and it is cached by the file's content."""
+
+import ast
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.outline import FunctionNode, Unit, build_outline
+from faultlens.localization import terms
+
+FIELDS = ("code", "doc", "name", "owner", "identifier", "assigned", "parameter", "phrase", "message", "line")
+FUNCTION, CLASS, IMPORT, STATEMENT = range(4)
+COUNT_BITS = 8
+MAX_COUNT = (1 << COUNT_BITS) - 1
+
+_ASSIGNED = re.compile(r"\.(\w+) [-+|]?= ")
+_COMMENT_OR_STRING = re.compile(
+    r"""\#[^\n]*|\"\"\"(.*?)\"\"\"|'''(.*?)'''|"((?:[^"\\\n]|\\.)*+)"|'((?:[^'\\\n]|\\.)*+)'""", re.DOTALL
+)
+
+
+def build_digest(file: ParsedFile, _options: Any) -> object:
+    """The units' names; their first line, line, last line and kind; and each field's keys with unit and count."""
+    lines = file.source.lines
+    names: list[str] = []
+    spans = array("I")
+    postings = {field: array("I") for field in FIELDS}
+    for number, (unit, node, first_line) in enumerate(_units(file)):
+        doc = _docstring(node)
+        body = lines[first_line - 1 : unit.end_line]
+        if doc and doc.lineno > unit.line:
+            del body[doc.lineno - first_line : (doc.end_lineno or doc.lineno) - first_line + 1]
+        names.append(unit.name)
+        spans.extend((first_line, unit.line, unit.end_line, _kind(node)))
+        for field, found in _fields(unit, node, body, str(doc.value) if doc else "").items():
+            rows = postings[field]
+            for term, count in Counter(found).items():
+                rows.extend((terms.key(term), number << COUNT_BITS | min(count, MAX_COUNT)))
+    return names, spans.tobytes(), [postings[field].tobytes() for field in FIELDS]
+
+
+DIGEST = Product(build_digest, code=(terms.__name__, "faultlens.engine.outline"))
+
+
+def _units(file: ParsedFile) -> Iterator[tuple[Unit, ast.AST, int]]:
+    for statement in build_outline(file.source.path, file.tree).statements:
+        node = statement.node
+        is_inert = isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+        if statement.function is None and not is_inert:
+            yield statement.unit, node, statement.first_line
+
+
+def _kind(node: ast.AST) -> int:
+    if isinstance(node, FunctionNode):
+        return FUNCTION
+    if isinstance(node, ast.ClassDef):
+        return CLASS
+    return IMPORT if isinstance(node, ast.Import | ast.ImportFrom) else STATEMENT
+
+
+def _docstring(node: ast.AST) -> ast.Constant | None:
+    first = node.body[0] if isinstance(node, FunctionNode | ast.ClassDef) else None
+    if isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant) and isinstance(first.value.value, str):
+        return first.value
+    return None
+
+
+def _fields(unit: Unit, node: ast.AST, body: list[str], doc: str) -> dict[str, Iterable[str]]:
+    text = "\n".join(body)
+    owner, _, name = unit.name.replace("<module>", "").rpartition(".")
+    if isinstance(node, ast.ClassDef):
+        owner = name
+    code, prose = terms.words(text), terms.words(doc)
+    return {
+        "code": code,
+        "doc": prose,
+        "name": terms.words(name),
+        "owner": terms.words(owner),
+        "identifier": terms.IDENTIFIER.findall(text),
+        "assigned": _ASSIGNED.findall(text),
+        "parameter": _parameters(node),
+        "phrase": terms.phrases(code) + terms.phrases(prose),
+        "message": terms.message_parts(string_contents(text)),
+        "line": filter(None, map(terms.code_line, body)),
+    }
+
+
+def _parameters(node: ast.AST) -> list[str]:
+    if not isinstance(node, FunctionNode):
+        return []
+    return [argument.arg for argument in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)]
+
+
+def string_contents(code: str) -> str:
+    """What the string literals of `code` hold. Adjacent ones run on; `{}` parts the others."""
+    parts, end = [], 0
+    for match in _COMMENT_OR_STRING.finditer(code):
+        if match.lastindex:
+            parts += [" " if not code[end : match.start()].strip(" \t\n\\+fr") else "{}", match[match.lastindex]]
+        end = match.end()
+    return "".join(parts)

@@ -1,0 +1,64 @@
+"""The call graph around the report's hits. A report names what its author called; the fault often lies below."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from faultlens.engine.cache.building import collector_paused
+from faultlens.engine.cache.products import produce
+from faultlens.engine.calls.linking import solve
+from faultlens.engine.flow.reading import FLOW
+from faultlens.engine.index.resolution import Index
+from faultlens.localization.bug_report.corpus import Corpus, Floats, Ints
+from faultlens.localization.bug_report.signals import Signal
+
+_FILES = 20  # linking a whole large project would take longer than all other evidence together
+_GUESSED = 0.5
+_FLOOR = 1 / 300  # suspicion below this is noise
+
+
+@dataclass(frozen=True)
+class Calls:
+    caller: Ints
+    callee: Ints
+    certainty: Floats
+
+
+def find_calls(signals: list[Signal], corpus: Corpus, index: Index) -> Calls:
+    """The calls among the files with the most evidence, unweighted, so that no fitted weight decides what is seen."""
+    evidence = np.zeros(len(corpus.paths))
+    for signal in signals:
+        if signal.explain:
+            evidence += signal.values if signal.per_file else np.maximum.reduceat(signal.values, corpus.starts[:-1])
+    paths = sorted(corpus.paths[file] for file in np.argsort(-evidence, kind="stable")[:_FILES])
+    definitions = {symbol.name: symbol for path in paths for symbol in index.modules[path].symbols}
+    with collector_paused():
+        edges = solve(index, produce(index.root, paths, [FLOW])[FLOW])
+    found: dict[tuple[int, int], float] = {}
+    for (module, _, line), function, is_guessed in edges:
+        if symbol := definitions.get(function.name):
+            caller, callee = corpus.unit_at(module.path, line), corpus.unit_at(symbol.path, symbol.line)
+            if caller is not None and callee is not None and caller != callee:
+                found[caller, callee] = max(found.get((caller, callee), 0.0), _GUESSED if is_guessed else 1.0)
+    pairs = sorted(found)
+    callers, callees = np.array(pairs, np.int64).reshape(-1, 2).T
+    return Calls(callers, callees, np.array([found[pair] for pair in pairs]))
+
+
+def call_signals(calls: Calls, suspicion: Floats, names: list[str]) -> list[Signal]:
+    """`suspicion` is each unit's probability from all other evidence."""
+
+    def handed_on(name: str, source: Ints, target: Ints, held: Floats, reason: str) -> tuple[Signal, Floats]:
+        flow = held[source] * calls.certainty / np.sqrt(np.bincount(source, calls.certainty)[source])
+        received = np.bincount(target, flow, len(held)).astype(float)
+
+        def explain(unit: int) -> str:
+            return reason.format(names[source[np.argmax(flow * (target == unit))]])
+
+        return Signal(name, np.log1p(received / _FLOOR) / 3, explain), received
+
+    down = (calls.caller, calls.callee)
+    callees, received = handed_on("calls.callee", *down, suspicion, "called by {}, which the report points to")
+    further, _ = handed_on("calls.second_callee", *down, received, "reached through {} from what the report points to")
+    callers, _ = handed_on("calls.caller", *down[::-1], suspicion, "calls {}, which the report points to")
+    return [callees, further, callers]

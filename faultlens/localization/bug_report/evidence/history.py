@@ -1,0 +1,80 @@
+"""The commit history: what earlier commits with messages like the report changed, and what changes often."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from faultlens.engine.secrets import mask_secrets
+from faultlens.localization import terms
+from faultlens.localization.bug_report.commits import Commit
+from faultlens.localization.bug_report.corpus import Corpus, Floats, Hits, Ints
+from faultlens.localization.bug_report.evidence.words import bm25, search_texts
+from faultlens.localization.bug_report.report import Report
+from faultlens.localization.bug_report.signals import Signal, relative
+
+_RECENT = 500  # commits; the scale on which a change stops counting as recent
+
+_Change = tuple[int, int, float]  # a commit, a file or unit that it changed, and how sure that is
+
+
+def history_signals(report: Report, corpus: Corpus, commits: list[Commit]) -> Iterator[Signal]:
+    in_files, in_units = _changes(corpus, commits)
+    title = Counter(terms.words(report.title))
+    queries = {"title": title, "report": Counter(terms.words(report.body)) + title + title}
+    hits, lengths = search_texts([commit[2].split() for commit in commits], queries["report"])
+
+    def signals(changes: list[_Change], per_file: bool) -> Iterator[Signal]:
+        places, prefix = (len(corpus.paths), "history.file_") if per_file else (corpus.size, "history.")
+        commit, place = (np.array([change[column] for change in changes]) for column in (0, 1))
+        share = np.array([change[2] for change in changes])
+        share /= np.sqrt(np.bincount(commit, share)[commit])
+        known = np.bincount(commit, minlength=len(commits)) > 0
+        likeness = {name: relative(hits.total(bm25(hits, query, lengths)) * known) for name, query in queries.items()}
+
+        def explain(where: int) -> str:
+            name, subject, _, _ = commits[max(commit[place == where], key=lambda n: likeness["report"][n])]
+            what = "its file was changed" if per_file else "changed"
+            return f'{what} by a commit like the report: {name[:8]} "{mask_secrets(subject)[:100]}"'
+
+        yield Signal(f"{prefix}changes", np.log1p(np.bincount(place, share, places)) / 2, None, per_file)
+        recent = np.bincount(place, share * np.exp(-commit / _RECENT), places)
+        yield Signal(f"{prefix}recent", np.log1p(recent), None, per_file)
+        # All that was ever written about a place, as one text: it holds people's words for what the code does.
+        written = _handed_on(hits, commit, share).grouped(place, places)
+        written_lengths = np.bincount(place, lengths[commit] * share, places).astype(float)
+        for name, query in queries.items():
+            votes = np.bincount(place, likeness[name][commit] ** 4 * share, places).astype(float)
+            yield Signal(f"{prefix}similar_{name}", np.sqrt(relative(votes)), explain, per_file)
+            total = written.total(bm25(written, query, written_lengths))
+            yield Signal(f"{prefix}messages_{name}", relative(total), explain, per_file)
+
+    for changes, per_file in ((in_files, True), (in_units, False)):
+        if changes:
+            yield from signals(changes, per_file)
+
+
+def _changes(corpus: Corpus, commits: list[Commit]) -> tuple[list[_Change], list[_Change]]:
+    """Each list is in order of commit. A hunk gives a name without its class, so namesakes share the change."""
+    named: dict[tuple[int, str], list[int]] = {}
+    for unit, key in enumerate(zip(corpus.file.tolist(), corpus.short_names, strict=True)):
+        named.setdefault(key, []).append(unit)
+    in_files: list[_Change] = []
+    in_units: list[_Change] = []
+    for number, commit in enumerate(commits):
+        for path, names in commit[3].items():
+            if (file := corpus.file_number.get(path)) is not None:
+                in_files.append((number, file, 1.0))
+                for name in names:
+                    units = named.get((file, name), [])
+                    in_units += [(number, unit, 1 / len(units)) for unit in units]
+    return in_files, in_units
+
+
+def _handed_on(hits: Hits, commit: Ints, share: Floats) -> Hits:
+    """Turns hits in commits into hits in each of their changes."""
+    starts = np.searchsorted(commit, np.arange(hits.places + 1))
+    repeats = np.diff(starts)[hits.place]
+    row = np.repeat(np.arange(len(repeats)), repeats)
+    change = starts[hits.place][row] + np.arange(len(row)) - (np.cumsum(repeats) - repeats)[row]
+    return Hits(hits.terms, hits.term[row], change, share[change], len(commit))

@@ -1,0 +1,91 @@
+"""Names resolved the way Python would: through the imports of the report's code, and up and down inheritance."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from faultlens.engine.index.resolution import Index
+from faultlens.engine.index.symbols import Module, Symbol
+from faultlens.localization.bug_report.corpus import Corpus
+from faultlens.localization.bug_report.digest import CLASS
+from faultlens.localization.bug_report.evidence.names import Mentions
+from faultlens.localization.bug_report.report import Report
+from faultlens.localization.bug_report.signals import Marks, Signal
+
+_FROM_IMPORT = re.compile(r"\bfrom ([\w.]+) import (?:\(([\w\s,]{1,2000})\)|([\w ,*]+))")
+_IMPORT = re.compile(r"^\s*import ([\w.]+)(?: as (\w+))?", re.MULTILINE)
+_CHAIN = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*){0,8}")
+_MAX_CLASSES = 60
+
+
+def resolved_signals(report: Report, mentions: Mentions, corpus: Corpus, index: Index) -> Iterator[Signal]:
+    """What the dotted names of the report stand for, such as `xr.concat` after `import xarray as xr`."""
+    functions, classes = Marks("imports.function", corpus.size), Marks("imports.class", corpus.size)
+    imported = _imported_names(report.body)
+    for chain in dict.fromkeys(_CHAIN.findall(report.body)):
+        first, dot, rest = chain.partition(".")
+        if first in imported or dot:
+            for symbol in _follow(index, imported.get(first, first) + dot + rest):
+                if (unit := corpus.unit_at(symbol.path, symbol.line)) is not None:
+                    marks = classes if symbol.kind == "class" else functions
+                    reason = f"{chain} in the report leads to {symbol.name}"
+                    marks.add(unit, mentions.strength(symbol.short_name) or 0.4, reason)
+    yield functions.signal
+    yield _for_members(classes.signal, corpus)
+
+
+def _imported_names(text: str) -> dict[str, str]:
+    names = {alias: module for module, alias in _IMPORT.findall(text) if alias}
+    for module, bracketed, plain in _FROM_IMPORT.findall(text):
+        for member in filter(None, map(str.split, (bracketed or plain).split(","))):
+            names[member[-1]] = f"{module}.{member[0]}"
+    return names
+
+
+def _follow(index: Index, dotted: str) -> Iterator[Symbol]:
+    first, *rest = dotted.split(".")
+    target: Module | Symbol | None = index.module_named(first)
+    for name in rest:
+        if target is None:
+            return
+        target = next((found for found in index.attribute(target, name) if isinstance(found, Module | Symbol)), None)
+        if isinstance(target, Symbol):
+            yield target
+
+
+def inheritance_signals(report: Report, mentions: Mentions, corpus: Corpus, index: Index) -> Iterator[Signal]:
+    bases, members, qualified = (Marks(f"inheritance.{name}", corpus.size) for name in ("base", "member", "qualified"))
+    named = [*mentions.title, *mentions.prose, *mentions.code]
+    headers = [
+        u for name in dict.fromkeys(named) for u in corpus.by_short_name.get(name, []) if corpus.kind[u] == CLASS
+    ]
+    pairs = {pair for chain in _CHAIN.findall(report.body) for pair in pairwise(chain.split("."))}
+    for header in headers[:_MAX_CLASSES]:
+        name = corpus.short_names[header]
+        symbol = index.modules[corpus.path_of(header)].symbol_at(int(corpus.line[header]))
+        seen = set()
+        for depth, base in enumerate(index.hierarchy.mro(symbol) if symbol and symbol.kind == "class" else ()):
+            owner = corpus.unit_at(base.path, base.line)
+            if owner is None:
+                continue
+            if depth:
+                reason = f"its class is a base of {name}, which the report names"
+                bases.add(owner, mentions.strength(name) / depth**0.5, reason)
+            units = corpus.units_of(base.path)
+            for unit in (units.start + (corpus.owner[units.start : units.stop] == owner).nonzero()[0]).tolist():
+                member = corpus.short_names[unit]
+                if unit != owner and (strength := mentions.strength(member)):
+                    strength *= 0.5 if member in seen else 1.0  # overridden, but `super()` may reach it
+                    reason = f"the report names {name} and {member}, which {name} gets from here"
+                    members.add(unit, (strength * mentions.strength(name)) ** 0.5, reason)
+                    if (name, member) in pairs:
+                        qualified.add(unit, strength, f"the report names {name}.{member}")
+                    seen.add(member)
+    yield from (_for_members(bases.signal, corpus), members.signal, qualified.signal)
+
+
+def _for_members(of_headers: Signal, corpus: Corpus) -> Signal:
+    explain = of_headers.explain
+    return Signal(
+        of_headers.name, corpus.to_members(of_headers.values), explain and (lambda u: explain(corpus.owner[u]))
+    )
