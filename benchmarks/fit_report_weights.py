@@ -76,7 +76,7 @@ def fit(cases: list[Case], start: model.Weights | None = None) -> model.Weights:
     weights["joined"] = {"model.within_file": 1.0, "model.file": 1.0}
     choices = []
     for case in located:
-        first = _assess(case, weights)
+        first = assess(case, weights)
         choices.append((first.joined, _rivals(first.units, case.units), case.units, 1.0))
     weights["joined"] = fit_softmax(choices, start["joined"])
     choices = [
@@ -88,21 +88,21 @@ def fit(cases: list[Case], start: model.Weights | None = None) -> model.Weights:
     return weights
 
 
-def _assess(case: Case, weights: model.Weights) -> model.Assessment:
+def assess(case: Case, weights: model.Weights) -> model.Assessment:
     return model.assess(case.signals, case.calls, weights, case.layout, names=[])
 
 
-def _ranks(scores: np.ndarray, places: list[int]) -> list[int]:
+def ranks(scores: np.ndarray, places: list[int]) -> list[int]:
     return [int((scores > scores[place]).sum() + (scores[: place + 1] == scores[place]).sum()) for place in places]
 
 
 def score(case: Case, weights: model.Weights) -> dict[str, int | None]:
     """As bug_reports.py counts: the first changed file, and the last changed function."""
-    found = _assess(case, weights)
-    result = {"file": min(_ranks(found.files, case.files)) if case.is_related else None}
+    found = assess(case, weights)
+    result = {"file": min(ranks(found.files, case.files)) if case.is_related else None}
     if case.functions:
         reachable = case.is_related and None not in case.functions
-        result["function"] = max(_ranks(found.units, case.functions)) if reachable else None
+        result["function"] = max(ranks(found.units, case.functions)) if reachable else None
     return result
 
 

@@ -1,5 +1,6 @@
 """A bug report taken apart: its title, prose, code and tracebacks."""
 
+import builtins
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*\W*$")
 _SETUP = re.compile(
     r"\bversions?\b|show_versions|environment|operating system|system (?:info|details)|installation", re.I
 )
+_BUILTIN_ERROR = re.compile(rf"\b(?:{'|'.join(name for name in dir(builtins) if name.endswith('Error'))})\b")
 _URL = re.compile(r"https?://[^\s)>\]]+")
 
 
@@ -49,6 +51,11 @@ class Report:
                 found.setdefault(terms.stem(part), part)
             found.setdefault(terms.stem("".join(parts)), identifier)
         return found
+
+
+def query_words(text: str) -> list[str]:
+    """The stems to search for. The `key` of a KeyError says nothing about keys in the code."""
+    return terms.words(_BUILTIN_ERROR.sub(" ", text))
 
 
 def parse_report(text: str) -> Report:

@@ -31,6 +31,9 @@ class Marks:
             self._reasons[place] = reason
 
 
-def relative(values: Floats) -> Floats:
-    """Scales to a best of 1, so that long and short reports, large and small projects, share one weight."""
-    return values / (float(values.max(initial=0.0)) or 1.0)
+def relative(scores: Floats, slight: float = 2.0) -> Floats:
+    """Scales the best score to nearly 1, so that long and short reports, large and small projects, share one weight.
+
+    `slight` is about what one chance word scores: being the best of bad matches is not strong evidence.
+    """
+    return scores / (float(scores.max(initial=0.0)) + slight)

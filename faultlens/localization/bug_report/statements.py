@@ -16,7 +16,7 @@ from faultlens.localization.bug_report.evidence.names import find_mentions
 from faultlens.localization.bug_report.evidence.paths import named_places
 from faultlens.localization.bug_report.evidence.quotes import quoted_lines, quoted_messages
 from faultlens.localization.bug_report.evidence.words import bm25, search_texts
-from faultlens.localization.bug_report.report import Report
+from faultlens.localization.bug_report.report import Report, query_words
 from faultlens.localization.bug_report.signals import Marks, Signal, relative
 
 
@@ -32,7 +32,7 @@ class StatementEvidence:
     def __init__(self, report: Report, corpus: Corpus, root: Path) -> None:
         self._report, self._corpus, self._root = report, corpus, root
         self._files: dict[str, _File] = {}
-        self._words = dict.fromkeys(terms.words(report.body), 1) | dict.fromkeys(terms.words(report.title), 3)
+        self._words = dict.fromkeys(query_words(report.body), 1) | dict.fromkeys(query_words(report.title), 3)
         self._mentions = find_mentions(report)
         self._lines, self._messages = quoted_lines(report), quoted_messages(report)
         self._places = set(named_places(report, corpus))

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from faultlens.engine.secrets import mask_secrets
-from faultlens.localization import terms
 from faultlens.localization.bug_report.commits import Commit
 from faultlens.localization.bug_report.corpus import Corpus, Floats, Hits, Ints
 from faultlens.localization.bug_report.evidence.words import bm25, search_texts
-from faultlens.localization.bug_report.report import Report
+from faultlens.localization.bug_report.report import Report, query_words
 from faultlens.localization.bug_report.signals import Signal, relative
 
 _RECENT = 500  # commits; the scale on which a change stops counting as recent
@@ -20,8 +19,8 @@ _Change = tuple[int, int, float]  # a commit, a file or unit that it changed, an
 
 def history_signals(report: Report, corpus: Corpus, commits: list[Commit]) -> Iterator[Signal]:
     in_files, in_units = _changes(corpus, commits)
-    title = Counter(terms.words(report.title))
-    queries = {"title": title, "report": Counter(terms.words(report.body)) + title + title}
+    title = Counter(query_words(report.title))
+    queries = {"title": title, "report": Counter(query_words(report.body)) + title + title}
     hits, lengths = search_texts([commit[2].split() for commit in commits], queries["report"])
 
     def signals(changes: list[_Change], per_file: bool) -> Iterator[Signal]:
@@ -45,7 +44,7 @@ def history_signals(report: Report, corpus: Corpus, commits: list[Commit]) -> It
         written_lengths = np.bincount(place, lengths[commit] * share, places).astype(float)
         for name, query in queries.items():
             votes = np.bincount(place, likeness[name][commit] ** 4 * share, places).astype(float)
-            yield Signal(f"{prefix}similar_{name}", np.sqrt(relative(votes)), explain, per_file)
+            yield Signal(f"{prefix}similar_{name}", np.sqrt(relative(votes, 0.05)), explain, per_file)
             total = written.total(bm25(written, query, written_lengths))
             yield Signal(f"{prefix}messages_{name}", relative(total), explain, per_file)
 

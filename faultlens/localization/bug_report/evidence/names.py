@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -70,13 +71,18 @@ def name_signals(report: Report, mentions: Mentions, corpus: Corpus) -> Iterator
     lengths = corpus.lengths("identifier")
     hits = corpus.find(mentions.title + mentions.prose + mentions.code, "identifier")
     by_file, file_lengths = hits.grouped(corpus.file, len(corpus.paths)), corpus.per_file(lengths)
+
+    def explain_use(scores: Floats, unit: int) -> str:
+        used = [name for name in hits.best_terms(unit, scores, 4) if name != corpus.short_names[unit]]
+        return f"uses names from the report: {', '.join(used[:3])}" if used else ""
+
     for place in ("title", "prose", "code"):
         query = getattr(mentions, place)
         scores = bm25(hits, query, lengths)
         yield Signal(
             f"names.uses_{place}",
             relative(hits.total(scores)),
-            lambda u, s=scores: f"uses names from the report: {', '.join(hits.best_terms(u, s, 3))}",  # type: ignore[misc]
+            partial(explain_use, scores),
         )
         yield Signal(
             f"names.file_uses_{place}", relative(by_file.total(bm25(by_file, query, file_lengths))), per_file=True
@@ -85,7 +91,7 @@ def name_signals(report: Report, mentions: Mentions, corpus: Corpus) -> Iterator
     yield Signal(
         "names.uses_rare",
         np.sqrt(hits.total(rare).clip(max=3)),
-        lambda u: f"uses names from the report: {', '.join(hits.best_terms(u, rare, 3))}",
+        partial(explain_use, rare),
     )
 
     assigned = corpus.find(mentions.title + mentions.prose + mentions.code, "assigned")

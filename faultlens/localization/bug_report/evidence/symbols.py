@@ -76,10 +76,12 @@ def inheritance_signals(report: Report, mentions: Mentions, corpus: Corpus, inde
                 member = corpus.short_names[unit]
                 if unit != owner and (strength := mentions.strength(member)):
                     strength *= 0.5 if member in seen else 1.0  # overridden, but `super()` may reach it
-                    reason = f"the report names {name} and {member}, which {name} gets from here"
-                    members.add(unit, (strength * mentions.strength(name)) ** 0.5, reason)
+                    origin = f", which {name} inherits from here" if depth else ""
+                    reason = f"the report names {name} and {member}{origin}"
                     if (name, member) in pairs:
-                        qualified.add(unit, strength, f"the report names {name}.{member}")
+                        reason = f"the report names {name}.{member}"
+                        qualified.add(unit, strength, reason)
+                    members.add(unit, (strength * mentions.strength(name)) ** 0.5, reason)
                     seen.add(member)
     yield from (_for_members(bases.signal, corpus), members.signal, qualified.signal)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from faultlens.localization import terms
 from faultlens.localization.bug_report.corpus import Corpus, Floats, Hits
-from faultlens.localization.bug_report.report import Report
+from faultlens.localization.bug_report.report import Report, query_words
 from faultlens.localization.bug_report.signals import Signal, relative
 
 _SATURATION = 1.5
@@ -24,7 +24,7 @@ def bm25(hits: Hits, query: Mapping[str, int], lengths: Floats) -> Floats:
 
 
 def word_signals(report: Report, corpus: Corpus) -> Iterator[Signal]:
-    title, prose, code = (terms.words(part) for part in (report.title, report.prose, report.code))
+    title, prose, code = (query_words(part) for part in (report.title, report.prose, report.code))
     queries = {"title": Counter(title), "prose": Counter(title + prose), "code": Counter(code)}
     every = queries["prose"] + queries["code"]
     pairs = {"title": Counter(terms.phrases(title)), "all": Counter(terms.phrases(title + prose + code))}

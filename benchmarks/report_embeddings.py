@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""Measure what reranking the best candidates with sentence embeddings would add to localization from a report.
+
+Needs `pip install onnxruntime tokenizers huggingface_hub`.
+"""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from bug_reports import checkout
+from fit_report_weights import assess, fit, fit_softmax, left_out, ranks, score, summary
+from huggingface_hub import hf_hub_download
+from report_evidence import Case, load_cases, read_instances
+from tokenizers import Tokenizer
+
+from faultlens.engine.project import find_project
+from faultlens.engine.sources import read_source
+from faultlens.localization import terms
+from faultlens.localization.bug_report import model
+from faultlens.localization.bug_report.gathering import load_codebase
+from faultlens.localization.bug_report.report import parse_report
+from faultlens.localization.bug_report.signals import Signal
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+CANDIDATES = 40
+TOKENS = 128
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self.tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+        self.tokenizer.enable_truncation(TOKENS)
+        self.tokenizer.no_padding()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model_quantized.onnx"), options)
+        self.encode = cache(self._encode)
+
+    def _encode(self, text: str) -> np.ndarray:
+        ids = np.array([self.tokenizer.encode(text).ids])
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vector = self.session.run(None, inputs)[0][0].mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+
+def likeness(encoder: Encoder, text: str, root: Path, units: np.ndarray) -> list[Signal]:
+    """The model was trained on prose, so code is spelled out as words."""
+    report, corpus = parse_report(text), load_codebase(find_project(root)).corpus
+    vectors = []
+    for unit in units:
+        path = corpus.path_of(unit)
+        code = read_source(root, path).lines[corpus.line[unit] - 1 : corpus.end_line[unit]]
+        spelled = terms.pieces(" ".join([path.removesuffix(".py"), corpus.names[unit], *code[:60]]))
+        vectors.append(encoder.encode(" ".join(spelled)))
+    cosines = {part: np.array(vectors) @ encoder.encode(getattr(report, part)) for part in ("title", "body")}
+    return [Signal(f"embeddings.{part}", 5 * values) for part, values in cosines.items()]
+
+
+def trees(clones: dict[str, str], instances: list[dict]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        for instance in instances:
+            root = Path(scratch, instance["repo"].replace("/", "_"))
+            checkout(clones[instance["repo"]], instance["base_commit"], root)
+            yield root
+
+
+def reranked(case: Case, first: model.Assessment, units: np.ndarray, scores: np.ndarray) -> dict[str, int | None]:
+    """The candidates share their probability anew, and each file gains or loses what its candidates do."""
+    after = first.units.copy()
+    after[units] = np.exp(model.log_softmax(scores)) * first.units[units].sum()
+    files = first.files * np.bincount(case.layout.file, after) / np.bincount(case.layout.file, first.units)
+    result = {"file": min(ranks(files, case.files))}
+    if case.functions:
+        result["function"] = None if None in case.functions else max(ranks(after, case.functions))
+    return result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clones", type=Path, help='JSON: {"django/django": "path of a git clone", ...}')
+    parser.add_argument("instances", type=Path, help="the reports, as for bug_reports.py")
+    parser.add_argument("evidence", type=Path, help="the folder that report_evidence.py wrote")
+    args = parser.parse_args()
+    cases, instances = load_cases(args.evidence), read_instances(args.instances)
+    fitted, encoder = left_out(cases, fit(cases)), Encoder()
+    rows = []
+    for case, instance, root in zip(
+        cases, instances, trees(json.loads(args.clones.read_text()), instances), strict=True
+    ):
+        first = assess(case, fitted[case.repository])
+        units = np.argsort(-first.units, kind="stable")[:CANDIDATES]
+        signals = likeness(encoder, instance["problem_statement"], root, units)
+        rows.append((case, first, units, [Signal("model.before", np.log(first.units[units])), *signals]))
+    results = []
+    for repository in fitted:
+        choices = [
+            (signals, np.arange(len(units)), right, len(right) / len(case.units))
+            for case, _, units, signals in rows
+            if case.repository != repository and (right := np.flatnonzero(np.isin(units, case.units)).tolist())
+        ]
+        weights = fit_softmax(choices, {})
+        results += [
+            reranked(case, first, units, model.weigh(signals, weights, len(units)))
+            for case, first, units, signals in rows
+            if case.repository == repository
+        ]
+    summary("without embeddings", [score(case, fitted[case.repository]) for case in cases])
+    summary("with embeddings", results)
+
+
+if __name__ == "__main__":
+    main()
