@@ -9,10 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
 from pathlib import Path
 
 _GRAPH = [sys.executable, "-m", "faultlens", "graph", "--format", "json"]
+_PYAN = [sys.executable, "-m", "pyan", "**/*.py", "--root", ".", "--dot", "--no-defines"]
 
 
 def _resident_megabytes(pid: int) -> float:
@@ -44,7 +45,7 @@ def _run(command: list[str], folder: Path, cache: Path) -> tuple[float, float, f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("package", type=Path, help="a package's folder, such as django/django")
-    parser.add_argument("--runs", type=int, default=3, help="of the short cases, whose median is printed")
+    parser.add_argument("--runs", type=int, default=3, help="the median of this many is printed")
     parser.add_argument("--no-pyan", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -56,25 +57,22 @@ def main() -> None:
                 shutil.copyfile(file, copy)
         edited = max(one.rglob("*.py"), key=lambda file: file.stat().st_size)
 
-        def measure(label: str, command: list[str], folder: Path, prepare: Callable[[], object], runs: int) -> float:
-            samples = []
-            for _ in range(runs):
-                prepare()
-                samples.append(_run(command, folder, cache))
-            wall, cpu, memory = map(statistics.median, zip(*samples, strict=True))
-            print(f"{label:15} wall={wall:.2f}s cpu={cpu:.2f}s memory={memory:.0f}MB", flush=True)
-            return wall
-
-        def forget() -> None:
+        samples: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
+        for _ in range(args.runs):  # in turns, so that a busy spell of the machine meets every case
             shutil.rmtree(cache, ignore_errors=True)
-
-        cold = measure("cold", _GRAPH, one, forget, args.runs)
-        measure("warm", _GRAPH, one, lambda: None, args.runs)
-        measure("after an edit", _GRAPH, one, lambda: edited.write_bytes(edited.read_bytes() + b"\n"), args.runs)
-        print(f"ten copies / one = {measure('ten copies', _GRAPH, ten, forget, 1) / cold:.1f}")
-        if not args.no_pyan:
-            pyan = [sys.executable, "-m", "pyan", "**/*.py", "--root", ".", "--dot", "--no-defines"]
-            print(f"pyan3 / cold = {measure('pyan3', pyan, one, lambda: None, 1) / cold:.1f}")
+            samples["ten copies"].append(_run(_GRAPH, ten, cache))
+            shutil.rmtree(cache, ignore_errors=True)
+            samples["cold"].append(_run(_GRAPH, one, cache))
+            samples["warm"].append(_run(_GRAPH, one, cache))
+            edited.write_bytes(edited.read_bytes() + b"\n")
+            samples["after an edit"].append(_run(_GRAPH, one, cache))
+            if not args.no_pyan:
+                samples["pyan3"].append(_run(_PYAN, one, cache))
+    medians = {label: list(map(statistics.median, zip(*runs, strict=True))) for label, runs in samples.items()}
+    cold_wall, cold_cpu, _ = medians["cold"]
+    for label, (wall, cpu, memory) in medians.items():
+        ratios = f"wall/cold={wall / cold_wall:.1f} cpu/cold={cpu / cold_cpu:.1f}"
+        print(f"{label:15} wall={wall:.2f}s cpu={cpu:.2f}s memory={memory:.0f}MB {ratios}")
 
 
 if __name__ == "__main__":

@@ -114,7 +114,9 @@ class Index:
         if isinstance(target, Module):
             found = self._bound(target, "", name)
             if child := self.submodule(target, name):
-                return _joined([found, (child,)]) if not found or UNKNOWN in found else found
+                # Importing the submodule rebinds the name, so only a definition is trusted to hide it.
+                is_hidden = found and all(isinstance(other, Symbol) for other in found)
+                return found if is_hidden else _joined([(child,), found])
             if found:
                 return found
             is_implicit = name.startswith("__") and name.endswith("__") and name in _MODULE_ATTRIBUTES

@@ -143,6 +143,19 @@ def test_layouts(index_of):
     assert target("lib/pkg/types.py", "x", 9) is None
 
 
+def test_a_submodule_is_hidden_by_a_definition_but_not_by_another_module(index_of):
+    files = {
+        "a/__init__.py": "",
+        "a/tools.py": "",
+        "b/tools.py": "",
+        "b/solve.py": "def solve(): ...",
+        "m.py": "import b",
+    }
+    index = index_of({**files, "b/__init__.py": "from a import *\nfrom .solve import *"})
+    assert meaning(index, "m.py", "b.tools") == ["b.tools", "a.tools"]
+    assert meaning(index, "m.py", "b.solve") == ["b.solve.solve"]
+
+
 def test_cycles_end(index_of):
     stars = "".join(f"from m{n} import *\n" for n in range(25))
     files = {f"m{n}.py": f"{stars}def f{n}(): ..." for n in range(25)}
