@@ -40,6 +40,12 @@ class SavedBug:
     def project(self) -> str:
         return self.folder.name.partition("-")[0]
 
+    @property
+    def failing_alone(self) -> list[set[str]]:
+        """For each real bug in the tree, the tests that fail when it is the only one."""
+        failing = {bug["id"]: set(bug["failing"]) for bug in CORPUS["bugs"]}
+        return [failing[name] for name in self.folder.name.split("+")]
+
 
 def saved_bugs(kind: str) -> list[SavedBug]:
     files = sorted((SAVED / kind).glob("*/faulty.json"))
@@ -77,7 +83,7 @@ def save(kind: str, bugs: list[dict]) -> None:
 
 
 def seed_faults(name: str) -> None:
-    """One slip at a time in a statement that the tests run. Those that no test notices, or a quarter do, are dropped."""
+    """One slip at a time in a covered statement. Those that fail no test, or a quarter of them, are dropped."""
     project, rng = CORPUS["projects"][name], random.Random(name)
     root, python = checkout({"project": name, "edits": []}, project, VERSION)
     clean = record(SAVED / "clean" / name, root, python, project)

@@ -4,19 +4,55 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from faultlens.api.check import CheckResult, check
+    from faultlens.api.graph import CallGraph, Definition, Edge, Reference, call_graph
     from faultlens.api.localize import localize
     from faultlens.engine.errors import FaultlensError
+    from faultlens.engine.findings import Finding, Fix, FlowStep
     from faultlens.engine.suspects import Suspect, SuspectFile
     from faultlens.localization.results import FailedTest, Group, Localization
+    from faultlens.rules.harness import verify_rule
+    from faultlens.rules.model.module import SourceModule
+    from faultlens.rules.rule import Example, Problem, Rewrite, Rule
 
-__all__ = ["FailedTest", "FaultlensError", "Group", "Localization", "Suspect", "SuspectFile", "localize"]
+__all__ = [
+    "CallGraph",
+    "CheckResult",
+    "Definition",
+    "Edge",
+    "Example",
+    "FailedTest",
+    "FaultlensError",
+    "Finding",
+    "Fix",
+    "FlowStep",
+    "Group",
+    "Localization",
+    "Problem",
+    "Reference",
+    "Rewrite",
+    "Rule",
+    "SourceModule",
+    "Suspect",
+    "SuspectFile",
+    "call_graph",
+    "check",
+    "localize",
+    "verify_rule",
+]
 
 # Every command and worker process imports this package, so each name is loaded only when it is used.
 _HOMES = {
+    "api.check": ("CheckResult", "check"),
+    "api.graph": ("CallGraph", "Definition", "Edge", "Reference", "call_graph"),
     "api.localize": ("localize",),
     "engine.errors": ("FaultlensError",),
+    "engine.findings": ("Finding", "Fix", "FlowStep"),
     "engine.suspects": ("Suspect", "SuspectFile"),
     "localization.results": ("FailedTest", "Group", "Localization"),
+    "rules.harness": ("verify_rule",),
+    "rules.model.module": ("SourceModule",),
+    "rules.rule": ("Example", "Problem", "Rewrite", "Rule"),
 }
 
 if not TYPE_CHECKING:

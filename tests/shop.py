@@ -1,5 +1,6 @@
 """A tiny project with one bug, and ways to record it."""
 
+import subprocess
 import sys
 
 from faultlens.engine.project import find_project
@@ -48,3 +49,9 @@ def lines(run, blocks, path="shop/price.py"):
 
 def first_line(result):
     return result.lines[0].path, result.lines[0].line
+
+
+def commit(root):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "change"]):
+        subprocess.run(["git", *command], cwd=root, check=True)

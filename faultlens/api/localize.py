@@ -148,7 +148,9 @@ def _saved_run(request: Request, project: Project) -> Run | None:
 
 
 def _findings(project: Project, paths: list[str]) -> dict[tuple[str, int], str]:
-    return {}
+    from faultlens.api.check import bug_findings
+
+    return {(found.path, found.line): f"{found.rule}: {found.message}" for found in bug_findings(project, paths)}
 
 
 def _setting(run: Run, supervisor: Supervisor | None) -> str:

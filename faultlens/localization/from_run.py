@@ -34,7 +34,7 @@ class RunAnalysis:
     def __init__(self, project: Project, run: Run, changes: Changes, weights: Weights | None = None) -> None:
         self.spectrum = Spectrum(Codebase(project, with_near_misses(run, project.root)))
         self.scene = Scene(self.spectrum, changes)
-        self._weights = weights or shipped_weights()
+        self._weights = shipped_weights() if weights is None else weights
         self.causes = find_causes(self.scene, self._weights)
         self.visits: list[Visit] = []
 

@@ -12,15 +12,15 @@ from faultlens.localization.case import Case, Evidence
 from faultlens.localization.evidence.changes import recent_changes
 from faultlens.localization.evidence.coverage import coverage
 from faultlens.localization.evidence.findings import bug_findings
-from faultlens.localization.evidence.flow import flow
 from faultlens.localization.evidence.leaks import leaked_state
 from faultlens.localization.evidence.nearest import nearest
+from faultlens.localization.evidence.order import execution_order
 from faultlens.localization.evidence.shape import shape
 from faultlens.localization.evidence.stack import stack
 from faultlens.localization.evidence.words import shared_words
 from faultlens.localization.formulas import Vector
 
-KINDS = (stack, coverage, leaked_state, recent_changes, bug_findings, nearest, shared_words, flow, shape)
+KINDS = (stack, coverage, leaked_state, recent_changes, bug_findings, nearest, shared_words, execution_order, shape)
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
 Weights = Mapping[str, float]

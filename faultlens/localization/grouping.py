@@ -1,6 +1,5 @@
 """Sorts failing tests by likely cause: two share one if each runs much of what the other suspects."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,11 +24,8 @@ class Causes:
 def find_causes(scene: Scene, weights: Weights, same_cause: float = SAME_CAUSE) -> Causes:
     failing = scene.spectrum.failing
     whole = weigh(Case(scene, failing), weights)
-    by_function: defaultdict[str, list[TestRecord]] = defaultdict(list)
-    for test in scene.witnesses:
-        by_function[test.id].append(test)
-    if len(by_function) > 1:
-        verdicts = [weigh(Case(scene, tests), weights) for tests in by_function.values()]
+    if len(scene.witnesses) > 1:
+        verdicts = [weigh(Case(scene, [test]), weights) for test in scene.witnesses]
         clusters = _clusters(_kinship(verdicts), same_cause)
         if len(clusters) > 1:
             members = _assign(scene, [[verdicts[number] for number in cluster] for cluster in clusters])

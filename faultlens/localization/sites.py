@@ -8,8 +8,6 @@ from faultlens.engine.outline import FunctionNode, Statement, Unit, bound_names,
 from faultlens.engine.sources import Source, parse
 
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.Call)
-_TABLE = (ast.List, ast.Dict, ast.Set, ast.Tuple)
-_MAX_STRINGS = 3000
 
 
 @dataclass(eq=False, slots=True)
@@ -26,7 +24,6 @@ class Site:
     attributes: tuple[tuple[str, str], ...] = ()  # `a.b.c` reads ("a", "b") and ("b", "c")
     writes: tuple[str, ...] = ()  # names that it binds, or whose objects it may change; ".c" for an attribute
     calls: tuple[str, ...] = ()
-    strings: tuple[str, ...] = ()
     size: int = 1  # in syntax nodes
     traits: frozenset[str] = frozenset()
 
@@ -82,7 +79,8 @@ def lone_site(path: str, line: int) -> Site:
 
 def _describe(statement: Statement) -> Site:
     node = statement.node
-    names, attributes, calls, strings, traits = [], [], [], [], set()
+    names: list[str] = []
+    attributes, calls, traits = [], [], set()
     writes = bound_names(node)
     size, own_names = 0, set()
     for inner in header_nodes(node):
@@ -96,25 +94,21 @@ def _describe(statement: Statement) -> Site:
         elif isinstance(inner, ast.Attribute | ast.Subscript) and not isinstance(inner.ctx, ast.Load):
             writes.append(_changed_name(inner))
         elif isinstance(inner, ast.Constant):
-            if isinstance(inner.value, str):
-                strings.append(inner.value)
+            if isinstance(inner.value, str) and sum(map(inner.value.count, "\\[(")) > 1:
+                traits.add("pattern")
         elif isinstance(inner, ast.Call):
             calls.append(_last_name(inner.func))
-        elif isinstance(inner, ast.Compare | ast.BoolOp):
-            traits.add("logic")
-        elif isinstance(inner, ast.BinOp):
-            traits.add("arithmetic")
-        elif isinstance(inner, _TABLE) and len(getattr(inner, "elts", None) or getattr(inner, "keys", ())) > 2:
-            traits.add("table")
+    if isinstance(node, ast.AnnAssign) and node.value is None:
+        writes = []
     if isinstance(node, ast.AugAssign):
         names += bound_names(node)
-        traits.add("arithmetic")
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Attribute):
         writes.append(_changed_name(node.value.func.value))
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-        traits.add("docstring")
+        traits = {"docstring"}
     if isinstance(node, FunctionNode):
-        traits |= _header_traits(node)
+        if any(isinstance(default, _MUTABLE) for default in (*node.args.defaults, *node.args.kw_defaults)):
+            traits.add("mutable default")
         writes += [argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)]
     return Site(
         statement.path,
@@ -127,22 +121,9 @@ def _describe(statement: Statement) -> Site:
         attributes=tuple(dict.fromkeys(attributes)),
         writes=tuple(dict.fromkeys(name for name in writes if name and name not in own_names)),
         calls=tuple(calls),
-        strings=tuple(strings[:_MAX_STRINGS]),
         size=max(size, 1),
         traits=frozenset(traits),
     )
-
-
-def _header_traits(node: FunctionNode) -> set[str]:
-    defaults = [default for default in (*node.args.defaults, *node.args.kw_defaults) if default is not None]
-    traits = set()
-    if any(not (isinstance(default, ast.Constant) and default.value is None) for default in defaults):
-        traits.add("defaults")
-    if any(isinstance(default, _MUTABLE) for default in defaults):
-        traits.add("mutable default")
-    if any(isinstance(decorator, ast.Call) or "cache" in _last_name(decorator) for decorator in node.decorator_list):
-        traits.add("decorated")
-    return traits
 
 
 def _last_name(node: ast.expr) -> str:

@@ -12,7 +12,7 @@ from faultlens.localization.formulas import Indices, Mask, Vector
 from faultlens.localization.readers import Readers
 from faultlens.localization.sites import Site
 
-_RARELY = 20  # a function run this many times less often than its caller, and hidden by a cache, is one-time setup
+_RARELY = 20  # code that a cache hides, and that is entered this many times less often than it is asked for
 
 
 class Spectrum:
@@ -74,6 +74,12 @@ class Spectrum:
         for raised in test.failure.raised if test.failure else ():
             yield from filter(None, (self.code.site_at(frame.path, frame.line) for frame in raised.frames))
 
+    def function_of(self, test: TestRecord) -> Unit | None:
+        """The test's own function: where pytest placed it, or else the first test code in its traceback."""
+        site = self.code.site_at(*test.place) if test.place else None
+        site = site or next((one for one in self.frames(test) if one.path not in self.code.source_paths), None)
+        return site.unit if site else None
+
     def indices(self, sites: Iterable[Site]) -> Indices:
         return np.array([self.index[site] for site in sites], np.intp)
 
@@ -82,17 +88,14 @@ class Spectrum:
         mask[indices] = True
         return mask
 
-    def sites_of_keys(self, keys: Indices) -> Indices:
-        """For each key its site, or -1."""
-        return self._site_of_key[keys]
-
     def in_order(self, blocks: tuple[Block, ...]) -> Indices:
         """The sites that these blocks ran, each once, in the order of their first execution."""
         sites = self._site_of_key[keys_of(blocks)]
         sites = sites[sites >= 0]
         positions = np.arange(len(sites))
         self._positions[sites[::-1]] = positions[::-1]
-        return sites[self._positions[sites] == positions]
+        distinct: Indices = sites[self._positions[sites] == positions]
+        return distinct
 
     def with_links(self, sites: Indices) -> Indices:
         """These distinct sites, and those that they read."""
@@ -119,14 +122,15 @@ class Spectrum:
 
     def _share_one_time_setup(self) -> None:
         """Code that fills a cache runs for one test, but serves every test that reaches the statement calling it."""
-        entered_by = self.best_of_unit(self.passed)
         links: dict[tuple[int, int], None] = {}
         for test in self.failing:
-            ran_first, caller = self.mask(self.in_order(test.blocks)), -1
+            ran_first, caller, entry = self.mask(self.in_order(test.blocks)), -1, -1
             for site in self.in_order(test.alone).tolist():
                 if ran_first[site]:
-                    caller = site
-                elif caller >= 0 and self.is_source[caller] and _RARELY * entered_by[site] <= self.passed[caller]:
+                    caller, entry = site, -1
+                    continue
+                entry = site if entry < 0 else entry
+                if caller >= 0 and self.is_source[caller] and _RARELY * self.passed[entry] < self.passed[caller]:
                     links[caller, site] = None
         if links:
             reached = [(caller, one) for caller, site in links for one in self.with_links(np.array([site])).tolist()]
@@ -148,11 +152,6 @@ class Spectrum:
     def unit_of(self) -> Indices:
         numbers = {unit: number for number, unit in enumerate(self.units)}
         return np.array([numbers[site.unit] for site in self.sites], np.intp)
-
-    @cached_property
-    def parent_of(self) -> Indices:
-        """For each site the compound statement around it, or -1."""
-        return np.array([self.index.get(site.parent, -1) if site.parent else -1 for site in self.sites], np.intp)
 
     def best_of_unit(self, values: Vector) -> Vector:
         """For each site, the highest value in its function."""

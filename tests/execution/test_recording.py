@@ -14,7 +14,7 @@ EVERY_WAY_TO_RUN_CODE = """
 
     THREADS = ThreadPoolExecutor(1)
     def child(n, **options):
-        return subprocess.run([sys.executable, "-c", f"from shop.price import total; total({n})"], check=True, **options)
+        subprocess.run([sys.executable, "-c", f"from shop.price import total; total({n})"], check=True, **options)
 
     @pytest.fixture(scope="session")
     def big():
@@ -56,8 +56,8 @@ def test_each_test_gets_exactly_its_lines(make_project, tracer):
     run = record(make_project(SHOP | {"tests/test_price.py": EVERY_WAY_TO_RUN_CODE}), python=python)
     assert run.tracer == name
     assert {test.outcome for test in run.tests} == {"passed"}
-    few = "plain again child_with_its_own_environment pool_few thread_few after_recursion".split()
-    many = "child fork pool_many thread_many one two fixture_first fixture_on_request".split()
+    few = ["plain", "again", "child_with_its_own_environment", "pool_few", "thread_few", "after_recursion"]
+    many = ["child", "fork", "pool_many", "thread_many", "one", "two", "fixture_first", "fixture_on_request"]
     expected = dict.fromkeys(few, FEW) | dict.fromkeys(many, MANY) | {"recursion": set(), "last": set()}
     assert {name[5:]: lines(run, test.blocks) for name, test in by_name(run).items()} == expected
     assert lines(run, run.import_time) == {1, 2, 3}  # the definition, and the session fixture's teardown

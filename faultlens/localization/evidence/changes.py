@@ -9,7 +9,7 @@ from faultlens.localization.sites import Site
 
 def recent_changes(case: Case) -> Evidence:
     spectrum, changes = case.spectrum, case.scene.changes
-    changed = case.scene.once(_changed) * case.candidates
+    changed = _changed(case.scene) * case.candidates
     in_changed_function = spectrum.best_of_unit(changed)
     # The fewer of the suspects a change touches, the more it says about each of them.
     rarity = np.log(case.candidates.sum() / max((in_changed_function * case.candidates).sum(), 1))

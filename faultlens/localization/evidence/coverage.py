@@ -3,21 +3,18 @@
 import numpy as np
 
 from faultlens.localization.case import Case, Evidence
+from faultlens.localization.formulas import Vector
 
 
 def coverage(case: Case) -> Evidence:
     spectrum, failing = case.spectrum, len(case.tests)
-    failing_share = case.failed / failing
+    beside_best = case.ochiai / case.ochiai.max()
     features = {
-        "ochiai": case.ochiai,
-        "failing_share": failing_share,
-        "log_failing_share": np.log(np.maximum(failing_share, 0.01)),
+        "ochiai": np.log(case.ochiai + 1e-3),
+        "highest_ochiai": (beside_best > 0.999) * 1.0,
+        "best_of_class": _best_of_class(case, beside_best),
         "passing_tests": np.log1p(spectrum.passed),
-        "best_in_function": spectrum.best_of_unit(case.ochiai),
-        "function_passing": np.log1p(spectrum.best_of_unit(spectrum.passed)),
-        "rel_ochiai": case.ochiai / max(case.ochiai.max(), 1e-9),
-        "no_passing": (spectrum.passed == 0) * 1.0,
-        "same_count": np.log(_ties(case)),
+        "failing_tests_elsewhere": np.log1p(failing - case.failed),
     }
 
     def reason(site: int) -> str:
@@ -38,7 +35,13 @@ def coverage(case: Case) -> Evidence:
     return Evidence(features, reason)
 
 
-def _ties(case):
-    key = case.spectrum.passed * 1000 + case.failed + case.spectrum.unit_of * 1e9
-    _, inverse, counts = np.unique(key, return_inverse=True, return_counts=True)
-    return counts[inverse] * 1.0
+def _best_of_class(case: Case, values: Vector) -> Vector:
+    """For each site, the highest value in its class; outside classes, in its module."""
+    numbers: dict[tuple[str, str], int] = {}
+    owners = [
+        numbers.setdefault((unit.path, unit.name.rpartition(".")[0]), len(numbers)) for unit in case.spectrum.units
+    ]
+    owner_of = np.array(owners)[case.spectrum.unit_of]
+    best = np.zeros(len(numbers))
+    np.maximum.at(best, owner_of, values)
+    return np.take(best, owner_of)

@@ -8,8 +8,6 @@ from faultlens.localization.formulas import Vector
 
 def nearest(case: Case) -> Evidence:
     spectrum = case.spectrum
-    features = case.average(_differences)
-    features["function_differs"] = spectrum.best_of_unit(features["differs"] * case.candidates)
 
     def reason(site: int) -> str | None:
         for test in case.witnesses:
@@ -19,7 +17,7 @@ def nearest(case: Case) -> Evidence:
                 return f"not run by {short_name(neighbours[0].id)}, the passing test most like {short_name(test.id)}"
         return None
 
-    return Evidence(features, reason)
+    return Evidence(case.average(_differences), reason)
 
 
 def _differences(scene: Scene, test: str) -> dict[str, Vector]:
@@ -29,11 +27,4 @@ def _differences(scene: Scene, test: str) -> dict[str, Vector]:
     shared = np.zeros(spectrum.size)
     for neighbour in neighbours:
         shared[neighbour.row] += 1 / len(neighbours)
-    first = np.zeros(spectrum.size)
-    if neighbours:
-        first[neighbours[0].row] = 1
-    return {
-        "differs": ran * (1 - shared),
-        "differs_first": ran * (1 - first),
-        "shared_rare": ran * shared / np.sqrt(1 + spectrum.passed / 8),
-    }
+    return {"missed_by_nearest_passing": ran * (1 - shared)}

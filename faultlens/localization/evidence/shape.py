@@ -1,49 +1,36 @@
-"""How often statements of this kind and size are wrong, whatever the tests say."""
+"""How often statements of this size and kind are wrong, whatever the tests say."""
+
+import re
 
 import numpy as np
 
 from faultlens.localization.case import Case, Evidence, Scene
 from faultlens.localization.formulas import Vector
 
+_LARGEST_STATEMENT = 60  # in syntax nodes. Only a table's risk keeps growing beyond that
+_SMALLEST_TABLE = 6
+_PRIVATE = re.compile(r"(?:^|\.)_[^\W_]\w*$")
+
 
 def shape(case: Case) -> Evidence:
     spectrum = case.spectrum
-    features = dict(case.scene.once(_shapes))
-    features["function_length"] = np.log(np.maximum(spectrum.sum_of_unit(case.candidates * 1.0), 1))
-    return Evidence(features)
+    features = {
+        # A function's score is a sum, and this keeps sheer length from winning.
+        "function_length": np.log(np.maximum(spectrum.sum_of_unit(case.candidates.astype(float)), 1)),
+        "shared_definition": ~spectrum.was_executed * (spectrum.passed > 0) * 1.0,
+    }
+    return Evidence(features | case.scene.once(_shapes))
 
 
 def _shapes(scene: Scene) -> dict[str, Vector]:
     sites = scene.spectrum.sites
-
-    def f(test):
-        return np.array([bool(test(site)) for site in sites], float)
-
+    size = np.array([site.size for site in sites], float)
+    is_constant = np.array([not site.unit.is_function for site in sites])
     return {
-        "size": np.log([min(site.size, 60) for site in sites]),
-        "condition": f(lambda s: s.kind in ("If", "While")),
-        "return": f(lambda s: s.kind == "Return"),
-        "assign": f(lambda s: s.kind in ("Assign", "AugAssign", "AnnAssign")),
-        "expr": f(lambda s: s.kind == "Expr"),
-        "inert": f(
-            lambda s: (
-                s.kind in ("Try", "Pass", "Import", "ImportFrom", "ClassDef", "Global", "Nonlocal", "Break", "Continue")
-                or "docstring" in s.traits
-            )
-        ),
-        "header": f(lambda s: s.is_definition),
-        "header_with_defaults": f(lambda s: s.traits & {"defaults", "decorated"}),
-        "logic": f(lambda s: "logic" in s.traits),
-        "arithmetic": f(lambda s: "arithmetic" in s.traits),
-        "strings": f(lambda s: s.strings),
-        "calls": f(lambda s: s.calls),
-        "constant": f(lambda s: not s.unit.is_function),
-        "table": f(lambda s: "table" in s.traits and not s.unit.is_function),
-        "pattern": f(
-            lambda s: not s.unit.is_function and any(t.count("\\") + t.count("[") + t.count("(") > 1 for t in s.strings)
-        ),
-        "constant_size": np.log([1 if s.unit.is_function else s.size for s in sites]),
-        "constructor": f(lambda s: s.unit.name.endswith("__init__")),
-        "unit_lines": np.log([min(s.unit.end_line - s.unit.line + 1, 200) for s in sites]),
-        "not_executed": (~scene.spectrum.was_executed) * 1.0,
+        "size": np.log(np.minimum(size, _LARGEST_STATEMENT)),
+        "table_size": np.log(np.maximum(size / _SMALLEST_TABLE, 1)) * is_constant,
+        "pattern": np.array(["pattern" in site.traits for site in sites], float) * is_constant,
+        "header": np.array([site.is_definition or site.kind == "ClassDef" for site in sites], float),
+        "private": np.array([_PRIVATE.search(site.unit.name) is not None for site in sites], float) * ~is_constant,
+        "constructor": np.array([site.unit.name.endswith("__init__") for site in sites], float),
     }

@@ -1,5 +1,7 @@
 """Where the exception was raised, and the calls that led there."""
 
+import re
+
 import numpy as np
 
 from faultlens.engine.tracebacks import Traceback
@@ -7,9 +9,11 @@ from faultlens.execution.runs import CRASH, HANG
 from faultlens.localization.case import Case, Evidence, Scene, short_name
 from faultlens.localization.formulas import Vector
 from faultlens.localization.near_misses import NEAR_MISS
+from faultlens.localization.sites import Site
 from faultlens.localization.spectrum import Spectrum
 
-_SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
+_ERRORS_AT_THE_FAULT = ("SyntaxError", "IndentationError", "TabError", NEAR_MISS)
+_QUOTED = re.compile(r"""['"](\w+)['"]|\b(\w+)\(\)""")
 
 
 def stack(case: Case) -> Evidence:
@@ -21,6 +25,8 @@ def stack(case: Case) -> Evidence:
                 frames = _own_frames(spectrum, raised)
                 if site in frames:
                     return _describe(raised, short_name(test.id), site == frames[0], is_cause=position > 0)
+            if test.failure and (names := _mentioned(spectrum.sites[site], _quoted_names(test.failure.raised[0]))):
+                return f"concerns {min(names)}, which the {test.failure.raised[0].error} names"
         return None
 
     return Evidence(case.average(_positions), reason)
@@ -37,40 +43,33 @@ def _positions(scene: Scene, test: str) -> dict[str, Vector]:
     spectrum = scene.spectrum
     failure = spectrum.code.tests_by_id[test].failure
     assert failure is not None
-    innermost, nearness, certain, on = (np.zeros(spectrum.size) for _ in range(4))
+    innermost, nearness, stopped = (np.zeros(spectrum.size) for _ in range(3))
     for raised in failure.raised:
         frames = _own_frames(spectrum, raised)
-        innermost[frames[:1]] = 1
-        on[frames] = 1
+        if not frames:
+            continue
+        innermost[frames[0]] = spectrum.sites[frames[0]].kind != "Raise"  # a `raise` mostly reports another's fault
         nearness[frames] = np.maximum(nearness[frames], 1 / np.arange(1, len(frames) + 1))
-        if frames and (failure.killed or failure.phase == "collect"):
-            is_unparsed = raised.error in _SYNTAX_ERRORS and raised.frames[-1].function == "<module>"
-            certain[frames[0]] = 3 if is_unparsed else 1
-    is_raise = np.array([site.kind == "Raise" for site in spectrum.sites])
-    guards = np.zeros(spectrum.size)
-    for site in np.flatnonzero(innermost * is_raise):
-        if spectrum.parent_of[site] >= 0 and not spectrum.sites[spectrum.parent_of[site]].is_definition:
-            guards[spectrum.parent_of[site]] = 1
-    feeds = np.zeros(spectrum.size)
-    ran = spectrum.rows[test]
-    for frame in np.flatnonzero(on):
-        reads = spectrum.sites[frame].reads
-        unit = spectrum.sites[frame].unit
-        for site in ran.tolist():
-            one = spectrum.sites[site]
-            if site != frame and any(w in reads and (one.unit is unit or w[0] == ".") for w in one.writes):
-                feeds[site] = max(feeds[site], nearness[frame])
+        if failure.killed or failure.phase == "collect":
+            stopped[frames[0]] = 3 if raised.error in _ERRORS_AT_THE_FAULT else 1
+    names = _quoted_names(failure.raised[0])
     return {
-        "raised_here": innermost * ~is_raise,
-        "raise_stmt": innermost * is_raise,
-        "guards_raise": guards,
-        "feeds_frame": feeds,
-        "on_stack": nearness,
-        "on_stack_flat": on,
-        "function_on_stack": spectrum.best_of_unit(nearness),
-        "function_on_stack_flat": spectrum.best_of_unit(on),
-        "stopped_here": certain,
+        "raised_here": innermost,
+        "on_stack": (nearness > 0) * 1.0,
+        "function_near_top_of_stack": spectrum.best_of_unit(nearness),
+        "named_by_error": np.array([bool(names and _mentioned(site, names)) for site in spectrum.sites], float),
+        "stopped_here": stopped,
     }
+
+
+def _quoted_names(raised: Traceback) -> set[str]:
+    """An assertion quotes data, but other errors quote the attributes, keys and functions that they concern."""
+    found = _QUOTED.findall(raised.message[:1000]) if raised.error != "AssertionError" else []
+    return {quoted or called for quoted, called in found}
+
+
+def _mentioned(site: Site, names: set[str]) -> set[str]:
+    return names.intersection(name.rpartition(".")[2] for name in (*site.reads, *site.writes, site.unit.name))
 
 
 def _describe(raised: Traceback, test: str, is_innermost: bool, *, is_cause: bool) -> str:

@@ -1,35 +1,43 @@
 """Words that the failing test, its message and the code have in common."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from faultlens.localization.terms import IDENTIFIER, message_parts, words
 from faultlens.localization.case import Case, Evidence, Scene, short_name
-from faultlens.localization.failing_tests import read_test
 from faultlens.localization.formulas import Vector
+from faultlens.localization.terms import pieces, stem, words
+
+_MAX_MESSAGE = 1000
+_TELLING = 0.25  # the least weight of a word that is worth naming as a reason
+_NEXT_TEST = re.compile(r"\n[ \t]*(?:async )?def test")
+_TEST = re.compile("[Tt]ests?")
+
+Query = Mapping[str, float]
 
 
 class _Documents:
     """Sets of words, and how much of a query each holds. Rare words count for more."""
 
-    def __init__(self, documents: Iterable[Iterable[str]]) -> None:
+    def __init__(self, texts: Iterable[str]) -> None:
         self.holders: defaultdict[str, list[int]] = defaultdict(list)
         self.size = 0
-        for document in documents:
-            for word in set(document):
+        for text in texts:
+            for word in set(words(text)):
                 self.holders[word].append(self.size)
             self.size += 1
-        self.norms = np.full(self.size, 1e-9)
-        for word in sorted(self.holders):
-            self.norms[self.holders[word]] += self.rarity(word)
 
     def rarity(self, word: str) -> float:
-        return math.log((self.size + 1) / len(self.holders[word])) / math.log(self.size + 2)
+        """From 0 for a word that is everywhere to about 1."""
+        return math.log((self.size + 2) / (len(self.holders.get(word, ())) + 0.5)) / math.log(self.size + 3)
 
-    def match(self, query: dict[str, float]) -> Vector:
+    def query(self, text: str) -> Query:
+        return {word: self.rarity(word) for word in words(text)}
+
+    def match(self, query: Query) -> Vector:
         scores = np.zeros(self.size)
         for word in sorted(query.keys() & self.holders.keys()):
             scores[self.holders[word]] += query[word] * self.rarity(word)
@@ -39,99 +47,66 @@ class _Documents:
 class _Vocabulary:
     def __init__(self, scene: Scene) -> None:
         spectrum = scene.spectrum
-        code = spectrum.code
-        texts = [code.text(site.path, site.first_line, site.end_line) for site in spectrum.sites]
-        self.statements = _Documents(map(words, texts))
-        self.names = _Documents(words(unit.name.rpartition(".")[2]) for unit in spectrum.units)
-        self.owners = _Documents(
-            words(f"{unit.path.rpartition('/')[2]} {unit.name.rpartition('.')[0]}") for unit in spectrum.units
+        code, units = spectrum.code, spectrum.units
+        self.statements = _Documents(code.text(site.path, site.first_line, site.end_line) for site in spectrum.sites)
+        self.functions = _Documents(code.text(unit.path, unit.line, unit.end_line) for unit in units)
+        self.names = _Documents(unit.name.rpartition(".")[2] for unit in units)
+        self.owners = _Documents(f"{unit.path.rpartition('/')[2]} {unit.name.rpartition('.')[0]}" for unit in units)
+        self.test_names = _Documents(map(_function_name, {test.id.partition("[")[0] for test in code.run.tests}))
+        self.name_weights, self.owner_weights = (
+            0.5 + documents.match(dict.fromkeys(documents.holders, 1.0)) for documents in (self.names, self.owners)
         )
-        self.bodies = _Documents(words(code.text(unit.path, unit.line, unit.end_line)) for unit in spectrum.units)
-        self.exact = _Documents([_called_as(unit.name)] for unit in spectrum.units)
-        self.phrases = _Documents(
-            (part for text in site.strings[:20] for part in message_parts(text[:500])) for site in spectrum.sites
-        )
-        self.literals = _Documents(
-            (text.lower() for text in site.strings if 1 < len(text) < 40) for site in spectrum.sites
-        )
-        names = {test.id.partition("[")[0] for test in code.run.tests}
-        self.tests = len(names)
-        self.in_test_names = Counter(word for name in names for word in set(words(name.rpartition("::")[2])))
-
-
-def _called_as(name: str) -> str:
-    owner, _, last = name.rpartition(".")
-    return owner.rpartition(".")[2] if last in ("__init__", "__new__") else last
 
 
 def shared_words(case: Case) -> Evidence:
-    return Evidence(case.average(_matches))
+    spectrum = case.spectrum
+    vocabulary = case.scene.once(_Vocabulary)
+
+    def reason(site: int) -> str | None:
+        unit = int(spectrum.unit_of[site])
+        for test in case.witnesses:
+            weights = vocabulary.test_names.query(_function_name(test.id))
+            shared = [
+                piece
+                for piece in dict.fromkeys(pieces(_function_name(test.id)))
+                if unit in vocabulary.functions.holders.get(stem(piece), ())
+                and weights.get(stem(piece), 0) * vocabulary.functions.rarity(stem(piece)) > _TELLING
+            ]
+            if shared:
+                return f"its code shares words with the name {short_name(test.id)}: {', '.join(shared[:4])}"
+        return None
+
+    return Evidence(case.average(_matches), reason)
+
+
+def _function_name(test_id: str) -> str:
+    return test_id.partition("[")[0].rpartition("::")[2].removeprefix("test")
+
+
+def _tests_in_file(scene: Scene, path: str) -> _Documents:
+    source = scene.spectrum.code.source(path)
+    return _Documents(_NEXT_TEST.split(source.text) if source else ())
 
 
 def _matches(scene: Scene, test_id: str) -> dict[str, Vector]:
-    spectrum = scene.spectrum
-    vocabulary = scene.once(_Vocabulary)
-    test = spectrum.code.tests_by_id[test_id]
-    code = scene.once(read_test, test_id)
-    assert test.failure
-    plain, _, parameters = test_id.partition("[")
-    place, _, function = plain.rpartition("::")
+    spectrum, vocabulary = scene.spectrum, scene.once(_Vocabulary)
+    code, unit_of = spectrum.code, spectrum.unit_of
+    test = code.tests_by_id[test_id]
+    plain_id, _, parameters = test_id.partition("[")
+    function = spectrum.function_of(test)
+    body = f"{code.text(function.path, function.line, function.end_line) if function else ''} {parameters}"
+    message = " ".join(raised.message[:_MAX_MESSAGE] for raised in test.failure.raised) if test.failure else ""
+    place = _TEST.sub(" ", plain_id.rpartition("::")[0].rpartition("/")[2])
 
-    def flat(text: str) -> dict[str, float]:
-        return dict.fromkeys(words(text), 1.0)
-
-    name = {
-        word: math.log((vocabulary.tests + 2) / (vocabulary.in_test_names[word] + 0.5)) / math.log(vocabulary.tests + 3)
-        for word in words(function.removeprefix("test"))
+    name_words = vocabulary.test_names.query(_function_name(test_id))
+    own_words = scene.once(_tests_in_file, function.path if function else "").query(body)  # not its neighbours' too
+    body_words, message_words, place_words = (dict.fromkeys(words(text), 1.0) for text in (body, message, place))
+    return {
+        "test_name_in_function": np.log1p(vocabulary.functions.match(name_words))[unit_of],
+        "test_body_in_function": np.log1p(vocabulary.functions.match(body_words))[unit_of],
+        "test_body_in_function_name": (vocabulary.names.match(body_words) / vocabulary.name_weights)[unit_of],
+        "own_words_in_function": np.log1p(vocabulary.functions.match(own_words))[unit_of],
+        "own_words_in_statement": np.log1p(vocabulary.statements.match(own_words)),
+        "message_in_statement": np.log1p(vocabulary.statements.match(message_words)),
+        "test_file_in_file_or_class": (vocabulary.owners.match(place_words) / vocabulary.owner_weights)[unit_of],
     }
-    message_text = " ".join(raised.message[:1000] for raised in test.failure.raised)
-    step_text = " ".join(spectrum.code.text(site.path, site.line, site.end_line) for site in code.feeding)
-    queries = {
-        "name": name,
-        "place": flat(place.rpartition("/")[2].replace("test", " ").replace("Test", " ")),
-        "body": flat(code.text + " " + parameters),
-        "step": flat(step_text + " " + parameters),
-        "message": flat(message_text),
-    }
-    unit_of = spectrum.unit_of
-    features = {}
-    for key, query in queries.items():
-        features[f"w_{key}_statement"] = np.log1p(vocabulary.statements.match(query))
-        features[f"w_{key}_statement_n"] = vocabulary.statements.match(query) / (1 + vocabulary.statements.norms) ** 0.5
-        features[f"w_{key}_name"] = (vocabulary.names.match(query) / (0.5 + vocabulary.names.norms))[unit_of]
-        features[f"w_{key}_owner"] = (vocabulary.owners.match(query) / (0.5 + vocabulary.owners.norms))[unit_of]
-        features[f"w_{key}_function"] = np.log1p(vocabulary.bodies.match(query))[unit_of]
-
-    def named(sites):
-        return (vocabulary.exact.match({n.lstrip("."): 1.0 for site in sites for n in site.reads}) > 0)[unit_of] * 1.0
-
-    features["named_in_test"] = named(code.statements)
-    features["named_in_feeding"] = named(code.feeding)
-    features["named_in_step"] = named(code.last_step)
-    features["named_at_failure"] = named([code.failed_at] if code.failed_at else [])
-    features["phrase"] = np.minimum(
-        vocabulary.phrases.match(dict.fromkeys(message_parts(message_text + " " + step_text), 1.0)), 1
-    )
-    tokens = dict.fromkeys(IDENTIFIER.findall(f"{message_text} {step_text} {parameters}".lower()), 1.0)
-    features["literal"] = np.minimum(vocabulary.literals.match(tokens), 1)
-    import re
-
-    quoted = (
-        dict.fromkeys(
-            re.findall(r"['\"](\w+)['\"]|(\w+)\(\)", message_text)
-            and [w for pair in re.findall(r"['\"](\w+)['\"]|(\w+)\(\)", message_text) for w in pair if w],
-            1.0,
-        )
-        if test.failure.raised[0].error != "AssertionError"
-        else {}
-    )
-    features["quoted"] = (
-        np.array(
-            [
-                any(w.lstrip(".") in quoted for w in (*site.reads, *site.writes, *site.unit.name.split(".")[-1:]))
-                for site in spectrum.sites
-            ]
-        )
-        * 1.0
-    )
-    return features

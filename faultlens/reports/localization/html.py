@@ -79,7 +79,8 @@ def _listing(found: Investigation, lead: Lead, highest: float) -> list[_Line]:
     function, best = lead.function, lead.statement
     source = source_lines(found.root, function.path)
     tallies = found.tallies.get(function.path, {})
-    ranked = [one for group in (found.result, *found.result.groups) for one in group.lines if one.path == function.path]
+    rankings = (found.result.lines, *(group.lines for group in found.result.groups))
+    ranked = [one for lines in rankings for one in lines if one.path == function.path]
     scores = {line: one.score for one in ranked for line in range(one.line, one.end_line + 1)}
     first = max(function.line, best.line - _LINES_AROUND)
     last = min(function.end_line, best.line + _LINES_AROUND, len(source))

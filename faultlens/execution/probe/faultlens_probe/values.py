@@ -1,4 +1,4 @@
-"""Short descriptions of live values. No project code runs for them, since a `__repr__` or a property can do anything."""
+"""Short descriptions of live values. No project code runs for them: a `__repr__` or a property can do anything."""
 
 from __future__ import annotations
 
@@ -65,6 +65,6 @@ def _fields(value: Any) -> dict[Any, Any]:
     for kind in type.__dict__["__mro__"].__get__(type(value)):
         slot = vars(kind).get("__dict__")
         if type(slot).__name__ in ("getset_descriptor", "member_descriptor"):
-            fields = slot.__get__(value)  # type: ignore[union-attr]
+            fields = slot.__get__(value)
             return fields if type(fields) is dict else {}
     return {}
