@@ -10,7 +10,7 @@ from pathlib import Path
 from faultlens.api.check import check
 from faultlens.rules.registry import built_in_rules
 
-# These codes suppress a rule in `# noqa`, but report something else: any built command or query, any starred name.
+# These codes suppress a rule, but report something else: any built command or query, any starred name.
 NOT_COMPARABLE = {"S602", "S604", "S605", "S608", "S611", "F405"}
 RULE_OF = {
     code: rule.name for rule in built_in_rules().rules.values() for code in rule.twins if code not in NOT_COMPARABLE
@@ -46,9 +46,8 @@ def main() -> None:
     sides = {"both": ours & theirs, "only ruff": theirs - ours, "only faultlens": ours - theirs}
     for side in ("only ruff", "only faultlens") if args.show else ():
         for rule, file, line in sorted(sides[side]):
-            print(
-                f"{side}: {rule} {file}:{line}: {file.read_bytes().splitlines()[line - 1].decode(errors='replace').strip()}"
-            )
+            text = file.read_bytes().splitlines()[line - 1].decode(errors="replace").strip()
+            print(f"{side}: {rule} {file}:{line}: {text}")
     counts = {side: Counter(place[0] for place in places) for side, places in sides.items()}
     for rule in sorted(set(RULE_OF.values())):
         print(f"{rule}: " + ", ".join(f"{side} {count[rule]}" for side, count in counts.items()))

@@ -17,7 +17,10 @@ def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
         fault = mismatch(callee.parameters, *arguments)
         if not fault or not program.stored.isdisjoint({callee.symbol.short_name, reference[1].rpartition(".")[2]}):
             continue
-        others = program.callees.stand_ins(callee)
+        others = list(program.callees.stand_ins(callee))
+        is_abstract = any(decorator.endswith("abstractmethod") for decorator in callee.symbol.decorators)
+        if is_abstract and all(other and other.symbol == callee.symbol for other in others):
+            continue  # whatever runs in its place is not in sight
         if all(other and other.is_plain and mismatch(other.parameters, *arguments) for other in others):
             place = "" if callee.symbol.path == path else f" ({callee.symbol.path}:{callee.symbol.line})"
             yield ProjectProblem(span, f"`{callee.name}`{place} {fault}")

@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from faultlens.engine.index.definitions import dotted
 from faultlens.rules.model.exits import BREAKS, CONTINUES, FALLS_THROUGH, Exits
 from faultlens.rules.model.module import SourceModule, begins, holds, last_name
 from faultlens.rules.model.scopes import COMPREHENSIONS, FUNCTIONS, Binding
@@ -57,9 +58,19 @@ def _captured(module: SourceModule, closure: Any, loop: Any) -> list[ast.Name]:
             continue
         places = [binding.node for binding in module.bindings(read) if binding.kind == "variable"]
         # A variable that the closure itself sets is shared on purpose.
-        if any(_is_repeated(loop, place) for place in places) and not any(holds(closure, place) for place in places):
+        if any(_changes(module, place, loop) for place in places) and not any(
+            holds(closure, place) for place in places
+        ):
             found[read.id] = read
     return list(found.values())
+
+
+def _changes(module: SourceModule, place: ast.AST, loop: Any) -> bool:
+    """Whether this binding can give another value in each turn, unlike `window = self.get_window()`."""
+    value = module.assigned_value(place)
+    if isinstance(value, ast.Call) and not (value.args or value.keywords) and last_name(value).startswith("get_"):
+        value = value.func
+    return _is_repeated(loop, place) and not (isinstance(loop, ast.For) and (dotted(value) or "").startswith("self."))
 
 
 def _outlives(module: SourceModule, closure: Any, loop: Any) -> bool:

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -7,9 +6,6 @@ from faultlens.rules.rule import Example, ProjectProblem, ProjectRule
 
 if TYPE_CHECKING:
     from faultlens.rules.program.program import Program
-
-# Modules that a build or a deployment adds, and so are not in a checkout.
-_GENERATED = re.compile(r"_\w*|\w*(?:version|_pb2(?:_grpc)?|_rc|_ui|tab)|(?:ui|local)_\w+|local|secrets", re.I)
 
 
 def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
@@ -21,9 +17,7 @@ def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
             if message := _missing_module(program, importer, name, level):
                 yield ProjectProblem(span, message)
         elif member and member != "*" and program.lacks(origin, member):
-            may_be_generated = origin.is_package and member.islower() and _GENERATED.fullmatch(member)
-            if not may_be_generated:
-                yield ProjectProblem(span, f"`{origin.name}` has no `{member}`{program.hint(origin, member)}")
+            yield ProjectProblem(span, f"`{origin.name}` has no `{member}`{program.hint(origin, member)}")
 
 
 def _missing_module(program: "Program", importer: Module, name: str, level: int) -> str | None:
@@ -32,7 +26,7 @@ def _missing_module(program: "Program", importer: Module, name: str, level: int)
         package = program.index.import_module(importer, ".".join(parts[:length]), level)
         if package is not None:
             child = parts[length]
-            if package.is_package and child and not _GENERATED.fullmatch(child) and program.lacks(package, child):
+            if package.is_package and child and program.lacks(package, child):
                 return f"`{package.name}` has no module `{child}`{program.hint(package, child)}"
             break
     return None

@@ -32,6 +32,8 @@ class Facts(NamedTuple):
     free: set[str]  # names that only a `*` import can supply
     instances: dict[str, Reference]  # the class of each module-level variable that is made by one call
     records: dict[str, tuple[Parameter, ...]]  # the generated constructors of dataclasses and named tuples
+    run_on_import: list[Reference]  # the decorators and call statements at module level
+    module_writers: set[str]  # the functions that give attributes with computed names to a module that they look up
     extends_imports: bool  # whether it may add modules, or replace itself, through the import system
 
 
@@ -52,6 +54,8 @@ def read_facts(module: SourceModule, references: References) -> Facts:
             for node in module.nodes(ast.ClassDef)
             if (fields := _record_fields(module, node)) is not None
         },
+        run_on_import=_run_on_import(module, references),
+        module_writers={module.scope(node).name for node in _writes_to_modules(module)},
         extends_imports=any(word in module.text for word in ("__path__", "sys.modules[", "meta_path", "_namespace(")),
     )
     _add_reflection(module, facts)
@@ -140,6 +144,24 @@ def _add_reflection(module: SourceModule, facts: Facts) -> None:
             facts.stored.add(target.rpartition(".")[2])
         elif name == "install" and "gettext" in module.text:
             facts.injected.update(("_", "gettext", "ngettext", "pgettext", "npgettext"))
+
+
+def _run_on_import(module: SourceModule, references: References) -> list[Reference]:
+    runs = [node.value for node in module.nodes(ast.Expr) if module.scope(node) is module.walk.top]
+    runs += [decorator for node in module.tree.body for decorator in getattr(node, "decorator_list", ())]
+    found = (references.named(node.func if isinstance(node, ast.Call) else node) for node in runs)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _writes_to_modules(module: SourceModule) -> list[ast.expr]:
+    return [
+        *(node for node in module.nodes(ast.Attribute) if node.attr in ("f_globals", "f_locals")),
+        *(
+            call
+            for call, name in module.named_calls.items()
+            if name in ("builtins.setattr", "builtins.vars") and call.args and "mod" in module.segment(call.args[0])
+        ),
+    ]
 
 
 def _instances(module: SourceModule, references: References) -> dict[str, Reference]:

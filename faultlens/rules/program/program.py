@@ -8,13 +8,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.index.resolution import Index
-from faultlens.engine.index.symbols import Module
+from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.engine.sources import UnusableSource, read_bytes
 from faultlens.rules.program.callees import Callees
 from faultlens.rules.program.facts import Facts
 
 if TYPE_CHECKING:
     from faultlens.rules.taint.tracing import Tracer
+
+_GENERATED = re.compile(
+    r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets"
+)
+_EXTENSION_SOURCES = (".pyx", ".c", ".cpp", ".cc", ".rs", ".f90")
 
 
 class Program:
@@ -50,7 +55,25 @@ class Program:
         if self.index.attribute(module, name) or name in self.injected or self.is_opened(module):
             return False
         facts = self.facts.get(module.path)
-        return not (facts and facts.extends_imports) and not self._has_twin(module)
+        if (facts and facts.extends_imports) or self._has_twin(module) or self._hides_one_that_has(module, name):
+            return False
+        return not (module.is_package and self._may_be_built(module, name))
+
+    def _hides_one_that_has(self, module: Module, name: str) -> bool:
+        """A `*` import can bind a module under the name of a package's own submodule, until that is imported."""
+        index, last = self.index, module.name.rpartition(".")[2]
+        for package, _, _ in self._imports_by_member.get("*", ()):
+            own = index.submodule(package, last)
+            if own and own is not module and module in index.attribute(package, last) and index.attribute(own, name):
+                return True
+        return False
+
+    def _may_be_built(self, package: Module, name: str) -> bool:
+        """Whether a build or a deployment may add such a module, which a checkout then lacks."""
+        if _GENERATED.fullmatch(name):
+            return True
+        folder = (self.index.root / package.path).parent
+        return any(next(folder.rglob(name + suffix), None) for suffix in _EXTENSION_SOURCES)
 
     def _has_twin(self, module: Module) -> bool:
         """A compiled module of the same name is imported in place of the source, and type checkers read a stub."""
@@ -69,7 +92,13 @@ class Program:
 
     def is_opened(self, module: Module) -> bool:
         """Whether some file gives the module attributes with computed names."""
-        return module in self._opened
+        facts = self.facts.get(module.path)
+        return module in self._opened or any(
+            isinstance(target, Symbol) and target.local_name in self.facts[target.path].module_writers
+            for scope, name, _ in (facts.run_on_import if facts else ())
+            for target in self.index.resolve(module, name, scope)
+            if getattr(target, "path", None) in self.facts
+        )
 
     @cached_property
     def _opened(self) -> set[object]:

@@ -79,6 +79,8 @@ class References:
         if not positional or "staticmethod" in decorators:
             return None
         name = positional[0].arg
+        if scope.node.name in ("setup_class", "teardown_class") and not decorators:  # pytest passes the class
+            return None
         if "classmethod" in decorators or scope.node.name in ("__new__", "__init_subclass__", "__class_getitem__"):
             return name, scope.parent, ON_CLASS
         return (name, scope.parent, ON_INSTANCE) if name == "self" else None

@@ -1,6 +1,7 @@
 """The origins of text and paths that are made from other values."""
 
 import ast
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,9 +20,17 @@ def joined(module: SourceModule, parts: Sequence[Any], origins: Sequence[Origins
         return merged([origins[0], *(stored_under(later, None) for later in origins[1:])])
     literal = " ".join(filter(None, map(text_of, parts)))
     marks = words.IN_SQL_TEXT if literal and words.SQL_TEXT.search(literal) else 0
-    is_under_folder = (is_path or "/" in literal or text_of(parts[0]) is None) and _is_fixed(module, parts[0], 0)
+    is_under_folder = _starts_a_name(parts, is_path) and _is_fixed(module, parts[0], 0)
     later = marks | words.SPLICED | (words.UNDER_A_FOLDER if is_under_folder else 0)
-    return merged([marked(origins[0], marks), *(marked(part, later) for part in origins[1:])])
+    return merged(
+        [marked(origins[0], marks | words.AS_A_SETTING * is_path), *(marked(part, later) for part in origins[1:])]
+    )
+
+
+def _starts_a_name(parts: Sequence[Any], is_path: bool) -> bool:
+    """In `notes/release-{x}`, a `..` in x is only part of a file's name."""
+    start = text_of(parts[0])
+    return is_path or start is None or re.search(r"/(?:$|[%{])", start) is not None
 
 
 def _is_fixed(module: SourceModule, node: ast.AST | None, depth: int) -> bool:

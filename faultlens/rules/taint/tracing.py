@@ -170,7 +170,7 @@ def _state(function: Function, entry: Origin, earlier: _State | None, stack: tup
         if slot != wanted:
             return None
         wanted = None
-    marks |= earlier.marks if earlier else 0
+    marks |= (earlier.marks if earlier else 0) | (words.AS_A_SETTING if kind == FIELD else 0)
     return _State(function, kind, identity, marks, wanted if pick is None else pick, stack)
 
 

@@ -8,6 +8,7 @@ CLEAN = COMMAND | SQL | PATH
 SPLICED = 8  # put after other text
 UNDER_A_FOLDER = 16  # put after a fixed folder
 IN_SQL_TEXT = 32  # put into text that reads as SQL
+AS_A_SETTING = 64  # kept in an object, or used as a folder
 
 # Who controls a source.
 REMOTE, USER, ENVIRONMENT = "remote", "user", "environment"
@@ -15,7 +16,7 @@ REMOTE, USER, ENVIRONMENT = "remote", "user", "environment"
 
 def is_harmful(harm: int, controller: str, marks: int) -> bool:
     if controller == ENVIRONMENT:  # naming a whole command or file, like $EDITOR, is what such variables are for
-        return harm != PATH and bool(marks & SPLICED)
+        return harm != PATH and marks & (SPLICED | AS_A_SETTING) == SPLICED
     return controller == REMOTE or harm != PATH or bool(marks & UNDER_A_FOLDER)
 
 
