@@ -56,15 +56,28 @@ class Case:
         own: Mask = reached & self.spectrum.is_source
         return own if own.any() else reached
 
+    @property
+    def reaches_source(self) -> bool:
+        return bool((self.candidates & self.spectrum.is_source).any())
+
     def average(self, features_of: Callable[[Scene, str], dict[str, Vector]]) -> dict[str, Vector]:
         """Features that are worked out for one failing test, given its id, averaged over the witnesses."""
-        each = [self.scene.once(features_of, test.id) for test in self.witnesses]
-        return {name: np.mean([features[name] for features in each], axis=0) for name in each[0]}
+        each = [self.scene.once(_on_own_row, features_of, test.id) for test in self.witnesses]
+        sums = {name: np.zeros(self.spectrum.size) for name in each[0]}
+        for test, features in zip(self.witnesses, each, strict=True):
+            for name, values in features.items():
+                sums[name][self.spectrum.rows[test.id]] += values / len(each)
+        return sums
 
     @cached_property
     def ochiai(self) -> Vector:
         scores = ochiai(self.failed, self.spectrum.passed, len(self.tests), len(self.spectrum.passing))
         return scores * self.candidates
+
+
+def _on_own_row(scene: Scene, features_of: Callable[[Scene, str], dict[str, Vector]], test: str) -> dict[str, Vector]:
+    """A test speaks only for the sites that it ran, which also keeps what is remembered small."""
+    return {name: values[scene.spectrum.rows[test]] for name, values in features_of(scene, test).items()}
 
 
 def _no_reason(_site: int) -> None:

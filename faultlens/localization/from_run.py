@@ -24,6 +24,7 @@ from faultlens.localization.watching import observations, watches_for
 _WATCHED_STATEMENTS = 12
 _WATCHED_FUNCTIONS = 10
 _MAX_LOOKS = 4  # at failing tests, each with its nearest passing one
+_MAX_DOUBTS = 5
 _WEAK_BELOW = 0.25  # for the first function; docs/benchmarks/localize.md gives how often it is right then
 _LEAST_PASSING_FOR_CALIBRATION = 50
 
@@ -89,12 +90,11 @@ class RunAnalysis:
     @property
     def is_calibrated(self) -> bool:
         """Only in the circumstances in which the scores were checked against real bugs."""
-        features = {name: values for one in self.causes.whole.evidence for name, values in one.features.items()}
         unchecked = ("changed", "has_finding", "leaks_state", "stopped_here")
         return (
             len(self.causes.groups) == 1
-            and bool(features)
-            and not any(features[name].any() for name in unchecked)
+            and self.causes.whole.features.isdisjoint(unchecked)
+            and self.causes.whole.case.reaches_source
             and len(self.spectrum.passing) >= _LEAST_PASSING_FOR_CALIBRATION
             and any(test.alone for test in self.spectrum.failing)
             and not self.spectrum.code.changed
@@ -119,12 +119,12 @@ class RunAnalysis:
                 f"The source has changed since the run, so lines may be off: {', '.join(changed[:5])}{more}. "
                 "Record it again, or check out the commit that was tested."
             )
-        return said + [warning for group in self.causes.groups if (warning := self._doubt(group))]
+        return said + list(filter(None, map(self._doubt, self.causes.groups)))[:_MAX_DOUBTS]
 
     def _doubt(self, group: Verdict) -> str | None:
         first, others = group.case.tests[0], len(group.case.tests) - 1
         subject = first.id + (f" and {others} more" if others else "")
-        if not (group.case.candidates & self.spectrum.is_source).any():
+        if not group.case.reaches_source:
             return (
                 f"No code of the project's own ran in {subject}: {first.failure and first.failure.summary}. "
                 "The fault may lie in the test or its environment; `faultlens doctor` shows what counts as source."

@@ -1,14 +1,14 @@
 """Joins the kinds of evidence: a weighted sum for each statement, and a softmax over the statements."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from faultlens.localization.case import Case, Evidence
+from faultlens.localization.case import Case
 from faultlens.localization.evidence.changes import recent_changes
 from faultlens.localization.evidence.coverage import coverage
 from faultlens.localization.evidence.findings import bug_findings
@@ -35,22 +35,26 @@ def shipped_weights() -> Weights:
 @dataclass(frozen=True)
 class Verdict:
     case: Case
-    evidence: list[Evidence]
+    explainers: list[Callable[[int], str | None]]
+    features: set[str]  # those that tell any candidate from 0
     chances: Vector  # that each site is the faulty one; they add up to 1, unless there is no candidate
 
     def reasons(self, site: int) -> tuple[str, ...]:
-        return tuple(filter(None, (evidence.reason(site) for evidence in self.evidence)))
+        return tuple(filter(None, (explain(site) for explain in self.explainers)))
 
 
 def weigh(case: Case, weights: Weights) -> Verdict:
-    chances = np.zeros(case.spectrum.size)
+    verdict = Verdict(case, [], set(), np.zeros(case.spectrum.size))
     if not case.candidates.any():
-        return Verdict(case, [], chances)
-    evidence = [kind(case) for kind in KINDS]
-    total = np.zeros(case.spectrum.size)
-    for one in evidence:
-        for name, values in one.features.items():
-            total += weights[name] * values
-    odds = np.exp(total[case.candidates] - total[case.candidates].max())
-    chances[case.candidates] = odds / odds.sum()
-    return Verdict(case, evidence, chances)
+        return verdict
+    total = np.zeros(np.count_nonzero(case.candidates))
+    for kind in KINDS:
+        evidence = kind(case)
+        verdict.explainers.append(evidence.reason)
+        for name, values in evidence.features.items():
+            if (own := values[case.candidates]).any():
+                total += weights[name] * own
+                verdict.features.add(name)
+    odds = np.exp(total - total.max())
+    verdict.chances[case.candidates] = odds / odds.sum()
+    return verdict

@@ -30,23 +30,26 @@ def find_causes(scene: Scene, weights: Weights, same_cause: float = SAME_CAUSE) 
         if len(clusters) > 1:
             members = _assign(scene, [[verdicts[number] for number in cluster] for cluster in clusters])
             groups = [weigh(Case(scene, tests), weights) for tests in members]
-            groups.sort(key=lambda group: (not _reaches_source(group), -len(group.case.tests), group.case.tests[0].id))
-            shares = [1.0 if _reaches_source(group) else _SHARE_OUTSIDE_THE_SOURCE for group in groups]
+            groups.sort(
+                key=lambda group: (not group.case.reaches_source, -len(group.case.tests), group.case.tests[0].id)
+            )
+            shares = [1.0 if group.case.reaches_source else _SHARE_OUTSIDE_THE_SOURCE for group in groups]
             split = np.average([group.chances for group in groups], axis=0, weights=shares)
             return Causes(groups, whole, (1 - _SHARE_OF_ONE_CAUSE) * split + _SHARE_OF_ONE_CAUSE * whole.chances)
     return Causes([whole], whole, whole.chances)
 
 
-def _reaches_source(verdict: Verdict) -> bool:
-    return bool((verdict.case.candidates & verdict.case.spectrum.is_source).any())
-
-
 def _kinship(verdicts: list[Verdict]) -> Vector:
     runs = np.array([verdict.case.failed > 0 for verdict in verdicts])
     covered = np.array([[verdict.chances[ran].sum() for ran in runs] for verdict in verdicts])
-    kinship: Vector = np.sqrt(covered * covered.T)
+    passed = verdicts[0].case.spectrum.passed
+    own = runs & verdicts[0].case.spectrum.is_source
+    rarest = 1 + np.array([[passed[one & other].min(initial=np.inf) for other in own] for one in own])
+    alone = np.nan_to_num(np.sqrt(rarest.diagonal()), posinf=0.0)
+    # The second term is 1 where they share a statement as rare among passing tests as any that either runs.
+    kinship: Vector = np.maximum(np.sqrt(covered * covered.T), (np.outer(alone, alone) / rarest) ** 2)
     endings = [{test.failure.summary for test in verdict.case.tests if test.failure} for verdict in verdicts]
-    outside = [not _reaches_source(verdict) for verdict in verdicts]
+    outside = [not verdict.case.reaches_source for verdict in verdicts]
     for one, other in np.ndindex(kinship.shape):
         if outside[one] and outside[other] and endings[one] == endings[other]:
             kinship[one, other] = 1

@@ -98,6 +98,9 @@ def _describe(statement: Statement) -> Site:
                 traits.add("pattern")
         elif isinstance(inner, ast.Call):
             calls.append(_last_name(inner.func))
+            match inner:
+                case ast.Call(ast.Name("getattr" | "hasattr"), [owner, ast.Constant(str(name)), *_]):
+                    attributes.append((_last_name(owner), name))
     if isinstance(node, ast.AnnAssign) and node.value is None:
         writes = []
     if isinstance(node, ast.AugAssign):

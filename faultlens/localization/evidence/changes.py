@@ -34,11 +34,14 @@ def recent_changes(case: Case) -> Evidence:
 
 def _changed(scene: Scene) -> Vector:
     sites, changes = scene.spectrum.sites, scene.changes
-    changed = np.array([_was_written(scene, site) for site in sites], float)
-    for number, site in enumerate(sites):
-        if any(site.first_line - 1 <= gap <= site.end_line for gap in changes.removals.get(site.path, ())):
-            changed[number] = 1
-    return changed
+    paths = {*changes.lines, *changes.removals, *changes.new_files}
+    return np.array(
+        [site.path in paths and (_was_written(scene, site) or _lost_code(scene, site)) for site in sites], float
+    )
+
+
+def _lost_code(scene: Scene, site: Site) -> bool:
+    return any(site.first_line - 1 <= gap <= site.end_line for gap in scene.changes.removals.get(site.path, ()))
 
 
 def _was_written(scene: Scene, site: Site) -> bool:

@@ -8,13 +8,15 @@ from faultlens.localization.sites import Site
 
 
 def leaked_state(case: Case) -> Evidence:
+    features = case.average(_leaks)
+
     def reason(site: int) -> str | None:
         for test in case.witnesses:
-            if test.polluters and case.scene.once(_leaks, test.id)["leaks_state"][site]:
+            if test.polluters and features["leaks_state"][site]:
                 return f"holds or changes state that {short_name(test.polluters[0])} leaves for {short_name(test.id)}"
         return None
 
-    return Evidence(case.average(_leaks), reason)
+    return Evidence(features, reason)
 
 
 def _leaks(scene: Scene, test_id: str) -> dict[str, Vector]:
