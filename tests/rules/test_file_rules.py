@@ -265,6 +265,8 @@ def test_undefined_names():
             print(error)  # flagged
             total = total + 1  # flagged
             node = node.next = A()
+            del node
+            print(node)  # flagged
             match items:
                 case [first, *rest] | {"k": first, **rest}: return first, rest
             return z if (z := 1) else 0

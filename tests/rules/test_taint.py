@@ -32,6 +32,12 @@ def test_command_sinks_and_what_cleans_input():
             if c.isdigit():
                 os.system(f"echo {a} {b} {c}")
             os.system(f"echo {c}")  # flagged
+            int(c)
+            os.system(f"kill {c}")
+            parser.add_argument("-n", "--run-count", type=int)
+            args = parser.parse_args()
+            os.system(f"sleep {args.run_count}")
+            os.system(f"echo {args.text}")  # flagged
             d = "fixed"
             os.system(d)
         """,
@@ -156,6 +162,7 @@ def test_paths():
             if ".." in name or name.startswith("/"):
                 return
             open(os.path.join(BASE, name))
+        open(BASE / parser.parse_args().name)
         open(sys.argv[1])
         open(sys.argv[1] + ".bak")
         open(os.path.join(sys.argv[1], sys.argv[2]))

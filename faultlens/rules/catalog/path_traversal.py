@@ -10,8 +10,8 @@ RULE = ProjectRule(
         resolve the path and test it with `is_relative_to`.
 
         Input from a web request or a socket is followed to `open`, `pathlib`, `shutil`, `os` and `send_file`. A user
-        may name any file on their own command line, so arguments and standard input count only when they are joined
-        to a fixed folder.
+        may name any file on their own machine, so `sys.argv` and standard input count only when they are joined to a
+        fixed folder, and the options that a tool declares with argparse or click do not count.
     """,
     check_project=lambda program, path: program.tracer.problems(path, PATH, "a file path"),
     follows_input=True,

@@ -36,6 +36,9 @@ def check(module: SourceModule) -> Iterator[Problem]:
     for node, name in suspects:
         if name not in probed and not makes_names():
             yield OpenProblem(node, f"`{name}` is not defined{_hint(module, node, name)}", subject=name)
+    yield from (
+        Problem(read, f"`{read.id}` was deleted above") for read in _deleted(module) if read.lineno not in guarded()
+    )
     for scope in module.walk.scopes:
         for read, why in _read_while_unbound(module, scope) if scope.kind in ("function", "module") else ():
             if read.lineno in guarded() or module.is_annotation(read):
@@ -141,6 +144,18 @@ def _read_while_unbound(module: SourceModule, scope: Scope) -> Iterator[tuple[as
             is_hidden = scope.kind == "function" and scope.outer_owner_of(name)
             why = "is read before it is assigned" + "; assigning it makes it local here" * bool(is_hidden)
             yield from ((read, why) for read in early)
+
+
+def _deleted(module: SourceModule) -> Iterator[ast.Name]:
+    """Reads of a function's variable further down the block that deletes it, with no assignment further down."""
+    for statement in module.nodes(ast.Delete):
+        scope, end = module.scope(statement), ends(module.block(statement)[-1])
+        for name in (target.id for target in statement.targets if isinstance(target, ast.Name)):
+            places = [binding.node for binding in scope.bindings.get(name, ()) if binding.kind != "declaration"]
+            is_final = all(module.scope(place) is scope and begins(place) < begins(statement) for place in places)
+            if scope.kind == "function" and places and is_final:
+                later = (read for read in scope.reads[name] if ends(statement) <= begins(read) < end)
+                yield from (read for read in later if module.scope(read) is scope)
 
 
 def _is_bound_above(module: SourceModule, binding: Binding, read: ast.Name) -> bool:

@@ -26,7 +26,7 @@ from faultlens.rules.taint.origins import (
 )
 from faultlens.rules.taint.sinks import sinks_of
 from faultlens.rules.taint.text import formatted, joined, of_method
-from faultlens.rules.taint.validation import Variables, without_validated
+from faultlens.rules.taint.validation import Variables, constrained_options, without_validated
 
 _SHOWN_LENGTH = 60
 
@@ -65,7 +65,8 @@ class Evaluator:
 
     def source(self, node: Any, controller: str, text: str | None = None) -> Origins:
         shown = text or dotted(getattr(node, "func", node)) or last_name(node)
-        return origin(SOURCE, (controller, shown[:_SHOWN_LENGTH], *self.module.span(node)[:2]))
+        harmless = constrained_options(self.module) if last_name(node).startswith("parse_") else ()
+        return origin(SOURCE, (controller, shown[:_SHOWN_LENGTH], *self.module.span(node)[:2], harmless))
 
     def _name(self, node: ast.Name) -> Origins:
         if (known := self.variables.get(node.id)) is not None:

@@ -102,7 +102,7 @@ class _Run(Evaluator):
             if self.module.named_calls.get(decorator) in words.COMMAND_DECORATORS:
                 is_free = not any(keyword.arg in ("type", "is_flag", "count") for keyword in decorator.keywords)
                 if is_free and name in (text.lstrip("-").replace("-", "_").lower() for text in texts):
-                    return words.USER
+                    return words.OPTION
             elif last_name(decorator) in words.ROUTE_DECORATORS and texts[0].startswith("/"):
                 default = next((value for given, value in defaults(function) if given is parameter), None)
                 is_in_route = re.search(rf"<(?:path:|string:)?{name}>", texts[0])
@@ -163,7 +163,7 @@ class _Run(Evaluator):
         if not isinstance(value, ast.Call):
             return True
         name = last_name(value)
-        if name == "relative_to" or words.VALIDATOR_NAME.search(name):  # these raise where they object
+        if name in ("relative_to", *words.RAISE_UNLESS_A_NUMBER) or words.VALIDATOR_NAME.search(name):  # they raise
             self.variables = without_validated(self.variables, value, True, self.of)
         return name not in words.NEVER_RETURN and (dotted(value.func) or "").rpartition(".")[::2] != ("parser", "error")
 

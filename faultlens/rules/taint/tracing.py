@@ -16,7 +16,12 @@ from faultlens.rules.taint.summaries import FileFlows, Summary
 
 MAX_NESTED_RETURNS = 8
 MAX_STATES = 20_000  # for one sink
-_WHO = {words.REMOTE: "Remote input", words.USER: "User input", words.ENVIRONMENT: "Input from the environment"}
+_WHO = {
+    words.REMOTE: "Remote input",
+    words.USER: "User input",
+    words.OPTION: "User input",
+    words.ENVIRONMENT: "Input from the environment",
+}
 
 Function = tuple[str, str]  # a path, and a name within the file
 CallSite = tuple[Function, int]
@@ -54,7 +59,7 @@ class Tracer:
                 if kind != harm or (callee and self._callees.of(path, callee)):
                     continue
                 if found := self._search((path, name), origins, harm, needs):
-                    (controller, text, line, _), steps = found
+                    (controller, text, line, *_), steps = found
                     steps.append((path, span[0], span[1], f"it becomes part of {sink_name}"))
                     flow = tuple(FlowStep(path=p, line=n, column=c, message=m) for p, n, c, m in steps)
                     message = f"{_WHO[controller]} (`{text}` at {flow[0].path}:{line}) reaches {sink_name}"
@@ -78,8 +83,10 @@ class Tracer:
             if state.kind != SOURCE:
                 for move in self._moves(state):
                     reach(state, move)
-            elif state.marks & needs == needs and words.is_harmful(harm, state.identity[0], state.marks):
-                _, text, line, column = source = state.identity
+                continue
+            controller, text, line, column, harmless = source = state.identity
+            is_harmful = words.is_harmful(harm, controller, state.marks) and state.wanted not in harmless
+            if is_harmful and state.marks & needs == needs:
                 steps = [(state.function[0], line, column, f"input enters as `{text}`")]
                 link: _State | None = state
                 while link:

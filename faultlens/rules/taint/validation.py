@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 
 from faultlens.engine.index.definitions import dotted
-from faultlens.rules.model.module import last_name, text_of
+from faultlens.rules.model.module import SourceModule, last_name, text_of
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.origins import Origins, marked
 
@@ -22,6 +22,18 @@ def without_validated(
         if name := dotted(node):
             cleaned[name] = marked(cleaned[name] if name in cleaned else evaluate(node), harms)
     return cleaned
+
+
+def constrained_options(module: SourceModule) -> tuple[str, ...]:
+    """The attributes of argparse's result that hold a number, a flag or one of some choices."""
+    found = []
+    for call in (call for call in module.nodes(ast.Call) if last_name(call) == "add_argument"):
+        given = {keyword.arg: keyword.value for keyword in call.keywords}
+        is_flag = text_of(given.get("action")) in ("store_true", "store_false", "store_const", "count")
+        if is_flag or "choices" in given or last_name(given.get("type")) in ("int", "float"):
+            spellings = map(text_of, [given["dest"]] if "dest" in given else call.args)
+            found += [text.lstrip("-").replace("-", "_") for text in spellings if text]
+    return tuple(sorted(found))
 
 
 def _validated(test: ast.expr, outcome: bool) -> Iterator[tuple[ast.expr, int]]:
@@ -58,7 +70,7 @@ def _compared(left: ast.expr, operator: ast.cmpop, right: ast.expr, outcome: boo
 def _passed(call: ast.Call, outcome: bool) -> Iterator[tuple[ast.expr, int]]:
     name = last_name(call)
     receiver = [call.func.value] if isinstance(call.func, ast.Attribute) else []
-    if words.VALIDATOR_NAME.search(name):  # whether true means good is not known
+    if name in words.RAISE_UNLESS_A_NUMBER or words.VALIDATOR_NAME.search(name):  # whether true means good is not known
         yield from ((argument, words.CLEAN) for argument in call.args)
     elif name in ("any", "all") and call.args and isinstance(call.args[0], ast.GeneratorExp):
         inner = call.args[0]

@@ -11,13 +11,15 @@ IN_SQL_TEXT = 32  # put into text that reads as SQL
 AS_A_SETTING = 64  # kept in an object, or used as a folder
 
 # Who controls a source.
-REMOTE, USER, ENVIRONMENT = "remote", "user", "environment"
+REMOTE, USER, OPTION, ENVIRONMENT = "remote", "user", "option", "environment"
 
 
 def is_harmful(harm: int, controller: str, marks: int) -> bool:
     if controller == ENVIRONMENT:  # naming a whole command or file, like $EDITOR, is what such variables are for
         return harm != PATH and marks & (SPLICED | AS_A_SETTING) == SPLICED
-    return controller == REMOTE or harm != PATH or bool(marks & UNDER_A_FOLDER)
+    if harm == PATH and controller != REMOTE:  # whoever runs a tool may point its options at any file
+        return controller == USER and bool(marks & UNDER_A_FOLDER)
+    return True
 
 
 def _each(prefix: str, names: str) -> list[str]:
@@ -26,11 +28,12 @@ def _each(prefix: str, names: str) -> list[str]:
 
 SOURCE_VALUES = {"sys.argv": USER, "sys.orig_argv": USER, "sys.stdin": USER, "os.environ": ENVIRONMENT}
 SOURCE_CALLS = {
-    **dict.fromkeys(["builtins.input", "fileinput.input", "click.prompt", "docopt.docopt"], USER),
+    **dict.fromkeys(["builtins.input", "fileinput.input", "click.prompt"], USER),
+    "docopt.docopt": OPTION,
     "os.getenv": ENVIRONMENT,
     "cgi.FieldStorage": REMOTE,
 }
-SOURCE_METHODS = {"parse_args": USER, "parse_known_args": USER, "recv": REMOTE, "recvfrom": REMOTE}
+SOURCE_METHODS = {"parse_args": OPTION, "parse_known_args": OPTION, "recv": REMOTE, "recvfrom": REMOTE}
 REQUEST_PARTS = frozenset(
     {"GET", "POST", "COOKIES", "FILES", "body", "data", "query_params", "path_params", "match_info", "query"}
     | {"args", "form", "forms", "values", "json", "cookies", "headers", "files", "view_args", "query_string"}
@@ -83,6 +86,7 @@ CARRYING_METHODS = frozenset(
 COLLECTING_METHODS = frozenset({"append", "extend", "insert", "add", "update"})
 
 PROVES_CLEAN = frozenset({"isdigit", "isdecimal", "isnumeric", "isalnum", "isalpha", "isidentifier"})
+RAISE_UNLESS_A_NUMBER = frozenset({"int", "float"})
 MATCHES_A_PATTERN = frozenset({"match", "fullmatch"})
 CONFINES_A_PATH = frozenset({"startswith", "is_relative_to", "relative_to", "commonpath", "commonprefix", "parents"})
 VALIDATOR_NAME = re.compile(r"valid|safe|allowed|permitted|sanit|^_?(?:check|ensure|verify|assert)(?!_call|_output)")
