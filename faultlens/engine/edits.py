@@ -1,7 +1,6 @@
 """Changes to source files, and the one function that writes them."""
 
 import codecs
-import difflib
 import os
 import re
 from bisect import bisect_left
@@ -93,6 +92,8 @@ def write_source(root: Path, path: str, *, old: bytes, new: bytes) -> None:
 
 def unified_diff(path: str, old: bytes, new: bytes) -> bytes:
     """A patch that `git apply` takes. It is bytes because each file keeps its own encoding."""
+    import difflib
+
     before, after = (_diff_name(side + os.fsencode(path)) for side in (b"a/", b"b/"))
     lines = difflib.diff_bytes(difflib.unified_diff, _GIT_LINE.findall(old), _GIT_LINE.findall(new), before, after)
     return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)

@@ -11,17 +11,21 @@ if TYPE_CHECKING:
 def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
     for reference, count, keywords, has_star, has_double_star, _, span in program.facts[path].calls:
         callee = program.callees.of(path, reference)
-        if callee is None or not callee.is_plain:
+        if callee is None:
             continue
         arguments = (count, keywords, has_star, has_double_star)
         fault = mismatch(callee.parameters, *arguments)
-        if not fault or not program.stored.isdisjoint({callee.symbol.short_name, reference[1].rpartition(".")[2]}):
+        if not (fault and program.callees.is_plain(callee)):
+            continue
+        if not program.stored.isdisjoint({callee.symbol.short_name, reference[1].rpartition(".")[2]}):
             continue
         others = list(program.callees.stand_ins(callee))
         is_abstract = any(decorator.endswith("abstractmethod") for decorator in callee.symbol.decorators)
         if is_abstract and all(other and other.symbol == callee.symbol for other in others):
             continue  # whatever runs in its place is not in sight
-        if all(other and other.is_plain and mismatch(other.parameters, *arguments) for other in others):
+        if all(
+            other and program.callees.is_plain(other) and mismatch(other.parameters, *arguments) for other in others
+        ):
             place = "" if callee.symbol.path == path else f" ({callee.symbol.path}:{callee.symbol.line})"
             yield ProjectProblem(span, f"`{callee.name}`{place} {fault}")
 

@@ -24,14 +24,15 @@ def check(module: SourceModule) -> Iterator[Problem]:
 def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
     for reference, _, _, _, _, misuse, span in program.facts[path].calls:
         callee = program.callees.of(path, reference) if misuse else None
-        if callee is None or not _makes_coroutine(callee) or callee.symbol.short_name in program.stored:
+        if callee is None or not _makes_coroutine(program, callee) or callee.symbol.short_name in program.stored:
             continue
-        if all(map(_makes_coroutine, program.callees.stand_ins(callee))):
+        if all(_makes_coroutine(program, other) for other in program.callees.stand_ins(callee)):
             yield ProjectProblem(span, _message(callee.name, misuse))
 
 
-def _makes_coroutine(callee: "Callee | None") -> bool:
-    return callee is not None and callee.symbol.is_async and callee.is_plain and not callee.symbol.is_generator
+def _makes_coroutine(program: "Program", callee: "Callee | None") -> bool:
+    is_async = callee is not None and callee.symbol.is_async and not callee.symbol.is_generator
+    return is_async and program.callees.is_plain(callee)
 
 
 def _message(name: str, misuse: str) -> str:

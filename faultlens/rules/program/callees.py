@@ -23,9 +23,9 @@ class Callee(NamedTuple):
     symbol: Symbol  # the function; the class where its constructor is generated or absent
     name: str  # as messages show it
     parameters: tuple[Parameter, ...]  # those that the caller supplies, so without a bound `self`
-    is_plain: bool  # whether no decorator or metaclass can have changed the signature
     owner: Symbol | None = None  # for a method, the class through which it is reached
     access: str = DIRECTLY
+    made: Symbol | None = None  # the class that is called, to construct it or to make the method's receiver
 
 
 class Callees:
@@ -34,6 +34,7 @@ class Callees:
         self._hierarchy = index.hierarchy
         self._facts = facts
         self._known: dict[tuple[str, Reference], Callee | None] = {}
+        self._foreign: dict[Symbol, bool] = {}
         self._of_symbol: dict[Symbol, Callee | None] = {}
 
     def of(self, path: str, reference: Reference) -> Callee | None:
@@ -41,6 +42,16 @@ class Callees:
         if key not in self._known:
             self._known[key] = self._resolve(self._index.modules[path], *reference)
         return self._known[key]
+
+    def is_plain(self, callee: Callee | None) -> bool:
+        """Whether no decorator or metaclass can have changed it. This is slow, and so is asked only of suspects."""
+        if callee is None or callee.symbol.short_name in ("__new__", "__init_subclass__", "__class_getitem__"):
+            return False
+        if callee.made and self._makes_other_objects(callee.made):
+            return False
+        classes = self._hierarchy.mro(callee.made) if callee.made and callee.owner is None else ()
+        is_record = callee.symbol.kind == "class" and callee.made is None
+        return is_record or all(map(self._is_undecorated, (callee.symbol, *classes)))
 
     def stand_ins(self, callee: Callee) -> Iterator[Callee | None]:
         """What the same call reaches on each subclass; None where that is not known."""
@@ -69,8 +80,6 @@ class Callees:
                 owner = made and self._only(self._index.resolve(self._index.modules[owner.path], made[1], made[0]))
                 access = ON_NEW_INSTANCE
             if isinstance(owner, Symbol) and owner.kind == "class":
-                if access == ON_NEW_INSTANCE and self._makes_other_objects(owner):
-                    return None
                 if any(base.endswith("Protocol") for base in owner.bases):  # any object may stand in for it
                     return None
                 return self._method(self._hierarchy.mro(owner), last, access)
@@ -83,7 +92,7 @@ class Callees:
             self._of_symbol[target] = (
                 self._constructor(target)
                 if target.kind == "class"
-                else Callee(target, target.short_name, target.parameters, self._is_undecorated(target))
+                else Callee(target, target.short_name, target.parameters)
             )
         return self._of_symbol[target]
 
@@ -103,8 +112,8 @@ class Callees:
                 is_bound = "classmethod" in method.decorators or access not in (DIRECTLY, ON_CLASS)
                 takes_receiver = is_bound and "staticmethod" not in method.decorators and method.parameters
                 skipped = 1 if takes_receiver and method.parameters[0][1].startswith("positional") else 0
-                is_plain = self._is_undecorated(method) and not name.startswith(("__new", "__init_sub", "__class_"))
-                return Callee(method, method.local_name, method.parameters[skipped:], is_plain, order[0], access)
+                made = order[0] if access == ON_NEW_INSTANCE else None
+                return Callee(method, method.local_name, method.parameters[skipped:], order[0], access, made)
             if self._has_foreign_base(cls):
                 return None
         return None
@@ -112,13 +121,12 @@ class Callees:
     def _constructor(self, cls: Symbol) -> Callee | None:
         record = self._facts[cls.path].records.get(cls.local_name) if cls.path in self._facts else None
         if record is not None:
-            return Callee(cls, cls.short_name, record, True)
+            return Callee(cls, cls.short_name, record)
         order = self._hierarchy.mro(cls)
-        is_plain = not self._makes_other_objects(cls) and all(map(self._is_undecorated, order))
         if found := self._method(order, "__init__", ON_NEW_INSTANCE):
-            return Callee(found.symbol, cls.short_name, found.parameters, is_plain and found.is_plain)
+            return Callee(found.symbol, cls.short_name, found.parameters, made=cls)
         takes_nothing = not self._hierarchy.foreign_bases(cls) and not self._hierarchy.member(cls, "__init__")
-        return Callee(cls, cls.short_name, (), is_plain) if takes_nothing else None
+        return Callee(cls, cls.short_name, (), made=cls) if takes_nothing else None
 
     def _makes_other_objects(self, cls: Symbol) -> bool:
         """Whether calling the class may do something other than make an instance and initialize it."""
@@ -131,11 +139,12 @@ class Callees:
 
     def _has_foreign_base(self, cls: Symbol) -> bool:
         """Whether a class outside the project may come right after this one in the method resolution order."""
-        foreign = self._hierarchy.foreign_bases(cls)
-        if _INERT_BASES.issuperset(foreign):
-            return False
-        named = [base for base in cls.bases if not base.startswith("metaclass=")]
-        return "?" in foreign or len(named) > len(self._hierarchy.bases(cls))
+        if cls not in self._foreign:
+            foreign = self._hierarchy.foreign_bases(cls)
+            named = [base for base in cls.bases if not base.startswith("metaclass=")]
+            is_next = "?" in foreign or len(named) > len(self._hierarchy.bases(cls))
+            self._foreign[cls] = is_next and not _INERT_BASES.issuperset(foreign)
+        return self._foreign[cls]
 
     def _is_undecorated(self, symbol: Symbol) -> bool:
         module = self._index.modules[symbol.path]
