@@ -24,10 +24,18 @@ from faultlens.localization.grouping import find_causes
 # The bugs hold too few hangs, leaks and findings to fit these.
 CHOSEN = {"stopped_here": 4.0, "leaks_state": 3.0, "has_finding": 2.0}
 # A feature may only push the way that it is meant to, which matters with so few bugs.
-LOWERING = {"passing_tests", "failing_tests_elsewhere", "function_length", "shared_definition", "header", "private"}
-LOWERING |= {"constructor"}
-PENALTY = 0.5  # on the squares of the weights
-SEEDED_SHARE = 1.0  # of a real bug
+LOWERING = {
+    "passing_tests",
+    "failing_tests_elsewhere",
+    "function_length",
+    "shared_definition",
+    "header",
+    "private",
+    "makes_a_call",
+    "single_value",
+}
+PENALTY = 0.2  # on the squares of the weights
+SEEDED_SHARE = 0.5  # of a real bug
 
 
 @dataclass
@@ -191,6 +199,7 @@ def main() -> None:
     if args.write:
         fitted = {name: weight for name, weight in fitter.weights(None).items() if name not in CHOSEN}
         WEIGHTS_FILE.write_text(json.dumps({"fitted": fitted, "chosen": CHOSEN}, indent=2) + "\n")
+        print(f"Wrote {WEIGHTS_FILE}", flush=True)
     projects = sorted({bug.saved.project for bug in real})
     held_out = {project: fitter.weights(project) for project in projects}
     report_calibration(score("real bugs", real, held_out))

@@ -11,7 +11,9 @@ from faultlens.execution.supervisor import Supervisor
 
 _MAX_VALUE = 80
 _MAX_SECONDS = 10.0  # a slower test is not worth running a third time
-_NAMED_TEXT = re.compile(r"""(\w+)(['"]?(?:=|: )b?)(['"]).*?(?:\3|$)""")
+_SHORTEST_SECRET = 4
+_STRING = re.compile(r"""(['"])(.*?)\1""")
+_NAMED_STRING = re.compile(r"""\b(\w+)['"]?(?:=|: )b?(['"])(.*?)\2""")
 
 Values = tuple[tuple[str, str], ...]  # expressions, each with a short description of its value
 
@@ -58,16 +60,22 @@ def look_at(supervisor: Supervisor, test: TestRecord, watches: Sequence[Watch]) 
     again = results.tests.get(test.id)
     if again is None or _ending(again) != _ending(test):
         return []
-    return [_visit(test, watches[seen["watch"]], seen) for seen in results.execution.fact("look").get("visits", ())]
+    visits = results.execution.fact("look").get("visits", ())
+    secrets = sorted({secret for seen in visits for pair in _named_values(seen) for secret in _secrets_in(*pair)})
+    return [_visit(test, watches[seen["watch"]], seen, secrets) for seen in visits]
 
 
 def _ending(test: TestRecord) -> object:
     return test.failure.signature if test.failure else test.outcome
 
 
-def _visit(test: TestRecord, watch: Watch, seen: dict[str, Any]) -> Visit:
-    result = seen.get("result")
-    function = seen["calls"][-1] if seen["calls"] else ""
+def _visit(test: TestRecord, watch: Watch, seen: dict[str, Any], secrets: list[str]) -> Visit:
+    def shown(value: str) -> str:
+        for secret in sorted(secrets, key=len, reverse=True):  # under one name it may be a password, under another not
+            value = value.replace(secret, MASK)
+        value = mask_secrets(value)  # before it is cut short, which could make a secret unrecognisable
+        return value if len(value) <= _MAX_VALUE else f"{value[: _MAX_VALUE - 1]}…"
+
     return Visit(
         test=test.id,
         passed=test.failure is None,
@@ -75,20 +83,28 @@ def _visit(test: TestRecord, watch: Watch, seen: dict[str, Any]) -> Visit:
         number=seen["visit"],
         times=seen["times"],
         calls=tuple(seen["calls"]),
-        before=tuple((name, _shown(name, value)) for name, value in seen["before"]),
-        after=tuple((name, _shown(name, value)) for name, value in seen.get("after", ())),
+        before=tuple((name, shown(value)) for name, value in seen["before"]),
+        after=tuple((name, shown(value)) for name, value in seen.get("after", ())),
         next_line=seen.get("next_line"),
-        result=result and _shown(function, result),
+        result=shown(seen["result"]) if "result" in seen else None,
         raised=seen.get("raised"),
     )
 
 
-def _shown(name: str, value: str) -> str:
-    if _holds_secret(name) and ("'" in value or '"' in value):
-        return MASK
-    value = _NAMED_TEXT.sub(lambda pair: f"{pair[1]}{pair[2]}{MASK}" if _holds_secret(pair[1]) else pair[0], value)
-    value = mask_secrets(value)  # before it is cut short, which could make a secret unrecognisable
-    return value if len(value) <= _MAX_VALUE else f"{value[: _MAX_VALUE - 1]}…"
+def _named_values(seen: dict[str, Any]) -> list[tuple[str, str]]:
+    """A function's result goes under the function's name."""
+    return [
+        *seen["before"],
+        *seen.get("after", ()),
+        (seen["calls"][-1] if seen["calls"] else "", seen.get("result", "")),
+    ]
+
+
+def _secrets_in(name: str, value: str) -> list[str]:
+    """The strings in a value's description that stand under a secret's name."""
+    strings = [(name, text) for _, text in _STRING.findall(value)]
+    strings += [(key, text) for key, _, text in _NAMED_STRING.findall(value)]
+    return [text for key, text in strings if len(text) >= _SHORTEST_SECRET and _holds_secret(key)]
 
 
 def _holds_secret(name: str) -> bool:

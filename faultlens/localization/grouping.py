@@ -9,7 +9,7 @@ from faultlens.localization.case import Case, Scene
 from faultlens.localization.formulas import Vector
 from faultlens.localization.fusion import Verdict, Weights, weigh
 
-SAME_CAUSE = 0.3  # the least kinship of two sets of tests that are joined
+_SAME_CAUSE = 0.1  # the least kinship of two sets of tests that are joined
 _SHARE_OF_ONE_CAUSE = 0.3  # in the overall ranking, in case the split was wrong
 _SHARE_OUTSIDE_THE_SOURCE = 0.01  # of a group that reaches only test code, such as an import of a missing package
 
@@ -21,12 +21,12 @@ class Causes:
     chances: Vector  # that each site is the faulty one for some group
 
 
-def find_causes(scene: Scene, weights: Weights, same_cause: float = SAME_CAUSE) -> Causes:
+def find_causes(scene: Scene, weights: Weights) -> Causes:
     failing = scene.spectrum.failing
     whole = weigh(Case(scene, failing), weights)
     if len(scene.witnesses) > 1:
         verdicts = [weigh(Case(scene, [test]), weights) for test in scene.witnesses]
-        clusters = _clusters(_kinship(verdicts), same_cause)
+        clusters = _clusters(_kinship(verdicts))
         if len(clusters) > 1:
             members = _assign(scene, [[verdicts[number] for number in cluster] for cluster in clusters])
             groups = [weigh(Case(scene, tests), weights) for tests in members]
@@ -56,13 +56,13 @@ def _kinship(verdicts: list[Verdict]) -> Vector:
     return kinship
 
 
-def _clusters(kinship: Vector, same_cause: float) -> list[list[int]]:
+def _clusters(kinship: Vector) -> list[list[int]]:
     clusters = [[number] for number in range(len(kinship))]
     while len(clusters) > 1:
         pairs = ((one, other) for other in range(len(clusters)) for one in range(other))
         closeness = {pair: kinship[np.ix_(clusters[pair[0]], clusters[pair[1]])].mean() for pair in pairs}
         one, other = max(closeness, key=closeness.__getitem__)
-        if closeness[one, other] < same_cause:
+        if closeness[one, other] < _SAME_CAUSE:
             break
         clusters[one] += clusters.pop(other)
     return clusters

@@ -10,14 +10,6 @@ from faultlens.localization.sites import Site
 def recent_changes(case: Case) -> Evidence:
     spectrum, changes = case.spectrum, case.scene.changes
     changed = _changed(case.scene) * case.candidates
-    in_changed_function = spectrum.best_of_unit(changed)
-    # The fewer of the suspects a change touches, the more it says about each of them.
-    rarity = np.log(case.candidates.sum() / max((in_changed_function * case.candidates).sum(), 1))
-    features = {
-        "changed": changed,
-        "function_changed": in_changed_function,
-        "function_changed_rarity": in_changed_function * rarity,
-    }
     when = "in your working tree" if changes.since is None else f"since {changes.since}"
 
     def reason(site: int) -> str | None:
@@ -27,9 +19,9 @@ def recent_changes(case: Case) -> Evidence:
             return (
                 f"changed {when}" if _was_written(case.scene, spectrum.sites[site]) else f"next to code removed {when}"
             )
-        return f"its function changed {when}" if in_changed_function[site] else None
+        return None
 
-    return Evidence(features, reason)
+    return Evidence({"changed": changed}, reason)
 
 
 def _changed(scene: Scene) -> Vector:

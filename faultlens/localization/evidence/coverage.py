@@ -10,7 +10,6 @@ def coverage(case: Case) -> Evidence:
     spectrum, failing = case.spectrum, len(case.tests)
     beside_best = case.ochiai / case.ochiai.max()
     features = {
-        "ochiai": np.log(case.ochiai + 1e-3),
         "highest_ochiai": (beside_best > 0.999) * 1.0,
         "best_of_class": _best_of_class(case, beside_best),
         "passing_tests": np.log1p(spectrum.passed),

@@ -8,7 +8,7 @@ from faultlens.localization.case import Case, Evidence, Scene
 from faultlens.localization.formulas import Vector
 
 _LARGEST_STATEMENT = 60  # in syntax nodes. Only a table's risk keeps growing beyond that
-_SMALLEST_TABLE = 6
+_LARGEST_VALUE, _SMALLEST_TABLE = 3, 6
 _PRIVATE = re.compile(r"(?:^|\.)_[^\W_]\w*$")
 
 
@@ -28,9 +28,10 @@ def _shapes(scene: Scene) -> dict[str, Vector]:
     is_constant = np.array([not site.unit.is_function for site in sites])
     return {
         "size": np.log(np.minimum(size, _LARGEST_STATEMENT)),
+        "single_value": (~scene.spectrum.was_executed & (size <= _LARGEST_VALUE)).astype(float),
         "table_size": np.log(np.maximum(size / _SMALLEST_TABLE, 1)) * is_constant,
         "pattern": np.array(["pattern" in site.traits for site in sites], float) * is_constant,
+        "makes_a_call": np.array([bool(site.calls) for site in sites], float),  # the callee shares the blame
         "header": np.array([site.is_definition or site.kind == "ClassDef" for site in sites], float),
         "private": np.array([_PRIVATE.search(site.unit.name) is not None for site in sites], float) * ~is_constant,
-        "constructor": np.array([site.unit.name.endswith("__init__") for site in sites], float),
     }

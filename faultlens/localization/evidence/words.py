@@ -69,8 +69,11 @@ def shared_words(case: Case) -> Evidence:
             shared = [
                 piece
                 for piece in dict.fromkeys(pieces(_function_name(test.id)))
-                if unit in vocabulary.functions.holders.get(stem(piece), ())
-                and weights.get(stem(piece), 0) * vocabulary.functions.rarity(stem(piece)) > _TELLING
+                if any(
+                    weights.get(stem(piece), 0) * documents.rarity(stem(piece)) > _TELLING
+                    for documents in (vocabulary.names, vocabulary.functions)
+                    if unit in documents.holders.get(stem(piece), ())
+                )
             ]
             if shared:
                 return f"its code shares words with the name {short_name(test.id)}: {', '.join(shared[:4])}"
@@ -103,7 +106,6 @@ def _matches(scene: Scene, test_id: str) -> dict[str, Vector]:
     body_words, message_words, place_words = (dict.fromkeys(words(text), 1.0) for text in (body, message, place))
     return {
         "test_name_in_function": np.log1p(vocabulary.functions.match(name_words))[unit_of],
-        "test_body_in_function": np.log1p(vocabulary.functions.match(body_words))[unit_of],
         "test_body_in_function_name": (vocabulary.names.match(body_words) / vocabulary.name_weights)[unit_of],
         "own_words_in_function": np.log1p(vocabulary.functions.match(own_words))[unit_of],
         "own_words_in_statement": np.log1p(vocabulary.statements.match(own_words)),

@@ -94,8 +94,8 @@ def _leads(found: Investigation, functions: tuple[Suspect, ...], lines: tuple[Su
 
 
 def _percent(score: float) -> str:
-    """In steps of five, and never certain: the calibration supports no more."""
-    return "<5%" if score < 0.05 else f"{min(5 * round(20 * score), 95)}%"
+    """In steps of ten, and never certain: the calibration supports no more."""
+    return "<10%" if score < 0.1 else f"{min(10 * round(10 * score), 90)}%"
 
 
 def source_lines(root: Path, path: str) -> list[str]:

@@ -7,6 +7,7 @@ supervisor, the spare forks once more and that fork runs the tests.
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -60,6 +61,7 @@ def _fork(observer: Observer) -> int:
 
 def _serve(session: Any, observer: Observer, requests: int) -> None:
     observer.recorder.stand_aside()
+    gc.freeze()  # or a collection in each fork would copy every page
     with open(requests, "rb") as lines:
         for line in lines:
             folder = json.loads(line)
