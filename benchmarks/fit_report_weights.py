@@ -135,7 +135,7 @@ def main() -> None:
     parser.add_argument("evidence", type=Path, help="the folder that report_evidence.py wrote")
     parser.add_argument("--write", type=Path, help="where to save the weights")
     parser.add_argument("--left-out", action="store_true", help="score each repository with a fit on the others")
-    parser.add_argument("--ablation", action="store_true", help="the same, adding and removing kinds of evidence")
+    parser.add_argument("--ablation", action="store_true", help="the same, adding one kind of evidence at a time")
     args = parser.parse_args()
     cases = load_cases(args.evidence)
     weights = fit(cases)
@@ -150,12 +150,10 @@ def main() -> None:
             summary(name, [result for case, result in zip(cases, results, strict=True) if case.repository == name])
         summary("each left out", results)
     if args.ablation:
-        trials = {f"up to {kind}": KINDS[: number + 1] for number, kind in enumerate(KINDS[:-1])}
-        trials |= {f"without {kind}": tuple(other for other in KINDS if other != kind) for kind in KINDS[:-1]}
-        for label, kinds in trials.items():
-            kept = keeping(cases, kinds)
+        for number, kind in enumerate(KINDS[:-1], 1):
+            kept = keeping(cases, KINDS[:number])
             fitted = left_out(kept, weights)
-            summary(label, [score(case, fitted[case.repository]) for case in kept])
+            summary(f"up to {kind}", [score(case, fitted[case.repository]) for case in kept])
 
 
 if __name__ == "__main__":

@@ -86,9 +86,11 @@ def main() -> None:
     parser.add_argument("clones", type=Path, help='JSON: {"django/django": "path of a git clone", ...}')
     parser.add_argument("instances", type=Path, help="the reports, as for bug_reports.py")
     parser.add_argument("evidence", type=Path, help="the folder that report_evidence.py wrote")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth report")
     args = parser.parse_args()
     cases, instances = load_cases(args.evidence), read_instances(args.instances)
     fitted, encoder = left_out(cases, fit(cases)), Encoder()
+    cases, instances = cases[:: args.every], instances[:: args.every]
     rows = []
     for case, instance, root in zip(
         cases, instances, trees(json.loads(args.clones.read_text()), instances), strict=True

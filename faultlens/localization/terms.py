@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from itertools import pairwise
 from zlib import crc32
 
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
@@ -52,10 +51,6 @@ def stems(identifier: str) -> tuple[str, ...]:
 
 def words(text: str) -> list[str]:
     return [word for identifier in IDENTIFIER.findall(text) for word in stems(identifier)]
-
-
-def phrases(sequence: list[str]) -> list[str]:
-    return [f"{first} {second}" for first, second in pairwise(sequence)]
 
 
 def message_parts(text: str) -> list[str]:

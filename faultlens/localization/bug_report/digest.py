@@ -11,12 +11,11 @@ from faultlens.engine.cache.products import ParsedFile, Product
 from faultlens.engine.outline import FunctionNode, Unit, build_outline
 from faultlens.localization import terms
 
-FIELDS = ("code", "doc", "name", "owner", "identifier", "assigned", "parameter", "phrase", "message", "line")
+FIELDS = ("code", "doc", "name", "owner", "identifier", "message", "line")
 FUNCTION, CLASS, IMPORT, STATEMENT = range(4)
 COUNT_BITS = 8
 MAX_COUNT = (1 << COUNT_BITS) - 1
 
-_ASSIGNED = re.compile(r"\.(\w+) [-+|]?= ")
 _COMMENT_OR_STRING = re.compile(
     r"""\#[^\n]*|\"\"\"(.*?)\"\"\"|'''(.*?)'''|"((?:[^"\\\n]|\\.)*+)"|'((?:[^'\\\n]|\\.)*+)'""", re.DOTALL
 )
@@ -73,25 +72,15 @@ def _fields(unit: Unit, node: ast.AST, body: list[str], doc: str) -> dict[str, I
     owner, _, name = unit.name.replace("<module>", "").rpartition(".")
     if isinstance(node, ast.ClassDef):
         owner = name
-    code, prose = terms.words(text), terms.words(doc)
     return {
-        "code": code,
-        "doc": prose,
+        "code": terms.words(text),
+        "doc": terms.words(doc),
         "name": terms.words(name),
         "owner": terms.words(owner),
         "identifier": terms.IDENTIFIER.findall(text),
-        "assigned": _ASSIGNED.findall(text),
-        "parameter": _parameters(node),
-        "phrase": terms.phrases(code) + terms.phrases(prose),
         "message": terms.message_parts(string_contents(text)),
         "line": filter(None, map(terms.code_line, body)),
     }
-
-
-def _parameters(node: ast.AST) -> list[str]:
-    if not isinstance(node, FunctionNode):
-        return []
-    return [argument.arg for argument in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)]
 
 
 def string_contents(code: str) -> str:

@@ -43,7 +43,7 @@ def gather_signals(report: Report, codebase: Codebase) -> list[Signal]:
     return [
         *prior_signals(corpus),
         *word_signals(report, corpus),
-        *name_signals(report, mentions, corpus),
+        *name_signals(mentions, corpus),
         *path_signals(report, corpus),
         *resolved_signals(report, mentions, corpus, index),
         *inheritance_signals(report, mentions, corpus, index),

@@ -21,6 +21,7 @@ from faultlens.localization.bug_report.signals import Signal
 from faultlens.localization.bug_report.statements import StatementEvidence
 
 _OPENED_UNITS = 25  # each may cost a parse, and the statements of later ones hardly reach the list
+_WEAK = 0.01  # the best function's probability
 _ADVICE = "Add a traceback, an error message, or the name of a function or file."
 
 
@@ -37,7 +38,10 @@ def rank(project: Project, text: str, top: int) -> tuple[Ranking, list[str]]:
         signals = gather_signals(report, codebase)
         if not is_related(report, signals, codebase.corpus):
             return Ranking(), [*warnings, f"The report does not seem to be about this code: nothing matched. {_ADVICE}"]
-        return _ranked(report, signals, codebase, top), warnings
+        ranking = _ranked(report, signals, codebase, top)
+    if not ranking.functions or ranking.functions[0].score < _WEAK:
+        warnings.append(f"The report matches no place well, so the ranking is little more than a guess. {_ADVICE}")
+    return ranking, warnings
 
 
 def _ranked(report: Report, signals: list[Signal], codebase: Codebase, top: int) -> Ranking:

@@ -22,7 +22,7 @@ def is_related(report: Report, signals: list[Signal], corpus: Corpus) -> bool:
 def known_share(text: str, corpus: Corpus) -> float:
     """The share of the text's distinct words that the project's code and docstrings hold."""
     hits = corpus.find(terms.words(text), "code", "doc")
-    return float((hits.spread > 0).sum()) / (len(hits.terms) or 1)
+    return float((hits.spread > 0).sum()) / (len(hits.terms) + 0.5)  # one known word is not yet all of them
 
 
 def chance_share(corpus: Corpus) -> float:

@@ -14,7 +14,7 @@ from faultlens.localization.bug_report.signals import Signal
 
 _FILES = 20  # linking a whole large project would take longer than all other evidence together
 _GUESSED = 0.5
-_FLOOR = 1 / 300  # suspicion below this is noise
+_FLOOR = 1 / 300  # suspicion below this is noise, as is an even share of it in a small project
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def call_signals(calls: Calls, suspicion: Floats, names: list[str]) -> list[Sign
         def explain(unit: int) -> str:
             return reason.format(names[source[np.argmax(flow * (target == unit))]])
 
-        return Signal(name, np.log1p(received / _FLOOR) / 3, explain), received
+        return Signal(name, np.log1p(received / max(_FLOOR, 3 / len(held))) / 3, explain), received
 
     down = (calls.caller, calls.callee)
     callees, received = handed_on("calls.callee", *down, suspicion, "called by {}, which the report points to")

@@ -1,4 +1,4 @@
-"""Functions, classes, parameters and other identifiers that the report names."""
+"""Functions, classes and other identifiers that the report names."""
 
 import re
 from collections import Counter
@@ -18,7 +18,6 @@ from faultlens.localization.bug_report.signals import Signal, relative
 _BACKTICKS = re.compile(r"`([^`\n]+)`")
 _LOOKS_LIKE_CODE = re.compile(r"(?<=\w\.)\w+|\b\w+(?=\(|=|\.\w)|\b(?=\w*?(?:_|[a-z][A-Z]|[A-Z]{2}[a-z]))\w+")
 _INNER_CAPITAL = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
-_KEYWORD = re.compile(r"\b(\w+)=(?!=)|--(\w[\w-]+)")
 _WHERE = {
     "title": "the report's title names",
     "prose": "the report names",
@@ -53,19 +52,21 @@ def find_mentions(report: Report) -> Mentions:
     return Mentions(written_as_code(report.title), written_as_code(report.prose), code, plain)
 
 
-def name_signals(report: Report, mentions: Mentions, corpus: Corpus) -> Iterator[Signal]:
+def name_signals(mentions: Mentions, corpus: Corpus) -> Iterator[Signal]:
+    def explain_function(verb: str, unit: int) -> str:
+        return f"{verb} {corpus.short_names[unit]}"
+
+    def explain_class(verb: str, unit: int) -> str:
+        return f"{verb} its class, {corpus.short_names[corpus.owner[unit]]}"
+
     is_class = corpus.kind == CLASS
     is_constructor = np.array([name in ("__init__", "__new__") for name in corpus.short_names])
     classes = np.zeros(corpus.size)
     for place, verb in _WHERE.items():
         values = _definitions(getattr(mentions, place), corpus)
         classes += values * is_class
-        yield Signal(f"names.function_{place}", values * ~is_class, lambda u, v=verb: f"{v} {corpus.short_names[u]}")  # type: ignore[misc]
-        yield Signal(
-            f"names.class_{place}",
-            corpus.to_members(values),
-            lambda u, v=verb: f"{v} its class, {corpus.short_names[corpus.owner[u]]}",  # type: ignore[misc]
-        )
+        yield Signal(f"names.function_{place}", values * ~is_class, partial(explain_function, verb))
+        yield Signal(f"names.class_{place}", corpus.to_members(values), partial(explain_class, verb))
     yield Signal("names.constructor", corpus.to_members(classes).clip(max=1) * is_constructor)
 
     lengths = corpus.lengths("identifier")
@@ -92,25 +93,6 @@ def name_signals(report: Report, mentions: Mentions, corpus: Corpus) -> Iterator
         "names.uses_rare",
         np.sqrt(hits.total(rare).clip(max=3)),
         partial(explain_use, rare),
-    )
-
-    assigned = corpus.find(mentions.title + mentions.prose + mentions.code, "assigned")
-    setters = np.array([mentions.strength(term) for term in assigned.terms])[assigned.term]
-    setters = setters / np.sqrt(assigned.spread[assigned.term])
-    yield Signal(
-        "names.assigns",
-        assigned.total(setters).clip(max=1),
-        lambda u: f"sets an attribute that the report names: {', '.join(assigned.best_terms(u, setters, 2))}",
-    )
-
-    keywords = {(name or option).replace("-", "_") for name, option in _KEYWORD.findall(report.body)}
-    taken = corpus.find(keywords | set(mentions.title) | set(mentions.prose), "parameter")
-    shares = np.array([mentions.strength(term) or 0.4 for term in taken.terms])[taken.term]
-    shares = shares / np.sqrt(taken.spread[taken.term])
-    yield Signal(
-        "names.parameter",
-        taken.total(shares).clip(max=1),
-        lambda u: f"takes a parameter that the report names: {', '.join(taken.best_terms(u, shares, 2))}",
     )
 
 

@@ -13,7 +13,6 @@ from faultlens.localization.bug_report.signals import Signal
 
 _MARGIN = re.compile(r"^\s*(?:[-+>]+\s*)?(?:\d+\s)?")  # of a diff, a quotation or a numbered listing
 _INLINE_CODE = re.compile(r"`([^`\n]{12,200})`")
-_ERROR_LINE = re.compile(r"(?:Error|Exception|Warning|ERROR|WARNING)\b:?(.*)")
 
 
 def quoted_lines(report: Report) -> set[str]:
@@ -28,11 +27,8 @@ def quoted_messages(report: Report) -> set[str]:
 
 
 def quote_signals(report: Report, corpus: Corpus) -> Iterator[Signal]:
-    errors = [*_ERROR_LINE.findall(report.text), *(traceback.message for traceback in report.tracebacks)]
-    error_parts = {part for error in errors for part in terms.message_parts(error)}
     message = "holds a message that the report quotes"
     yield _signal("quotes.message", corpus.find(quoted_messages(report), "message"), message, report)
-    yield _signal("quotes.error", corpus.find(error_parts, "message"), message, report)
     yield _signal("quotes.line", corpus.find(quoted_lines(report), "line"), "the report quotes its code", report)
 
 
@@ -42,7 +38,7 @@ def _signal(name: str, hits: Hits, reason: str, report: Report) -> Signal:
 
     @cache
     def lines() -> dict[str, set[str]]:
-        return {line: _quotable(line) & held for line in f"{report.body}\n{report.text}".split("\n")}
+        return {line: _quotable(line) & held for line in report.body.split("\n")}
 
     def explain(unit: int) -> str:
         found = set(hits.best_terms(unit, shares, 50))

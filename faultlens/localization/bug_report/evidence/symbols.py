@@ -1,4 +1,4 @@
-"""Names resolved the way Python would: through the imports of the report's code, and up and down inheritance."""
+"""Names resolved the way Python would: through the imports of the report's code, and up the bases of classes."""
 
 import re
 from collections.abc import Iterator
@@ -20,18 +20,16 @@ _MAX_CLASSES = 60
 
 def resolved_signals(report: Report, mentions: Mentions, corpus: Corpus, index: Index) -> Iterator[Signal]:
     """What the dotted names of the report stand for, such as `xr.concat` after `import xarray as xr`."""
-    functions, classes = Marks("imports.function", corpus.size), Marks("imports.class", corpus.size)
+    functions = Marks("imports.function", corpus.size)
     imported = _imported_names(report.body)
     for chain in dict.fromkeys(_CHAIN.findall(report.body)):
         first, dot, rest = chain.partition(".")
         if first in imported or dot:
             for symbol in _follow(index, imported.get(first, first) + dot + rest):
-                if (unit := corpus.unit_at(symbol.path, symbol.line)) is not None:
-                    marks = classes if symbol.kind == "class" else functions
+                if symbol.kind != "class" and (unit := corpus.unit_at(symbol.path, symbol.line)) is not None:
                     reason = f"{chain} in the report leads to {symbol.name}"
-                    marks.add(unit, mentions.strength(symbol.short_name) or 0.4, reason)
+                    functions.add(unit, mentions.strength(symbol.short_name) or 0.4, reason)
     yield functions.signal
-    yield _for_members(classes.signal, corpus)
 
 
 def _imported_names(text: str) -> dict[str, str]:
@@ -54,7 +52,7 @@ def _follow(index: Index, dotted: str) -> Iterator[Symbol]:
 
 
 def inheritance_signals(report: Report, mentions: Mentions, corpus: Corpus, index: Index) -> Iterator[Signal]:
-    bases, members, qualified = (Marks(f"inheritance.{name}", corpus.size) for name in ("base", "member", "qualified"))
+    members, qualified = (Marks(f"inheritance.{name}", corpus.size) for name in ("member", "qualified"))
     named = [*mentions.title, *mentions.prose, *mentions.code]
     headers = [
         u for name in dict.fromkeys(named) for u in corpus.by_short_name.get(name, []) if corpus.kind[u] == CLASS
@@ -68,9 +66,6 @@ def inheritance_signals(report: Report, mentions: Mentions, corpus: Corpus, inde
             owner = corpus.unit_at(base.path, base.line)
             if owner is None:
                 continue
-            if depth:
-                reason = f"its class is a base of {name}, which the report names"
-                bases.add(owner, mentions.strength(name) / depth**0.5, reason)
             units = corpus.units_of(base.path)
             for unit in (units.start + (corpus.owner[units.start : units.stop] == owner).nonzero()[0]).tolist():
                 member = corpus.short_names[unit]
@@ -83,11 +78,4 @@ def inheritance_signals(report: Report, mentions: Mentions, corpus: Corpus, inde
                         qualified.add(unit, strength, reason)
                     members.add(unit, (strength * mentions.strength(name)) ** 0.5, reason)
                     seen.add(member)
-    yield from (_for_members(bases.signal, corpus), members.signal, qualified.signal)
-
-
-def _for_members(of_headers: Signal, corpus: Corpus) -> Signal:
-    explain = of_headers.explain
-    return Signal(
-        of_headers.name, corpus.to_members(of_headers.values), explain and (lambda u: explain(corpus.owner[u]))
-    )
+    yield from (members.signal, qualified.signal)

@@ -27,15 +27,13 @@ def word_signals(report: Report, corpus: Corpus) -> Iterator[Signal]:
     title, prose, code = (query_words(part) for part in (report.title, report.prose, report.code))
     queries = {"title": Counter(title), "prose": Counter(title + prose), "code": Counter(code)}
     every = queries["prose"] + queries["code"]
-    pairs = {"title": Counter(terms.phrases(title)), "all": Counter(terms.phrases(title + prose + code))}
     files = len(corpus.paths)
 
     def signal(name: str, hits: Hits, query: Counter[str], lengths: Floats, subject: str, per_file: bool) -> Signal:
         scores = bm25(hits, query, lengths)
 
         def explain(place: int) -> str:
-            found = (term.split() for term in hits.best_terms(place, scores, 4))
-            spelled = (" ".join(report.spellings.get(word, word) for word in term) for term in found)
+            spelled = (report.spellings.get(term, term) for term in hits.best_terms(place, scores, 4))
             return f"{subject} with the report: {', '.join(spelled)}"
 
         return Signal(name, relative(hits.total(scores)), explain, per_file)
@@ -46,7 +44,6 @@ def word_signals(report: Report, corpus: Corpus) -> Iterator[Signal]:
         ("doc", ("doc",), {"title": queries["title"], "all": every}, "its docstring shares words"),
         ("name", ("name",), queries, "its name shares words"),
         ("owner", ("owner",), queries, "its class's name shares words"),
-        ("phrase", ("phrase",), pairs, "shares phrases"),
     )
     for label, fields, asked, subject in searches:
         hits = corpus.find(set().union(*asked.values()), *fields)
