@@ -104,7 +104,7 @@ def _startup_failure(results: Results, supervisor: Supervisor) -> TestRecord:
     if execution.fact("collected") and status not in (_INTERNAL_ERROR, _USAGE_ERROR):
         raise FaultlensError(
             f"pytest found no tests to run in {supervisor.project.root}.",
-            "Check the path, and any selection after `--`. Name the tests like this: faultlens localize -- tests/",
+            "Check the path, and any selection after `--`. Tests can be named there too: -- tests/",
         )
     if not execution.fact("hello") and "faultlens_probe" in output:
         raise FaultlensError(
