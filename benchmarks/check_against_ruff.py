@@ -20,10 +20,8 @@ Place = tuple[str, Path, int]
 
 
 def of_ruff(files: list[Path]) -> set[Place]:
-    listed = subprocess.run(["ruff", "rule", "--all", "--output-format", "json"], capture_output=True, check=True)
-    codes = sorted(RULE_OF.keys() & {rule["code"] for rule in json.loads(listed.stdout)})
     options = ["--isolated", "--no-cache", "--preview", "--target-version", "py313", "--output-format", "json"]
-    done = subprocess.run(["ruff", "check", *options, "--select", ",".join(codes), *files], capture_output=True)
+    done = subprocess.run(["ruff", "check", *options, "--select", ",".join(RULE_OF), *files], capture_output=True)
     return {
         (RULE_OF[found["code"]], Path(found["filename"]), found["location"]["row"])
         for found in json.loads(done.stdout)

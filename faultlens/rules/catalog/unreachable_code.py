@@ -62,7 +62,6 @@ RULE = Rule(
         `assert False` and a closing `raise` after branches that all leave.
     """,
     check=check,
-    twins=("PLW0101",),
     examples=[
         Example("""
             def save(order, database):
