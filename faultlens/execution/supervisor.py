@@ -17,11 +17,11 @@ from faultlens.execution.file_table import survey_files, write_for_probe
 from faultlens.execution.interpreter import Interpreter
 from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VARIABLE
 from faultlens.execution.processes import ProcessGroup, kill_strays
-from faultlens.execution.runs import Block, TestRecord
+from faultlens.execution.runs import Block, FileTable, TestRecord
 from faultlens.execution.watching import Execution, Progress
 from faultlens.execution.workers import ProjectPaths
 
-_PROBE_FOLDER = Path(__file__).with_name("probe")
+PROBE_FOLDER = Path(__file__).with_name("probe")
 _SECONDS_TO_EXIT = 10.0  # after its summary, pytest may still be held by a thread that a test left running
 _MAX_LOG_BYTES = 20_000
 
@@ -53,6 +53,8 @@ class _Spare:
 class Supervisor:
     """Use it in a `with`: at the end of that, no process and no file of its own is left."""
 
+    _execution_type = Execution
+
     def __init__(
         self, project: Project, python: Interpreter, pytest_args: Sequence[str], timeout: float, progress: Progress
     ) -> None:
@@ -60,10 +62,10 @@ class Supervisor:
         self.python = python
         self.timeout = timeout
         self.progress = progress
-        self.table, self.warnings = survey_files(project)
+        self.table, self.warnings = self._survey()
         self.paths = ProjectPaths(project.root, [file.path for file in self.table.files])
         self.uncollectable: list[str] = []  # files that hang or crash when they are imported
-        self._pytest_args = list(pytest_args)
+        self.pytest_args = list(pytest_args)
         self._executions = 0
         self._seed: object = None
         self._groups: list[ProcessGroup] = []
@@ -116,6 +118,9 @@ class Supervisor:
         self._may_fork = False
         self._dismiss_spare()
 
+    def _survey(self) -> tuple[FileTable, list[str]]:
+        return survey_files(self.project)
+
     def _plan(self, timeout: float) -> dict[str, Any]:
         return {"timeout": timeout, "repeat": False, "only": None, "skip": self.uncollectable, "seed": self._seed}
 
@@ -125,7 +130,7 @@ class Supervisor:
         folder.mkdir()
         (folder / "plan").write_text(json.dumps(plan), "ascii")
         (folder / "log").touch()
-        return Execution(folder, plan["timeout"])
+        return self._execution_type(folder, plan["timeout"])
 
     def _start_pytest(self, plan: dict[str, Any], *, with_spare: bool, progress: Progress | None = None) -> Results:
         with contextlib.ExitStack() as pipe:
@@ -147,19 +152,20 @@ class Supervisor:
         env = {"PYTHONHASHSEED": "0", **os.environ}  # or sets would be in another order when a test runs again
         env.pop(OWNER_VARIABLE, None)
         env[FOLDER_VARIABLE] = str(folder)
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(_PROBE_FOLDER), env.get("PYTHONPATH"))))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(PROBE_FOLDER), env.get("PYTHONPATH"))))
         # The probe takes exceptions as objects, so pytest's slow rendering of them would be wasted.
         command = [str(self.python.path), "-m", "pytest", "-p", "faultlens_probe.plugin", "--tb=native"]
         try:
-            group = ProcessGroup(
-                [*command, *self._pytest_args], cwd=self.project.root, env=env, log=folder / "log", pass_fds=descriptors
-            )
+            group = self._launch([*command, *self.pytest_args], env, folder, descriptors)
         except OSError as error:
             raise FaultlensError(
                 f"Cannot start {self.python.path}: {error.strerror}.", "Name a working interpreter with --python."
             ) from None
         self._groups.append(group)
         return group
+
+    def _launch(self, command: list[str], env: dict[str, str], folder: Path, descriptors: list[int]) -> ProcessGroup:
+        return ProcessGroup(command, cwd=self.project.root, env=env, log=folder / "log", pass_fds=descriptors)
 
     def _ask_spare(self, spare: _Spare, plan: dict[str, Any]) -> Results | None:
         execution = self._new_execution(plan)

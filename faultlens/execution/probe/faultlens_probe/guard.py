@@ -1,0 +1,86 @@
+"""Notices what code writes and where it connects, through an audit hook.
+
+That stops accidents. It does not stop code that means to get out, nor child processes or native libraries.
+"""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import sys
+from typing import Any, Callable
+
+GUARD_VARIABLE = "FAULTLENS_GUARD"  # JSON: the `writable` folders, and whether the `network` is allowed
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+# For each event, the positions of the paths that it changes, each with that of the folder that it is relative to.
+_CHANGES: dict[str, tuple[tuple[int, int | None], ...]] = {
+    "open": ((0, None),),
+    "os.chmod": ((0, 2),),
+    "os.chown": ((0, 3),),
+    "os.link": ((0, 2), (1, 3)),
+    "os.mkdir": ((0, 2),),
+    "os.remove": ((0, 1),),
+    "os.rename": ((0, 2), (1, 3)),
+    "os.rmdir": ((0, 1),),
+    "os.symlink": ((1, 2),),
+    "os.truncate": ((0, None),),
+    "os.utime": ((0, 3),),
+    "shutil.rmtree": ((0, None),),
+    "sqlite3.connect": ((0, None),),
+}
+_CHILDREN = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec")
+_CONNECTIONS = ("socket.connect", "socket.sendto")
+
+
+def forbid_escapes(writable: list[str], network: bool) -> None:
+    allowed = (*(os.path.realpath(folder) + os.sep for folder in writable), "/dev/", "/proc/self/fd/")
+
+    def refuse(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _CHANGES:
+            for path in _changed_paths(event, arguments):
+                if not (path + os.sep).startswith(allowed) and not (event == "os.mkdir" and os.path.isdir(path)):
+                    raise PermissionError(13, "faultlens lets tests write only to the project's copy", path)
+        elif event in _CONNECTIONS and not network and not _is_local(arguments[1], allowed):
+            raise PermissionError(13, "faultlens runs tests without network")
+
+    sys.addaudithook(refuse)
+
+
+def watch_writes(folder: str, report: Callable[[], None]) -> None:
+    """Calls `report` once, before the first thing that may change a file in the folder."""
+    reported = False
+
+    def notice(event: str, arguments: tuple[Any, ...]) -> None:
+        nonlocal reported
+        if reported or not (event in _CHANGES or event in _CHILDREN):
+            return
+        if event in _CHILDREN or any(path.startswith(folder) for path in _changed_paths(event, arguments)):
+            reported = True
+            report()
+
+    sys.addaudithook(notice)
+
+
+def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
+    if event == "open" and not arguments[2] & _WRITING:
+        return []
+    paths = []
+    for position, base in _CHANGES[event]:
+        is_by_descriptor = base is not None and base < len(arguments) and arguments[base] not in (None, -1)
+        if isinstance(arguments[position], (str, bytes, os.PathLike)) and not is_by_descriptor:
+            path = os.path.abspath(os.fsdecode(arguments[position]))
+            if event in ("os.remove", "os.rename"):  # they act on a link itself
+                paths.append(os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)))
+            elif arguments[position] != os.devnull:
+                paths.append(path if path.startswith("/dev/") else os.path.realpath(path))
+    return paths
+
+
+def _is_local(address: Any, folders: tuple[str, ...]) -> bool:
+    if not isinstance(address, tuple):
+        return os.path.realpath(os.fsdecode(address).replace("\0", os.sep)).startswith(folders)
+    try:
+        return address[0] in ("", "localhost") or ipaddress.ip_address(address[0]).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,68 @@
+"""Gives functions that are already imported new code."""
+
+from __future__ import annotations
+
+import __future__
+
+import gc
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+
+class Unswappable(Exception):
+    """Only importing the changed file can show what it does."""
+
+
+class LiveFunctions:
+    """The functions of the files under `root`, wherever decorators and tables have put them."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        by_name: dict[str, list[FunctionType]] = {}
+        for thing in gc.get_objects():
+            if type(thing) is FunctionType:
+                by_name.setdefault(thing.__code__.co_filename, []).append(thing)
+        self._by_file: dict[str, list[FunctionType]] = {}
+        for name, functions in by_name.items():
+            self._by_file.setdefault(os.path.realpath(name), []).extend(functions)
+
+    def swap(self, request: dict[str, Any]) -> None:
+        functions = self._by_file.get(os.path.join(self._root, request["path"]), [])
+        place = (request["names"][-1], request["line"])
+        old = next((f.__code__ for f in functions if (f.__code__.co_name, f.__code__.co_firstlineno) == place), None)
+        if old is None:
+            raise Unswappable
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            flags = old.co_flags & __future__.annotations.compiler_flag
+            new = compile(request["code"], old.co_filename, "exec", flags, True, sys.flags.optimize)
+        for name in request["names"]:
+            new = next((inner for inner in _nested(new) if inner.co_name == name), None)
+            if new is None:
+                raise Unswappable
+        successors = dict(_pairs(old, new))
+        for function in functions:
+            if function.__code__ in successors:
+                successor = successors[function.__code__]
+                if successor is None or successor.co_freevars != function.__code__.co_freevars:
+                    raise Unswappable
+                function.__code__ = successor
+
+
+def _nested(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def _pairs(old: CodeType, new: CodeType | None) -> Iterator[tuple[CodeType, CodeType | None]]:
+    """Inner functions too, since a decorator has made its wrappers before the swap."""
+    yield old, new
+    unpaired = _nested(new) if new else []
+    for inner in _nested(old):
+        twin = next((other for other in unpaired if other.co_name == inner.co_name), None)
+        if twin is not None:
+            unpaired.remove(twin)
+        yield from _pairs(inner, twin)

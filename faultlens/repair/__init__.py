@@ -1,0 +1,1 @@
+"""The bounded loop that proposes patches and verifies them."""

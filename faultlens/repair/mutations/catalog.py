@@ -1,0 +1,66 @@
+"""Every small edit to a statement, with weights that take the rest of its function into account."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from faultlens.engine.edits import Edit
+from faultlens.repair.mutations import calls, conditions, constants, operators, statements, variables
+from faultlens.repair.mutations.scope import WORD
+from faultlens.repair.mutations.site import Mutation, Site
+
+_FAMILIES = (operators, constants, variables, calls, conditions, statements)
+_DISTRUST_OF_REMOVAL = 0.7
+_FOR_USING_AN_UNREAD_VARIABLE = 4.0
+_FOR_LEAVING_A_VARIABLE_UNREAD = 0.3
+_FOR_REPEATING = 0.5
+_LEAST_WEIGHT_TO_REPEAT = 0.2
+
+
+def mutations_of(site: Site) -> Iterator[Mutation]:
+    if isinstance(site.node, ast.Assert):  # it is the code's own test
+        return
+    twins = _twins(site)
+    for family in _FAMILIES:
+        for mutation in family.mutations(site):
+            weighed = replace(mutation, weight=mutation.weight * _plausibility(site, mutation))
+            yield weighed
+            if mutation.weight >= _LEAST_WEIGHT_TO_REPEAT and len(mutation.edits) == 1:
+                yield from _repeated(weighed, twins)
+
+
+def _plausibility(site: Site, mutation: Mutation) -> float:
+    """Code that is right tends to read each of its variables."""
+    scope, text = site.scope, site.text.source.text
+    gained: Counter[str] = Counter()
+    for edit in mutation.edits:
+        gained.update(WORD.findall(edit.text))
+        gained.subtract(WORD.findall(text[edit.start : edit.end]))
+    factor = _DISTRUST_OF_REMOVAL if mutation.removes else 1.0
+    if any(count > 0 and name in scope.unread for name, count in gained.items()):
+        factor *= _FOR_USING_AN_UNREAD_VARIABLE
+    if any(name in scope.locals and 0 < scope.reads[name] <= -count for name, count in gained.items()):
+        factor *= _FOR_LEAVING_A_VARIABLE_UNREAD
+    return factor
+
+
+def _twins(site: Site) -> list[tuple[int, int, list[int]]]:
+    """The span of each expression that the function repeats, and where its copies start. The smallest come first."""
+    text = site.text
+    starts: dict[str, list[int]] = {}
+    for node in site.scope.nodes:
+        if isinstance(node, ast.expr) and not isinstance(node, ast.Name):
+            starts.setdefault(text.of(node), []).append(text.start(node))
+    repeated = [node for node in site.expressions if len(starts.get(text.of(node), ())) > 1]
+    return [(text.start(node), text.end(node), starts[text.of(node)]) for node in reversed(repeated)]
+
+
+def _repeated(mutation: Mutation, twins: list[tuple[int, int, list[int]]]) -> Iterator[Mutation]:
+    """A slip that was copied must be put right in each copy."""
+    (edit,) = mutation.edits
+    for start, end, copies in twins:
+        if start <= edit.start and edit.end <= end:
+            edits = tuple(Edit(edit.start + copy - start, edit.end + copy - start, edit.text) for copy in copies)
+            title = f"{mutation.title}, in {len(copies)} places"
+            yield replace(mutation, title=title, weight=mutation.weight * _FOR_REPEATING, edits=edits)

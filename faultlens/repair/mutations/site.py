@@ -1,0 +1,82 @@
+"""A suspect statement, and one small edit to it."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from faultlens.engine.edits import Edit
+from faultlens.engine.outline import Statement
+from faultlens.repair.mutations.scope import Scope, code_nodes
+from faultlens.repair.mutations.text import Text
+
+_MAX_EXPRESSIONS = 80  # a long table would otherwise take the whole search
+_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
+
+
+@dataclass(frozen=True)
+class Mutation:
+    title: str
+    weight: float  # 1 is as likely as `<` written for `<=`
+    edits: tuple[Edit, ...]
+    removes: bool = False  # it takes behaviour away, which is the easiest way to satisfy a weak test
+
+
+def change(title: str, weight: float, *edits: Edit) -> Mutation:
+    return Mutation(title, weight, edits)
+
+
+def removal(title: str, weight: float, *edits: Edit) -> Mutation:
+    return Mutation(title, weight, edits, removes=True)
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What the failures say."""
+
+    errors: frozenset[str] = frozenset()  # the exceptions' names
+    words: Sequence[str] = ()  # quoted in their messages
+
+
+@dataclass(frozen=True)
+class Site:
+    text: Text
+    scope: Scope
+    statement: Statement
+    clues: Clues
+
+    @property
+    def node(self) -> Any:
+        return self.statement.node
+
+    @cached_property
+    def expressions(self) -> list[Any]:
+        nodes = code_nodes(self.text, self.node, skipped=_BLOCKS)
+        return [node for node in nodes if isinstance(node, ast.expr)][:_MAX_EXPRESSIONS]
+
+    @cached_property
+    def values(self) -> list[Any]:
+        """The expressions that are read for their value: not targets, callees, slices or the digits of `-1`."""
+        return [node for node in self.expressions if self._is_value(node)]
+
+    @cached_property
+    def conditions(self) -> list[Any]:
+        tests = [getattr(node, "test", None) for node in (self.node, *self.expressions)]
+        filters = [test for node in self.expressions for loop in getattr(node, "generators", ()) for test in loop.ifs]
+        result = getattr(self.node, "value", None)
+        return [*filter(None, tests), *filters, *([result] if isinstance(result, ast.Compare | ast.BoolOp) else [])]
+
+    def parent(self, node: ast.AST) -> Any:
+        return self.text.parents[node]
+
+    def _is_value(self, node: ast.expr) -> bool:
+        parent = self.parent(node)
+        return (
+            isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+            and not isinstance(node, ast.Slice | ast.Starred | ast.Lambda | ast.Yield | ast.YieldFrom)
+            and not isinstance(parent, ast.Expr | ast.Raise | ast.ExceptHandler | ast.FormattedValue)
+            and node is not getattr(parent, "func", None)
+            and not (isinstance(node, ast.Constant) and isinstance(parent, ast.UnaryOp))
+            and getattr(node, "id", "") not in ("self", "cls")
+        )

@@ -1,0 +1,1 @@
+"""The sources of candidate patches, one a file."""

@@ -1,0 +1,1 @@
+"""Repairs of text that does not parse."""
