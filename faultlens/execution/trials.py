@@ -8,7 +8,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -34,6 +34,13 @@ class Swap:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    path: str
+    content: Callable[[], bytes]  # most candidates are refuted before anything needs it
+    swap: Swap | None
+
+
+@dataclass(frozen=True)
 class Trial:
     tests: Sequence[tuple[str, float]]  # each with its limit in CPU seconds; a collector stands for all of its tests
     patience: int = 1  # it ends once this many have failed and none has passed
@@ -48,7 +55,7 @@ class Outcome:
 
 
 class TrialRunner:
-    """One copy of the project, as `base` changes it. It runs one trial at a time, and `close` may interrupt that."""
+    """One copy of the project, as `base` changes it. It runs one trial at a time, and another thread may interrupt that."""
 
     def __init__(self, confinement: Confinement, name: str, base: Mapping[str, bytes]) -> None:
         self._confinement = confinement
@@ -57,30 +64,45 @@ class TrialRunner:
         self._may_fork = sys.platform == "linux"
         self._server: _Server | None = None
         self._is_clean = False
+        self._starts_children = False
+        self._imported: set[str] = set()
         self._groups: list[ProcessGroup] = []
         self._starting = threading.Lock()
         self._closed = False
 
-    def in_fork(self, trial: Trial, swap: Swap | None) -> Outcome | None:
-        """With no swap, the unchanged code runs. None if only a new process can try it."""
-        if not self._may_fork:
+    def run(self, trial: Trial, candidate: Candidate | None = None) -> Outcome:
+        """With no candidate, the unchanged code runs."""
+        return self._in_fork(trial, candidate) or self._in_new_process(trial, candidate)
+
+    def _in_fork(self, trial: Trial, candidate: Candidate | None) -> Outcome | None:
+        if not self._may_fork or not (server := self._server or self._start_server()):
             return None
-        if not self._is_clean:
-            self._workspace.reset(self._base)
-            self._is_clean = True
-        server = self._server or self._start_server()
-        if server is None:
+        is_imported = candidate is not None and candidate.path in self._imported
+        swap = candidate.swap if candidate and is_imported else None
+        if is_imported and swap is None:
             return None
+        # The patched file is written only for those who would read it: a later import, or a child process.
+        on_disk = candidate if self._starts_children or not is_imported else None
+        if on_disk or not self._is_clean:
+            self._lay_out(on_disk)
         events = server.ask({**vars(trial), "swap": swap and vars(swap)}, self._confinement.timeout + _SECONDS_OF_GRACE)
         if not events or "end" not in events[-1]:
             self._stop_server()
-        self._is_clean = self._server is not None and not any("wrote" in event for event in events)
+        effects = {event["effect"] for event in events if "effect" in event}
+        self._is_clean = self._is_clean and not effects
+        if "child" in effects and not self._starts_children:
+            self._starts_children = True
+            return self._in_fork(trial, candidate)
         outcome = _outcome(events, "timeout")
         return None if outcome.ending == "unswappable" else outcome
 
-    def in_new_process(self, trial: Trial, patched: Mapping[str, bytes]) -> Outcome:
+    def _lay_out(self, candidate: Candidate | None) -> None:
+        self._workspace.reset({**self._base, candidate.path: candidate.content()} if candidate else self._base)
+        self._is_clean = candidate is None
+
+    def _in_new_process(self, trial: Trial, candidate: Candidate | None) -> Outcome:
+        self._lay_out(candidate)
         self._is_clean = False
-        self._workspace.reset({**self._base, **patched})
         group = self._start("once", {"trial": vars(trial)}, [])
         limit = self._seconds_to_collect() + sum(seconds for _, seconds in trial.tests)
         group.wait(limit)
@@ -128,6 +150,7 @@ class TrialRunner:
             self._groups.remove(group)
 
     def _start_server(self) -> "_Server | None":
+        self._lay_out(None)
         (their_input, requests), (replies, their_output) = os.pipe(), os.pipe()
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             for stack, descriptors in ((theirs, (their_input, their_output)), (ours, (requests, replies))):
@@ -135,7 +158,9 @@ class TrialRunner:
                     stack.callback(os.close, descriptor)
             group = self._start("server", {"pipes": [their_input, their_output]}, [their_input, their_output])
             self._server = _Server(group, requests, replies, ours.pop_all())
-        if self._server.listen(10 * self._seconds_to_collect()) != [{"end": "done"}]:
+        if ready := self._server.listen(10 * self._seconds_to_collect()):
+            self._imported = set(ready[-1].get("imported", ()))
+        else:
             self._may_fork = False
             self._stop_server()
         return self._server

@@ -1,5 +1,6 @@
 """Ways to mend indentation, by moving a line or a run of lines to a depth that its neighbours suggest."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,6 +11,7 @@ Shift = tuple[float, dict[int, str]]  # its cost, and the new lines by index
 
 _LINES_TO_LOOK_BACK = 3
 _MAX_RUNS = 12
+_METHOD = re.compile(r"\s*def \w+\((?:self|cls)\b")
 
 
 def shifts(lines: list[str], index: int) -> Iterator[Shift]:
@@ -42,6 +44,7 @@ def shifts(lines: list[str], index: int) -> Iterator[Shift]:
                 is_last = not after or depths[after[0]] < depths[first]
                 # Lines that slip tend to slip together, and by little.
                 cost = 1.0 + 0.1 * back + 0.02 * abs(by) / step + 0.05 * (not is_last) + 0.0001 * len(run)
+                cost += 0.2 * bool((target - depths[filled[0]]) % step)
                 yield cost + _oddness(lines, run, target, above, depths), moved(run, by)
 
 
@@ -72,9 +75,10 @@ def _runs(following: list[int], depths: dict[int, int], lines: list[str]) -> lis
 
 
 def _oddness(lines: list[str], run: list[int], target: int, above: list[int], depths: dict[int, int]) -> float:
-    """Code does not follow a jump in its block."""
+    """Code does not follow a jump in its block, and a method does not lie inside another."""
     jumps = ("return", "raise", "continue", "break")
     follows_jump = above and depths[above[-1]] == target and lines[above[-1]].split()[0] in jumps
     level = [number for number in run if depths[number] == depths[run[0]]]
     holds_jump = any(lines[number].split()[0] in jumps for number in level[:-1])
-    return 0.3 * bool(follows_jump) + 0.3 * holds_jump
+    holds_method = any(_METHOD.match(lines[number]) for number in run[1:] if depths[number] <= depths[run[0]])
+    return 0.3 * (bool(follows_jump) + holds_jump + (holds_method and not _METHOD.match(lines[run[0]])))

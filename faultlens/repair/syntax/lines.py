@@ -105,6 +105,9 @@ def _brackets(line: str, code: str) -> Iterator[Mending]:
             cost = 1.0 + 0.002 * position + _oddness(code, bracket.start(), end)
             yield cost, "Close a bracket", line[:end] + closer + line[end:]
         yield 1.35, "Drop a bracket", line[: bracket.start()] + line[bracket.end() :]
+    if len(opened) > 1:
+        end, closers = len(code.removesuffix(":")), "".join(CLOSERS[bracket[0]] for bracket in reversed(opened))
+        yield 1.15, "Close brackets", line[:end] + closers + line[end:]
     for bracket in stray:
         yield 1.1, "Drop a bracket", line[: bracket.start()] + line[bracket.end() :]
         for closer in CLOSERS.values():

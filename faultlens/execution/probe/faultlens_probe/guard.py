@@ -47,17 +47,17 @@ def forbid_escapes(writable: list[str], network: bool) -> None:
     sys.addaudithook(refuse)
 
 
-def watch_writes(folder: str, report: Callable[[], None]) -> None:
-    """Calls `report` once, before the first thing that may change a file in the folder."""
-    reported = False
+def watch_effects(folder: str, report: Callable[[str], None]) -> None:
+    """Reports, before they happen, the first "write" to the folder and the first "child" process."""
+    unseen = {"write", "child"}
 
     def notice(event: str, arguments: tuple[Any, ...]) -> None:
-        nonlocal reported
-        if reported or not (event in _CHANGES or event in _CHILDREN):
+        effect = "write" if event in _CHANGES else "child" if event in _CHILDREN else ""
+        if effect not in unseen:
             return
-        if event in _CHILDREN or any(path.startswith(folder) for path in _changed_paths(event, arguments)):
-            reported = True
-            report()
+        if effect == "child" or any(path.startswith(folder) for path in _changed_paths(event, arguments)):
+            unseen.remove(effect)
+            report(effect)
 
     sys.addaudithook(notice)
 

@@ -9,7 +9,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 
@@ -51,6 +51,15 @@ class LiveFunctions:
                 if successor is None or successor.co_freevars != function.__code__.co_freevars:
                     raise Unswappable
                 function.__code__ = successor
+
+
+def imported_files(root: str) -> list[str]:
+    """The files under `root` that have been imported, as paths from there."""
+    modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
+    # Through `object`, since a lazy module would load itself when it is asked.
+    names = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
+    files = [os.path.realpath(name) for name in names if isinstance(name, str)]
+    return [os.path.relpath(file, root) for file in files if file.startswith(root + os.sep)]
 
 
 def _nested(code: CodeType) -> list[CodeType]:

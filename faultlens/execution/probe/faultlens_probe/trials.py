@@ -20,8 +20,8 @@ from typing import Any
 import pytest
 
 from . import FOLDER_VARIABLE
-from .guard import watch_writes
-from .swapping import LiveFunctions, Unswappable
+from .guard import watch_effects
+from .swapping import LiveFunctions, Unswappable, imported_files
 
 _exit, _write, _encode = os._exit, os.write, json.JSONEncoder().encode  # a test may replace them
 _folder = os.environ[FOLDER_VARIABLE]
@@ -89,9 +89,8 @@ def pytest_runtestloop(session: Any) -> None:
 
 def _serve(session: Any, items: dict[str, Any]) -> None:
     functions = LiveFunctions(_plan["root"])
-    watch_writes(_plan["root"], lambda: _send(wrote=True))
     gc.freeze()  # or each fork's collector would touch, and so copy, every page
-    _send(end="done")
+    _send(end="done", imported=imported_files(_plan["root"]))
     with open(_plan["pipes"][0], "rb") as requests:
         for line in requests:
             trial = json.loads(line)
@@ -111,6 +110,7 @@ def _try(session: Any, items: dict[str, Any], functions: LiveFunctions, trial: d
     status = 1
     try:
         os.setpgid(0, 0)
+        watch_effects(_plan["root"], lambda effect: _send(effect=effect))
         if trial["swap"]:
             functions.swap(trial["swap"])
         _run(session, items, trial)

@@ -1,0 +1,224 @@
+"""`faultlens.fix`: from failing tests or findings to a verified patch."""
+
+import contextlib
+import math
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from faultlens.api.fix_targets import Scope, choose_findings, find_scope
+from faultlens.api.testing import StrPath, make_supervisor, quietly
+from faultlens.engine.changes import find_changes
+from faultlens.engine.edits import write_source
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.repairs import FixResult, Status, StopReason
+from faultlens.engine.suspects import Suspect
+from faultlens.execution.confinement import Confinement
+from faultlens.execution.interpreter import find_interpreter
+from faultlens.execution.runs import Run
+from faultlens.execution.watching import Progress
+from faultlens.repair.for_findings import Findings
+from faultlens.repair.for_tests import FailingTests
+from faultlens.repair.linting import Linter
+from faultlens.repair.loop import Work, run_loop
+from faultlens.repair.proposals import Proposer
+from faultlens.repair.proposers.names import Names
+from faultlens.repair.proposers.rewrites import Rewrites
+from faultlens.repair.proposers.search import SmallEdits
+from faultlens.repair.proposers.syntax import SyntaxRepairs
+from faultlens.repair.trace import Trace, open_trace
+from faultlens.repair.verifier import Verifier
+from faultlens.repair.versions import Version, first_version
+
+_RANKED_STATEMENTS = 100
+_SHOWN_SUSPECTS = 5
+_OF_THE_SANDBOX = re.compile("Network is unreachable|name resolution|Connection refused|Read-only file|faultlens (lets|runs)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    path: StrPath
+    pytest_args: Sequence[str]
+    python: StrPath | None
+    test_timeout: float | None
+    apply: bool
+    max_rounds: int
+    budget: float
+    run_tests: bool
+    findings: StrPath | None
+    report: str | None
+    since: str | None
+    allow_network: bool
+    trace: StrPath | None
+
+
+def fix(
+    path: StrPath = ".",
+    *,
+    pytest_args: Sequence[str] = (),
+    python: StrPath | None = None,
+    test_timeout: float | None = None,
+    apply: bool = False,
+    max_rounds: int = 3,
+    budget: float = 120.0,
+    run_tests: bool = True,
+    findings: StrPath | None = None,
+    report: str | None = None,
+    since: str | None = None,
+    allow_network: bool = False,
+    trace: StrPath | None = None,
+) -> FixResult:
+    """Find a patch that makes the failing tests pass or, where none fails, one that removes findings.
+
+    Only `apply` writes to the project. `budget` is the seconds to spend on candidates, `findings` a file from
+    `check --format json`, and `report` the text of a bug report. Raises FaultlensError if it cannot do its job.
+    """
+    return repair(Request(**locals()), quietly)
+
+
+def repair(request: Request, progress: Progress) -> FixResult:
+    _validate(request)
+    scope = find_scope(Path(request.path), request.pytest_args, run_tests=request.run_tests)
+    with contextlib.ExitStack() as cleanup:
+        trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
+        trace.note("loop", "start", max_rounds=request.max_rounds, budget=request.budget)
+
+        def show(message: str) -> None:
+            progress(f"Round {trace.round} of {request.max_rounds}: {message}" if trace.round else message)
+
+        linter, version = Linter(scope.plan), first_version(scope.project.root, scope.editable)
+        of_findings = Findings(choose_findings(scope, linter, version, request.findings))
+        of_tests = _failing_tests(request, scope, cleanup) if scope.has_tests else None
+        confinement = of_tests and of_tests.confinement
+        run = confinement and _baseline(confinement, trace, show)
+        if run is not None:
+            tests = set(run.test_files).difference(scope.project.source_files(scope.editable, run.test_files))
+            version = replace(version, originals={p: data for p, data in version.originals.items() if p not in tests})
+        python = confinement.python if confinement else find_interpreter(scope.project.root, request.python)
+        work = Work(
+            version=version,
+            run=run,
+            proposers=_proposers(linter),
+            verifier=Verifier(python, linter, confinement, trace, show),
+            trace=trace,
+            show=show,
+            seconds_left=request.budget,
+        )
+        # Failing tests are the only target, unless the caller has named findings.
+        wants_findings = request.findings is not None or not run or (scope.is_one_file and not run.failing)
+        goal = of_findings if wants_findings or of_tests is None else of_tests
+        if goal is of_findings:
+            found = [{"rule": one.rule, "path": one.path, "line": one.line} for one in of_findings.remaining(work)]
+            trace.note("detect", "check", findings=len(found), targets=found)
+        reason = run_loop(work, goal, request.max_rounds)
+        result = _result(work, scope, version, goal, reason)
+        if request.apply and work.changes:
+            result = _applied(result, work.version, trace)
+        trace.note("loop", "stop", status=result.status, stop_reason=reason, attempts=result.attempts)
+        return result
+
+
+def _validate(request: Request) -> None:
+    if request.max_rounds < 1:
+        raise FaultlensError(f"--max-rounds is {request.max_rounds}.", "Give a number from 1.")
+    if not 0 < request.budget < math.inf:
+        raise FaultlensError(f"--budget is {request.budget}.", "Give a number of seconds above 0.")
+    if request.pytest_args and not request.run_tests:
+        raise FaultlensError("No tests will run, so the arguments for pytest would do nothing.", "Leave them out.")
+
+
+def _proposers(linter: Linter) -> list[Proposer]:
+    """The cheapest first, except that no rule can read a file until it parses."""
+    rewrites = [Rewrites(linter, rule.name) for rule in linter.plan.rules]
+    return [SyntaxRepairs(), Names(linter), *rewrites, SmallEdits()]
+
+
+def _failing_tests(request: Request, scope: Scope, cleanup: contextlib.ExitStack) -> FailingTests:
+    project = scope.project
+    plain = make_supervisor(project, request.path, request.pytest_args, request.python, request.test_timeout, quietly)
+    changes = find_changes(project.root, request.since)
+    scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True))
+    confinement = Confinement(plain, Path(scratch).resolve(), allow_network=request.allow_network)
+
+    def localize(run: Run) -> Sequence[Suspect]:
+        from faultlens.localization.from_run import RunAnalysis
+
+        copy = replace(project, root=confinement.workspace.root)
+        ranking = RunAnalysis(copy, run, changes).overall(_RANKED_STATEMENTS, None)
+        if request.report is not None:
+            from faultlens.localization.bug_report import combine, rank_report
+
+            ranking = combine(ranking, rank_report(copy, request.report, top=_RANKED_STATEMENTS)[0])
+        return ranking.lines
+
+    return FailingTests(confinement, localize)
+
+
+def _baseline(confinement: Confinement, trace: Trace, show: Callable[[str], None]) -> Run:
+    trace.note("detect", "sandbox", kind=confinement.sandbox.kind, refusals=confinement.refusals)
+    run = confinement.record({}, show)
+    passed = sum(test.outcome == "passed" for test in run.tests)
+    trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
+    return run
+
+
+def _result(work: Work, scope: Scope, first: Version, goal: FailingTests | Findings, reason: StopReason) -> FixResult:
+    tests = work.run.tests if work.run else ()
+    flaky = sorted(work.flaky.union(test.id for test in tests if test.outcome == "flaky"))
+    statuses: tuple[Status, Status] = ("nothing-to-fix", "fixed") if reason == "clean" else ("unfixed", "partial")
+    shown = {*work.version.patched, *(first.originals if scope.is_one_file else ())}
+    confinement = work.verifier.confinement
+    return FixResult(
+        root=first.root,
+        status=statuses[bool(work.changes)],
+        stop_reason=reason,
+        applied=False,
+        changes=tuple(work.changes),
+        rounds=tuple(work.rounds),
+        sandbox=confinement and confinement.sandbox.kind,
+        passed=sum(test.outcome == "passed" for test in tests),
+        failing=tuple(test.id for test in tests if test.outcome == "failed" and test.id not in flaky),
+        flaky=tuple(flaky),
+        findings=tuple(goal.remaining(work)) if isinstance(goal, Findings) else (),
+        suspects=tuple(goal.suspects(work)[:_SHOWN_SUSPECTS]) if isinstance(goal, FailingTests) else (),
+        warnings=tuple(dict.fromkeys([*scope.warnings, *_warnings(work, flaky)])),
+        _found=tuple(goal.remaining(work, first)) if isinstance(goal, Findings) else (),
+        _files={path: (first.content(path), work.version.content(path)) for path in sorted(shown)},
+    )
+
+
+def _warnings(work: Work, flaky: list[str]) -> list[str]:
+    said, confinement = [*work.warnings, *work.verifier.linter.warnings], work.verifier.confinement
+    said += [f"{name} is flaky: it failed, then passed with no change. It is set aside." for name in flaky]
+    if confinement is None or work.run is None:
+        return said
+    if confinement.sandbox.kind == "guard":
+        said.append(
+            f"There is no sandbox here ({'; '.join(confinement.refusals)}), so patches ran on a copy with only a "
+            "guard against accidents. On Linux, install bubblewrap."
+        )
+    walled = [test.id for test in work.run.failing if test.failure and _OF_THE_SANDBOX.search(test.failure.summary)]
+    if walled:
+        said.append(
+            f"{walled[0]} may fail only because tests run without network and cannot write outside the project. "
+            "Add --allow-network, or leave such tests out after `--`."
+        )
+    return [*said, *work.run.warnings]
+
+
+def _applied(result: FixResult, version: Version, trace: Trace) -> FixResult:
+    """All files or none: half of a patch has passed no test."""
+    written: list[str] = []
+    try:
+        for path, content in version.patched.items():
+            write_source(version.root, path, old=version.originals[path], new=content)
+            written.append(path)
+    except FaultlensError as error:
+        for path in written:
+            write_source(version.root, path, old=version.patched[path], new=version.originals[path])
+        trace.note("apply", "write", error=error.cause, paths=[])
+        return replace(result, warnings=(*result.warnings, f"The patch was not applied. {error.cause} {error.next_step}"))
+    trace.note("apply", "write", paths=written)
+    return replace(result, applied=True)

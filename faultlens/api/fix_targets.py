@@ -1,0 +1,101 @@
+"""What `fix` may edit, whether it has tests to run, and which findings it aims at."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from faultlens.api.check import _chosen, _ignored_by_file
+from faultlens.api.testing import StrPath
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.findings import Finding
+from faultlens.engine.project import Project, find_project, is_test_name
+from faultlens.repair.linting import Linter
+from faultlens.repair.proposers.rewrites import identity
+from faultlens.repair.versions import Version
+from faultlens.rules.baseline import new_findings, read_baseline
+from faultlens.rules.registry import installed_rules
+from faultlens.rules.survey import Plan
+from faultlens.rules.targets import find_targets
+
+_SETTINGS_IN_PYTHON = ("setup.py", "noxfile.py", "sitecustomize.py")
+
+
+@dataclass(frozen=True)
+class Scope:
+    project: Project
+    plan: Plan
+    editable: list[str]
+    is_one_file: bool
+    has_tests: bool
+    warnings: list[str]
+
+
+def find_scope(path: Path, pytest_args: Sequence[str], *, run_tests: bool) -> Scope:
+    """A path that holds tests narrows the tests. Any other path narrows what may be edited."""
+    find_project(path)  # for its error, if there is no such path
+    targets = find_targets([path])
+    project = targets.project
+    is_one_file = path.is_file() and not is_test_name(path.name)
+    if is_one_file and path.suffix not in (".py", ".pyw", ""):
+        raise FaultlensError(f"{path} is not a Python file.", "Give a .py file or a project's folder.")
+    tests = [file for file in targets.context if _holds_tests(file)]
+    if is_one_file and project.marker is None:  # a script among other downloads has nothing to do with their tests
+        tests = [file for file in tests if file.rpartition("/")[0] in ("", "test", "tests", targets.files[0].rpartition("/")[0])]
+    has_tests = run_tests and bool(tests or pytest_args)
+    sources = [file for file in project.source_files(targets.context) if file not in _SETTINGS_IN_PYTHON]
+    names_tests = has_tests and any(map(_holds_tests, targets.files))
+    editable = sources if names_tests else sorted(set(sources).intersection(targets.files))
+    if not editable and not has_tests:
+        raise FaultlensError(
+            f"There is nothing in {path} that fix may edit: it never changes tests, their settings or excluded files.",
+            "Give a source file or folder. `faultlens check --fix` rewrites any file.",
+        )
+    registry = installed_rules()
+    plan = Plan(
+        project=project,
+        registry=registry,
+        rules=_chosen(registry, project, None, ()),
+        targets=sources if has_tests else editable,
+        context=targets.context,
+        ignored=_ignored_by_file(registry, project, sources),
+    )
+    return Scope(project, plan, editable, is_one_file, has_tests, [*targets.warnings, *registry.errors])
+
+
+def _holds_tests(path: str) -> bool:
+    return is_test_name(path) and not path.endswith("conftest.py")
+
+
+def choose_findings(
+    scope: Scope, linter: Linter, first: Version, file: StrPath | None
+) -> Callable[[Sequence[Finding]], list[Finding]]:
+    """What picks the targets from a version's findings. Notes on `file` are added to the scope's warnings."""
+    if file is None:
+        baseline = scope.project.settings.baseline
+        accepted = read_baseline(scope.project.root / baseline) if baseline else Counter()
+        return lambda findings: [one for one in new_findings(findings, accepted) if one.path in first.originals]
+    listed = _read_findings(Path(file))
+    present = [finding for finding in linter.findings(first) if finding.path in first.originals]
+    named = [finding for finding in present if (finding.rule, finding.path, finding.line) in listed]
+    if missing := sorted(listed - {(finding.rule, finding.path, finding.line) for finding in named}):
+        rule, path, line = missing[0]
+        scope.warnings.append(
+            f"{len(missing)} of the findings in {file} are left out, such as {rule} at {path}:{line}: "
+            "`check` no longer reports them there, or fix may not edit their file."
+        )
+    kinds = {(finding.rule, finding.path) for finding in named}
+    others = set(map(identity, present)) - set(map(identity, named))
+    return lambda findings: [one for one in findings if (one.rule, one.path) in kinds and identity(one) not in others]
+
+
+def _read_findings(file: Path) -> set[tuple[str, str, int]]:
+    advice = "Give a file that `faultlens check --format json` wrote."
+    try:
+        entries = json.loads(file.read_bytes())["findings"]
+        return {(str(entry["rule"]), str(entry["path"]), int(entry["line"])) for entry in entries}
+    except OSError as error:
+        raise FaultlensError(f"Cannot read {file}: {error.strerror}.", advice) from None
+    except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
+        raise FaultlensError(f"{file} does not hold a list of findings.", advice) from None

@@ -1,0 +1,63 @@
+"""A round whose target is findings: each proposer in turn, with `check` and any tests as the gate."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from faultlens.engine.edits import UnfaithfulEdit
+from faultlens.engine.findings import Finding
+from faultlens.repair.loop import Work
+from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.versions import Version
+from faultlens.rules.registry import SYNTAX_ERROR
+
+
+@dataclass(frozen=True)
+class Findings:
+    choose: Callable[[Sequence[Finding]], list[Finding]]  # those that are the target
+
+    def remaining(self, work: Work, version: Version | None = None) -> list[Finding]:
+        return self.choose(work.verifier.linter.findings(version or work.version))
+
+    def problems(self, work: Work) -> int:
+        return len(self.remaining(work))
+
+    def improve(self, work: Work) -> None:
+        for proposer in work.proposers:
+            if work.seconds_left > 0:
+                work.show(f"Asking {proposer.name}")
+                started = time.monotonic()
+                proposals = proposer.propose(Situation(version=work.version, findings=self.remaining(work)))
+                self._adopt(work, list(proposals))
+                work.seconds_left -= time.monotonic() - started
+
+    def _adopt(self, work: Work, proposals: list[Proposal]) -> None:
+        """All at once if they pass together, since that takes one check and one test run; else each half."""
+        if not proposals:
+            return
+        objection = self._keep_unless_objected(work, proposals)
+        if objection and len(proposals) > 1:
+            self._adopt(work, proposals[: len(proposals) // 2])
+            self._adopt(work, proposals[len(proposals) // 2 :])
+            return
+        for proposal in proposals:
+            work.note_attempt(proposal, objection)
+            if objection:
+                work.warnings.append(f"{proposal.source.path}: “{proposal.title}” was rejected, as {objection}.")
+
+    def _keep_unless_objected(self, work: Work, proposals: list[Proposal]) -> str | None:
+        try:
+            version = work.version.changed({one.source.path: one.patched().data for one in proposals})
+        except UnfaithfulEdit as reason:
+            return str(reason)
+        if _size(self.remaining(work, version)) >= _size(self.remaining(work)):
+            return "it leaves no fewer findings"
+        verdict = work.verifier.verify(work.version, version, work.run, work.flaky, must_fix=False)
+        if verdict.objection is None:
+            work.keep(version, verdict.run, [one.as_change(work.trace.round) for one in proposals])
+        return verdict.objection
+
+
+def _size(findings: list[Finding]) -> tuple[int, int]:
+    """A file that starts to parse is better, however many findings it then shows."""
+    return sum(finding.rule == SYNTAX_ERROR for finding in findings), len(findings)

@@ -1,0 +1,57 @@
+"""`check`, on versions that exist only in memory."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from faultlens.engine.cache.building import collector_paused
+from faultlens.engine.findings import Finding
+from faultlens.engine.index.loading import load_index
+from faultlens.engine.index.resolution import Index
+from faultlens.repair.versions import Version
+from faultlens.rules.fixing import fix_project
+from faultlens.rules.registry import SYNTAX_ERROR
+from faultlens.rules.survey import Plan, Survey
+
+
+class Linter:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.warnings: list[str] = []
+        self._known: dict[Version, list[Finding]] = {}
+
+    def findings(self, version: Version) -> list[Finding]:
+        if version not in self._known:
+            with collector_paused():
+                survey = Survey(self.plan, version.patched)
+            self._known[version] = survey.findings
+            self.warnings += [*survey.warnings, *survey.errors]
+        return self._known[version]
+
+    def new_errors(self, before: Version, after: Version) -> list[Finding]:
+        """A file that did not parse was hiding its findings, and those about it in other files: they are not new."""
+        old = [finding for finding in self.findings(before) if finding.severity == "error"]
+        errors = [finding for finding in self.findings(after) if finding.severity == "error"]
+        edited = {path for path, content in after.patched.items() if content != before.content(path)}
+        mended = edited & {finding.path for finding in old if finding.rule == SYNTAX_ERROR}
+        if mended == edited:
+            return [finding for finding in errors if finding.rule == SYNTAX_ERROR and finding.path in edited]
+        grown = Counter((one.path, one.rule) for one in errors) - Counter((one.path, one.rule) for one in old)
+        messages = {finding.message for finding in old}
+        new = [one for one in errors if (one.path, one.rule) in grown and one.path not in mended]
+        return sorted(new, key=lambda finding: finding.message in messages)
+
+    def rewritten(
+        self, version: Version, targets: Sequence[Finding], is_wanted: Callable[[Finding], bool]
+    ) -> dict[str, tuple[bytes, list[Finding]]]:
+        """For each file, its content after the rewrites for the wanted findings, and those findings."""
+        plan = replace(self.plan, targets=sorted({finding.path for finding in targets}))
+        repairs = fix_project(plan, version.patched, lambda found: [one for one in found if one.fix and is_wanted(one)])
+        self.warnings += [*repairs.warnings, *repairs.errors]
+        return {
+            path: (new, [finding for finding in repairs.fixed if finding.path == path])
+            for path, (_, new) in repairs.changes.items()
+        }
+
+    def index(self, version: Version) -> Index:
+        return load_index(self.plan.project, paths=self.plan.context, overlay=version.patched)

@@ -1,0 +1,70 @@
+"""The bounded loop: find the problems, try to improve on them, and keep what was verified."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from faultlens.engine.repairs import Change, Round, StopReason
+from faultlens.execution.runs import Run
+from faultlens.repair.proposals import Proposal, Proposer
+from faultlens.repair.trace import Trace
+from faultlens.repair.verifier import Verifier
+from faultlens.repair.versions import Version
+
+
+@dataclass(kw_only=True)
+class Work:
+    """The best version so far, and what it has taken. A version gets here only through the verifier."""
+
+    version: Version
+    run: Run | None  # of that version
+    proposers: Sequence[Proposer]
+    verifier: Verifier
+    trace: Trace
+    show: Callable[[str], None]
+    seconds_left: float
+    attempts: int = 0
+    flaky: set[str] = field(default_factory=set)
+    changes: list[Change] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def note_attempt(self, proposal: Proposal, objection: str | None, fixed: Sequence[str] = ()) -> None:
+        self.attempts += 1
+        if self.trace.is_kept:
+            place = {"path": proposal.source.path, "line": proposal.line, "code": proposal.excerpt()}
+            self.trace.note(
+                "propose", "try", error=objection, proposer=proposal.proposer, title=proposal.title, **place, fixed=fixed
+            )
+
+    def keep(self, version: Version, run: Run | None, changes: Sequence[Change]) -> None:
+        self.version, self.run = version, run
+        self.changes += changes
+        for one in changes:
+            self.trace.note("loop", "keep", proposer=one.proposer, title=one.title, path=one.path, line=one.line)
+
+
+class Goal(Protocol):
+    def problems(self, work: Work) -> int: ...
+
+    def improve(self, work: Work) -> None:
+        """One round. Whatever it keeps has fewer problems, or shows problems that were hidden."""
+
+
+def run_loop(work: Work, goal: Goal, max_rounds: int) -> StopReason:
+    while problems := goal.problems(work):
+        if len(work.rounds) == max_rounds:
+            return "max-iterations"
+        if work.seconds_left <= 0:
+            return "budget"
+        work.trace.round = number = len(work.rounds) + 1
+        work.trace.note("loop", "round", problems=problems)
+        attempts, version = work.attempts, work.version
+        goal.improve(work)
+        left = goal.problems(work)
+        work.rounds.append(
+            Round(number=number, attempts=work.attempts - attempts, problems_before=problems, problems_after=left)
+        )
+        if left and work.version is version:
+            return "budget" if work.seconds_left <= 0 else "no-improvement"
+    return "clean"

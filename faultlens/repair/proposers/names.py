@@ -1,0 +1,177 @@
+"""Misspelt names and attributes, and missing imports."""
+
+import ast
+import builtins
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any
+
+from faultlens.engine.edits import Edit
+from faultlens.engine.index.resolution import Index
+from faultlens.repair.linting import Linter
+from faultlens.repair.mutations.scope import Scope
+from faultlens.repair.mutations.text import Text
+from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.proposers.imports import import_edit, imports_for, standard_members
+from faultlens.repair.swaps import outermost_function
+
+_IN_A_FAILURE = re.compile(
+    r"(?:^name|local variable|has no attribute|cannot import name|unexpected keyword argument|No module named) '(\w+)'"
+)
+_NAME_RULES = ("undefined-name", "missing-module-attribute", "missing-import-name")
+_OF_OTHER_LANGUAGES = {"true": "True", "false": "False", "null": "None", "nil": "None", "none": "None", "this": "self"}
+_OF_OTHER_LANGUAGES |= {"xrange": "range", "unicode": "str", "basestring": "str", "raw_input": "input", "length": "len"}
+_OF_OTHER_LANGUAGES |= {"push": "append", "add": "append", "append": "add", "trim": "strip", "iteritems": "items"}
+_BUILT_IN_MEMBERS = sorted({name for kind in (str, bytes, list, dict, set, int, float) for name in dir(kind)})
+_LEAST_LIKENESS, _LEAST_LIKENESS_UNTESTED = 0.55, 0.8
+_MAX_GUESSES, _MAX_NAMES = 4, 12
+
+
+@dataclass(frozen=True)
+class _Guess:
+    likeness: float
+    title: str
+    text: Text
+    line: int
+    edits: tuple[Edit, ...]
+
+
+@dataclass
+class Names:
+    linter: Linter
+    name: str = "names"
+
+    def propose(self, situation: Situation) -> Iterator[Proposal]:
+        unknown = _unknown_names(situation)
+        if not unknown:
+            return
+        index = self.linter.index(situation.version)
+        ranked = [
+            sorted(_guesses(situation, index, name, places), key=lambda guess: -guess.likeness)[:_MAX_GUESSES]
+            for name, places in unknown
+        ]
+        if situation.failures:
+            yield from (self._proposal([guess]) for guesses in ranked[:_MAX_NAMES] for guess in guesses)
+        by_file: dict[str, list[_Guess]] = {}
+        for guesses in filter(_is_clear, ranked):
+            by_file.setdefault(guesses[0].text.source.path, []).append(guesses[0])
+        # A test that meets two wrong names passes only when both are put right.
+        yield from (self._proposal(all_) for all_ in by_file.values() if len(all_) > 1 or not situation.failures)
+
+    def _proposal(self, guesses: list[_Guess]) -> Proposal:
+        return Proposal(
+            proposer=self.name,
+            title="; ".join(guess.title for guess in guesses),
+            source=guesses[0].text.source,
+            edits=tuple(sorted({edit for guess in guesses for edit in guess.edits})),
+            line=guesses[0].line,
+        )
+
+
+def _is_clear(guesses: list[_Guess]) -> bool:
+    first, second = [*(guess.likeness for guess in guesses), 0, 0][:2]
+    return first >= _LEAST_LIKENESS_UNTESTED and first > second
+
+
+def _unknown_names(situation: Situation) -> list[tuple[str, list[tuple[str, int]]]]:
+    """Each name with the places, all in one file, where it is not found."""
+    places: dict[tuple[str, str], list[tuple[str, int]]] = {}
+    for raised in (one for test in situation.failures if test.failure for one in test.failure.raised if one.frames):
+        if found := _IN_A_FAILURE.search(raised.message):
+            frame = raised.frames[-1]
+            places.setdefault((found[1], frame.path), []).append((frame.path, frame.line))
+    files = {path for _, path in places}
+    for finding in situation.findings:
+        text = finding.rule in _NAME_RULES and situation.version.text(finding.path)
+        if text and (finding.path in files or not situation.failures):
+            span = text.source.lines[finding.end_line - 1][: finding.end_column - 1]
+            if found := re.search(r"(\w+)(?: as \w+)?$", span):
+                places.setdefault((found[1], finding.path), []).append((finding.path, finding.line))
+    return [(name, where) for (name, _), where in places.items()]
+
+
+def _guesses(situation: Situation, index: Index, name: str, places: list[tuple[str, int]]) -> Iterator[_Guess]:
+    path, line = places[0]
+    text = situation.version.text(path)
+    if text is not None:
+        statements = [text.outline.at_line[number] for _, number in places if number in text.outline.at_line]
+        nodes = {node: None for statement in statements for node in ast.walk(statement.node)}
+        variables = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
+        if variables and all(isinstance(node.ctx, ast.Load) for node in variables):
+            scope = Scope(text, (outermost_function(statements[0]) or statements[0]).node)
+            yield from _for_a_variable(scope, index, variables)
+        yield from _for_a_member(text, index, name, line, nodes)
+    if situation.failures:
+        yield from _for_a_definition(situation, index, name)
+
+
+def _close(name: str, known: Iterable[str]) -> Iterator[tuple[float, str]]:
+    for other in sorted(set(known) - {name}):
+        matcher = SequenceMatcher(None, name.lower(), other.lower())
+        if _OF_OTHER_LANGUAGES.get(name) == other:
+            yield 0.95, other
+        elif matcher.quick_ratio() == 1 and len(name) > 3:  # the same letters, in another order or case
+            yield max(0.85, matcher.ratio() - 0.01), other
+        elif matcher.quick_ratio() >= _LEAST_LIKENESS and matcher.ratio() >= _LEAST_LIKENESS:
+            yield matcher.ratio(), other
+
+
+def _for_a_variable(scope: Scope, index: Index, uses: list[ast.Name]) -> Iterator[_Guess]:
+    text, name, line = scope.text, uses[0].id, uses[0].lineno
+
+    def written(likeness: float, code: str) -> _Guess:
+        edits = tuple(text.overwrite(use, code) for use in uses)
+        return _Guess(likeness, f"Write `{code}` for `{name}`", text, line, edits)
+
+    is_dotted = isinstance(text.parents[uses[0]], ast.Attribute)
+    for position, statement in enumerate(imports_for(name, index, text.source.path, is_dotted=is_dotted)):
+        yield _Guess(0.97 - position / 10, f"Add `{statement}`", text, line, (import_edit(text, statement),))
+    variables = scope.variables(uses[0])
+    for likeness, other in _close(name, [*scope.locals, *text.definitions, *dir(builtins)]):
+        yield written(likeness + 0.02 * (other in variables), other)
+        stores = [node for node in scope.nodes if isinstance(node, ast.Name) and node.id == other]
+        if other in scope.unread and stores:
+            edits = tuple(text.overwrite(node, name) for node in stores)
+            yield _Guess(likeness - 0.05, f"Write `{name}` for `{other}`", text, stores[0].lineno, edits)
+    module = index.modules.get(text.source.path)
+    members = {symbol.short_name for symbol in module.symbols if "." in symbol.local_name} if module else set()
+    if "self" in scope.locals and name in members:
+        yield written(0.96, f"self.{name}")
+    yield from (written(0.5 + 0.04 * (other in scope.unread), other) for other in variables)
+
+
+def _for_a_member(text: Text, index: Index, name: str, line: int, nodes: Iterable[Any]) -> Iterator[_Guess]:
+    """An attribute, a keyword argument, or something that is imported."""
+    starts, known = [], {symbol.short_name for symbol in index.symbols()}
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and node.attr == name:
+            starts.append(text.end(node) - len(name))
+            members = standard_members(text.of(node.value))
+            known = set(members) if members else known.union(_BUILT_IN_MEMBERS, (one.attr for one in text.attributes))
+        elif isinstance(node, ast.keyword) and node.arg == name:
+            starts.append(text.start(node))
+            known = {"key", "reverse", *(one[0] for symbol in index.symbols() for one in symbol.parameters or ())}
+        elif isinstance(node, ast.alias) and node.name == name:
+            starts.append(text.start(node))
+            uses = [use for use in text.parents if isinstance(use, ast.Name) and use.id == name and not node.asname]
+            starts += map(text.start, uses)
+            module = getattr(text.parents[node], "module", None)
+            known = set(standard_members(module) or known) if module else {*sys.stdlib_module_names}
+    for likeness, other in _close(name, known) if starts else ():
+        edits = tuple(Edit(start, start + len(name), other) for start in starts)
+        yield _Guess(likeness, f"Write `{other}` for `{name}`", text, line, edits)
+
+
+def _for_a_definition(situation: Situation, index: Index, name: str) -> Iterator[_Guess]:
+    """The use may be right, and the definition misspelt."""
+    symbols = [symbol for symbol in index.symbols() if symbol.path in situation.version.originals]
+    for likeness, other in _close(name, (symbol.short_name for symbol in symbols)):
+        symbol = next(symbol for symbol in symbols if symbol.short_name == other)
+        if likeness >= _LEAST_LIKENESS_UNTESTED and (text := situation.version.text(symbol.path)):
+            start = text.line_start(symbol.line)
+            if found := re.compile(rf"\b{re.escape(other)}\b").search(text.source.text, start):
+                edits = (Edit(*found.span(), name),)
+                yield _Guess(likeness - 0.03, f"Rename `{other}` to `{name}`", text, symbol.line, edits)

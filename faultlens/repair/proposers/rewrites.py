@@ -1,0 +1,61 @@
+"""The rewrites that come with the rules."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from faultlens.engine.findings import Finding
+from faultlens.engine.sources import decode_source
+from faultlens.repair.linting import Linter
+from faultlens.repair.proposals import Proposal, Situation, edits_between
+
+_MAX_FOR_TESTS = 10
+
+
+@dataclass
+class Rewrites:
+    """Those of one rule, so that a rewrite which the gate rejects does not take other rules' with it."""
+
+    linter: Linter
+    name: str
+
+    def propose(self, situation: Situation) -> Iterator[Proposal]:
+        own = [finding for finding in situation.findings if finding.rule == self.name]
+        fixable = [finding for finding in own if finding.fix and finding.path in situation.version.originals]
+        if situation.failures:
+            for finding in [one for one in fixable if _is_near_a_suspect(one, situation)][:_MAX_FOR_TESTS]:
+                yield from self._proposals(situation, [finding])
+        elif fixable:
+            yield from self._proposals(situation, fixable)
+
+    def _proposals(self, situation: Situation, targets: Sequence[Finding]) -> Iterator[Proposal]:
+        for path, (content, fixed) in self.linter.rewritten(situation.version, targets, self._among(situation, targets)).items():
+            source, fixes = situation.version.source(path), [finding.fix for finding in fixed if finding.fix]
+            if source is not None and fixes:
+                titles = list(dict.fromkeys(fix.title for fix in fixes))
+                yield Proposal(
+                    proposer=self.name,
+                    title="; ".join(titles) + (f" ({len(fixes)} places)" if len(fixes) > len(titles) else ""),
+                    source=source,
+                    edits=edits_between(source.text, decode_source(path, content).text),
+                    line=fixed[0].line,
+                    safe=all(fix.safe for fix in fixes),
+                )
+
+    def _among(self, situation: Situation, targets: Sequence[Finding]) -> Callable[[Finding], bool]:
+        """Lines move and change as rewrites are made, so it is the findings to leave alone that are recognised."""
+        wanted = set(targets)
+        others = set(map(identity, set(self.linter.findings(situation.version)) - wanted)) - set(map(identity, wanted))
+        return lambda finding: finding.rule == self.name and identity(finding) not in others
+
+
+def identity(finding: Finding) -> tuple[str, str, str, str]:
+    return finding.rule, finding.path, finding.message, finding.source_line.strip()
+
+
+def _is_near_a_suspect(finding: Finding, situation: Situation) -> bool:
+    text = situation.version.text(finding.path)
+    statement = text and text.outline.at_line.get(finding.line)
+    return statement is not None and any(
+        suspect.path == finding.path and statement.unit.line <= suspect.line <= statement.unit.end_line
+        for suspect in situation.suspects
+    )

@@ -1,0 +1,76 @@
+"""A ranked search of small edits at the top suspects."""
+
+import re
+from collections.abc import Iterator
+
+from faultlens.engine.edits import Edit
+from faultlens.engine.suspects import Suspect
+from faultlens.repair.mutations.catalog import mutations_of
+from faultlens.repair.mutations.scope import Scope
+from faultlens.repair.mutations.site import Clues, Site
+from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.swaps import outermost_function
+
+_MAX_STATEMENTS = 40
+_MAX_PROPOSALS = 2000
+_TRUST_IN_THE_RANKING = 0.6  # an exponent: at 0 every suspect is as good as the first
+_FOR_NEEDING_A_NEW_PROCESS = 0.2  # such a trial takes as long as dozens of others
+_MAX_WORDS = 30
+_QUOTED = re.compile(r"""'([^'\\\n]{1,40})'|"([^"\\\n]{1,40})\"""")
+
+
+class SmallEdits:
+    name = "search"
+
+    def propose(self, situation: Situation) -> Iterator[Proposal]:
+        best: dict[tuple[str, tuple[Edit, ...]], Proposal] = {}
+        for suspect, site in _sites(situation):
+            source = site.text.source
+            suspicion = suspect.score**_TRUST_IN_THE_RANKING
+            suspicion *= 1 if site.statement.function else _FOR_NEEDING_A_NEW_PROCESS
+            for mutation in mutations_of(site):
+                edits = tuple(sorted(filter(None, (_trimmed(edit, source.text) for edit in mutation.edits))))
+                key, weight = (source.path, edits), suspicion * mutation.weight
+                if edits and _are_apart(edits) and (key not in best or best[key].weight < weight):
+                    best[key] = Proposal(
+                        proposer=self.name,
+                        title=mutation.title,
+                        source=source,
+                        edits=edits,
+                        line=site.statement.line,
+                        weight=weight,
+                        removes_code=mutation.removes,
+                        is_guess=True,
+                    )
+        yield from sorted(best.values(), key=lambda proposal: -proposal.weight)[:_MAX_PROPOSALS]
+
+
+def _sites(situation: Situation) -> Iterator[tuple[Suspect, Site]]:
+    raised = [one for test in situation.failures if test.failure for one in test.failure.raised]
+    words = dict.fromkeys(found[1] or found[2] for one in raised for found in _QUOTED.finditer(one.message))
+    clues = Clues(frozenset(one.error for one in raised), list(words)[:_MAX_WORDS])
+    scopes: dict[object, Scope] = {}
+    for suspect in [one for one in situation.suspects if one.path in situation.version.originals][:_MAX_STATEMENTS]:
+        text = situation.version.text(suspect.path)
+        if text is None:
+            continue
+        # In `if x: y`, one line holds two statements.
+        for statement in [one for one in text.outline.statements if one.line == suspect.line]:
+            owner = (outermost_function(statement) or statement).node
+            if owner not in scopes:
+                scopes[owner] = Scope(text, owner)
+            yield suspect, Site(text, scopes[owner], statement, clues)
+
+
+def _trimmed(edit: Edit, text: str) -> Edit | None:
+    """Without the end that it leaves the same, so that two ways to one result are seen to be one. None if that is all."""
+    start, end, new = edit.start, edit.end, edit.text
+    while new and start < end and text[start] == new[0]:
+        start, new = start + 1, new[1:]
+    while new and start < end and text[end - 1] == new[-1]:
+        end, new = end - 1, new[:-1]
+    return Edit(start, end, new) if new or start < end else None
+
+
+def _are_apart(edits: tuple[Edit, ...]) -> bool:
+    return all(one.end <= other.start for one, other in zip(edits, edits[1:], strict=False))

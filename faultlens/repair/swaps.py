@@ -1,0 +1,62 @@
+"""What a proposal means to a test run: the function whose code it replaces, and the tests that can notice."""
+
+import ast
+from collections.abc import Sequence
+
+from faultlens.engine.outline import FunctionNode, Statement
+from faultlens.execution.runs import Run, TestRecord, block_keys
+from faultlens.execution.trials import Swap
+from faultlens.repair.mutations.text import Text
+from faultlens.repair.proposals import Proposal
+
+
+def outermost_function(statement: Statement) -> Statement | None:
+    function = statement.function or (statement if isinstance(statement.node, FunctionNode) else None)
+    while function and function.function:
+        function = function.function
+    return function
+
+
+def swap_for(proposal: Proposal, text: Text) -> Swap | None:
+    """None unless all of its edits lie in the body of one function."""
+    statement = text.outline.at_line.get(proposal.line)
+    function = statement and outermost_function(statement)
+    if function is None or not isinstance(node := function.node, FunctionNode):
+        return None
+    start, end = text.line_start(node.lineno), text.line_start((node.end_lineno or node.lineno) + 1)
+    body = min(text.start(node.body[0]), text.line_start(function.end_line + 1))
+    if min(proposal.edits).start < body or max(edit.end for edit in proposal.edits) > end:
+        return None
+    classes, above = [], function.parent
+    while above:
+        classes += [above.node] if isinstance(above.node, ast.ClassDef) else []
+        above = above.parent
+    classes.reverse()
+    # The classes are kept for `super()` and private names, and the blank lines for the line numbers.
+    headers = ["if 1:\n"] * bool(text.indent([*classes, node][0]))
+    headers += [f"{text.indent(owner)}class {owner.name}:\n" for owner in classes]
+    code = "".join(headers) + "\n" * (node.lineno - 1 - len(headers)) + proposal.between(start, end)
+    return Swap(text.source.path, function.first_line, (*(owner.name for owner in classes), node.name), code)
+
+
+class Coverage:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._found: dict[tuple[str, int, int, str], list[TestRecord]] = {}
+
+    def tests(self, path: str, first: int, last: int, outcome: str) -> Sequence[TestRecord]:
+        """Those with that outcome that run any of the lines."""
+        question = (path, first, last, outcome)
+        if question not in self._found:
+            offset = self._run.table.offsets.get(path)
+            wanted = set() if offset is None else set(range(offset + first, offset + last + 1))
+            self._found[question] = [
+                test
+                for test in self._run.tests
+                if test.outcome == outcome and any(not wanted.isdisjoint(block_keys(one)) for one in _blocks(test))
+            ]
+        return self._found[question]
+
+
+def _blocks(test: TestRecord) -> tuple[bytes, ...]:
+    return (*test.blocks, *test.alone)

@@ -1,0 +1,51 @@
+"""The project with some patches made, held in memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from faultlens.engine.sources import Source, UnusableSource, decode_source, read_bytes
+from faultlens.repair.mutations.text import Text
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    root: Path
+    originals: Mapping[str, bytes]  # the files that may be edited, as they were at the start
+    patched: Mapping[str, bytes] = field(default_factory=dict)
+    _texts: dict[str, Text | None] = field(default_factory=dict)
+
+    def content(self, path: str) -> bytes:
+        return self.patched[path] if path in self.patched else self.originals[path]
+
+    def source(self, path: str) -> Source | None:
+        """None if the file may not be edited, or is not text."""
+        try:
+            return decode_source(path, self.content(path)) if path in self.originals else None
+        except UnusableSource:
+            return None
+
+    def text(self, path: str) -> Text | None:
+        """None also if it does not parse."""
+        if path not in self._texts:
+            try:
+                source = self.source(path)
+                self._texts[path] = source and Text(source)
+            except (SyntaxError, UnusableSource):
+                self._texts[path] = None
+        return self._texts[path]
+
+    def changed(self, files: Mapping[str, bytes]) -> "Version":
+        return Version(self.root, self.originals, {**self.patched, **files})
+
+
+def first_version(root: Path, editable: list[str]) -> Version:
+    """A link is left out, since an edit to it would land on some other file."""
+    originals = {}
+    for path in editable:
+        try:
+            if (root / path).resolve() == root / path:
+                originals[path] = read_bytes(root, path)
+        except UnusableSource:
+            continue
+    return Version(root, originals)

@@ -1,0 +1,28 @@
+"""The report for programs."""
+
+import json
+from dataclasses import asdict
+
+from faultlens.engine.repairs import FixResult
+from faultlens.reports.findings import _record
+
+
+def render(result: FixResult) -> bytes:
+    document = {
+        "schema": 1,
+        "status": result.status,
+        "stop_reason": result.stop_reason,
+        "diff": result.diff().decode("utf-8", "surrogateescape"),
+        "attempts": result.attempts,
+        "applied": result.applied,
+        "changes": list(map(asdict, result.changes)),
+        "rounds": list(map(asdict, result.rounds)),
+        "sandbox": result.sandbox,
+        "passed": result.passed,
+        "failing": result.failing,
+        "flaky": result.flaky,
+        "findings": list(map(_record, result.findings)),
+        "suspects": list(map(asdict, result.suspects)),
+        "warnings": result.warnings,
+    }
+    return json.dumps(document, indent=2).encode() + b"\n"

@@ -1,0 +1,49 @@
+"""A summary and then the patch. `git apply` passes over the summary, as it does over a commit message."""
+
+import click
+
+from faultlens.engine.repairs import FixResult
+from faultlens.engine.secrets import mask_secrets
+from faultlens.reports.repair.wording import cautions, effort, evidence, headline, next_step, readable_diff
+from faultlens.reports.text import printable
+
+_MAX_LISTED = 10
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def render(result: FixResult) -> bytes:
+    patch = result.diff()
+    return "".join(f"{line}\n" for line in _summary(result)).encode() + b"\n" * bool(patch) + patch
+
+
+def render_for_a_screen(result: FixResult) -> str:
+    """In colour, with secrets masked and nothing that could steer the terminal."""
+    first, *others = _summary(result)
+    patch = [click.style(printable(line), fg=_COLOURS.get(line[:1])) for line in readable_diff(result)]
+    return "\n".join([click.style(first, bold=True), *others, *[""] * bool(patch), *patch]) + "\n"
+
+
+def _summary(result: FixResult) -> list[str]:
+    """Lines that hold others' text are indented, so that none can be taken for a part of the patch."""
+    lines = [headline(result), evidence(result), *([effort(result)] if result.rounds else [])]
+    for change in result.changes:
+        lines += ["", f"  {change.path}:{change.line}  {change.title}  [{change.proposer}]"]
+        lines += _listed([f"    fixes {name}" for name in change.tests], 3)
+        lines += [f"    {caution}" for caution in cautions(change)]
+        lines += [f"      {one.path}:{one.line}  {one.code or '(removed)'}" for one in change.alternatives]
+    sections = {
+        "Still failing:": [f"  {name}" for name in result.failing],
+        "Suspects:": [
+            f"  {one.path}:{one.line}  in {one.name}" + "".join(f": {reason}" for reason in one.reasons[:1])
+            for one in result.suspects
+        ],
+        "Findings that remain:": [f"  {one.path}:{one.line}  {one.rule}: {one.message}" for one in result.findings],
+    }
+    for title, rows in sections.items():
+        lines += ["", title, *_listed(rows, _MAX_LISTED)] if rows else []
+    lines += ["", next_step(result)] if result.changes else []
+    return [printable(mask_secrets(line)) for line in lines]
+
+
+def _listed(rows: list[str], most: int) -> list[str]:
+    return rows if len(rows) <= most else [*rows[:most], f"    and {len(rows) - most:,} more"]

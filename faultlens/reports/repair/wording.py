@@ -1,0 +1,83 @@
+"""What the reports for people have in common. A patch "passes the tests"; nothing here calls it correct."""
+
+from difflib import unified_diff
+
+from faultlens.engine.repairs import Change, FixResult
+from faultlens.engine.secrets import mask_secrets
+from faultlens.engine.sources import UnusableSource, decode_source
+from faultlens.rules.catalog.hardcoded_secret import without_secrets
+
+STOPS = {
+    "clean": "nothing is left to fix",
+    "no-improvement": "no candidate improved on the last version",
+    "max-iterations": "the last round is over; --max-rounds allows more",
+    "budget": "the time is up; --budget allows more",
+}
+_SANDBOXES = {"bubblewrap": "a bubblewrap sandbox", "unshare": "an unshare sandbox", "guard": "a copy, with no sandbox"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def headline(result: FixResult) -> str:
+    left = counted(len(result.findings), "finding") if result._found else counted(len(result.failing), "failing test")
+    match result.status:
+        case "fixed" if result._found:
+            return "This patch leaves no targeted finding"
+        case "fixed":
+            return "This patch passes the tests"
+        case "partial":
+            return f"This patch helps, and leaves {left}"
+        case "unfixed":
+            return f"No patch was found for {left}"
+    if result.sandbox is None or result.failing:
+        return "Nothing to fix: there are no findings to aim at"
+    return "Nothing to fix: no test fails" + (", except by chance" if result.flaky else "")
+
+
+def evidence(result: FixResult) -> str:
+    if result.sandbox is None:
+        return "No test ran" + (", so only `check` and the compiler have seen the patch." if result.changes else ".")
+    tests = f"{result.passed:,} of {counted(result.passed + len(result.failing), 'test')} pass"
+    return f"{tests}{' with the patch' * bool(result.changes)}, run in {_SANDBOXES[result.sandbox]}."
+
+
+def effort(result: FixResult) -> str:
+    tried = f"{counted(result.attempts, 'candidate')} tried in {counted(len(result.rounds), 'round')}"
+    return f"{tried}. Stopped as {result.stop_reason}: {STOPS[result.stop_reason]}."
+
+
+def next_step(result: FixResult) -> str:
+    if not result.changes:
+        return ""
+    return "The patch has been applied." if result.applied else "Nothing was written: --apply writes the patch."
+
+
+def cautions(change: Change) -> list[str]:
+    said = []
+    if not change.safe and not change.tests:
+        said.append("unsafe: it may change what the code does")
+    if change.removes_code:
+        said.append("it removes behaviour, which is also the easiest way to satisfy weak tests")
+    if change.alternatives:
+        said.append(f"the tests cannot tell it from {counted(len(change.alternatives), 'other edit')}")
+    return said
+
+
+def readable(path: str, content: bytes) -> str:
+    """A file's text with its secrets masked."""
+    try:
+        text = decode_source(path, content).text
+    except UnusableSource:
+        text = content.decode("utf-8", "replace")
+    return "\n".join(map(without_secrets, mask_secrets(text).split("\n")))
+
+
+def readable_diff(result: FixResult) -> list[str]:
+    """The patch for reading, not for applying."""
+    lines: list[str] = []
+    for path, versions in result._files.items():
+        old, new = (readable(path, content).removesuffix("\n").split("\n") for content in versions)
+        lines += unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm="")
+    return lines
