@@ -34,7 +34,9 @@ from faultlens.repair.versions import Version, first_version
 
 _RANKED_STATEMENTS = 100
 _SHOWN_SUSPECTS = 5
-_OF_THE_SANDBOX = re.compile("Network is unreachable|name resolution|Connection refused|Read-only file|faultlens (lets|runs)")
+_OF_THE_SANDBOX = re.compile(
+    "Network is unreachable|name resolution|Connection refused|Read-only file|faultlens (lets|runs)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,8 +93,8 @@ def repair(request: Request, progress: Progress) -> FixResult:
         linter, version = Linter(scope.plan), first_version(scope.project.root, scope.editable)
         of_findings = Findings(choose_findings(scope, linter, version, request.findings))
         of_tests = _failing_tests(request, scope, cleanup) if scope.has_tests else None
-        confinement = of_tests and of_tests.confinement
-        run = confinement and _baseline(confinement, trace, show)
+        confinement = of_tests.confinement if of_tests else None
+        run = _baseline(confinement, trace, show) if confinement else None
         if run is not None:
             tests = set(run.test_files).difference(scope.project.source_files(scope.editable, run.test_files))
             version = replace(version, originals={p: data for p, data in version.originals.items() if p not in tests})
@@ -177,7 +179,7 @@ def _result(work: Work, scope: Scope, first: Version, goal: FailingTests | Findi
         applied=False,
         changes=tuple(work.changes),
         rounds=tuple(work.rounds),
-        sandbox=confinement and confinement.sandbox.kind,
+        sandbox=confinement.sandbox.kind if confinement else None,
         passed=sum(test.outcome == "passed" for test in tests),
         failing=tuple(test.id for test in tests if test.outcome == "failed" and test.id not in flaky),
         flaky=tuple(flaky),
@@ -219,6 +221,8 @@ def _applied(result: FixResult, version: Version, trace: Trace) -> FixResult:
         for path in written:
             write_source(version.root, path, old=version.patched[path], new=version.originals[path])
         trace.note("apply", "write", error=error.cause, paths=[])
-        return replace(result, warnings=(*result.warnings, f"The patch was not applied. {error.cause} {error.next_step}"))
+        return replace(
+            result, warnings=(*result.warnings, f"The patch was not applied. {error.cause} {error.next_step}")
+        )
     trace.note("apply", "write", paths=written)
     return replace(result, applied=True)

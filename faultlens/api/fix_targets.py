@@ -42,7 +42,11 @@ def find_scope(path: Path, pytest_args: Sequence[str], *, run_tests: bool) -> Sc
         raise FaultlensError(f"{path} is not a Python file.", "Give a .py file or a project's folder.")
     tests = [file for file in targets.context if _holds_tests(file)]
     if is_one_file and project.marker is None:  # a script among other downloads has nothing to do with their tests
-        tests = [file for file in tests if file.rpartition("/")[0] in ("", "test", "tests", targets.files[0].rpartition("/")[0])]
+        tests = [
+            file
+            for file in tests
+            if file.rpartition("/")[0] in ("", "test", "tests", targets.files[0].rpartition("/")[0])
+        ]
     has_tests = run_tests and bool(tests or pytest_args)
     sources = [file for file in project.source_files(targets.context) if file not in _SETTINGS_IN_PYTHON]
     names_tests = has_tests and any(map(_holds_tests, targets.files))

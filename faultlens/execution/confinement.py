@@ -88,7 +88,9 @@ class _SandboxedWorker(Worker):
         events = str(self.stem.with_suffix(".events").resolve())
         for status in Path("/proc").glob("[0-9]*/status"):
             with contextlib.suppress(OSError):
-                is_named_so = re.search(rf"^NSpid:(?:\t\d+)+\t{int(self.stem.name)}$", status.read_text("latin-1"), re.M)
+                is_named_so = re.search(
+                    rf"^NSpid:(?:\t\d+)+\t{int(self.stem.name)}$", status.read_text("latin-1"), re.M
+                )
                 if is_named_so and events in map(os.path.realpath, status.with_name("fd").iterdir()):
                     return int(status.parent.name)
         return _NO_PROCESS

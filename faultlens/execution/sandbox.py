@@ -72,7 +72,8 @@ def choose_sandbox(
     installation: Installation, workspace: Workspace, *, allow_network: bool
 ) -> tuple[Sandbox, list[str]]:
     """The first kind in which the project's Python starts, and why each one before it would not do."""
-    needed, refusals = (*installation.needed_paths(), PROBE_FOLDER), []
+    needed = (*installation.needed_paths(), PROBE_FOLDER)
+    refusals: list[str] = []
     for kind, tool in _TOOLS.items() if sys.platform == "linux" else ():
         sandbox = Sandbox(kind, allow_network, needed)
         refusal = _refusal(sandbox, installation, workspace) if shutil.which(tool) else "it is not installed"

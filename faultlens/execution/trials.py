@@ -19,6 +19,7 @@ from faultlens.execution.supervisor import PROBE_FOLDER
 
 _LEAST_SECONDS_TO_COLLECT = 60.0
 _SECONDS_OF_GRACE = 5.0
+_SECONDS_TO_EXIT = 0.5
 
 Ending = Literal["done", "timeout", "crash", "unswappable"]
 
@@ -55,7 +56,7 @@ class Outcome:
 
 
 class TrialRunner:
-    """One copy of the project, as `base` changes it. It runs one trial at a time, and another thread may interrupt that."""
+    """One copy of the project, as `base` changes it. It runs one trial at a time."""
 
     def __init__(self, confinement: Confinement, name: str, base: Mapping[str, bytes]) -> None:
         self._confinement = confinement
@@ -68,11 +69,16 @@ class TrialRunner:
         self._imported: set[str] = set()
         self._groups: list[ProcessGroup] = []
         self._starting = threading.Lock()
+        self._is_busy = False
         self._closed = False
 
     def run(self, trial: Trial, candidate: Candidate | None = None) -> Outcome:
         """With no candidate, the unchanged code runs."""
-        return self._in_fork(trial, candidate) or self._in_new_process(trial, candidate)
+        self._is_busy = True
+        try:
+            return self._in_fork(trial, candidate) or self._in_new_process(trial, candidate)
+        finally:
+            self._is_busy = False
 
     def _in_fork(self, trial: Trial, candidate: Candidate | None) -> Outcome | None:
         if not self._may_fork or not (server := self._server or self._start_server()):
@@ -115,11 +121,10 @@ class TrialRunner:
         """From any thread: the trial that is running ends as a crash, and no other starts."""
         with self._starting:
             self._closed = True
-            for group in self._groups:
-                group.kill()
+            while self._is_busy and self._groups:
+                self._groups.pop().kill()
 
     def close(self) -> None:
-        self.interrupt()
         self._stop_server()
         shutil.rmtree(self._workspace.root.parent, ignore_errors=True)
 
@@ -145,9 +150,9 @@ class TrialRunner:
 
     def _end(self, group: ProcessGroup) -> None:
         with self._starting:
-            if not self._closed:
+            if group in self._groups:
+                self._groups.remove(group)
                 group.kill()
-            self._groups.remove(group)
 
     def _start_server(self) -> "_Server | None":
         self._lay_out(None)
@@ -167,8 +172,9 @@ class TrialRunner:
 
     def _stop_server(self) -> None:
         if self._server is not None:
-            self._end(self._server.group)
             self._server.pipes.close()
+            self._server.group.wait(_SECONDS_TO_EXIT)
+            self._end(self._server.group)
             self._server = None
 
 

@@ -52,7 +52,9 @@ class FailingTests:
         with Screen(self.confinement, work.version, work.run, work.flaky) as screen:
             try:
                 screen.calibrate()
-                situation = Situation(version=work.version, findings=findings, failures=screen.targets, suspects=suspects)
+                situation = Situation(
+                    version=work.version, findings=findings, failures=screen.targets, suspects=suspects
+                )
                 _search(work, screen, situation)
             finally:
                 work.flaky |= screen.flaky

@@ -34,7 +34,13 @@ class Work:
         if self.trace.is_kept:
             place = {"path": proposal.source.path, "line": proposal.line, "code": proposal.excerpt()}
             self.trace.note(
-                "propose", "try", error=objection, proposer=proposal.proposer, title=proposal.title, **place, fixed=fixed
+                "propose",
+                "try",
+                error=objection,
+                proposer=proposal.proposer,
+                title=proposal.title,
+                **place,
+                fixed=fixed,
             )
 
     def keep(self, version: Version, run: Run | None, changes: Sequence[Change]) -> None:

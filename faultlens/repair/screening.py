@@ -149,7 +149,9 @@ class Screen:
                     ran = {*outcome.passed, *outcome.failed}.difference(prefixes.values())
                     fixed |= {name for name, prefix in prefixes.items() if any(one.startswith(prefix) for one in ran)}
                 if not fixed:
-                    why = "the failing tests still fail" if outcome.ending == "done" else f"it ends in a {outcome.ending}"
+                    why = (
+                        "the failing tests still fail" if outcome.ending == "done" else f"it ends in a {outcome.ending}"
+                    )
                     return Screened(proposal, why, timed_out=outcome.ending == "timeout")
                 broken = self._first_broken(runner, proposal, candidate, least)
             except UnfaithfulEdit as reason:

@@ -11,6 +11,8 @@ from faultlens.repair.linting import Linter
 from faultlens.repair.trace import Trace
 from faultlens.repair.versions import Version
 
+_IN_WORDS = {"skipped": "was skipped", "flaky": "was flaky", "gone": "did not run"}
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -91,9 +93,9 @@ def _is_mended(test: TestRecord, now: dict[str, TestRecord]) -> bool:
 def _harm(baseline: Run, now: dict[str, TestRecord], excused: set[str]) -> str | None:
     for test in baseline.tests:
         outcome = now[test.id].outcome if test.id in now else "gone"
-        allowed = {"passed": ("passed",), "failed": ("passed", "failed"), "skipped": ("passed", "skipped")}
-        if test.id not in excused and outcome not in allowed.get(test.outcome, (outcome,)):
-            return f"{test.id} was {test.outcome} and would be {outcome}"
+        if test.id not in excused and test.outcome != "flaky" and outcome not in ("passed", test.outcome):
+            before, after = (_IN_WORDS.get(one, one) for one in (test.outcome, outcome))
+            return f"{test.id} {before} before, and with it {after}"
     return None
 
 

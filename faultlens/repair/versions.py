@@ -30,7 +30,7 @@ class Version:
         if path not in self._texts:
             try:
                 source = self.source(path)
-                self._texts[path] = source and Text(source)
+                self._texts[path] = Text(source) if source else None
             except (SyntaxError, UnusableSource):
                 self._texts[path] = None
         return self._texts[path]

@@ -11,8 +11,20 @@ from faultlens.repair.mutations.scope import Kind, called_name
 from faultlens.repair.mutations.site import Mutation, Site, change, removal
 from faultlens.repair.mutations.text import ATOM, SIGN
 
-_FUNCTIONS = ("min max", "any all", "sum len max min", "int float round abs", "sorted reversed list set tuple")
-_FUNCTIONS += ("ord chr", "str repr", "str int", "bin hex oct", "floor ceil", "map filter", "copy deepcopy")
+_FUNCTIONS = (
+    "min max",
+    "any all",
+    "sum len max min",
+    "int float round abs",
+    "sorted reversed list set tuple",
+    "ord chr",
+    "str repr",
+    "str int",
+    "bin hex oct",
+    "floor ceil",
+    "map filter",
+    "copy deepcopy",
+)
 _METHODS = (
     "lower upper swapcase title capitalize casefold",
     "islower isupper isalpha isdigit isalnum isspace",
@@ -142,7 +154,9 @@ def _left_out(site: Site, node: ast.Call) -> Iterator[tuple[str, str]]:
         return
     positional = [one for one in (*callee.args.posonlyargs, *callee.args.args) if one.arg not in ("self", "cls")]
     defaults = dict(zip(reversed(positional), reversed(callee.args.defaults), strict=False))
-    defaults |= {one: value for one, value in zip(callee.args.kwonlyargs, callee.args.kw_defaults, strict=True) if value}
+    defaults |= {
+        one: value for one, value in zip(callee.args.kwonlyargs, callee.args.kw_defaults, strict=True) if value
+    }
     for parameter in (*positional[len(node.args) :], *callee.args.kwonlyargs):
         if parameter.arg in variables:
             yield parameter.arg, parameter.arg
@@ -156,6 +170,8 @@ def _wrapped(site: Site, node: Any) -> Iterator[Mutation]:
     text, kind, parent = site.text, site.scope.kind(node), site.parent(node)
     if isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and node.id not in site.scope.locals):
         return
+    if isinstance(parent, ast.Attribute) and isinstance(site.node, ast.Expr) and site.parent(parent) is site.node.value:
+        return  # the call would act on a copy, which only hides that it has been removed
     is_whole = isinstance(parent, ast.stmt | ast.comprehension)
     forms = {"atom": text.operand(node, ATOM), "sign": text.operand(node, SIGN)}
     inside = text.of(node)[1:-1] if isinstance(node, ast.GeneratorExp) else text.operand(node, 1)

@@ -19,7 +19,7 @@ _LEAST_WEIGHT_TO_REPEAT = 0.2
 
 
 def mutations_of(site: Site) -> Iterator[Mutation]:
-    if isinstance(site.node, ast.Assert):  # it is the code's own test
+    if isinstance(site.node, ast.Assert) or site.node not in site.scope.nodes:  # the code's own tests, and docstrings
         return
     twins = _twins(site)
     for family in _FAMILIES:

@@ -59,8 +59,8 @@ def _subjects(site: Site, place: Any) -> dict[str, float]:
 
 
 def _premises(site: Site, place: Any) -> dict[str, float]:
-    scope, found = site.scope, {}
-    subjects = _subjects(site, place)
+    scope, subjects = site.scope, _subjects(site, place)
+    found: dict[str, float] = {}
     for code, weight in subjects.items():
         found |= {code: weight, f"not {code}": 0.6 * weight}
         if scope.kind_of_name(code) == "number":

@@ -79,10 +79,18 @@ def _numbers(site: Site, node: ast.AST, value: float) -> Iterator[Mutation]:
     parent = site.parent(node)
     is_term = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Add | ast.Sub)
     is_factor = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Mult | ast.Pow | ast.FloorDiv)
+    siblings = site.siblings(node)
     for option, weight in options.items():
         does_nothing = (is_term and option == 0) or (is_factor and option == 1)  # dropping the term says it better
+        does_nothing = does_nothing or (option == 0 and _is_start_of_a_range(site, node))
         if option != value and not does_nothing:
+            weight *= 0.1 if len(siblings) > 3 and repr(option) in siblings else 1
             yield change("Change a constant", weight, site.text.put(node, repr(option)))
+
+
+def _is_start_of_a_range(site: Site, node: ast.AST) -> bool:
+    call = site.parent(node)
+    return isinstance(call, ast.Call) and called_name(call) == "range" and call.args[:-1] == [node]
 
 
 def _strings(site: Site, node: ast.AST, value: str) -> Iterator[Mutation]:
@@ -94,7 +102,9 @@ def _strings(site: Site, node: ast.AST, value: str) -> Iterator[Mutation]:
     if len(value) <= _SHORT:
         options |= {word: 0.08 for word in site.clues.words if len(word) <= _SHORT}
         options |= {value[:cut] + value[cut + 1 :]: 0.4 / len(value) for cut in range(len(value))}
-        options |= {other: 0.15 for group in _SIMILAR_CHARACTERS if len(value) == 1 and value in group for other in group}
+        options |= {
+            other: 0.15 for group in _SIMILAR_CHARACTERS if len(value) == 1 and value in group for other in group
+        }
         options |= {value[::-1]: 0.1, value.translate(_MIRRORS): 0.4, "": 0.4, " ": 0.4 if len(value) < 2 else 0.05}
     options |= dict.fromkeys(get_close_matches(value, site.clues.words, n=3, cutoff=0.7), 0.6)
     for option, weight in options.items():

@@ -62,7 +62,9 @@ def _other_operators(site: Site, node: Any) -> Iterator[Mutation]:
     text = site.text
     if isinstance(node, ast.Compare):
         for operator, (left, right) in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
+            is_ordered = "text" not in (site.scope.kind(left), site.scope.kind(right))
             for symbol, weight in _COMPARISONS[type(operator)].items():
+                weight *= 1 if is_ordered or symbol[0] not in "<>" else 0.2
                 yield change("Change a comparison", weight, text.between(left, right, symbol))
     elif isinstance(node, ast.BinOp):
         likelihood = 1.0 if site.scope.kind(node) in ("number", None) else 0.2
@@ -77,7 +79,7 @@ def _other_operators(site: Site, node: Any) -> Iterator[Mutation]:
         for value in node.values:
             if not isinstance(value, ast.Compare | ast.UnaryOp):
                 yield change("Negate a condition", 0.3, text.put(value, f"not {text.operand(value, NOT)}"))
-    elif isinstance(node, ast.UnaryOp):
+    elif isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.Constant):
         title = "Negate a condition" if isinstance(node.op, ast.Not) else "Change a sign"
         yield change(title, 0.6, text.put(node, text.of(node.operand)))
 
@@ -113,8 +115,8 @@ def _other_orders(site: Site, node: Any) -> Iterator[Mutation]:
             parts = [node.body, node.orelse]
         case ast.Slice(lower=ast.expr(), upper=ast.expr()):
             parts = [node.lower, node.upper]
-        case ast.Subscript(value=ast.Subscript()):
-            parts = [node.value.slice, node.slice]
+        case ast.Subscript(value=ast.Subscript(slice=first)):
+            parts = [first, node.slice]
         case ast.Call():
             parts = [*node.args, *(keyword.value for keyword in node.keywords)]
         case ast.Tuple() | ast.List():

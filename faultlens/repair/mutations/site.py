@@ -70,6 +70,15 @@ class Site:
     def parent(self, node: ast.AST) -> Any:
         return self.text.parents[node]
 
+    def siblings(self, node: ast.AST) -> set[str]:
+        """The code beside it in a sum, comparison or display. To repeat that, as in `x - x`, is rarely meant."""
+        parent = self.parent(node)
+        if not isinstance(parent, ast.BinOp | ast.BoolOp | ast.Compare | ast.Tuple | ast.List | ast.Set):
+            return set()
+        if isinstance(getattr(parent, "op", None), ast.Mult):
+            return set()
+        return {self.text.of(other) for other in ast.iter_child_nodes(parent) if isinstance(other, ast.expr)}
+
     def _is_value(self, node: ast.expr) -> bool:
         parent = self.parent(node)
         return (

@@ -78,9 +78,9 @@ def _other_keywords(site: Site) -> Iterator[Mutation]:
             case ast.Compare(ops=[ast.Eq()]):
                 yield change("Assign, not compare", 2.0, text.between(node.value.left, node.value.comparators[0], "="))
     if isinstance(node, ast.If) and node.orelse and not text.of(node.orelse[0]).startswith("elif"):
-        one, other = ((text.start(block[0]), text.end(block[-1])) for block in (node.body, node.orelse))
+        one, two = ((text.start(block[0]), text.end(block[-1])) for block in (node.body, node.orelse))
         code = text.source.text
-        yield change("Swap two branches", 0.3, Edit(*one, code[slice(*other)]), Edit(*other, code[slice(*one)]))
+        yield change("Swap two branches", 0.3, Edit(*one, code[slice(*two)]), Edit(*two, code[slice(*one)]))
 
 
 def _handlers(site: Site) -> Iterator[Mutation]:
@@ -105,7 +105,9 @@ def _dropped(site: Site, block: list[Any]) -> Iterator[Mutation]:
         yield removal("Remove a statement", weight if len(block) > 1 else weight / 3, edit)
     if isinstance(node, ast.If) and all(map(text.has_own_lines, node.body)):
         body = text.source.text[slice(*_lines(site, node.body[0], node.body[-1]))]
-        yield removal("Drop a condition", 0.12, Edit(start, end, _shifted(body, text.indent(node.body[0]), text.indent(node))))
+        yield removal(
+            "Drop a condition", 0.12, Edit(start, end, _shifted(body, text.indent(node.body[0]), text.indent(node)))
+        )
 
 
 def _shifted(lines: str, old: str, new: str) -> str:
@@ -117,10 +119,9 @@ def _moved(site: Site, block: list[Any]) -> Iterator[Mutation]:
     code, position = text.source.text, block.index(node)
     start, end = _lines(site, node, node)
     previous = block[position - 1] if position else None
-    if previous is not None and isinstance(previous, (*_ACTIONS, ast.If)) and isinstance(node, (*_ACTIONS, ast.If)):
-        if not isinstance(getattr(previous, "value", None), ast.Constant) or not isinstance(previous, ast.Expr):
-            edits = text.overwrite(previous, text.of(node)), text.overwrite(node, text.of(previous))
-            yield change("Swap two statements", 0.12, *edits)
+    if previous and all(isinstance(one, (*_ACTIONS, ast.If)) and one in site.scope.nodes for one in (previous, node)):
+        edits = text.overwrite(previous, text.of(node)), text.overwrite(node, text.of(previous))
+        yield change("Swap two statements", 0.12, *edits)
     if isinstance(previous, ast.For | ast.While | ast.If) and text.has_own_lines(last := previous.body[-1]):
         deeper = _shifted(code[start:end], text.indent(node), text.indent(last))
         yield change("Move a statement into a block", 0.1, Edit(start, end, deeper))
@@ -138,7 +139,9 @@ def _added(site: Site, block: list[Any]) -> Iterator[Mutation]:
     if is_last and loops:
         yield change("Add a statement", 0.08, _insert_after(site, node, "break"))
         yield change("Add a statement", 0.03, _insert_after(site, node, "continue"))
-        tested = {n.id for loop in loops for n in ast.walk(getattr(loop, "test", ast.Pass())) if isinstance(n, ast.Name)}
+        tested = {
+            n.id for loop in loops for n in ast.walk(getattr(loop, "test", ast.Pass())) if isinstance(n, ast.Name)
+        }
         hangs = "Timeout" in site.clues.errors
         for name in variables:
             if scope.kind_of_name(name) in ("number", None):

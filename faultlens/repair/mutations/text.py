@@ -80,7 +80,7 @@ class Text:
         return bracketed(self.of(node), level)
 
     def indent(self, node: Any) -> str:
-        line = self.source.lines[node.lineno - 1]
+        line: str = self.source.lines[node.lineno - 1]
         return line[: len(line) - len(line.lstrip())]
 
     def has_own_lines(self, node: Any) -> bool:

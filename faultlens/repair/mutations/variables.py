@@ -42,7 +42,7 @@ def _other_variables(site: Site, node: ast.Name, variables: list[ast.Name]) -> I
     is_target = isinstance(node.ctx, ast.Store) and not isinstance(site.node, ast.AugAssign)
     for position, name in enumerate(others):
         weight = 0.7 * scope.fit(scope.kind(node), scope.kind_of_name(name)) * _likeness(node.id, name)
-        weight *= (0.3 if is_target else 1) / (1 + position / 4)
+        weight *= (0.3 if is_target else 1) * (0.1 if name in site.siblings(node) else 1) / (1 + position / 4)
         yield change("Use another variable", weight, text.overwrite(node, name))
         if len(uses) > 1 and node is uses[0]:
             yield change("Use another variable", weight * 0.6, *(text.overwrite(use, name) for use in uses))

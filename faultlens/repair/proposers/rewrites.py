@@ -28,7 +28,9 @@ class Rewrites:
             yield from self._proposals(situation, fixable)
 
     def _proposals(self, situation: Situation, targets: Sequence[Finding]) -> Iterator[Proposal]:
-        for path, (content, fixed) in self.linter.rewritten(situation.version, targets, self._among(situation, targets)).items():
+        for path, (content, fixed) in self.linter.rewritten(
+            situation.version, targets, self._among(situation, targets)
+        ).items():
             source, fixes = situation.version.source(path), [finding.fix for finding in fixed if finding.fix]
             if source is not None and fixes:
                 titles = list(dict.fromkeys(fix.title for fix in fixes))
@@ -54,7 +56,7 @@ def identity(finding: Finding) -> tuple[str, str, str, str]:
 
 def _is_near_a_suspect(finding: Finding, situation: Situation) -> bool:
     text = situation.version.text(finding.path)
-    statement = text and text.outline.at_line.get(finding.line)
+    statement = text.outline.at_line.get(finding.line) if text else None
     return statement is not None and any(
         suspect.path == finding.path and statement.unit.line <= suspect.line <= statement.unit.end_line
         for suspect in situation.suspects

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.suspects import Suspect
@@ -63,7 +64,7 @@ def _sites(situation: Situation) -> Iterator[tuple[Suspect, Site]]:
 
 
 def _trimmed(edit: Edit, text: str) -> Edit | None:
-    """Without the end that it leaves the same, so that two ways to one result are seen to be one. None if that is all."""
+    """Without what it leaves the same, so that two ways to one result are seen to be one."""
     start, end, new = edit.start, edit.end, edit.text
     while new and start < end and text[start] == new[0]:
         start, new = start + 1, new[1:]
@@ -73,4 +74,4 @@ def _trimmed(edit: Edit, text: str) -> Edit | None:
 
 
 def _are_apart(edits: tuple[Edit, ...]) -> bool:
-    return all(one.end <= other.start for one, other in zip(edits, edits[1:], strict=False))
+    return all(one.end <= other.start for one, other in pairwise(edits))

@@ -29,4 +29,6 @@ def _broken_files(situation: Situation) -> list[str]:
     if not situation.failures:
         return sorted({finding.path for finding in situation.findings if finding.rule == SYNTAX_ERROR})
     raised = [one for test in situation.failures if test.failure for one in test.failure.raised if one.frames]
-    return sorted({one.frames[-1].path for one in raised if one.error in ("SyntaxError", "IndentationError", "TabError")})
+    return sorted(
+        {one.frames[-1].path for one in raised if one.error in ("SyntaxError", "IndentationError", "TabError")}
+    )

@@ -25,7 +25,7 @@ def shifts(lines: list[str], index: int) -> Iterator[Shift]:
 
     def moved(run: list[int], by: int, width: int = 4) -> dict[int, str]:
         wanted = {number: _depth(lines[number], width) + by for number in run}
-        return {n: ("\t" * (d // 4) if uses_tabs else " " * d) + lines[n].lstrip(" \t") for n, d in wanted.items()}
+        return {n: ("\t" * (d // width) if uses_tabs else " " * d) + lines[n].lstrip(" \t") for n, d in wanted.items()}
 
     if tabs:
         yield from ((0.9 + width / 100, moved(filled, 0, width)) for width in (4, 8))

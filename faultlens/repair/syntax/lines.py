@@ -1,7 +1,8 @@
 """Ways to mend one line: colons, brackets, quotes, `=` for `==`, and habits from other languages."""
 
+import builtins
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 Mending = tuple[float, str, str]  # its cost, what it does, and the new line
 
@@ -43,7 +44,8 @@ def code_of(line: str) -> str:
     return _NOT_CODE.sub(lambda found: "" if found[0][0] == "#" else "0" * len(found[0]), line).rstrip()
 
 
-def mendings(line: str) -> Iterator[Mending]:
+def mendings(line: str, names: Container[str]) -> Iterator[Mending]:
+    """`names` are those that the other lines use."""
     code = code_of(line)
     if HEADER.match(code) and not code.endswith(":"):
         yield 0.7, "Add a colon", f"{line[: len(code)]}:{line[len(code) :]}"
@@ -56,13 +58,13 @@ def mendings(line: str) -> Iterator[Mending]:
             yield cost, title, line[: found.start()] + same.expand(replacement) + line[found.end() :]
     if line.translate(_TYPOGRAPHY) != line:
         yield 0.7, "Replace typographic characters", line.translate(_TYPOGRAPHY)
-    yield from _quotes(line, code)
+    yield from _quotes(line, code, names)
     yield from _brackets(line, code)
     for found in re.finditer(r"(?<=[\w)\]}])(?= +[\w(\[{]|$)", code):
         yield 1.9, "Add a comma", f"{line[: found.start()]},{line[found.start() :]}"
 
 
-def _quotes(line: str, code: str) -> Iterator[Mending]:
+def _quotes(line: str, code: str, names: Container[str]) -> Iterator[Mending]:
     for triple in ('"""', "'''"):
         if line.count(triple) == 1:
             yield 1.1, "Close a string", line.rstrip().rstrip(triple[0]) + triple
@@ -73,7 +75,8 @@ def _quotes(line: str, code: str) -> Iterator[Mending]:
         before, rest = line[:start], line[after:].rstrip()
         # A quote that follows a value cannot have been meant to open a string.
         opens = not re.search(r"(?:[)\]}]|\w\w\w|\b[^\Wrbfu])$", before)
-        is_variable = re.match(r"\w+[(\[.]\w", rest) or (before.endswith("return ") and rest.isidentifier())
+        first = re.match(r"(\w+)(?:[(\[.]\w|\)*$)", rest)
+        is_variable = first is not None and (first[1] in names or first[1] in dir(builtins))
         yield (1.3 if opens and not is_variable else 0.8), "Drop a quote", before + line[after:]
         other = "'" if quote == '"' else '"'
         yield 0.9, "Match two quotes", before + other + line[after:]

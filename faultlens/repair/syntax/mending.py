@@ -3,12 +3,13 @@
 import heapq
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from faultlens.engine.sources import Source, UnusableSource, parse
 from faultlens.repair.syntax.indentation import shifts
-from faultlens.repair.syntax.lines import mendings
+from faultlens.repair.syntax.lines import code_of, mendings
 
 _MAX_PARSED_CHARACTERS = 8_000_000
 _MAX_PARSES = 4000
@@ -94,9 +95,15 @@ def _successors(state: Mended, error: SyntaxError) -> Iterator[Mended]:
         yield from (changed(cost + 0.2, "Correct the indentation", new) for cost, new in shifts(lines, index) if new)
     if isinstance(error, IndentationError):
         return
+    uses = Counter(word for line in lines for word in _words(line))
     for number, distance in _places(lines, index, error).items():
-        for cost, title, line in mendings(lines[number]) if len(lines[number]) <= _MAX_LINE else ():
+        names = uses - Counter(_words(lines[number]))
+        for cost, title, line in mendings(lines[number], names) if len(lines[number]) <= _MAX_LINE else ():
             yield changed(cost + distance, title, {number: line})
+
+
+def _words(line: str) -> list[str]:
+    return re.findall(r"\w+", code_of(line))
 
 
 def _places(lines: list[str], index: int, error: SyntaxError) -> dict[int, float]:

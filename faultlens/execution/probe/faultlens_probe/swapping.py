@@ -1,7 +1,6 @@
 """Gives functions that are already imported new code."""
 
 from __future__ import annotations
-
 import __future__
 
 import gc

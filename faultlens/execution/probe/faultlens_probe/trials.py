@@ -27,7 +27,9 @@ _exit, _write, _encode = os._exit, os.write, json.JSONEncoder().encode  # a test
 _folder = os.environ[FOLDER_VARIABLE]
 with open(os.path.join(_folder, "plan"), "rb") as _file:
     _plan = json.load(_file)
-_replies = _plan["pipes"][1] if "pipes" in _plan else os.open(os.path.join(_folder, "replies"), os.O_WRONLY | os.O_CREAT)
+_replies = (
+    _plan["pipes"][1] if "pipes" in _plan else os.open(os.path.join(_folder, "replies"), os.O_WRONLY | os.O_CREAT)
+)
 _reports: list[Any] = []
 _UNNEEDED_PLUGINS = ("lfplugin", "nfplugin", "stepwiseplugin")
 _DONE, _UNSWAPPABLE = 70, 71  # a fork's exit statuses

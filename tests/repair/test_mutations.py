@@ -1,0 +1,110 @@
+import ast
+import random
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from faultlens.engine.suspects import Suspect
+from faultlens.engine.tracebacks import Traceback
+from faultlens.execution import runs
+from faultlens.repair.proposals import Situation
+from faultlens.repair.proposers.search import SmallEdits
+from faultlens.repair.swaps import swap_for
+from faultlens.repair.versions import Version
+
+
+def proposals(data, lines, error="AssertionError"):
+    version = Version(Path(), {"a.py": data})
+    suspects = [Suspect(path="a.py", line=n, end_line=n, name="", score=1, reasons=()) for n in lines]
+    failure = runs.TestRecord("t", "failed", failure=runs.Failure("call", (Traceback((), error, ""),)))
+    return list(SmallEdits().propose(Situation(version=version, findings=[], failures=[failure], suspects=suspects)))
+
+
+def function(body):
+    return ("def f(a, b, items):\n" + textwrap.indent(body, "    ") + "\n").encode()
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "error"),
+    [
+        ("return 'é' in items and a<b  # why", "return 'é' in items and a<=b  # why", ""),
+        ("return items[len(items)]", "return items[len(items) - 1]", ""),
+        ("return a * len(items)", "return a * (len(items) + 1)", ""),
+        ("return divmod(b, a)", "return divmod(a, b)", ""),
+        ("return a + a", "return a + b", ""),
+        ("return min(x for x in items)", "return max(x for x in items)", ""),
+        ("return a + b / 2", "return (a + b) / 2", ""),
+        ("return a or b and items", "return a or b", ""),
+        ("return sorted(items)", "return sorted(items, reverse=True)", ""),
+        ("return 1 if a else b", "return 1 if a is not None else b", ""),
+        ('return a.split(";")', 'return a.split(",")', ""),
+        ("return a.strip()", "if a is None:\n    return None\nreturn a.strip()", "AttributeError"),
+        ("return sum(items) / len(items)", "if not items:\n    return 0\nreturn sum(items) / len(items)", "ValueError"),
+        ("return items[a]", "return items.get(a)", "KeyError"),
+        ("for x in items:\n    a += x\n    return a", "for x in items:\n    a += x\nreturn a", ""),
+        ("while a < b:\n    items.pop()", "while a < b:\n    items.pop()\n    a += 1", "Timeout"),
+        (
+            "try:\n    int(a)\nexcept ValueError:\n    b()",
+            "try:\n    int(a)\nexcept (ValueError, TypeError):\n    b()",
+            "TypeError",
+        ),
+    ],
+)
+def test_the_right_edit_is_among_the_first(wrong, right, error):
+    found = proposals(function(wrong), range(2, 6), error)[:60]
+    assert function(right) in [proposal.patched().data for proposal in found]
+
+
+def test_a_removal_ranks_below_a_change_of_the_same_condition():
+    found = proposals(function("return a > 0 and b > 0"), [2])
+    first_removal = next(position for position, proposal in enumerate(found) if proposal.removes_code)
+    assert [proposal.excerpt() for proposal in found].index("return a >= 0 and b > 0") < first_removal
+
+
+def test_docstrings_and_assertions_are_left_alone():
+    assert proposals(function('""">>> f(1)\n2"""\nassert a > 1'), [2, 4]) == []
+
+
+def expression(chance, depth=3):
+    if depth == 0 or chance.random() < 0.2:
+        return chance.choice(["a", "b", "items", "1", "-2", "'é'", "None", "True"])
+    forms = ["({} + {})", "({}) ** ({})", "({} < {})", "({} and\n  {})", "(not {})", "len({})", "max({}, {})"]
+    forms += [
+        "items[{}:{}]",
+        "({}).real",
+        "({} if {} else {})",
+        "[x for x in ({})]",
+        "({}, {})",
+        "sum(x for x in ({}))",
+    ]
+    return chance.choice(forms).format(
+        *(f"({expression(chance, depth - 1)})" if chance.random() < 0.5 else chance.choice("ab") for _ in range(3))
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_edits_keep_the_rest_of_the_file_and_agree_with_their_swaps(seed):
+    chance = random.Random(seed)
+    end, head = (
+        chance.choice(["\n", "\r\n"]),
+        chance.choice(["", "\ufeff"]) + "# é\nclass A:\n\tdef f(self, a, b, items):\n",
+    )
+    body = f"\t\tif {expression(chance)}:  # note\n\t\t\ta = {expression(chance)}\n\t\treturn {expression(chance)}\n"
+    head, body, tail = (part.replace("\n", end).encode() for part in (head, body, "B  =  1 ;C = 2"))
+    data = head + body + tail
+    found, text = proposals(data, range(4, 4 + body.count(b"\n"))), Version(Path(), {"a.py": data}).text("a.py")
+    sample, compiled = chance.sample(found, min(80, len(found))), 0
+    for proposal in sample:
+        new = proposal.patched().data
+        assert new != data and new.startswith(head) and new.endswith(tail)
+        assert new.count(b"\n") == new.count(end.encode())
+        try:
+            method = ast.parse(new).body[0].body[0]
+        except SyntaxError:
+            continue
+        compiled += 1
+        swap = swap_for(proposal, text)
+        assert (swap.names, swap.line) == (("A", "f"), 3)
+        assert ast.dump(ast.parse(swap.code).body[0].body[0]) == ast.dump(method)
+    assert compiled >= 0.9 * len(sample) > 0

@@ -1,0 +1,66 @@
+import pytest
+
+from faultlens.api.fix_targets import find_scope
+from faultlens.api.testing import make_supervisor, quietly
+from faultlens.execution.confinement import Confinement
+from faultlens.repair.linting import Linter
+from faultlens.repair.trace import Trace
+from faultlens.repair.verifier import Verifier
+from faultlens.repair.versions import first_version
+
+LIB = "CASES = [1]\ndef double(n):\n    return n + 2\n"
+TESTS = """
+import pytest, lib
+
+@pytest.mark.parametrize("n", lib.CASES)
+def test_case(n):
+    assert n
+
+def test_two():
+    assert lib.double(2) == 4
+
+def test_three():
+    assert lib.double(3) == 6
+"""
+RIGHT = LIB.replace("+", "*")  # of the same size, so that bytecode from the same second would pass for it
+
+
+@pytest.fixture(scope="module")
+def verify(tmp_path_factory, python):
+    root = tmp_path_factory.mktemp("project").resolve()
+    for name, text in {"lib.py": LIB, "unused.py": "", "test_lib.py": TESTS, "pyproject.toml": ""}.items():
+        (root / name).write_text(text)
+    scope = find_scope(root, (), run_tests=True)
+    plain = make_supervisor(scope.project, root, (), python, None, quietly)
+    confinement = Confinement(plain, tmp_path_factory.mktemp("scratch").resolve(), allow_network=False)
+    verifier = Verifier(confinement.python, Linter(scope.plan), confinement, Trace(), quietly)
+    before, baseline = first_version(root, scope.editable), confinement.record({}, quietly)
+
+    def run(files):
+        after = before.changed({path: text.encode() for path, text in files.items()})
+        return verifier.verify(before, after, baseline, must_fix=True)
+
+    return run
+
+
+def test_a_patch_that_passes(verify):
+    verdict = verify({"lib.py": RIGHT})
+    assert (verdict.objection, verdict.fixed) == (None, ("test_lib.py::test_three",))
+
+
+@pytest.mark.parametrize(
+    ("files", "objection"),
+    [
+        ({"test_lib.py": ""}, "test_lib.py may not be edited"),
+        ({"pyproject.toml": "# -k two"}, "pyproject.toml may not be edited"),
+        ({"lib.py": RIGHT + "return\n"}, "does not compile"),
+        ({"lib.py": LIB.replace("n + 2", "eval(f'{n} * 2')")}, "it adds eval-exec-usage"),
+        ({"lib.py": LIB.replace("n + 2", "6")}, "test_two passed before, and with it failed"),
+        ({"lib.py": LIB.replace("n + 2", "4 if n == 2 else __import__('pytest').skip()")}, "with it was skipped"),
+        ({"lib.py": RIGHT.replace("[1]", "[2]")}, "test_case[1] passed before, and with it did not run"),
+        ({"lib.py": RIGHT, "unused.py": "A = 1\n"}, "never ran the patched unused.py"),
+        ({"lib.py": LIB + "\n"}, "no failing test passes"),
+    ],
+)
+def test_what_it_refuses(verify, files, objection):
+    assert objection in verify(files).objection
