@@ -38,7 +38,7 @@ class Swap:
 class Candidate:
     path: str
     content: Callable[[], bytes]  # most candidates are refuted before anything needs it
-    swap: Swap | None
+    swap: Swap | None  # None if its effect shows only when the file is imported
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,12 @@ class TrialRunner:
             self._is_busy = False
 
     def _in_fork(self, trial: Trial, candidate: Candidate | None) -> Outcome | None:
-        if not self._may_fork or not (server := self._server or self._start_server()):
+        if not self._may_fork or (candidate and candidate.swap is None):
+            return None
+        if not (server := self._server or self._start_server()):
             return None
         is_imported = candidate is not None and candidate.path in self._imported
         swap = candidate.swap if candidate and is_imported else None
-        if is_imported and swap is None:
-            return None
         # The patched file is written only for those who would read it: a later import, or a child process.
         on_disk = candidate if self._starts_children or not is_imported else None
         if on_disk or not self._is_clean:

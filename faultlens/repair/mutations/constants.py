@@ -105,7 +105,8 @@ def _strings(site: Site, node: ast.AST, value: str) -> Iterator[Mutation]:
         options |= {
             other: 0.15 for group in _SIMILAR_CHARACTERS if len(value) == 1 and value in group for other in group
         }
-        options |= {value[::-1]: 0.1, value.translate(_MIRRORS): 0.4, "": 0.4, " ": 0.4 if len(value) < 2 else 0.05}
+        options |= {value[::-1]: 0.02 if value.isalpha() else 0.1, value.translate(_MIRRORS): 0.4}
+        options |= dict.fromkeys(("", " "), 0.4 if len(value) < 2 else 0.05)
     options |= dict.fromkeys(get_close_matches(value, site.clues.words, n=3, cutoff=0.7), 0.6)
     for option, weight in options.items():
         if option != value:

@@ -52,6 +52,8 @@ def _assignment(site: Site) -> Iterator[Mutation]:
         for symbol, weight in {**_ARITHMETIC.get(OPERATORS[type(node.op)][0], {}), "": 0.3}.items():
             yield change("Change an operator", weight, text.between(node.target, node.value, f"{symbol}="))
     elif isinstance(node, ast.Assign) and len(node.targets) == 1 and not isinstance(node.targets[0], ast.Tuple):
+        if site.scope.kind(node.value) == "truth":
+            return
         in_loop = any(isinstance(above, ast.For | ast.While) for above in site.scope.ancestors(node))
         for symbol, weight in {"+=": 0.4, "-=": 0.08, "*=": 0.08}.items():
             edit = text.between(node.targets[0], node.value, symbol)

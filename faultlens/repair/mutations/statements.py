@@ -8,6 +8,7 @@ from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.outline import FunctionNode
+from faultlens.repair.mutations.scope import WORD
 from faultlens.repair.mutations.site import Mutation, Site, change, removal
 
 _KEYWORDS = {"break": {"continue": 0.6}, "continue": {"break": 0.6}, "while": {"if": 0.1}, "elif": {"if": 0.15}}
@@ -121,7 +122,9 @@ def _moved(site: Site, block: list[Any]) -> Iterator[Mutation]:
     previous = block[position - 1] if position else None
     if previous and all(isinstance(one, (*_ACTIONS, ast.If)) and one in site.scope.nodes for one in (previous, node)):
         edits = text.overwrite(previous, text.of(node)), text.overwrite(node, text.of(previous))
-        yield change("Swap two statements", 0.12, *edits)
+        words = [set(WORD.findall(text.of(one))) & site.scope.locals for one in (previous, node)]
+        if words[0] & words[1]:  # or their order could hardly matter
+            yield change("Swap two statements", 0.12, *edits)
     if isinstance(previous, ast.For | ast.While | ast.If) and text.has_own_lines(last := previous.body[-1]):
         deeper = _shifted(code[start:end], text.indent(node), text.indent(last))
         yield change("Move a statement into a block", 0.1, Edit(start, end, deeper))

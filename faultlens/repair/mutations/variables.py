@@ -40,8 +40,15 @@ def _other_variables(site: Site, node: ast.Name, variables: list[ast.Name]) -> I
     others = [name for name in scope.variables(node) if name != node.id][:_MAX_VARIABLES]
     uses = [other for other in variables if other.id == node.id]
     is_target = isinstance(node.ctx, ast.Store) and not isinstance(site.node, ast.AugAssign)
+    member = getattr(site.parent(node), "attr", None)
+    owners = {getattr(other.value, "id", None) for other in text.attributes if other.attr == member}
     for position, name in enumerate(others):
-        weight = 0.7 * scope.fit(scope.kind(node), scope.kind_of_name(name)) * _likeness(node.id, name)
+        has_no_such_member = member and name not in owners and not scope.kind_of_name(name)
+        weight = (
+            (0.2 if has_no_such_member else 0.7)
+            * scope.fit(scope.kind(node), scope.kind_of_name(name))
+            * _likeness(node.id, name)
+        )
         weight *= (0.3 if is_target else 1) * (0.1 if name in site.siblings(node) else 1) / (1 + position / 4)
         yield change("Use another variable", weight, text.overwrite(node, name))
         if len(uses) > 1 and node is uses[0]:

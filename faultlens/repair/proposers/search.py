@@ -1,8 +1,9 @@
 """A ranked search of small edits at the top suspects."""
 
+import heapq
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import count, pairwise
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.suspects import Suspect
@@ -15,7 +16,8 @@ from faultlens.repair.swaps import outermost_function
 _MAX_STATEMENTS = 40
 _MAX_PROPOSALS = 2000
 _TRUST_IN_THE_RANKING = 0.6  # an exponent: at 0 every suspect is as good as the first
-_FOR_NEEDING_A_NEW_PROCESS = 0.2  # such a trial takes as long as dozens of others
+_WEIGHT_OF_A_LIKELY_EDIT = 1.5
+_FOR_NEEDING_A_NEW_PROCESS = 0.15  # such a trial takes as long as dozens of others
 _MAX_WORDS = 30
 _QUOTED = re.compile(r"""'([^'\\\n]{1,40})'|"([^"\\\n]{1,40})\"""")
 
@@ -24,26 +26,43 @@ class SmallEdits:
     name = "search"
 
     def propose(self, situation: Situation) -> Iterator[Proposal]:
-        best: dict[tuple[str, tuple[Edit, ...]], Proposal] = {}
-        for suspect, site in _sites(situation):
-            source = site.text.source
-            suspicion = suspect.score**_TRUST_IN_THE_RANKING
-            suspicion *= 1 if site.statement.function else _FOR_NEEDING_A_NEW_PROCESS
-            for mutation in mutations_of(site):
-                edits = tuple(sorted(filter(None, (_trimmed(edit, source.text) for edit in mutation.edits))))
-                key, weight = (source.path, edits), suspicion * mutation.weight
-                if edits and _are_apart(edits) and (key not in best or best[key].weight < weight):
-                    best[key] = Proposal(
-                        proposer=self.name,
-                        title=mutation.title,
-                        source=source,
-                        edits=edits,
-                        line=site.statement.line,
-                        weight=weight,
-                        removes_code=mutation.removes,
-                        is_guess=True,
-                    )
-        yield from sorted(best.values(), key=lambda proposal: -proposal.weight)[:_MAX_PROPOSALS]
+        seen: set[tuple[str, tuple[Edit, ...]]] = set()
+        for proposal in _best_first(situation):
+            if (key := (proposal.source.path, proposal.edits)) not in seen:
+                seen.add(key)
+                yield proposal
+            if len(seen) == _MAX_PROPOSALS:
+                return
+
+
+def _best_first(situation: Situation) -> Iterator[Proposal]:
+    """A weak suspect's edits are not made up until a typical one of them would be next."""
+    waiting: list[tuple[float, int, Proposal]] = []
+    arrivals = count()
+    for suspect, site in _sites(situation):
+        suspicion = suspect.score**_TRUST_IN_THE_RANKING
+        while waiting and -waiting[0][0] > suspicion * _WEIGHT_OF_A_LIKELY_EDIT:
+            yield heapq.heappop(waiting)[2]
+        for proposal in _proposals(site, suspicion * (1 if site.statement.function else _FOR_NEEDING_A_NEW_PROCESS)):
+            heapq.heappush(waiting, (-proposal.weight, next(arrivals), proposal))
+    yield from (proposal for *_, proposal in sorted(waiting))
+
+
+def _proposals(site: Site, suspicion: float) -> Iterator[Proposal]:
+    source = site.text.source
+    for mutation in mutations_of(site):
+        edits = tuple(sorted(filter(None, (_trimmed(edit, source.text) for edit in mutation.edits))))
+        if edits and _are_apart(edits):
+            yield Proposal(
+                proposer=SmallEdits.name,
+                title=mutation.title,
+                source=source,
+                edits=edits,
+                line=site.statement.line,
+                weight=suspicion * mutation.weight,
+                removes_code=mutation.removes,
+                is_guess=True,
+            )
 
 
 def _sites(situation: Situation) -> Iterator[tuple[Suspect, Site]]:
