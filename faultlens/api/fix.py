@@ -14,6 +14,7 @@ from faultlens.engine.changes import find_changes
 from faultlens.engine.edits import write_source
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.repairs import FixResult, Status, StopReason
+from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.suspects import Suspect
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
@@ -96,8 +97,7 @@ def repair(request: Request, progress: Progress) -> FixResult:
         confinement = of_tests.confinement if of_tests else None
         run = _baseline(confinement, trace, show) if confinement else None
         if run is not None:
-            tests = set(run.test_files).difference(scope.project.source_files(scope.editable, run.test_files))
-            version = replace(version, originals={p: data for p, data in version.originals.items() if p not in tests})
+            version = version.without(run.test_files)
         python = confinement.python if confinement else find_interpreter(scope.project.root, request.python)
         work = Work(
             version=version,
@@ -116,6 +116,9 @@ def repair(request: Request, progress: Progress) -> FixResult:
             trace.note("detect", "check", findings=len(found), targets=found)
         reason = run_loop(work, goal, request.max_rounds)
         result = _result(work, scope, version, goal, reason)
+        if mask_secrets(patch := result.diff().decode("utf-8", "replace")) != patch:
+            caution = "The patch shows a line that may hold a secret. It is not masked, or the patch would not apply."
+            result = replace(result, warnings=(*result.warnings, caution))
         if request.apply and work.changes:
             result = _applied(result, work.version, trace)
         trace.note("loop", "stop", status=result.status, stop_reason=reason, attempts=result.attempts)
@@ -132,7 +135,8 @@ def _validate(request: Request) -> None:
 
 
 def _proposers(linter: Linter) -> list[Proposer]:
-    """The cheapest first, except that no rule can read a file until it parses."""
+    """The search is dear, so it is last. A file must parse before a rule can read it, and a misspelt use must be
+    put right before the import that it meant is taken for unused."""
     rewrites = [Rewrites(linter, rule.name) for rule in linter.plan.rules]
     return [SyntaxRepairs(), Names(linter), *rewrites, SmallEdits()]
 

@@ -77,7 +77,7 @@ class Confinement:
         return {
             "PYTHONPATH": os.pathsep.join(map(str, [PROBE_FOLDER, *filter(Path.exists, copied), *given])),
             GUARD_VARIABLE: json.dumps(rules, default=str),
-            **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "HOME"), str(workspace.temporary)),
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(workspace.temporary)),
         }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from faultlens.engine.errors import FaultlensError
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.installation import compile_error
 from faultlens.execution.interpreter import Interpreter
@@ -62,10 +63,15 @@ class Verifier:
 
     def _whole_run(self, after: Version, baseline: Run, flaky: Collection[str], needed: list[str] | None) -> Verdict:
         assert self.confinement is not None
-        run = self.confinement.record(after.patched, self.progress)
+        try:
+            run = self.confinement.record(after.patched, self.progress)
+        except FaultlensError as error:  # the patch may be the cause, and earlier rounds' gains must not be lost
+            self.trace.note("verify", "run-tests", error=error.cause, passed=0, failing=[])
+            return Verdict(f"the tests cannot run with it ({error.cause})")
         now = {test.id: test for test in run.tests}
         fixed = tuple(test.id for test in baseline.failing if test.id not in flaky and _is_mended(test, now))
         objection = _harm(baseline, now, {*flaky, *fixed})
+        objection = objection or next((f"{path} holds tests" for path in run.test_files if path in after.patched), None)
         if needed is not None and not objection:
             unseen = (f"the tests never ran the patched {path}" for path in needed if not _was_run(run, path))
             objection = next(unseen, None) if fixed else "no failing test passes in the whole run"

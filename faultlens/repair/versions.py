@@ -1,6 +1,6 @@
 """The project with some patches made, held in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,6 +34,10 @@ class Version:
             except (SyntaxError, UnusableSource):
                 self._texts[path] = None
         return self._texts[path]
+
+    def without(self, paths: Container[str]) -> "Version":
+        """The same, except that those files may not be edited."""
+        return Version(self.root, {path: data for path, data in self.originals.items() if path not in paths})
 
     def changed(self, files: Mapping[str, bytes]) -> "Version":
         return Version(self.root, self.originals, {**self.patched, **files})

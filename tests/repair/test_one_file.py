@@ -83,6 +83,23 @@ def test_syntax_names_and_rules_in_one_round(make_project, bom, end):
     assert (root / "é.py").read_bytes() == bom + (mended + b"\treturn Counter(words)\n").replace(b"\n", end)
 
 
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ("def f(x):\n    return json.dumps(x)\n", "import json\n\n\ndef f(x):\n    return json.dumps(x)\n"),
+        ("import os\nprint(os, helper())\n", "import os\nfrom other import helper\nprint(os, helper())\n"),
+        ("from other import helpr\nhelpr()\n", "from other import helper\nhelper()\n"),
+        ("import other\nother.helpre()\n", "import other\nother.helper()\n"),
+        ("print(true)\n", "print(True)\n"),
+        ("print(product)\n", "print(product)\n"),
+    ],
+)
+def test_names_are_changed_only_on_a_clear_guess(make_project, wrong, right):
+    root = make_project({"pyproject.toml": "", "a.py": wrong, "other.py": "def helper():\n    return 1\n"})
+    fix(root / "a.py", apply=True)
+    assert (root / "a.py").read_text() == right
+
+
 def test_only_the_named_findings_are_fixed(make_project, cli):
     root = make_project({"lib.py": "def f(a, b):\n    if a == None:\n        return 1\n    return b == None\n"})
     findings = json.loads(cli(root, "check", "--format", "json").stdout)["findings"]

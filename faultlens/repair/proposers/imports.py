@@ -12,6 +12,7 @@ from faultlens.repair.mutations.text import Text
 # faultlens imports these itself to see their members, so they are standard modules whose import does nothing.
 _STANDARD = """collections typing itertools functools math dataclasses pathlib datetime heapq bisect enum abc copy
     decimal fractions contextlib string random statistics textwrap io time operator os.path os sys re json""".split()  # noqa: SIM905
+_CONSTANTS = ("inf", "nan", "pi", "ascii_letters", "ascii_lowercase", "ascii_uppercase", "datetime", "deque")
 _USED_ONLY_WITH_A_DOT = ("os", "sys", "re", "json")
 
 
@@ -22,8 +23,10 @@ def standard_members(module: str) -> list[str]:
     return [name for name in getattr(loaded, "__all__", dir(loaded)) if not name.startswith("_")]
 
 
-def imports_for(name: str, index: Index, path: str, *, is_dotted: bool) -> list[str]:
+def imports_for(use: ast.Name, text: Text, index: Index) -> list[str]:
     """Best first: as the project's other files import it, from where it defines it, from the standard library."""
+    name, path, parent = use.id, text.source.path, text.parents[use]
+    is_dotted = isinstance(parent, ast.Attribute)
     habits: Counter[str] = Counter()
     homes = []
     for module in index.modules.values():
@@ -35,10 +38,13 @@ def imports_for(name: str, index: Index, path: str, *, is_dotted: bool) -> list[
             homes.append(f"from {module.name} import {name}")
     is_module = name in sys.stdlib_module_names or index.module_named(name) is not None
     whole = [f"import {name}"] if is_module and is_dotted else []
+    # An undefined `count` or `product` is far more often a variable than something from itertools.
+    is_called = use is getattr(parent, "func", None) or use in getattr(parent, "decorator_list", ())
+    is_no_variable = is_called or name in _CONSTANTS or (name[0].isupper() and len(name) > 1)
     standard = [
         f"from {module} import {name}"
         for module in _STANDARD
-        if module not in _USED_ONLY_WITH_A_DOT and name in standard_members(module) and len(name) > 1
+        if module not in _USED_ONLY_WITH_A_DOT and name in standard_members(module) and is_no_variable
     ]
     return list(dict.fromkeys([*(statement for statement, _ in habits.most_common()), *whole, *homes, *standard]))
 

@@ -126,8 +126,7 @@ def _for_a_variable(scope: Scope, index: Index, uses: list[ast.Name]) -> Iterato
         edits = tuple(text.overwrite(use, code) for use in uses)
         return _Guess(likeness, f"Write `{code}` for `{name}`", text, line, edits)
 
-    is_dotted = isinstance(text.parents[uses[0]], ast.Attribute)
-    for position, statement in enumerate(imports_for(name, index, text.source.path, is_dotted=is_dotted)):
+    for position, statement in enumerate([] if name in scope.locals else imports_for(uses[0], text, index)):
         yield _Guess(0.97 - position / 10, f"Add `{statement}`", text, line, (import_edit(text, statement),))
     variables = scope.variables(uses[0])
     for likeness, other in _close(name, [*scope.locals, *text.definitions, *dir(builtins)]):

@@ -74,7 +74,7 @@ def _change(change: Change) -> str:
     rows = [
         f"- {_code(f'{change.path}:{change.line}')} {_prose(change.title)} ({change.proposer}, round {change.round})"
     ]
-    rows += [f"  - makes {_code(name)} pass" for name in change.tests[:_MAX_ROWS]]
+    rows += [f"  - fixes {_code(name)}" for name in change.tests[:_MAX_ROWS]]
     rows += [f"  - {caution}" for caution in wording.cautions(change)]
     rows += [f"    - {_code(f'{one.path}:{one.line}')} {_code(one.code or '(removed)')}" for one in change.alternatives]
     return "\n".join(rows)

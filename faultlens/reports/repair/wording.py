@@ -39,7 +39,7 @@ def headline(result: FixResult) -> str:
 def evidence(result: FixResult) -> str:
     if result.sandbox is None:
         return "No test ran" + (", so only `check` and the compiler have seen the patch." if result.changes else ".")
-    tests = f"{result.passed:,} of {counted(result.passed + len(result.failing), 'test')} pass"
+    tests = f"{result.passed:,} of {result.passed + len(result.failing):,} tests pass"
     return f"{tests}{' with the patch' * bool(result.changes)}, run in {_SANDBOXES[result.sandbox]}."
 
 

@@ -34,6 +34,7 @@ _reports: list[Any] = []
 _UNNEEDED_PLUGINS = ("lfplugin", "nfplugin", "stepwiseplugin")
 _DONE, _UNSWAPPABLE = 70, 71  # a fork's exit statuses
 _CPU_SECONDS_TO_COLLECT = 20
+_WAITING_FACTOR = 20  # a deadlock uses no CPU time, so the clock has a limit too
 
 
 def _send(**event: Any) -> None:
@@ -128,7 +129,7 @@ def _run(session: Any, items: dict[str, Any], trial: dict[str, Any]) -> None:
     passes = failures = 0
     for (name, seconds), (following, _) in zip(chosen, [*chosen[1:], ("", 0)]):
         _send(began=name)
-        _limit(seconds, _plan["timeout"])
+        _limit(seconds, min(_plan["timeout"], _WAITING_FACTOR * seconds))
         if name in items and _passes(items[name], items.get(following)):
             _send(passed=name)
             passes += 1
