@@ -38,7 +38,7 @@ def find_scope(path: Path, pytest_args: Sequence[str], *, run_tests: bool) -> Sc
     targets = find_targets([path])
     project = targets.project
     is_one_file = path.is_file() and not is_test_name(path.name)
-    if is_one_file and path.suffix not in (".py", ".pyw", ""):
+    if is_one_file and path.suffix.lower() not in (".py", ".pyw", ""):
         raise FaultlensError(f"{path} is not a Python file.", "Give a .py file or a project's folder.")
     tests = [file for file in targets.context if _holds_tests(file)]
     if is_one_file and project.marker is None:  # a script among other downloads has nothing to do with their tests

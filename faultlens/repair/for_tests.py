@@ -16,7 +16,7 @@ from faultlens.repair.proposals import Proposal, Situation
 from faultlens.repair.screening import Screen, Screened
 from faultlens.repair.versions import Version
 
-# After one proposal has passed, how many more are tried: few if it leaves no test failing.
+# After one proposal has passed, how many more are tried: few, unless a test that runs it still fails.
 _RIVALS, _RIVALS_OF_A_PARTIAL_FIX = 40, 400
 _LEAST_WEIGHT_OF_A_RIVAL = 1 / 5
 _MAX_REJECTED = 5  # by the verifier, in one round
@@ -64,7 +64,7 @@ def _search(work: Work, screen: Screen, situation: Situation) -> None:
     rejected = 0
     for proposer in work.proposers if screen.targets else ():
         with contextlib.closing(screen.in_order(proposer.propose(situation))) as results:
-            while screen.targets and (survivors := _survivors(work, screen, results)):
+            while screen.targets and (survivors := _survivors(work, results)):
                 for position, survivor in enumerate(survivors):
                     objection = _adopt(work, screen, survivor, survivors[position + 1 :])
                     if objection is None:
@@ -75,7 +75,7 @@ def _search(work: Work, screen: Screen, situation: Situation) -> None:
                         return
 
 
-def _survivors(work: Work, screen: Screen, results: Iterator[Screened]) -> list[Screened]:
+def _survivors(work: Work, results: Iterator[Screened]) -> list[Screened]:
     """The next proposals that pass their trials: those that fix the most first, and then the likeliest."""
     found: list[Screened] = []
     allowance, least_weight, clock = -1, 0.0, time.monotonic()
@@ -85,7 +85,7 @@ def _survivors(work: Work, screen: Screen, results: Iterator[Screened]) -> list[
         work.show(f"Trying patches: {work.attempts} so far" + (f", {len(found)} promising" if found else ""))
         allowance -= 1
         if result.objection is None:
-            if not least_weight and all(test.id in result.fixed for test in screen.targets):
+            if not least_weight and result.is_complete:
                 allowance, least_weight = _RIVALS, result.proposal.weight * _LEAST_WEIGHT_OF_A_RIVAL
             elif not found:
                 allowance = _RIVALS_OF_A_PARTIAL_FIX

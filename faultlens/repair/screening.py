@@ -37,6 +37,7 @@ class Screened:
     proposal: Proposal
     objection: str | None
     fixed: frozenset[str] = frozenset()  # tests that passed, and collectors that gave tests
+    is_complete: bool = False  # it fixes every failing test that runs its statement
     timed_out: bool = False
 
 
@@ -156,7 +157,8 @@ class Screen:
                 broken = self._first_broken(runner, proposal, candidate, least)
             except UnfaithfulEdit as reason:
                 return Screened(proposal, str(reason))
-        return Screened(proposal, broken and f"it breaks {broken}", frozenset(fixed))
+        is_complete = all(test.id in fixed for test in failing)
+        return Screened(proposal, broken and f"it breaks {broken}", frozenset(fixed), is_complete)
 
     def _candidate(self, proposal: Proposal) -> Candidate:
         text = self._version.text(proposal.source.path)

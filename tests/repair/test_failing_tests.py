@@ -109,6 +109,17 @@ def test_the_budget_ends_the_search(make_project, python):
     assert (result.status, result.stop_reason, result.attempts) == ("unfixed", "budget", 1)
 
 
+def test_a_session_that_cannot_fork(make_project, python):
+    files = {
+        "conftest.py": "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n",
+        "lib.py": "def is_open():\n    return False\n",
+        "test_lib.py": "import lib\ndef test_it():\n    assert lib.is_open() is True\n",
+    }
+    result = fix(make_project(files), python=python)
+    assert result.status == "fixed"
+    assert b"-    return False\n+    return True\n" in result.diff()
+
+
 def test_a_flaky_test_is_no_target(make_project, python):
     # It fails in the whole run and again alone, which is all that the recording tries.
     test = """

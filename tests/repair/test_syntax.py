@@ -27,6 +27,7 @@ class Stock:
         ("if (a, b in seen:\n    c()\n", "if (a, b) in seen:\n    c()\n"),
         ("x = sorted(set(a\ny = 2\n", "x = sorted(set(a))\ny = 2\n"),
         ("x = [\n    1,\n    2,\ny = 2\n", "x = [\n    1,\n    2,]\ny = 2\n"),
+        ("if a\n    b =\u00a0\u201cc\u201d\n", 'if a:\n    b = "c"\n'),
         ("print(a))\n", "print(a)\n"),
         ('log("done)\n', 'log("done")\n'),
         ('def f():\n    """Says.\n    return 1\n', 'def f():\n    """Says."""\n    return 1\n'),

@@ -77,7 +77,7 @@ def _is_progress(before: SyntaxError, after: SyntaxError) -> bool:
     if (after.lineno or 0, after.offset or 0) > (before.lineno or 0, (before.offset or 0) + 1):
         return True
     # The tokenizer's complaints come before the parser's, wherever they are.
-    is_early = re.search("unterminated|never closed|unmatched|does not match|unindent", before.msg)
+    is_early = re.search("unterminated|never closed|unmatched|does not match|unindent|invalid .*character", before.msg)
     return after.msg != before.msg and (bool(is_early) or after.lineno == before.lineno)
 
 
@@ -99,7 +99,9 @@ def _successors(state: Mended, error: SyntaxError) -> Iterator[Mended]:
     for number, distance in _places(lines, index, error).items():
         names = uses - Counter(_words(lines[number]))
         for cost, title, line in mendings(lines[number], names) if len(lines[number]) <= _MAX_LINE else ():
-            yield changed(cost + distance, title, {number: line})
+            # Outside brackets, a comma would turn any two words into a tuple.
+            if title != "Add a comma" or "comma" in error.msg or re.search(r"[(\[{]", line):
+                yield changed(cost + distance, title, {number: line})
 
 
 def _words(line: str) -> list[str]:
