@@ -51,7 +51,7 @@ def _furnish(mounts: list[list[str]]) -> None:
     _mount("proc", "/proc", "proc")
     for how, source, target in mounts:
         if how == "hide":
-            _mount("tmpfs", target, "tmpfs")
+            _mount("tmpfs", target, "tmpfs", options="mode=755")  # in a sticky /dev, only root could write to null
         else:
             _mount(f"/proc/self/fd/{handles[source]}", target, flags=_MS_BIND | _MS_REC)
             if how == "write":
