@@ -11,7 +11,7 @@ import zlib
 from collections import defaultdict
 from pathlib import Path
 
-from faultlens.api.fix import fix
+from faultlens import fix
 
 SEVERAL_BUGS = ("double", "triple", "quadruple")
 

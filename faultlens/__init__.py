@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult, check
+    from faultlens.api.fix import fix
     from faultlens.api.graph import CallGraph, Definition, Edge, Reference, call_graph
     from faultlens.api.localize import localize
     from faultlens.engine.errors import FaultlensError
     from faultlens.engine.findings import Finding, Fix, FlowStep
+    from faultlens.engine.repairs import Alternative, Change, FixResult, Round
     from faultlens.engine.suspects import Suspect, SuspectFile
     from faultlens.localization.results import FailedTest, Group, Localization
     from faultlens.rules.harness import verify_rule
@@ -16,7 +18,9 @@ if TYPE_CHECKING:
     from faultlens.rules.rule import Example, Problem, Rewrite, Rule
 
 __all__ = [
+    "Alternative",
     "CallGraph",
+    "Change",
     "CheckResult",
     "Definition",
     "Edge",
@@ -25,18 +29,21 @@ __all__ = [
     "FaultlensError",
     "Finding",
     "Fix",
+    "FixResult",
     "FlowStep",
     "Group",
     "Localization",
     "Problem",
     "Reference",
     "Rewrite",
+    "Round",
     "Rule",
     "SourceModule",
     "Suspect",
     "SuspectFile",
     "call_graph",
     "check",
+    "fix",
     "localize",
     "verify_rule",
 ]
@@ -44,10 +51,12 @@ __all__ = [
 # Every command and worker process imports this package, so each name is loaded only when it is used.
 _HOMES = {
     "api.check": ("CheckResult", "check"),
+    "api.fix": ("fix",),
     "api.graph": ("CallGraph", "Definition", "Edge", "Reference", "call_graph"),
     "api.localize": ("localize",),
     "engine.errors": ("FaultlensError",),
     "engine.findings": ("Finding", "Fix", "FlowStep"),
+    "engine.repairs": ("Alternative", "Change", "FixResult", "Round"),
     "engine.suspects": ("Suspect", "SuspectFile"),
     "localization.results": ("FailedTest", "Group", "Localization"),
     "rules.harness": ("verify_rule",),

@@ -68,10 +68,10 @@ def check(
     plan = Plan(
         project=project,
         registry=registry,
-        rules=_chosen(registry, project, select, ignore),
+        rules=chosen_rules(registry, project, select, ignore),
         targets=targets.files,
         context=targets.context,
-        ignored=_ignored_by_file(registry, project, targets.files),
+        ignored=ignored_by_file(registry, project, targets.files),
     )
     file = _baseline_file(project, baseline, update_baseline)
     known = read_baseline(file) if file and (file.exists() or not update_baseline) else Counter()
@@ -147,7 +147,9 @@ def _validate(paths: list[Path], source: bytes | None, dry_run: bool, update_bas
         raise FaultlensError("A baseline can only be made from the files on disk.", "Update it in a run of its own.")
 
 
-def _chosen(registry: Registry, project: Project, select: Iterable[str] | None, ignore: Iterable[str]) -> list[Rule]:
+def chosen_rules(
+    registry: Registry, project: Project, select: Iterable[str] | None, ignore: Iterable[str]
+) -> list[Rule]:
     """What the caller selects replaces the settings' selection, and a rule that it names overrules their `ignore`."""
     settings = project.settings
     names = registry.expand(settings.select, "select in [tool.faultlens]")
@@ -169,7 +171,7 @@ def _split(spellings: Iterable[str]) -> list[str]:
     return [name for entry in listed for name in entry.replace(",", " ").split()]
 
 
-def _ignored_by_file(registry: Registry, project: Project, paths: Sequence[str]) -> dict[str, set[str]]:
+def ignored_by_file(registry: Registry, project: Project, paths: Sequence[str]) -> dict[str, set[str]]:
     ignored: dict[str, set[str]] = {}
     for pattern, spellings in project.settings.per_file_ignores:
         names = registry.expand(spellings, "per-file-ignores in [tool.faultlens]")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.api.check import _chosen, _ignored_by_file
+from faultlens.api.check import chosen_rules, ignored_by_file
 from faultlens.api.testing import StrPath
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.findings import Finding
@@ -60,10 +60,10 @@ def find_scope(path: Path, pytest_args: Sequence[str], *, run_tests: bool) -> Sc
     plan = Plan(
         project=project,
         registry=registry,
-        rules=_chosen(registry, project, None, ()),
+        rules=chosen_rules(registry, project, None, ()),
         targets=sources if has_tests else editable,
         context=targets.context,
-        ignored=_ignored_by_file(registry, project, sources),
+        ignored=ignored_by_file(registry, project, sources),
     )
     return Scope(project, plan, editable, is_one_file, has_tests, [*targets.warnings, *registry.errors])
 

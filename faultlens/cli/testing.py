@@ -53,6 +53,17 @@ def test_options(command: _Command) -> _Command:
     return command
 
 
+def read_reports(*names: str | None) -> str | None:
+    """The text of the bug reports and tracebacks that were named; `-` is standard input."""
+    if not (given := [name for name in dict.fromkeys(names) if name is not None]):
+        return None
+    from faultlens.localization.bug_report import decode_report, read_report
+
+    return "\n\n".join(
+        decode_report(sys.stdin.buffer.read(), "standard input") if name == "-" else read_report(name) for name in given
+    )
+
+
 @contextlib.contextmanager
 def progress_line() -> Iterator[Callable[[str], None]]:
     """One line that rewrites itself on a terminal; in a log, a line now and then."""

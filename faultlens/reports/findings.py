@@ -56,7 +56,7 @@ def statistics(findings: Sequence[Finding]) -> list[dict[str, Any]]:
 def as_json(
     findings: Sequence[Finding], *, warnings: Sequence[str], errors: Sequence[str], with_statistics: bool
 ) -> str:
-    document = {"schema": 1, "findings": list(map(_record, findings)), "warnings": warnings, "errors": errors}
+    document = {"schema": 1, "findings": list(map(as_record, findings)), "warnings": warnings, "errors": errors}
     return json.dumps(document | ({"statistics": statistics(findings)} if with_statistics else {}), indent=2) + "\n"
 
 
@@ -76,7 +76,7 @@ def as_github(findings: Sequence[Finding], root: Path) -> str:
     )
 
 
-def _record(finding: Finding) -> dict[str, Any]:
+def as_record(finding: Finding) -> dict[str, Any]:
     names = ("rule", "path", "line", "column", "end_line", "end_column", "severity", "message")
     return {
         **{name: getattr(finding, name) for name in names},

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from faultlens.api.fix import fix
+from faultlens import fix
 
 SHOP = {
     "pyproject.toml": "",

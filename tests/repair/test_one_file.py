@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from faultlens import FaultlensError
-from faultlens.api.fix import fix
+from faultlens import FaultlensError, fix
 
 SAMPLE_TRACE = Path(__file__).with_name("samples") / "version-1.jsonl"
 BASKET = '''

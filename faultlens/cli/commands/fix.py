@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, check_destination, wants_colour, warn
-from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, test_options
+from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, read_reports, test_options
 from faultlens.engine.saving import save_atomically
 
 _FORMATS = ("terminal", "json", "markdown")
@@ -32,15 +32,13 @@ def command(
 ) -> int:
     """Find a patch that makes the tests pass, or with no tests, one that removes findings."""
     from faultlens.api.fix import Request, repair
-    from faultlens.cli.commands.localize import _read
 
     check_destination(output)
     if output is not None and output.suffix == ".py":
         raise click.UsageError(f"The report would overwrite {output}. To write the patched code, use --apply.")
     clean_up_when_terminated()
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "terminal")
-    texts = [_read(name) for name in dict.fromkeys((issue, traceback)) if name is not None]
-    request = Request(report="\n\n".join(texts) if texts else None, run_tests=not no_tests, **options)
+    request = Request(report=read_reports(issue, traceback), run_tests=not no_tests, **options)
     with progress_line() as progress:
         result = repair(request, progress)
     warn(result.warnings)

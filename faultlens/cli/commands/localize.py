@@ -1,12 +1,11 @@
 import importlib
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, check_destination, deliver, wants_colour, warn
-from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, test_options
+from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, read_reports, test_options
 
 # Each format with the number of suspects that it lists by default.
 _FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "github": 3}
@@ -43,10 +42,9 @@ def command(
     check_destination(output)
     clean_up_when_terminated()
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "terminal")
-    texts = [_read(name) for name in dict.fromkeys((issue, traceback)) if name is not None]
     request = Request(
         top=_FORMATS[form] if top is None else top,
-        report="\n\n".join(texts) if texts else None,
+        report=read_reports(issue, traceback),
         run_tests=not no_tests,
         **evidence,
     )
@@ -56,9 +54,3 @@ def command(
     report = importlib.import_module(f"faultlens.reports.localization.{form}").render(found)
     deliver(report if wants_colour(output) else click.unstyle(report), output)
     return EXIT_FOUND if found.result.failed or found.result.files else EXIT_CLEAN
-
-
-def _read(name: str) -> str:
-    from faultlens.localization.bug_report import decode_report, read_report
-
-    return decode_report(sys.stdin.buffer.read(), "standard input") if name == "-" else read_report(name)

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 
 from faultlens.engine.repairs import FixResult
-from faultlens.reports.findings import _record
+from faultlens.reports.findings import as_record
 
 
 def render(result: FixResult) -> bytes:
@@ -21,7 +21,7 @@ def render(result: FixResult) -> bytes:
         "passed": result.passed,
         "failing": result.failing,
         "flaky": result.flaky,
-        "findings": list(map(_record, result.findings)),
+        "findings": list(map(as_record, result.findings)),
         "suspects": list(map(asdict, result.suspects)),
         "warnings": result.warnings,
     }

@@ -8,9 +8,8 @@ from faultlens.engine.outline import FunctionNode
 from faultlens.engine.repairs import Change, FixResult
 from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.sources import UnusableSource, decode_source, parse
-from faultlens.reports.localization.markdown import _backticks_around, _code, _text
+from faultlens.reports.markdown import code, escaped, fenced
 from faultlens.reports.repair import wording
-from faultlens.reports.text import printable
 
 _MAX_ROWS = 50
 _MAX_LINES_OF_FINAL_CODE = 400
@@ -20,18 +19,18 @@ def render(result: FixResult) -> bytes:
     fixed_tests = dict.fromkeys(name for change in result.changes for name in change.tests)
     rounds = [f"| {r.number} | {r.attempts:,} | {r.problems_before:,} | {r.problems_after:,} |" for r in result.rounds]
     table = "\n".join(["| Round | Candidates | Problems before | Problems after |", "|--:|--:|--:|--:|", *rounds])
-    suspects = [f"{_code(f'{one.path}:{one.line}')} {_text('; '.join(one.reasons))}" for one in result.suspects]
+    suspects = [f"{code(f'{one.path}:{one.line}')} {escaped('; '.join(one.reasons))}" for one in result.suspects]
     sections = {
         "Code": [_bullets([_described(path, new) for path, (_, new) in result._files.items()])],
-        "Findings": [_bullets([*map(_finding, result._found), *(f"{_code(name)} fails" for name in fixed_tests)])],
-        "Fixes": ["\n".join(map(_change, result.changes)), _fenced("diff", wording.readable_diff(result))],
-        "What remains": [_bullets([*map(_finding, result.findings), *(f"{_code(t)} fails" for t in result.failing)])],
+        "Findings": [_bullets([*map(_finding, result._found), *(f"{code(name)} fails" for name in fixed_tests)])],
+        "Fixes": ["\n".join(map(_change, result.changes)), fenced("diff", wording.readable_diff(result))],
+        "What remains": [_bullets([*map(_finding, result.findings), *(f"{code(t)} fails" for t in result.failing)])],
         "Suspects": [_bullets(suspects)],
         "The loop": [wording.effort(result), table if rounds else ""],
         "Final code": [block for path, (_, new) in result._files.items() for block in _final_code(path, new)],
     }
     blocks = [f"# {wording.headline(result)}", f"{wording.evidence(result)} {wording.next_step(result)}".strip()]
-    blocks += [f"> **Warning:** {_text(warning)}" for warning in result.warnings]
+    blocks += [f"> **Warning:** {escaped(warning)}" for warning in result.warnings]
     for title, parts in sections.items():
         blocks += [f"## {title}", *parts] if any(parts) else []
     return (mask_secrets("\n\n".join(filter(None, blocks))) + "\n").encode()
@@ -42,16 +41,10 @@ def _bullets(rows: Sequence[str]) -> str:
     return "\n".join(f"- {row}" for row in [*rows[:_MAX_ROWS], *hidden])
 
 
-def _fenced(language: str, lines: Sequence[str]) -> str:
-    listing = "\n".join(map(printable, lines))
-    fence = _backticks_around(listing, least=3)
-    return f"{fence}{language}\n{listing}\n{fence}" if listing else ""
-
-
 def _prose(text: str) -> str:
     """Messages put code between backticks."""
     parts = text.split("`") if text.count("`") % 2 == 0 else [text]
-    return "".join(_code(part) if position % 2 else _text(part) for position, part in enumerate(parts))
+    return "".join(code(part) if position % 2 else escaped(part) for position, part in enumerate(parts))
 
 
 def _described(path: str, content: bytes) -> str:
@@ -59,28 +52,28 @@ def _described(path: str, content: bytes) -> str:
         source = decode_source(path, content)
         tree = parse(source)
     except (SyntaxError, UnusableSource):
-        return f"{_code(path)} does not parse."
-    names = [_code(node.name) for node in tree.body if isinstance(node, FunctionNode | ast.ClassDef)]
+        return f"{code(path)} does not parse."
+    names = [code(node.name) for node in tree.body if isinstance(node, FunctionNode | ast.ClassDef)]
     defines = f" and defines {', '.join(names[:_MAX_ROWS])}" if names else ""
     purpose = (ast.get_docstring(tree) or "").partition("\n")[0]
-    return f"{_code(path)} has {wording.counted(len(source.lines), 'line')}{defines}. {_text(purpose)}".strip()
+    return f"{code(path)} has {wording.counted(len(source.lines), 'line')}{defines}. {escaped(purpose)}".strip()
 
 
 def _finding(finding: Finding) -> str:
-    return f"{_code(f'{finding.path}:{finding.line}')} {finding.severity}, {finding.rule}: {_prose(finding.message)}"
+    return f"{code(f'{finding.path}:{finding.line}')} {finding.severity}, {finding.rule}: {_prose(finding.message)}"
 
 
 def _change(change: Change) -> str:
     rows = [
-        f"- {_code(f'{change.path}:{change.line}')} {_prose(change.title)} ({change.proposer}, round {change.round})"
+        f"- {code(f'{change.path}:{change.line}')} {_prose(change.title)} ({change.proposer}, round {change.round})"
     ]
-    rows += [f"  - fixes {_code(name)}" for name in change.tests[:_MAX_ROWS]]
+    rows += [f"  - fixes {code(name)}" for name in change.tests[:_MAX_ROWS]]
     rows += [f"  - {caution}" for caution in wording.cautions(change)]
-    rows += [f"    - {_code(f'{one.path}:{one.line}')} {_code(one.code or '(removed)')}" for one in change.alternatives]
+    rows += [f"    - {code(f'{one.path}:{one.line}')} {code(one.code or '(removed)')}" for one in change.alternatives]
     return "\n".join(rows)
 
 
 def _final_code(path: str, content: bytes) -> list[str]:
     lines = wording.readable(path, content).removesuffix("\n").split("\n")
     is_short = len(lines) <= _MAX_LINES_OF_FINAL_CODE
-    return [f"### {_code(path)}", _fenced("python", lines) if is_short else "It is too long to repeat here."]
+    return [f"### {code(path)}", fenced("python", lines) if is_short else "It is too long to repeat here."]
