@@ -19,9 +19,9 @@ from huggingface_hub import hf_hub_download
 from report_evidence import Case, load_cases, read_instances
 from tokenizers import Tokenizer
 
+from faultlens.engine import terms
 from faultlens.engine.project import find_project
 from faultlens.engine.sources import read_source
-from faultlens.localization import terms
 from faultlens.localization.bug_report import model
 from faultlens.localization.bug_report.gathering import load_codebase
 from faultlens.localization.bug_report.report import parse_report

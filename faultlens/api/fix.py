@@ -16,6 +16,7 @@ from faultlens.engine.errors import FaultlensError
 from faultlens.engine.repairs import FixResult, Status, StopReason
 from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.suspects import Suspect
+from faultlens.engine.trace import Trace, open_trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.runs import Run
@@ -29,7 +30,6 @@ from faultlens.repair.proposers.names import Names
 from faultlens.repair.proposers.rewrites import Rewrites
 from faultlens.repair.proposers.search import SmallEdits
 from faultlens.repair.proposers.syntax import SyntaxRepairs
-from faultlens.repair.trace import Trace, open_trace
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import Version, first_version
 

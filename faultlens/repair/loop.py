@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from faultlens.engine.repairs import Change, Round, StopReason
+from faultlens.engine.trace import Trace
 from faultlens.execution.runs import Run
 from faultlens.repair.proposals import Proposal, Proposer
-from faultlens.repair.trace import Trace
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import Version
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from faultlens.engine.errors import FaultlensError
+from faultlens.engine.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.installation import compile_error
 from faultlens.execution.interpreter import Interpreter
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.repair.linting import Linter
-from faultlens.repair.trace import Trace
 from faultlens.repair.versions import Version
 
 _IN_WORDS = {"skipped": "was skipped", "flaky": "was flaky", "gone": "did not run"}

@@ -2,9 +2,9 @@ import pytest
 
 from faultlens.api.fix_targets import find_scope
 from faultlens.api.testing import make_supervisor, quietly
+from faultlens.engine.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.repair.linting import Linter
-from faultlens.repair.trace import Trace
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import first_version
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from faultlens.engine import terms
 from faultlens.engine.cache.products import code_version, remembered
 from faultlens.engine.git import run_git
-from faultlens.localization import terms
 
 MAX_COMMITS = 6000
 _MAX_FILES = 20  # a commit that touches more is a sweep, and says little about any of them

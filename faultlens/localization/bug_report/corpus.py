@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from faultlens.engine import terms
 from faultlens.engine.tracebacks import PathMatcher
-from faultlens.localization import terms
 from faultlens.localization.bug_report.digest import CLASS, COUNT_BITS, FIELDS, MAX_COUNT
 
 Floats = NDArray[np.float64]

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from faultlens.engine import terms
 from faultlens.engine.cache.products import ParsedFile, Product
 from faultlens.engine.outline import FunctionNode, Unit, build_outline
-from faultlens.localization import terms
 
 FIELDS = ("code", "doc", "name", "owner", "identifier", "message", "line")
 FUNCTION, CLASS, IMPORT, STATEMENT = range(4)

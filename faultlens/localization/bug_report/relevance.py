@@ -1,6 +1,6 @@
 """Whether a report is about this project at all. A ranking is relative, so it would name a winner for any text."""
 
-from faultlens.localization import terms
+from faultlens.engine import terms
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.report import Report
 from faultlens.localization.bug_report.signals import Signal

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from faultlens.engine import terms
 from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.tracebacks import Traceback, parse_tracebacks
-from faultlens.localization import terms
 
 _MAX_LINE = 2000  # bounds the work of every pattern that reads a line
 _MAX_TITLE = 300

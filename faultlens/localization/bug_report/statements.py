@@ -7,9 +7,9 @@ from types import UnionType
 
 import numpy as np
 
+from faultlens.engine import terms
 from faultlens.engine.outline import FunctionNode, Statement, build_outline
 from faultlens.engine.sources import UnusableSource, parse, read_source
-from faultlens.localization import terms
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import string_contents
 from faultlens.localization.bug_report.evidence.names import find_mentions

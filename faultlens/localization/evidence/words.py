@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from faultlens.engine.terms import pieces, stem, words
 from faultlens.localization.case import Case, Evidence, Scene, short_name
 from faultlens.localization.formulas import Vector
-from faultlens.localization.terms import pieces, stem, words
 
 _MAX_MESSAGE = 1000
 _TELLING = 0.25  # the least weight of a word that is worth naming as a reason

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from faultlens.engine import terms
 from faultlens.engine.tracebacks import Frame
-from faultlens.localization import terms
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import FUNCTION
 from faultlens.localization.bug_report.report import Report

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from faultlens.localization import terms
+from faultlens.engine import terms
 from faultlens.localization.bug_report.corpus import Corpus, Floats
 from faultlens.localization.bug_report.digest import CLASS, IMPORT
 from faultlens.localization.bug_report.evidence.words import bm25

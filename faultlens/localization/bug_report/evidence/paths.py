@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from faultlens.localization import terms
+from faultlens.engine import terms
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.report import Report
 from faultlens.localization.bug_report.signals import Marks, Signal

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from faultlens.localization import terms
+from faultlens.engine import terms
 from faultlens.localization.bug_report.corpus import Corpus, Hits
 from faultlens.localization.bug_report.report import Report
 from faultlens.localization.bug_report.signals import Signal

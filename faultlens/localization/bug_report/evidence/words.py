@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from faultlens.localization import terms
+from faultlens.engine import terms
 from faultlens.localization.bug_report.corpus import Corpus, Floats, Hits
 from faultlens.localization.bug_report.report import Report, query_words
 from faultlens.localization.bug_report.signals import Signal, relative

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from faultlens.localization import terms
+from faultlens.engine import terms
 from faultlens.localization.bug_report.digest import string_contents
 
 
