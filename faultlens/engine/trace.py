@@ -13,7 +13,7 @@ from faultlens.engine.secrets import mask_secrets
 
 SCHEMA = 1
 
-Stage = Literal["loop", "detect", "localize", "propose", "verify", "apply"]
+Stage = Literal["loop", "detect", "localize", "propose", "verify", "apply", "model"]
 
 
 class Trace:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from faultlens.engine.secrets import MASK, is_secret_name, mask_secrets
@@ -27,6 +27,7 @@ class Watch:
     end_line: int
     reads: tuple[str, ...]
     writes: tuple[str, ...]
+    keeps_history: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Visit:
     next_line: int | None  # in the same function; None if it left
     result: str | None  # what the function returned or yielded, if it left here
     raised: str | None
+    history: Values  # every value seen before or after any visit, if the watch keeps them
+    is_whole: bool  # whether every visit was seen
 
 
 def look_at(supervisor: Supervisor, test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
@@ -52,8 +55,7 @@ def look_at(supervisor: Supervisor, test: TestRecord, watches: Sequence[Watch]) 
         return []
     offsets = supervisor.table.offsets
     plan = [
-        {"keys": [offsets[w.path] + n for n in range(w.line, w.end_line + 1)], "reads": w.reads, "writes": w.writes}
-        for w in watches
+        {"keys": [offsets[w.path] + n for n in range(w.line, w.end_line + 1)], **asdict(w)} for w in watches
     ]
     timeout = min(supervisor.timeout, 10 + 5 * test.seconds)
     results = supervisor.run_again([*test.polluters, test.id], timeout, watches=plan)
@@ -88,6 +90,8 @@ def _visit(test: TestRecord, watch: Watch, seen: dict[str, Any], secrets: list[s
         next_line=seen.get("next_line"),
         result=shown(seen["result"]) if "result" in seen else None,
         raised=seen.get("raised"),
+        history=tuple((name, shown(value)) for name, value in seen["history"]),
+        is_whole=seen["is_whole"],
     )
 
 
@@ -96,6 +100,7 @@ def _named_values(seen: dict[str, Any]) -> list[tuple[str, str]]:
     return [
         *seen["before"],
         *seen.get("after", ()),
+        *seen["history"],
         (seen["calls"][-1] if seen["calls"] else "", seen.get("result", "")),
     ]
 

@@ -13,7 +13,7 @@ from faultlens.engine.sources import Source
 from faultlens.engine.suspects import Suspect
 from faultlens.execution.runs import TestRecord
 from faultlens.repair.versions import Version
-from faultlens.rules.catalog.hardcoded_secret import without_secrets
+from faultlens.engine.credentials import without_secrets
 
 _MAX_SHOWN = 200
 

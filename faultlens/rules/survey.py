@@ -11,7 +11,7 @@ from faultlens.engine.index.loading import load_index
 from faultlens.engine.project import Project
 from faultlens.engine.secrets import MASK, mask_secrets
 from faultlens.engine.sources import Source, UnusableSource, decode_source, parse, read_bytes
-from faultlens.rules.catalog.hardcoded_secret import without_secrets
+from faultlens.engine.credentials import without_secrets
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.facts import Facts
 from faultlens.rules.program.program import Program

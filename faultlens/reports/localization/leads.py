@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from faultlens.engine.secrets import mask_secrets
+from faultlens.engine.credentials import masked_source
 from faultlens.engine.sources import UnusableSource, read_source
 from faultlens.engine.suspects import Suspect
 from faultlens.localization.results import FailedTest, Investigation
@@ -104,7 +104,7 @@ def source_lines(root: Path, path: str) -> list[str]:
         lines = read_source(root, path).lines
     except UnusableSource:
         return []
-    masked = mask_secrets("\n".join(lines)).split("\n")
+    masked = masked_source("\n".join(lines)).split("\n")
     return [line.expandtabs(4) for line in masked]
 
 

@@ -3,9 +3,8 @@
 from difflib import unified_diff
 
 from faultlens.engine.repairs import Change, FixResult
-from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.sources import UnusableSource, decode_source
-from faultlens.rules.catalog.hardcoded_secret import without_secrets
+from faultlens.engine.credentials import masked_source
 
 STOPS = {
     "clean": "nothing is left to fix",
@@ -71,7 +70,7 @@ def readable(path: str, content: bytes) -> str:
         text = decode_source(path, content).text
     except UnusableSource:
         text = content.decode("utf-8", "replace")
-    return "\n".join(map(without_secrets, mask_secrets(text).split("\n")))
+    return masked_source(text)
 
 
 def readable_diff(result: FixResult) -> list[str]:

@@ -2,7 +2,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from faultlens.engine.secrets import MASK, is_secret_name, mask_secrets
+from faultlens.engine.credentials import PLACEHOLDER, is_credential, is_plausible
 from faultlens.rules.model.module import SourceModule, last_name, text_of
 from faultlens.rules.model.scopes import FUNCTIONS, defaults
 from faultlens.rules.rule import Example, Problem, Rule
@@ -13,18 +13,6 @@ _ISSUED = re.compile(
     r"|hf_[A-Za-z0-9]{30,}|pypi-[\w-]{50,})|-----BEGIN[ A-Z]{0,30}PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}"
 )
 _IN_URL = re.compile(r"\w://[^\s:/@]{0,100}:([^\s/@]{1,200})@(?!localhost|127\.|[\w.]*example\.)")
-_PLACEHOLDER = re.compile(
-    r"example|dummy|fake|sample|placeholder|change.?me|replace|redacted|masked|your|todo|unused|xxx|\*\*\*|\.\.\."
-    r"|^(?:none|null|true|false|test|pass|pwd|passw(?:or)?d|required|optional|default|hidden|string)$"
-    r"|^[<\[$]|\{.*\}|%[s(]",
-    re.IGNORECASE,
-)
-_LOCATOR = re.compile(r"://|^[/~^]|^\.+/|^[A-Za-z_]\w*(?:[.:/][A-Za-z_]\w*)+$|^[A-Z]+(?:_[A-Z0-9]+)+$")
-_SOUNDS_SECRET = re.compile("pass|pwd|secret|key|token|credential", re.IGNORECASE)
-_TOKEN_NAME = re.compile(r"(?:token|(?:signing|encryption|license)_?key)$", re.IGNORECASE)
-_SHORT_NAME = re.compile(r"(?:^|_)(?:pwd|(?:db|admin|smtp|ftp|user)_pass)$", re.IGNORECASE)
-_NOT_A_VALUE = re.compile(r"(?:^|_)(?:is|has|use|ask|show|reset|change|forgot|invalid|missing|wrong|no)_", re.I)
-_NAMED_LITERAL = re.compile(r"""([\w-]{3,80})["']?\]?(?:\s?:\s?\w{1,10})?\s{0,4}(?:[=!]=?|[:,])\s{0,4}b?["']([^"']+)""")
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
@@ -42,43 +30,14 @@ def check(module: SourceModule) -> Iterator[Problem]:
             yield Problem(node, f"`{name}` is a secret written into the source; read it from the environment")
 
 
-def without_secrets(line: str) -> str:
-    """A line of source with whatever this rule or the general masking takes for a secret left out."""
-
-    def masked(found: re.Match[str]) -> str:
-        return found[0].removesuffix(found[2]) + MASK if is_credential(found[1], found[2]) else found[0]
-
-    return mask_secrets(_NAMED_LITERAL.sub(masked, line) if _SOUNDS_SECRET.search(line) else line)
-
-
-def is_credential(name: str, value: str) -> bool:
-    if not _SOUNDS_SECRET.search(name) or _NOT_A_VALUE.search(name) or not _is_plausible(value):
-        return False
-    if is_secret_name(name) or _SHORT_NAME.search(name):
-        # A value made of words, one of them from the name, is a label: `PASSWORD = "new_password"`.
-        is_label = re.fullmatch(r"[A-Za-z_-]+\d?", value) and not _words(name).isdisjoint(_words(value))
-        return not is_label
-    is_random = len(value) >= 16 and len(re.findall(r"\d\D|\D\d", value)) >= 3
-    return is_random and _TOKEN_NAME.search(name) is not None
-
-
-def _is_plausible(value: str) -> bool:
-    is_varied = value.isascii() and len(set(value)) > 3 and any(character.isalnum() for character in value)
-    return is_varied and " " not in value and not _PLACEHOLDER.search(value) and not _LOCATOR.search(value)
-
-
-def _words(text: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)}
-
-
 def _has_issued_secret(value: str) -> bool:
     found = _ISSUED.search(value)
-    return found is not None and len(set(found[0])) > 10 and not _PLACEHOLDER.search(found[0])
+    return found is not None and len(set(found[0])) > 10 and not PLACEHOLDER.search(found[0])
 
 
 def _has_url_password(value: str) -> bool:
     found = _IN_URL.search(value)
-    return found is not None and " " not in value and _is_plausible(found[1]) and found[1] != "secret"
+    return found is not None and " " not in value and is_plausible(found[1]) and found[1] != "secret"
 
 
 def _name_given(module: SourceModule, node: ast.Constant) -> str:

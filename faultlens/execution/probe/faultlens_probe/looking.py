@@ -17,7 +17,7 @@ _PARTS_OF_A_STATEMENT = ("<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 
 
 class Look:
-    """`watches` lists each statement's `keys`, and the expressions that it `reads` and `writes`."""
+    """`watches` lists each statement's `keys`, the expressions that it `reads` and `writes`, and whether it `keeps_history`."""
 
     def __init__(self, files: ProjectFiles, watches: list[dict[str, Any]]) -> None:
         self._files = files
@@ -27,6 +27,7 @@ class Look:
         self._steps = 0
         self._times = [0] * len(watches)
         self._visits: dict[int, dict[str, Any]] = {}
+        self._histories: list[dict[tuple[str, str], None]] = [{} for _ in watches]
 
     def start(self) -> None:
         self._previous = sys.gettrace()
@@ -36,7 +37,11 @@ class Look:
         """The latest described visit of each statement, in the order in which they happened."""
         sys.settrace(self._previous)
         visits = sorted(self._visits.values(), key=lambda visit: visit["step"])
-        return {"visits": [{**visit, "times": self._times[visit["watch"]]} for visit in visits]}
+        for visit in visits:
+            times = self._times[visit["watch"]]
+            is_whole = times <= _MAX_DESCRIBED_VISITS and self._steps <= _MAX_STEPS
+            visit.update(times=times, history=list(self._histories[visit["watch"]]), is_whole=is_whole)
+        return {"visits": visits}
 
     def _on_call(self, frame: FrameType, _event: str, _arg: Any) -> TraceFunction | None:
         file = self._files[frame.f_code.co_filename]
@@ -86,7 +91,10 @@ class Look:
 
     def _values(self, frame: FrameType, watch: int, role: str) -> list[tuple[str, str]]:
         found = ((expression, look_up(frame, expression)) for expression in self._watches[watch][role])
-        return [(expression, _safely_described(value)) for expression, value in found if value is not MISSING]
+        values = [(expression, _safely_described(value)) for expression, value in found if value is not MISSING]
+        if self._watches[watch]["keeps_history"]:
+            self._histories[watch].update(dict.fromkeys(values))
+        return values
 
 
 def _safely_described(value: Any) -> str:

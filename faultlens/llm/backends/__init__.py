@@ -1,0 +1,1 @@
+"""One backend a file. Each registers through the entry point `faultlens.backends`."""

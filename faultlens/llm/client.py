@@ -1,0 +1,111 @@
+"""Asks the model a question, and gives a valid answer or none. Whatever goes wrong becomes a warning."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic
+
+from faultlens.engine.credentials import masked_source
+from faultlens.engine.secrets import mask_secrets
+from faultlens.engine.trace import Trace
+from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
+from faultlens.llm.line import Line
+from faultlens.llm.options import LEAST_CONTEXT_TOKENS, Model
+from faultlens.llm.prompting import as_material, clipped, fill
+from faultlens.llm.replies import InvalidReply, Shape, parse_reply, strict_schema
+from faultlens.llm.turns import Turns
+
+# Of the tokens for a prompt. The context's share is fixed, so that it stays the same from one prompt to the next.
+_CONTEXT_SHARE, _NEWS_SHARE = 0.78, 0.22
+_TOKENS_FOR_INSTRUCTIONS = 550
+_DEFAULT_THRESHOLD = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Generic[Shape]):
+    purpose: str
+    shape: type[Shape]
+    context: Callable[[int], str]  # the material, in at most so many tokens
+    request: str  # our instructions
+    news: str = ""  # more material: look-ups, examples, and what became of earlier answers
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Shape]):
+    value: Shape
+    reply: Reply
+
+
+class Client:
+    def __init__(self, backend: Backend | None, options: Model, trace: Trace) -> None:
+        self.options = options
+        self.trace = trace
+        self.warnings: list[str] = []
+        self.turns = Turns(options.concurrency)
+        self.line = Line(backend, options, trace, self.turns)
+        self.is_available = True
+        own = getattr(backend, "uncertainty_threshold", _DEFAULT_THRESHOLD)
+        self.threshold: float = own if options.uncertainty_threshold is None else options.uncertainty_threshold
+        self._tokens = options.context_tokens
+
+    @property
+    def room_for_news(self) -> int:
+        return int(_NEWS_SHARE * self._room)
+
+    @property
+    def _room(self) -> int:
+        return self._tokens - _TOKENS_FOR_INSTRUCTIONS
+
+    def warn(self, warning: str) -> None:
+        self.warnings.append(mask_secrets(warning))
+
+    def ask(self, question: Question[Shape], sample: int = 0) -> Answer[Shape] | None:
+        request = question.request
+        for _ in range(2):
+            reply = self._send(question, request, sample)
+            if reply is None:
+                return None
+            if reply.stop == "refused":
+                self.warn(f"The model refused to give {question.purpose}.")
+                return None
+            try:
+                if reply.stop == "truncated":
+                    raise InvalidReply(f"it was cut off at {self.options.reply_tokens:,} tokens")
+                return Answer(parse_reply(reply.text, question.shape), reply)
+            except InvalidReply as reason:
+                fault, was_cut = str(reason), reply.stop == "truncated"
+            request = fill("correction", request=question.request, fault=fault, was_cut=was_cut)
+        advice = " --reply-tokens allows more." * was_cut
+        self.warn(f"The model was asked twice for {question.purpose}, and its reply is unusable: {fault}.{advice}")
+        return None
+
+    def _send(self, question: Question[Shape], request: str, sample: int) -> Reply | None:
+        while self.is_available:
+            tokens = self._tokens
+            try:
+                return self.line.send(self._prompt(question, request, sample), question.purpose)
+            except BackendError as error:
+                if error.kind == "too-long" and tokens > LEAST_CONTEXT_TOKENS:
+                    self._tokens = min(self._tokens, max(tokens // 2, LEAST_CONTEXT_TOKENS))
+                    self.warn("A prompt was too long for the model, so less was sent. Lower --context-tokens.")
+                elif self.is_available:
+                    self.is_available = False
+                    self.warn(f"The model {self.line.name} is not asked any further: {error}.")
+        return None
+
+    def _prompt(self, question: Question[Shape], request: str, sample: int) -> Prompt:
+        """Masking comes before clipping, which could make a secret unrecognisable."""
+        room = int(_CONTEXT_SHARE * self._room)
+        news = clipped(_sendable(question.news), self.room_for_news)
+        return Prompt(
+            system=fill("system"),
+            context=as_material(clipped(_sendable(question.context(room)), room)),
+            request=(f"{as_material(news)}\n\n" if news else "") + _sendable(request),
+            schema=strict_schema(question.shape),
+            max_tokens=self.options.reply_tokens,
+            sample=sample,
+            timeout=self.options.max_seconds,
+        )
+
+
+def _sendable(text: str) -> str:
+    return masked_source(text).encode("utf-8", "replace").decode()

@@ -1,0 +1,40 @@
+"""Fills the templates in `prompts/`, and measures text in tokens."""
+
+import functools
+import re
+from pathlib import Path
+
+import jinja2
+
+# Tokenizers differ. Code takes about 3.5 characters a token in most, so this errs on the safe side.
+CHARACTERS_PER_TOKEN = 3
+_MATERIAL_TAG = re.compile(r"<(?=/?material>)", re.IGNORECASE)
+
+
+def fill(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.txt").render(values).strip()
+
+
+def as_material(text: str) -> str:
+    """Set apart from the instructions, in such a way that the text cannot close the bracket itself."""
+    return f"<material>\n{_MATERIAL_TAG.sub('&lt;', text)}\n</material>"
+
+
+def count_tokens(text: str) -> int:
+    return -(-len(text) // CHARACTERS_PER_TOKEN)
+
+
+def clipped(text: str, tokens: int) -> str:
+    """Its start and its end, since a report or a message often ends with what matters."""
+    room = max(tokens, 0) * CHARACTERS_PER_TOKEN
+    return text if len(text) <= room else f"{text[: room * 2 // 3]}\n[…]\n{text[len(text) - room // 3 :]}"
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

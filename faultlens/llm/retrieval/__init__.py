@@ -1,0 +1,1 @@
+"""Finds solved examples like the problem at hand."""

@@ -1,0 +1,52 @@
+"""Lets jobs wait for the model side by side, while only one at a time does anything else.
+
+So the index, the budgets, the trace and the test runner need no locks of their own.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
+
+_T = TypeVar("_T")
+_POLL_SECONDS = 0.1
+
+
+class Turns:
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._turn = threading.Lock()
+        self._thread = threading.local()
+        self._is_cancelled = False
+
+    def side_by_side(self, jobs: Sequence[Callable[[], _T]]) -> list[_T]:
+        if len(jobs) < 2 or self._width == 1 or self._is_in_a_job:
+            return [job() for job in jobs]
+        with ThreadPoolExecutor(self._width) as pool:
+            try:
+                return list(pool.map(self._in_turn, jobs))
+            except BaseException:
+                self._is_cancelled = True
+                raise
+
+    def wait(self, event: threading.Event, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        if self._is_in_a_job:
+            self._turn.release()
+        try:
+            while (left := deadline - time.monotonic()) > 0 and not event.wait(min(left, _POLL_SECONDS)):
+                if self._is_cancelled:
+                    raise CancelledError
+        finally:
+            if self._is_in_a_job:
+                self._turn.acquire()
+
+    @property
+    def _is_in_a_job(self) -> bool:
+        return hasattr(self._thread, "is_worker")
+
+    def _in_turn(self, job: Callable[[], _T]) -> _T:
+        self._thread.is_worker = True
+        with self._turn:
+            return job()
