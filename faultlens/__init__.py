@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult, check
     from faultlens.api.fix import fix
+    from faultlens.api.generate import generate
     from faultlens.api.graph import CallGraph, Definition, Edge, Reference, call_graph
     from faultlens.api.localize import localize
+    from faultlens.engine.diagnoses import Diagnosis, ModelUsage, Step, StepValue
     from faultlens.engine.errors import FaultlensError
     from faultlens.engine.findings import Finding, Fix, FlowStep
-    from faultlens.engine.repairs import Alternative, Change, FixResult, Round
+    from faultlens.engine.repairs import Alternative, Change, FixResult, Generation, Round
     from faultlens.engine.suspects import Suspect, SuspectFile
+    from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
+    from faultlens.llm.options import Model
     from faultlens.localization.results import FailedTest, Group, Localization
     from faultlens.rules.harness import verify_rule
     from faultlens.rules.model.module import SourceModule
@@ -19,10 +23,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Alternative",
+    "Backend",
+    "BackendError",
     "CallGraph",
     "Change",
     "CheckResult",
     "Definition",
+    "Diagnosis",
     "Edge",
     "Example",
     "FailedTest",
@@ -31,19 +38,27 @@ __all__ = [
     "Fix",
     "FixResult",
     "FlowStep",
+    "Generation",
     "Group",
     "Localization",
+    "Model",
+    "ModelUsage",
     "Problem",
+    "Prompt",
     "Reference",
+    "Reply",
     "Rewrite",
     "Round",
     "Rule",
     "SourceModule",
+    "Step",
+    "StepValue",
     "Suspect",
     "SuspectFile",
     "call_graph",
     "check",
     "fix",
+    "generate",
     "localize",
     "verify_rule",
 ]
@@ -52,12 +67,16 @@ __all__ = [
 _HOMES = {
     "api.check": ("CheckResult", "check"),
     "api.fix": ("fix",),
+    "api.generate": ("generate",),
     "api.graph": ("CallGraph", "Definition", "Edge", "Reference", "call_graph"),
     "api.localize": ("localize",),
+    "engine.diagnoses": ("Diagnosis", "ModelUsage", "Step", "StepValue"),
     "engine.errors": ("FaultlensError",),
     "engine.findings": ("Finding", "Fix", "FlowStep"),
-    "engine.repairs": ("Alternative", "Change", "FixResult", "Round"),
+    "engine.repairs": ("Alternative", "Change", "FixResult", "Generation", "Round"),
     "engine.suspects": ("Suspect", "SuspectFile"),
+    "llm.backend": ("Backend", "BackendError", "Prompt", "Reply"),
+    "llm.options": ("Model",),
     "localization.results": ("FailedTest", "Group", "Localization"),
     "rules.harness": ("verify_rule",),
     "rules.model.module": ("SourceModule",),

@@ -7,8 +7,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from faultlens.api.fix_targets import Scope, choose_findings, find_scope
+from faultlens.api.models import connect
 from faultlens.api.testing import StrPath, make_supervisor, quietly
 from faultlens.engine.changes import find_changes
 from faultlens.engine.edits import write_source
@@ -21,6 +23,7 @@ from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.runs import Run
 from faultlens.execution.watching import Progress
+from faultlens.llm.options import AnyModel
 from faultlens.repair.for_findings import Findings
 from faultlens.repair.for_tests import FailingTests
 from faultlens.repair.linting import Linter
@@ -32,6 +35,9 @@ from faultlens.repair.proposers.search import SmallEdits
 from faultlens.repair.proposers.syntax import SyntaxRepairs
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import Version, first_version
+
+if TYPE_CHECKING:
+    from faultlens.api.fix_with_model import ModelHelp
 
 _RANKED_STATEMENTS = 100
 _SHOWN_SUSPECTS = 5
@@ -55,6 +61,7 @@ class Request:
     since: str | None
     allow_network: bool
     trace: StrPath | None
+    model: AnyModel | None
 
 
 def fix(
@@ -72,17 +79,20 @@ def fix(
     since: str | None = None,
     allow_network: bool = False,
     trace: StrPath | None = None,
+    model: AnyModel | None = None,
 ) -> FixResult:
     """Find a patch that makes the failing tests pass or, where none fails, one that removes findings.
 
     Only `apply` writes to the project. `budget` is the seconds to spend on candidates, `findings` a file from
-    `check --format json`, and `report` the text of a bug report. Raises FaultlensError if it cannot do its job.
+    `check --format json`, and `report` the text of a bug report. A `model` is asked for what remains.
+    Raises FaultlensError if it cannot do its job.
     """
     return repair(Request(**locals()), quietly)
 
 
 def repair(request: Request, progress: Progress) -> FixResult:
     _validate(request)
+    connection = connect(request.model)
     scope = find_scope(Path(request.path), request.pytest_args, run_tests=request.run_tests)
     with contextlib.ExitStack() as cleanup:
         trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
@@ -91,44 +101,66 @@ def repair(request: Request, progress: Progress) -> FixResult:
         def show(message: str) -> None:
             progress(f"Round {trace.round} of {request.max_rounds}: {message}" if trace.round else message)
 
-        linter, version = Linter(scope.plan), first_version(scope.project.root, scope.editable)
-        of_findings = Findings(choose_findings(scope, linter, version, request.findings))
-        of_tests = _failing_tests(request, scope, cleanup) if scope.has_tests else None
-        confinement = of_tests.confinement if of_tests else None
-        run = _baseline(confinement, trace, show) if confinement else None
-        if run is not None:
-            version = version.without(run.test_files)
-        python = confinement.python if confinement else find_interpreter(scope.project.root, request.python)
-        work = Work(
-            version=version,
-            run=run,
-            proposers=_proposers(linter),
-            verifier=Verifier(python, linter, confinement, trace, show),
-            trace=trace,
-            show=show,
-            seconds_left=request.budget,
-        )
-        # Failing tests are the only target, unless the caller has named findings.
-        wants_findings = request.findings is not None or not run or (scope.is_one_file and not run.failing)
-        goal = of_findings if wants_findings or of_tests is None else of_tests
-        if goal is of_findings:
-            found = [{"rule": one.rule, "path": one.path, "line": one.line} for one in of_findings.remaining(work)]
-            trace.note("detect", "check", findings=len(found), targets=found)
+        helper = None
+        if connection is not None:
+            from faultlens.api.fix_with_model import ModelHelp
+
+            helper = ModelHelp(connection, scope, request.report, trace, show)
+        work, goal = _prepare(request, scope, helper, trace, show, cleanup)
+        first = work.version
         reason = run_loop(work, goal, request.max_rounds)
-        result = _result(work, scope, version, goal, reason)
+        result = _result(work, scope, first, goal, reason)
+        result = helper.added_to(result) if helper else result
         if mask_secrets(patch := result.diff().decode("utf-8", "replace")) != patch:
             caution = "The patch shows a line that may hold a secret. It is not masked, or the patch would not apply."
             result = replace(result, warnings=(*result.warnings, caution))
         if request.apply and work.changes:
-            result = _applied(result, work.version, trace)
+            result = _applied(result, trace)
         trace.note("loop", "stop", status=result.status, stop_reason=reason, attempts=result.attempts)
         return result
+
+
+def _prepare(
+    request: Request,
+    scope: Scope,
+    helper: "ModelHelp | None",
+    trace: Trace,
+    show: Progress,
+    cleanup: contextlib.ExitStack,
+) -> tuple[Work, FailingTests | Findings]:
+    linter, version = Linter(scope.plan), first_version(scope.project.root, scope.editable)
+    of_findings = Findings(choose_findings(scope, linter, version, request.findings))
+    may_reproduce = helper is not None and request.report is not None and request.run_tests and not request.findings
+    of_tests = _failing_tests(request, scope, cleanup) if scope.has_tests or may_reproduce else None
+    run = _baseline(of_tests.confinement, trace, show) if of_tests and scope.has_tests else None
+    if helper and of_tests and may_reproduce and not (run and run.failing):
+        run = helper.reproduce(of_tests.confinement, run) or run
+    confinement = of_tests.confinement if of_tests and run else None
+    python = confinement.python if confinement else find_interpreter(scope.project.root, request.python)
+    work = Work(
+        version=version.without(run.test_files) if run else version,
+        run=run,
+        proposers=_proposers(linter),
+        verifier=Verifier(python, linter, confinement, trace, show),
+        trace=trace,
+        show=show,
+        seconds_left=request.budget,
+        model=helper.proposer(confinement) if helper else None,
+    )
+    # Failing tests are the only target, unless the caller has named findings.
+    if of_tests and run and request.findings is None and (run.failing or not scope.is_one_file):
+        return work, of_tests
+    if helper and run is None and request.findings is None:
+        of_findings = helper.with_opinions(of_findings, work)
+    found = [{"rule": one.rule, "path": one.path, "line": one.line} for one in of_findings.remaining(work)]
+    trace.note("detect", "check", findings=len(found), targets=found)
+    return work, of_findings
 
 
 def _validate(request: Request) -> None:
     if request.max_rounds < 1:
         raise FaultlensError(f"--max-rounds is {request.max_rounds}.", "Give a number from 1.")
-    if not 0 < request.budget < math.inf:
+    if not (0 < request.budget < math.inf or (request.budget == 0 and request.model is not None)):
         raise FaultlensError(f"--budget is {request.budget}.", "Give a number of seconds above 0.")
     if request.pytest_args and not request.run_tests:
         raise FaultlensError("No tests will run, so the arguments for pytest would do nothing.", "Leave them out.")
@@ -214,16 +246,19 @@ def _warnings(work: Work, flaky: list[str]) -> list[str]:
     return [*said, *work.run.warnings]
 
 
-def _applied(result: FixResult, version: Version, trace: Trace) -> FixResult:
+def _applied(result: FixResult, trace: Trace) -> FixResult:
     """All files or none: half of a patch has passed no test."""
     written: list[str] = []
     try:
-        for path, content in version.patched.items():
-            write_source(version.root, path, old=version.originals[path], new=content)
-            written.append(path)
+        for path, (old, new) in result._files.items():
+            if old != new:
+                write_source(result.root, path, old=old, new=new)
+                written.append(path)
     except FaultlensError as error:
         for path in written:
-            write_source(version.root, path, old=version.patched[path], new=version.originals[path])
+            old, new = result._files[path]
+            assert old is not None  # a new file comes last
+            write_source(result.root, path, old=new, new=old)
         trace.note("apply", "write", error=error.cause, paths=[])
         return replace(
             result, warnings=(*result.warnings, f"The patch was not applied. {error.cause} {error.next_step}")

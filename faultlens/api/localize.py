@@ -8,16 +8,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from faultlens.api.models import connect
 from faultlens.api.testing import StrPath, make_supervisor, quietly
 from faultlens.engine.changes import find_changes
 from faultlens.engine.errors import FaultlensError, suggestion
 from faultlens.engine.project import Project, find_project
-from faultlens.engine.suspects import Ranking
+from faultlens.engine.suspects import Ranking, traced
+from faultlens.engine.trace import open_trace
 from faultlens.execution.recording import record_run
 from faultlens.execution.runs import Run
 from faultlens.execution.second_look import look_at
 from faultlens.execution.supervisor import Supervisor
 from faultlens.execution.watching import Progress
+from faultlens.llm.options import AnyModel
 from faultlens.localization.results import FailedTest, Group, Investigation, Localization
 
 if TYPE_CHECKING:
@@ -42,6 +45,8 @@ class Request:
     junit: StrPath | None = None
     report: str | None = None
     run_tests: bool = True
+    model: AnyModel | None = None
+    trace: StrPath | None = None
 
 
 def localize(
@@ -58,11 +63,14 @@ def localize(
     junit: StrPath | None = None,
     report: str | None = None,
     run_tests: bool = True,
+    model: AnyModel | None = None,
+    trace: StrPath | None = None,
 ) -> Localization:
     """Rank the files, functions and statements of the project at `path` that may be at fault.
 
     It runs the tests, unless it is given saved `runs`, or `coverage` and `junit` files, or `run_tests` is false.
-    `report` is the text of a bug report or a traceback. Raises FaultlensError if it cannot do its job.
+    `report` is the text of a bug report or a traceback. A `model` debugs the top suspects, and reranks them.
+    Raises FaultlensError if it cannot do its job.
     """
     request = Request(
         path=path,
@@ -77,16 +85,20 @@ def localize(
         junit=junit,
         report=report,
         run_tests=run_tests,
+        model=model,
+        trace=trace,
     )
     return investigate(request, quietly).shortened()
 
 
 def investigate(request: Request, progress: Progress) -> Investigation:
     _validate(request)
+    connection = connect(request.model)
     project = find_project(request.path)
     changes = find_changes(project.root, request.since) if request.since is not None else None  # fails before tests run
     found = Investigation(result=Localization(), top=request.top, root=project.root, ran_tests=False)
     with contextlib.ExitStack() as cleanup:
+        trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
         supervisor, run = None, _saved_run(request, project)
         if run is None and request.run_tests:
             supervisor = cleanup.enter_context(
@@ -97,6 +109,7 @@ def investigate(request: Request, progress: Progress) -> Investigation:
             run = record_run(supervisor)
         if run is not None:
             found = replace(found, result=_outcomes(run), setting=_setting(run, supervisor), ran_tests=True)
+            trace.note("detect", "run-tests", passed=found.result.passed, failing=[test.id for test in run.failing])
         if run is not None and run.failing:
             from faultlens.localization.from_run import RunAnalysis
 
@@ -108,7 +121,15 @@ def investigate(request: Request, progress: Progress) -> Investigation:
                 progress(f"Looking at the values in {test.id}")
                 analysis.visits += look_at(supervisor, test, watches)
             found = _with_analysis(found, analysis, request)
-    return found if request.report is None else _with_report(found, project, request.report)
+        if request.report is not None:
+            found = _with_report(found, project, request.report)
+        trace.note("localize", "rank", suspects=traced(found.result.lines))
+        if connection is not None:
+            from faultlens.api.localize_with_model import with_diagnoses
+
+            progress("Asking the model")
+            found = with_diagnoses(found, connection.client(trace), project, request.report, run, supervisor)
+    return found
 
 
 def _validate(request: Request) -> None:
@@ -119,6 +140,8 @@ def _validate(request: Request) -> None:
         raise FaultlensError(f"There is no formula {request.formula!r}.", suggestion(request.formula, FORMULA_NAMES))
     if request.formula is not None and request.report is not None:
         raise FaultlensError("--formula ranks by coverage alone, so it cannot use a bug report.", "Leave one out.")
+    if request.formula is not None and request.model is not None:
+        raise FaultlensError("--formula ranks by coverage alone, so it cannot use a model.", "Add --model none.")
     if (request.coverage is None) != (request.junit is None):
         raise FaultlensError("--coverage and --junit go together.", "Give both files of one pytest run.")
     if request.runs and request.coverage is not None:

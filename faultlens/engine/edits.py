@@ -74,9 +74,14 @@ def _shared_length(one: str, other: str) -> int:
     return next(differences, min(len(one), len(other)))
 
 
-def write_source(root: Path, path: str, *, old: bytes, new: bytes) -> None:
-    """Replace a user's file atomically, keeping its mode, unless it no longer holds `old`."""
+def write_source(root: Path, path: str, *, old: bytes | None, new: bytes) -> None:
+    """Replace a user's file atomically, keeping its mode, unless it no longer holds `old`. None is for a new file."""
     file = root / path
+    if old is None:
+        if os.path.lexists(file):
+            raise FaultlensError(f"{path} has appeared meanwhile, so it is left as it is.", "Run the command again.")
+        save_atomically(file, new)
+        return
     try:
         current = file.read_bytes()
     except OSError as error:
@@ -90,11 +95,12 @@ def write_source(root: Path, path: str, *, old: bytes, new: bytes) -> None:
     save_atomically(file, new)
 
 
-def unified_diff(path: str, old: bytes, new: bytes) -> bytes:
+def unified_diff(path: str, old: bytes | None, new: bytes) -> bytes:
     """A patch that `git apply` takes. It is bytes because each file keeps its own encoding."""
     import difflib
 
     before, after = (_diff_name(side + os.fsencode(path)) for side in (b"a/", b"b/"))
+    before, old = (b"/dev/null", b"") if old is None else (before, old)
     lines = difflib.diff_bytes(difflib.unified_diff, _GIT_LINE.findall(old), _GIT_LINE.findall(new), before, after)
     return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
 

@@ -1,6 +1,9 @@
 """What localization finds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+_TRACED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,3 +31,8 @@ class Ranking:
     files: tuple[SuspectFile, ...] = ()
     functions: tuple[Suspect, ...] = ()
     lines: tuple[Suspect, ...] = ()
+
+
+def traced(suspects: Sequence[Suspect]) -> list[dict[str, object]]:
+    """The first few, as a trace holds them."""
+    return [{"path": one.path, "line": one.line, "score": one.score} for one in suspects[:_TRACED]]

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,15 +32,15 @@ class Confinement:
         self.timeout = plain.timeout
         self._pytest_args = plain.pytest_args
         self._scratch = scratch
-        self._inventory = Inventory(self.project.root, scratch)
-        self._installation = describe_installation(plain.python, self.project.root)
-        self.python = replace(plain.python, path=self._installation.executable)
+        self.inventory = Inventory(self.project.root, scratch)
+        self.installation = describe_installation(plain.python, self.project.root)
+        self.python = replace(plain.python, path=self.installation.executable)
         self.workspace = self.new_workspace("whole")
         self.workspace.reset({})
-        self.sandbox, self.refusals = choose_sandbox(self._installation, self.workspace, allow_network=allow_network)
+        self.sandbox, self.refusals = choose_sandbox(self.installation, self.workspace, allow_network=allow_network)
 
     def new_workspace(self, name: str) -> Workspace:
-        return Workspace(self._inventory, self._scratch / name)
+        return Workspace(self.inventory, self._scratch / name)
 
     def record(self, patched: Mapping[str, bytes], progress: Progress) -> Run:
         """A whole run in a new process, with these files' contents replaced."""
@@ -49,6 +49,15 @@ class Confinement:
             run = record_run(supervisor)
         self.workspace.reset(patched)  # so that the run can be read against the files that it ran
         return run
+
+    @contextlib.contextmanager
+    def supervising(self, patched: Mapping[str, bytes]) -> Iterator[Supervisor]:
+        """For running a few tests, each time in a new process."""
+        self.workspace.reset(patched)
+        with _ConfinedSupervisor(self, lambda _message: None) as supervisor:
+            supervisor.stop_forking()
+            yield supervisor
+        self.workspace.reset(patched)
 
     def pytest_args(self, workspace: Workspace) -> list[str]:
         root, seen = f"{self.project.root}{os.sep}", f"{self.sandbox.seen_root(workspace)}{os.sep}"
@@ -70,7 +79,7 @@ class Confinement:
     def _guard_variables(self, workspace: Workspace, writable: Path) -> dict[str, str]:
         """With no mount to do it, the import path must lead to the copy before an editable install is found."""
         root = self.project.root
-        entries = (*self._installation.import_path, root / "src")
+        entries = (*self.installation.import_path, root / "src")
         copied = [workspace.root / entry.relative_to(root) for entry in entries if entry.is_relative_to(root)]
         given = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
         rules = {"writable": [workspace.root, workspace.temporary, writable], "network": self.sandbox.allow_network}

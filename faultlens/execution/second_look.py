@@ -54,9 +54,7 @@ def look_at(supervisor: Supervisor, test: TestRecord, watches: Sequence[Watch]) 
     if test.seconds > _MAX_SECONDS or (test.failure and (test.failure.killed or test.failure.phase == "collect")):
         return []
     offsets = supervisor.table.offsets
-    plan = [
-        {"keys": [offsets[w.path] + n for n in range(w.line, w.end_line + 1)], **asdict(w)} for w in watches
-    ]
+    plan = [{"keys": [offsets[w.path] + n for n in range(w.line, w.end_line + 1)], **asdict(w)} for w in watches]
     timeout = min(supervisor.timeout, 10 + 5 * test.seconds)
     results = supervisor.run_again([*test.polluters, test.id], timeout, watches=plan)
     again = results.tests.get(test.id)

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import re
 import shutil
 import stat
 from collections.abc import Mapping
@@ -15,6 +16,8 @@ _MAX_ENTRIES = 200_000
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 _BULKY = frozenset({".git", ".hg", ".tox", ".nox", "node_modules"})
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_HOLDS_VARIABLES = re.compile(r"^\.env|\.env$")
+_MODEL_KEY = re.compile(rb"\b((?:ANTHROPIC|OPENAI)_\w*(?:KEY|TOKEN)[ \t]*=)[^\r\n]*")
 
 
 class Inventory:
@@ -29,6 +32,7 @@ class Inventory:
         self.root = root
         self.modes: dict[str, int] = {}  # a folder comes before what it holds
         self.lent: list[Path] = []
+        self.added: dict[str, bytes] = {}  # files that only the copies have, or have with another content
         size, pending = 0, [""]
         while pending:
             folder = pending.pop()
@@ -49,6 +53,14 @@ class Inventory:
                     "Run the command in a checkout without the data, such as one from `git worktree add`.",
                 )
 
+    def add(self, path: str, content: bytes) -> None:
+        """Its folder must be in the project."""
+        self.added[path] = content
+        self.modes[os.path.normpath(path)] = stat.S_IFREG | 0o644
+
+    def withdraw(self, path: str) -> None:
+        del self.added[path], self.modes[os.path.normpath(path)]
+
 
 class Workspace:
     """The copy. Code that ran in it may have left anything there, so nothing in it is trusted or followed."""
@@ -63,7 +75,7 @@ class Workspace:
 
     def reset(self, patched: Mapping[str, bytes]) -> None:
         """Make it equal to the project with these files' contents replaced. Only what differs is written."""
-        wanted = {os.path.normpath(path): data for path, data in patched.items()}
+        wanted = {os.path.normpath(path): data for path, data in {**self.inventory.added, **patched}.items()}
         for path in {*wanted, *self._patched}:
             if wanted.get(path) != self._patched.get(path):
                 self._stamps.pop(path, None)
@@ -100,6 +112,8 @@ class Workspace:
             with contextlib.suppress(FileNotFoundError, PermissionError):  # tests could not have read it either
                 if stat.S_ISLNK(mode):
                     copy.symlink_to(self._link_target(original))
+                elif _HOLDS_VARIABLES.search(original.name):
+                    copy.write_bytes(_MODEL_KEY.sub(rb"\1withheld", original.read_bytes()))
                 else:
                     shutil.copy2(original, copy)
         self._stamps[path] = _stamp(copy)

@@ -64,9 +64,6 @@ class Client:
             reply = self._send(question, request, sample)
             if reply is None:
                 return None
-            if reply.stop == "refused":
-                self.warn(f"The model refused to give {question.purpose}.")
-                return None
             try:
                 if reply.stop == "truncated":
                     raise InvalidReply(f"it was cut off at {self.options.reply_tokens:,} tokens")
@@ -82,7 +79,10 @@ class Client:
         while self.is_available:
             tokens = self._tokens
             try:
-                return self.line.send(self._prompt(question, request, sample), question.purpose)
+                reply = self.line.send(self._prompt(question, request, sample), question.purpose)
+                if reply and reply.stop == "refused":
+                    raise BackendError(f"it refused to give {question.purpose}")
+                return reply
             except BackendError as error:
                 if error.kind == "too-long" and tokens > LEAST_CONTEXT_TOKENS:
                     self._tokens = min(self._tokens, max(tokens // 2, LEAST_CONTEXT_TOKENS))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from faultlens.engine.diagnoses import Diagnosis, ModelUsage
 from faultlens.engine.suspects import Ranking, Suspect
 from faultlens.execution.second_look import Visit
 
@@ -34,6 +35,8 @@ class Localization(Ranking):
     passed: int = 0
     skipped: int = 0
     calibrated: bool = False  # whether a function's score may be read as the chance that it is at fault
+    diagnoses: tuple[Diagnosis, ...] = ()  # a model's, at most one for each group
+    usage: ModelUsage | None = None
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
 from faultlens.engine.edits import UnfaithfulEdit
 from faultlens.engine.findings import Finding
 from faultlens.repair.loop import Work
-from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.proposals import Proposal, Rejection, Situation
+from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.versions import Version
 from faultlens.rules.registry import SYNTAX_ERROR
 
@@ -15,9 +17,13 @@ from faultlens.rules.registry import SYNTAX_ERROR
 @dataclass(frozen=True)
 class Findings:
     choose: Callable[[Sequence[Finding]], list[Finding]]  # those that are the target
+    opinions: Sequence[Finding] = ()  # a model's, about the first version
 
     def remaining(self, work: Work, version: Version | None = None) -> list[Finding]:
-        return self.choose(work.verifier.linter.findings(version or work.version))
+        version = version or work.version
+        opinions = [_moved(one, version) for one in self.opinions if identity(one) not in version.settled]
+        found = [*self.choose(work.verifier.linter.findings(version)), *opinions]
+        return sorted(found, key=lambda one: (one.path, one.line))
 
     def problems(self, work: Work) -> int:
         return len(self.remaining(work))
@@ -30,6 +36,18 @@ class Findings:
                 proposals = proposer.propose(Situation(version=work.version, findings=self.remaining(work)))
                 self._adopt(work, list(proposals))
                 work.seconds_left -= time.monotonic() - started
+        for path in dict.fromkeys(one.path for one in self.remaining(work)) if work.model else ():
+            self._consult(work, path)
+
+    def _consult(self, work: Work, path: str) -> None:
+        assert work.model is not None
+        situation = Situation(version=work.version, findings=[one for one in self.remaining(work) if one.path == path])
+        for proposal in work.model.propose(situation):
+            objection = self._keep_unless_objected(work, [proposal])
+            work.note_attempt(proposal, objection)
+            if objection is None:
+                return
+            situation.rejections.append(Rejection(objection))
 
     def _adopt(self, work: Work, proposals: list[Proposal]) -> None:
         """All at once if they pass together, since that takes one check and one test run; else each half."""
@@ -47,7 +65,8 @@ class Findings:
 
     def _keep_unless_objected(self, work: Work, proposals: list[Proposal]) -> str | None:
         try:
-            version = work.version.changed({one.source.path: one.patched().data for one in proposals})
+            files = {path: data for one in proposals for path, data in one.files().items()}
+            version = work.version.changed(files, (opinion for one in proposals for opinion in one.settles))
         except UnfaithfulEdit as reason:
             return str(reason)
         if _size(self.remaining(work, version)) >= _size(self.remaining(work)):
@@ -56,6 +75,18 @@ class Findings:
         if verdict.objection is None:
             work.keep(version, verdict.run, [one.as_change(work.trace.round) for one in proposals])
         return verdict.objection
+
+
+def _moved(finding: Finding, version: Version) -> Finding:
+    """Where its line stands after the patches, or where it stood."""
+    if finding.path not in version.patched:
+        return finding
+    old, new = version.originals[finding.path].splitlines(), version.patched[finding.path].splitlines()
+    for _, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes():
+        if first < finding.line <= last:
+            line = max(min(new_first + finding.line - first, new_last), 1)
+            return replace(finding, line=line, end_line=line)
+    return finding
 
 
 def _size(findings: list[Finding]) -> tuple[int, int]:

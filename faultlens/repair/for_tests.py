@@ -4,13 +4,15 @@ import ast
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from faultlens.engine.edits import UnfaithfulEdit
 from faultlens.engine.sources import UnusableSource, parse
-from faultlens.engine.suspects import Suspect
+from faultlens.engine.suspects import Suspect, traced
 from faultlens.execution.confinement import Confinement
+from faultlens.execution.reruns import most_varied_first
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.repair.consulting import consult
 from faultlens.repair.loop import Work
 from faultlens.repair.proposals import Proposal, Situation
 from faultlens.repair.screening import Screen, Screened
@@ -21,7 +23,6 @@ _RIVALS, _RIVALS_OF_A_PARTIAL_FIX = 40, 400
 _LEAST_WEIGHT_OF_A_RIVAL = 1 / 5
 _MAX_REJECTED = 5  # by the verifier, in one round
 _MAX_ALTERNATIVES = 5
-_TRACED_SUSPECTS = 10
 
 
 @dataclass
@@ -41,23 +42,23 @@ class FailingTests:
             work.show("Ranking")
             self.confinement.workspace.reset(work.version.patched)
             found = self._suspects[work.version] = self.localize(work.run)
-            places = [{"path": one.path, "line": one.line, "score": one.score} for one in found[:_TRACED_SUSPECTS]]
-            work.trace.note("localize", "rank", suspects=places)
+            work.trace.note("localize", "rank", suspects=traced(found))
         return self._suspects.get(work.version, ()) if self.failing(work) else ()
 
     def improve(self, work: Work) -> None:
         assert work.run is not None
         suspects, findings = self.suspects(work), work.verifier.linter.findings(work.version)
         work.trace.note("detect", "check", findings=len(findings))
-        with Screen(self.confinement, work.version, work.run, work.flaky) as screen:
-            try:
-                screen.calibrate()
-                situation = Situation(
-                    version=work.version, findings=findings, failures=screen.targets, suspects=suspects
-                )
-                _search(work, screen, situation)
-            finally:
-                work.flaky |= screen.flaky
+        situation = Situation(version=work.version, findings=findings, suspects=suspects, run=work.run)
+        if work.seconds_left > 0:
+            with Screen(self.confinement, work.version, work.run, work.flaky) as screen:
+                try:
+                    screen.calibrate()
+                    _search(work, screen, replace(situation, failures=screen.targets))
+                finally:
+                    work.flaky |= screen.flaky
+        if work.model and work.version is situation.version and (failing := self.failing(work)):
+            consult(work, work.model, self.confinement, replace(situation, failures=most_varied_first(failing)))
 
 
 def _search(work: Work, screen: Screen, situation: Situation) -> None:
@@ -99,7 +100,7 @@ def _adopt(work: Work, screen: Screen, survivor: Screened, rivals: list[Screened
     """Returns the objection, if it is not kept."""
     proposal = survivor.proposal
     try:
-        version = work.version.changed({proposal.source.path: proposal.patched().data})
+        version = work.version.changed(proposal.files())
         objection = None if screen.is_repeatable(survivor) else "its tests pass only by chance"
     except UnfaithfulEdit as reason:
         objection = str(reason)

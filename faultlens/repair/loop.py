@@ -23,6 +23,7 @@ class Work:
     trace: Trace
     show: Callable[[str], None]
     seconds_left: float
+    model: Proposer | None = None  # asked for what the others leave, within budgets of its own
     attempts: int = 0
     flaky: set[str] = field(default_factory=set)
     changes: list[Change] = field(default_factory=list)
@@ -61,7 +62,7 @@ def run_loop(work: Work, goal: Goal, max_rounds: int) -> StopReason:
     while problems := goal.problems(work):
         if len(work.rounds) == max_rounds:
             return "max-iterations"
-        if work.seconds_left <= 0:
+        if work.seconds_left <= 0 and work.model is None:
             return "budget"
         work.trace.round = number = len(work.rounds) + 1
         work.trace.note("loop", "round", problems=problems)
@@ -72,5 +73,5 @@ def run_loop(work: Work, goal: Goal, max_rounds: int) -> StopReason:
             Round(number=number, attempts=work.attempts - attempts, problems_before=problems, problems_after=left)
         )
         if left and work.version is version:
-            return "budget" if work.seconds_left <= 0 else "no-improvement"
+            return "budget" if work.seconds_left <= 0 and work.model is None else "no-improvement"
     return "clean"

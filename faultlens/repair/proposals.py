@@ -1,21 +1,27 @@
 """The protocol between the loop and whatever suggests patches."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import Protocol
 
+from faultlens.engine.credentials import without_secrets
 from faultlens.engine.edits import Edit, apply_edits
 from faultlens.engine.findings import Finding
 from faultlens.engine.repairs import Alternative, Change
 from faultlens.engine.sources import Source
 from faultlens.engine.suspects import Suspect
-from faultlens.execution.runs import TestRecord
+from faultlens.execution.runs import Run, TestRecord
 from faultlens.repair.versions import Version
-from faultlens.engine.credentials import without_secrets
 
 _MAX_SHOWN = 200
+
+
+@dataclass(frozen=True)
+class Rejection:
+    objection: str
+    failures: Sequence[TestRecord] = ()  # as they failed with the proposal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +32,8 @@ class Situation:
     findings: Sequence[Finding]
     failures: Sequence[TestRecord] = ()
     suspects: Sequence[Suspect] = ()  # statements, best first
+    run: Run | None = None  # of the version
+    rejections: list[Rejection] = field(default_factory=list)  # for the model: it grows while its proposals are read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +47,19 @@ class Proposal:
     safe: bool = False
     removes_code: bool = False
     is_guess: bool = False  # nothing speaks for it unless a test starts to pass
+    elsewhere: tuple[Source, ...] = ()  # other files, as they are with it
+    settles: tuple[Hashable, ...] = ()  # see Version.settled
+    uncertainty: float | None = None
+    uncertain: bool = False
+    second_opinion: str | None = None
 
     def patched(self) -> Source:
         """Raises UnfaithfulEdit."""
         return apply_edits(self.source, self.edits)
+
+    def files(self) -> dict[str, bytes]:
+        """Raises UnfaithfulEdit."""
+        return {source.path: source.data for source in (self.patched(), *self.elsewhere)}
 
     def between(self, start: int, end: int) -> str:
         """That part of the file, which must hold all of the edits, with them made."""
@@ -73,6 +90,9 @@ class Proposal:
             alternatives=tuple(
                 Alternative(path=one.source.path, line=one.line, title=one.title, code=one.excerpt()) for one in others
             ),
+            uncertainty=self.uncertainty,
+            uncertain=self.uncertain,
+            second_opinion=self.second_opinion,
         )
 
 

@@ -1,6 +1,6 @@
 """The project with some patches made, held in memory."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,7 @@ class Version:
     root: Path
     originals: Mapping[str, bytes]  # the files that may be edited, as they were at the start
     patched: Mapping[str, bytes] = field(default_factory=dict)
+    settled: frozenset[Hashable] = frozenset()  # a model's findings that it has answered, which no rule can check
     _texts: dict[str, Text | None] = field(default_factory=dict)
 
     def content(self, path: str) -> bytes:
@@ -39,8 +40,8 @@ class Version:
         """The same, except that those files may not be edited."""
         return Version(self.root, {path: data for path, data in self.originals.items() if path not in paths})
 
-    def changed(self, files: Mapping[str, bytes]) -> "Version":
-        return Version(self.root, self.originals, {**self.patched, **files})
+    def changed(self, files: Mapping[str, bytes], settled: Iterable[Hashable] = ()) -> "Version":
+        return Version(self.root, self.originals, {**self.patched, **files}, self.settled.union(settled))
 
 
 def first_version(root: Path, editable: list[str]) -> Version:

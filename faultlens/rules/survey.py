@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from faultlens.engine.cache.building import Failure
 from faultlens.engine.cache.products import produce
+from faultlens.engine.credentials import without_secrets
 from faultlens.engine.findings import Finding, Fix, FlowStep, Span
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.project import Project
 from faultlens.engine.secrets import MASK, mask_secrets
 from faultlens.engine.sources import Source, UnusableSource, decode_source, parse, read_bytes
-from faultlens.engine.credentials import without_secrets
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.facts import Facts
 from faultlens.rules.program.program import Program

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, check_destination, wants_colour, warn
+from faultlens.cli.models import model_options, show_prompts
 from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, read_reports, test_options
 from faultlens.engine.saving import save_atomically
 
@@ -27,6 +28,7 @@ _BY_SUFFIX = {".json": "json", ".md": "markdown"}
 @click.option("--issue", metavar="FILE", help="A bug report, as further evidence; - reads standard input.")
 @click.option("--traceback", metavar="FILE", help="A pasted traceback, likewise.")
 @click.option("--allow-network", is_flag=True, help="Let tests and patches reach the network.")
+@model_options()
 def command(
     form: str | None, output: Path | None, issue: str | None, traceback: str | None, no_tests: bool, **options: Any
 ) -> int:
@@ -36,12 +38,17 @@ def command(
     check_destination(output)
     if output is not None and output.suffix == ".py":
         raise click.UsageError(f"The report would overwrite {output}. To write the patched code, use --apply.")
+    is_dry_run = options["model"] and options["model"].dry_run
+    if is_dry_run and options["apply"]:
+        raise click.UsageError("--show-prompts changes nothing, so it does not go with --apply.")
     clean_up_when_terminated()
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "terminal")
     request = Request(report=read_reports(issue, traceback), run_tests=not no_tests, **options)
     with progress_line() as progress:
         result = repair(request, progress)
     warn(result.warnings)
+    if is_dry_run:
+        return show_prompts(result.usage)
     renderer = importlib.import_module(f"faultlens.reports.repair.{form}")
     if form == "terminal" and output is None and sys.stdout.isatty():
         click.echo(renderer.render_for_a_screen(result), nl=False, color=wants_colour(output))

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, check_destination, deliver, wants_colour, warn
+from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, read_reports, test_options
 
 # Each format with the number of suspects that it lists by default.
@@ -27,6 +28,8 @@ _BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".md": "markdown
 @click.option("--coverage", metavar="FILE", help="Rank from coverage.py's data with test contexts.")
 @click.option("--junit", metavar="FILE", help="The outcomes of the tests in --coverage.")
 @click.option("--formula", metavar="NAME", help="Rank by ochiai, tarantula, dstar, op2 or ratio alone.")
+@click.option("--trace", metavar="FILE", help="Record the ranking, and every prompt and reply, as JSON Lines.")
+@model_options(without=FOR_WRITING_CODE)
 def command(
     form: str | None,
     output: Path | None,
@@ -51,6 +54,8 @@ def command(
     with progress_line() as progress:
         found = investigate(request, progress)
     warn(found.result.warnings)
+    if evidence["model"] and evidence["model"].dry_run:
+        return show_prompts(found.result.usage)
     report = importlib.import_module(f"faultlens.reports.localization.{form}").render(found)
     deliver(report if wants_colour(output) else click.unstyle(report), output)
     return EXIT_FOUND if found.result.failed or found.result.files else EXIT_CLEAN

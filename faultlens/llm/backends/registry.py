@@ -10,7 +10,7 @@ from faultlens.llm.options import Model
 ENTRY_POINT_GROUP = "faultlens.backends"
 
 
-def connect(model: Model) -> Backend | None:
+def load_backend(model: Model) -> Backend | None:
     """Sends nothing. A dry run gets no backend, and so needs neither a key nor an SDK."""
     if not isinstance(model.backend, str):
         return None if model.dry_run else model.backend

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from faultlens.execution.second_look import Visit
 from faultlens.localization.results import Investigation, Tally
+from faultlens.reports import diagnoses
 from faultlens.reports.localization.leads import Lead, headline, sections, source_lines
 from faultlens.reports.text import printable
 
@@ -56,6 +57,7 @@ def render(found: Investigation) -> str:
         found=found,
         headline=headline(found),
         causes=causes,
+        words=diagnoses,
         style=Markup(style),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

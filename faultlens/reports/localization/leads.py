@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from faultlens.engine.credentials import masked_source
+from faultlens.engine.diagnoses import Diagnosis
 from faultlens.engine.sources import UnusableSource, read_source
 from faultlens.engine.suspects import Suspect
 from faultlens.localization.results import FailedTest, Investigation
@@ -50,6 +51,7 @@ class Lead:
 class Section:
     failures: tuple[FailedTest, ...]
     leads: tuple[Lead, ...]
+    diagnosis: Diagnosis | None
 
 
 def count(number: int, noun: str) -> str:
@@ -74,11 +76,17 @@ def headline(found: Investigation) -> str:
 def sections(found: Investigation) -> list[Section]:
     """One for each likely cause; without failing tests, one for the bug report."""
     result = found.result
+    diagnoses = {diagnosis.tests: diagnosis for diagnosis in result.diagnoses}
     if not result.groups:
-        return [Section((), _leads(found, result.functions, result.lines))] if result.functions else []
+        leads = _leads(found, result.functions, result.lines)
+        return [Section((), leads, diagnoses.get(()))] if leads else []
     by_id = {test.id: test for test in result.failed}
     return [
-        Section(tuple(by_id[name] for name in group.tests), _leads(found, group.functions, group.lines))
+        Section(
+            tuple(by_id[name] for name in group.tests),
+            _leads(found, group.functions, group.lines),
+            diagnoses.get(group.tests),
+        )
         for group in result.groups
     ]
 

@@ -1,6 +1,7 @@
 """The report for a pull request or a job summary."""
 
 from faultlens.localization.results import Investigation
+from faultlens.reports.diagnoses import as_markdown, usage_line
 from faultlens.reports.localization.leads import Lead, Section, excerpt, excerpt_line, headline, sections
 from faultlens.reports.markdown import code, escaped, fenced
 
@@ -16,6 +17,8 @@ def render(found: Investigation) -> str:
         blocks += [f"### Cause {number}" if len(all_sections) > 1 else "", _failures(section)]
         for position, lead in enumerate(section.leads, 1):
             blocks += _lead(found, lead, position)
+        blocks += as_markdown(section.diagnosis) if section.diagnosis else []
+    blocks += [escaped(usage_line(found.result.usage))] if found.result.usage else []
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

@@ -3,6 +3,7 @@
 import click
 
 from faultlens.localization.results import Investigation
+from faultlens.reports.diagnoses import for_a_terminal, usage_line
 from faultlens.reports.localization.leads import Lead, Section, excerpt, excerpt_line, headline, sections
 from faultlens.reports.text import printable
 
@@ -19,6 +20,9 @@ def render(found: Investigation) -> str:
         heading = [click.style(f"Cause {number}", bold=True, underline=True)] if len(all_sections) > 1 else []
         blocks.append("\n".join(heading + _failures(section)))
         blocks += [_lead(found, lead, position) for position, lead in enumerate(section.leads, 1)]
+        blocks += [for_a_terminal(section.diagnosis)] if section.diagnosis else []
+    if found.result.usage:
+        blocks.append(click.style(printable(usage_line(found.result.usage)), dim=True))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

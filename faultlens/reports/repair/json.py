@@ -23,6 +23,9 @@ def render(result: FixResult) -> bytes:
         "flaky": result.flaky,
         "findings": list(map(as_record, result.findings)),
         "suspects": list(map(asdict, result.suspects)),
+        "diagnoses": list(map(asdict, result.diagnoses)),
+        "reproducing_test": result.reproducing_test,
+        "usage": result.usage and asdict(result.usage),
         "warnings": result.warnings,
     }
     return json.dumps(document, indent=2).encode() + b"\n"

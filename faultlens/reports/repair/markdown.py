@@ -8,6 +8,7 @@ from faultlens.engine.outline import FunctionNode
 from faultlens.engine.repairs import Change, FixResult
 from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.sources import UnusableSource, decode_source, parse
+from faultlens.reports.diagnoses import as_markdown
 from faultlens.reports.markdown import code, escaped, fenced
 from faultlens.reports.repair import wording
 
@@ -23,10 +24,11 @@ def render(result: FixResult) -> bytes:
     sections = {
         "Code": [_bullets([_described(path, new) for path, (_, new) in result._files.items()])],
         "Findings": [_bullets([*map(_finding, result._found), *(f"{code(name)} fails" for name in fixed_tests)])],
+        "Diagnosis": [block for diagnosis in result.diagnoses for block in as_markdown(diagnosis)],
         "Fixes": ["\n".join(map(_change, result.changes)), fenced("diff", wording.readable_diff(result))],
         "What remains": [_bullets([*map(_finding, result.findings), *(f"{code(t)} fails" for t in result.failing)])],
         "Suspects": [_bullets(suspects)],
-        "The loop": [wording.effort(result), table if rounds else ""],
+        "The loop": [wording.effort(result), table if rounds else "", *map(escaped, wording.about_the_model(result))],
         "Final code": [block for path, (_, new) in result._files.items() for block in _final_code(path, new)],
     }
     blocks = [f"# {wording.headline(result)}", f"{wording.evidence(result)} {wording.next_step(result)}".strip()]
@@ -68,7 +70,7 @@ def _change(change: Change) -> str:
         f"- {code(f'{change.path}:{change.line}')} {_prose(change.title)} ({change.proposer}, round {change.round})"
     ]
     rows += [f"  - fixes {code(name)}" for name in change.tests[:_MAX_ROWS]]
-    rows += [f"  - {caution}" for caution in wording.cautions(change)]
+    rows += [f"  - {escaped(caution)}" for caution in wording.cautions(change)]
     rows += [f"    - {code(f'{one.path}:{one.line}')} {code(one.code or '(removed)')}" for one in change.alternatives]
     return "\n".join(rows)
 

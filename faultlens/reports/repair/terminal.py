@@ -4,7 +4,15 @@ import click
 
 from faultlens.engine.repairs import FixResult
 from faultlens.engine.secrets import mask_secrets
-from faultlens.reports.repair.wording import cautions, effort, evidence, headline, next_step, readable_diff
+from faultlens.reports.repair.wording import (
+    about_the_model,
+    cautions,
+    effort,
+    evidence,
+    headline,
+    next_step,
+    readable_diff,
+)
 from faultlens.reports.text import printable
 
 _MAX_LISTED = 10
@@ -26,12 +34,14 @@ def render_for_a_screen(result: FixResult) -> str:
 def _summary(result: FixResult) -> list[str]:
     """Lines that hold others' text are indented, so that none can be taken for a part of the patch."""
     lines = [headline(result), evidence(result), *([effort(result)] if result.rounds else [])]
+    lines += about_the_model(result)
     for change in result.changes:
         lines += ["", f"  {change.path}:{change.line}  {change.title}  [{change.proposer}]"]
         lines += _listed([f"    fixes {name}" for name in change.tests], 3)
         lines += [f"    {caution}" for caution in cautions(change)]
         lines += [f"      {one.path}:{one.line}  {one.code or '(removed)'}" for one in change.alternatives]
     sections = {
+        "The model's diagnosis:": [f"  {one.path}:{one.line}  {one.text}" for one in result.diagnoses],
         "Still failing:": [f"  {name}" for name in result.failing],
         "Suspects:": [
             f"  {one.path}:{one.line}  in {one.name}" + "".join(f": {reason}" for reason in one.reasons[:1])

@@ -2,9 +2,10 @@
 
 from difflib import unified_diff
 
+from faultlens.engine.credentials import masked_source
 from faultlens.engine.repairs import Change, FixResult
 from faultlens.engine.sources import UnusableSource, decode_source
-from faultlens.engine.credentials import masked_source
+from faultlens.reports.diagnoses import usage_line
 
 STOPS = {
     "clean": "nothing is left to fix",
@@ -12,7 +13,7 @@ STOPS = {
     "max-iterations": "the last round is over; --max-rounds allows more",
     "budget": "the time is up; --budget allows more",
 }
-_SANDBOXES = {"bubblewrap": "a bubblewrap sandbox", "unshare": "an unshare sandbox", "guard": "a copy, with no sandbox"}
+SANDBOXES = {"bubblewrap": "a bubblewrap sandbox", "unshare": "an unshare sandbox", "guard": "a copy, with no sandbox"}
 
 
 def counted(count: int, noun: str) -> str:
@@ -39,7 +40,14 @@ def evidence(result: FixResult) -> str:
     if result.sandbox is None:
         return "No test ran" + (", so only `check` and the compiler have seen the patch." if result.changes else ".")
     tests = f"{result.passed:,} of {result.passed + len(result.failing):,} tests pass"
-    return f"{tests}{' with the patch' * bool(result.changes)}, run in {_SANDBOXES[result.sandbox]}."
+    return f"{tests}{' with the patch' * bool(result.changes)}, run in {SANDBOXES[result.sandbox]}."
+
+
+def about_the_model(result: FixResult) -> list[str]:
+    said = [usage_line(result.usage)] if result.usage else []
+    if result.reproducing_test:
+        said.append(f"The model wrote {result.reproducing_test}, which fails before the patch and passes after it.")
+    return said
 
 
 def effort(result: FixResult) -> str:
@@ -57,6 +65,10 @@ def cautions(change: Change) -> list[str]:
     said = []
     if not change.safe and not change.tests:
         said.append("unsafe: it may change what the code does")
+    if change.uncertain:
+        said.append(f"the model was uncertain ({change.uncertainty:.2f})")
+    if change.second_opinion:
+        said.append(f"its second opinion: {change.second_opinion}")
     if change.removes_code:
         said.append("it removes behaviour, which is also the easiest way to satisfy weak tests")
     if change.alternatives:
@@ -77,6 +89,6 @@ def readable_diff(result: FixResult) -> list[str]:
     """The patch for reading, not for applying."""
     lines: list[str] = []
     for path, versions in result._files.items():
-        old, new = (readable(path, content).removesuffix("\n").split("\n") for content in versions)
-        lines += unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm="")
+        old, new = (readable(path, content).removesuffix("\n").split("\n") if content else [] for content in versions)
+        lines += unified_diff(old, new, "/dev/null" if versions[0] is None else f"a/{path}", f"b/{path}", lineterm="")
     return lines

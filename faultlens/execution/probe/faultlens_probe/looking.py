@@ -17,7 +17,7 @@ _PARTS_OF_A_STATEMENT = ("<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 
 
 class Look:
-    """`watches` lists each statement's `keys`, the expressions that it `reads` and `writes`, and whether it `keeps_history`."""
+    """A watch has a statement's `keys`, the expressions that it `reads` and `writes`, and `keeps_history`."""
 
     def __init__(self, files: ProjectFiles, watches: list[dict[str, Any]]) -> None:
         self._files = files

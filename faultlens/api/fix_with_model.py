@@ -1,0 +1,103 @@
+"""What a model adds to `fix`: a reproducing test, findings of its own, and patches."""
+
+from dataclasses import replace
+
+from faultlens.api.fix_targets import Scope
+from faultlens.api.models import Connection
+from faultlens.engine.repairs import FixResult
+from faultlens.engine.trace import Trace
+from faultlens.execution.confinement import Confinement
+from faultlens.execution.runs import Run
+from faultlens.execution.watching import Progress
+from faultlens.llm.code import Code
+from faultlens.llm.dossier import Dossier
+from faultlens.llm.logic_bugs import REPORTED_BUG, find_logic_bugs, opinion
+from faultlens.llm.simulation import diagnose
+from faultlens.repair.for_findings import Findings
+from faultlens.repair.loop import Work
+from faultlens.repair.proposals import Proposer
+from faultlens.repair.proposers.model import ModelPatches
+from faultlens.repair.reproduction import Reproduction, reproduce
+
+_RANKED_STATEMENTS = 100
+
+
+class ModelHelp:
+    def __init__(self, connection: Connection, scope: Scope, report: str | None, trace: Trace, show: Progress) -> None:
+        self._client = connection.client(trace)
+        self._scope = scope
+        self._code = Code(scope.project)
+        self._patches = ModelPatches(
+            client=self._client, retriever=connection.retriever, project=scope.project, report=report, show=show
+        )
+        self._reproduction: Reproduction | None = None
+
+    def reproduce(self, confinement: Confinement, baseline: Run | None) -> Run | None:
+        """The run with a new test that fails, if the model can write one."""
+        if self._may_run_in(confinement) and (dossier := self._about_the_report()):
+            self._reproduction = reproduce(self._client, dossier, confinement, baseline, self._patches.show)
+        return self._reproduction.run if self._reproduction else None
+
+    def proposer(self, confinement: Confinement | None) -> Proposer | None:
+        self._patches.confinement = confinement
+        return self._patches if confinement is None or self._may_run_in(confinement) else None
+
+    def with_opinions(self, goal: Findings, work: Work) -> Findings:
+        """Where no test runs: a bug report is the only target, and one file is also read for logic bugs."""
+        self._patches.show("Asking the model")
+        if self._patches.report is not None:
+            return self._for_the_report(work) or goal
+        if not self._scope.is_one_file:
+            return goal
+        known = goal.remaining(work)
+        bugs = [
+            one for path in work.version.originals for one in find_logic_bugs(self._client, self._code, path, known)
+        ]
+        return replace(goal, opinions=bugs)
+
+    def added_to(self, result: FixResult) -> FixResult:
+        if test := self._reproduction:
+            own = {one.id for one in test.run.failing}
+            if result.changes and own.isdisjoint([*result.failing, *result.flaky]):
+                files = {**result._files, test.path: (None, test.content)}
+                result = replace(result, reproducing_test=test.path, _files=files)
+            else:
+                self._client.warn(
+                    f"The model wrote {test.path}, which fails on your code. No patch makes it pass, so it is left "
+                    "out; --trace keeps it."
+                )
+        warnings = [*result.warnings, *self._patches.retriever.warnings, *self._client.warnings]
+        return replace(
+            result,
+            diagnoses=tuple(self._patches.diagnoses),
+            usage=self._client.line.usage(),
+            warnings=tuple(dict.fromkeys(warnings)),
+        )
+
+    def _may_run_in(self, confinement: Confinement) -> bool:
+        if confinement.sandbox.kind == "guard" and self._client.options.needs_sandbox:
+            self._client.warn("The model's code is not run, since there is no sandbox here. --no-sandbox allows it.")
+            return False
+        return True
+
+    def _about_the_report(self) -> Dossier | None:
+        from faultlens.localization.bug_report import rank_report
+
+        assert self._patches.report is not None
+        ranking, warnings = rank_report(self._scope.project, self._patches.report, top=_RANKED_STATEMENTS)
+        self._client.warnings += warnings
+        suspects = self._patches.report_suspects = [one for one in ranking.lines if one.path in self._scope.editable]
+        return Dossier(code=self._code, report=self._patches.report, suspects=suspects) if suspects else None
+
+    def _for_the_report(self, work: Work) -> Findings | None:
+        if (dossier := self._about_the_report()) is None:
+            return None
+        best = dossier.suspects[0]
+        path, line, message = best.path, best.line, "The bug report points here"
+        if self._client.options.debug_mode != "off" and (diagnosis := diagnose(self._client, dossier, None)):
+            self._patches.diagnoses.append(diagnosis)
+            if diagnosis.path in work.version.originals:
+                path, line, message = diagnosis.path, diagnosis.line, f"The model says: {diagnosis.text}"
+        if not self._client.is_available or not self._code.lines(path):
+            return None
+        return Findings(lambda _findings: [], [opinion(self._code, REPORTED_BUG, path, line, message)])

@@ -1,0 +1,124 @@
+"""Where a generated module goes, and the tests in a form that pytest can run against it."""
+
+import ast
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.index.loading import load_index
+from faultlens.engine.project import Project
+from faultlens.engine.sources import Source, UnusableSource, parse, read_source
+
+_DEFAULT_MODULE = "solution"
+
+
+@dataclass(frozen=True)
+class Tests:
+    source: Source
+    tree: ast.Module
+
+    def imports(self) -> Iterator[str]:
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module
+                yield from (f"{node.module}.{alias.name}" for alias in node.names if alias.name != "*")
+
+
+def read_tests(file: Path) -> Tests:
+    advice = "Give a Python file of pytest tests, or of plain assert statements."
+    try:
+        source = read_source(file.parent, file.name)
+        tests = Tests(source, parse(source))
+    except UnusableSource as reason:
+        raise FaultlensError(f"{file} cannot be used: {reason}.", advice) from None
+    except SyntaxError as error:
+        raise FaultlensError(f"{file} has a syntax error at line {error.lineno}: {error.msg}.", advice) from None
+    if not any(isinstance(node, ast.Assert) or _is_a_test(node) for node in ast.walk(tests.tree)):
+        raise FaultlensError(f"{file} holds no test and no assert statement.", advice)
+    return tests
+
+
+def check_output(output: Path) -> bytes | None:
+    """What it holds now: nothing, or None if it does not exist."""
+    if output.suffix != ".py" or not output.stem.isidentifier():
+        raise FaultlensError(f"{output.name} is not a name that tests can import.", "Give one such as pricing.py.")
+    if not output.parent.is_dir():
+        raise FaultlensError(f"The folder {output.parent} does not exist.", "Create it, or choose another --output.")
+    if not os.path.lexists(output):
+        return None
+    if output.is_symlink() or not output.is_file() or output.stat().st_size:
+        raise FaultlensError(
+            f"{output} exists, and generate does not overwrite code.",
+            "Choose another --output. To mend or finish that file, use `faultlens fix --model`.",
+        )
+    return b""
+
+
+def place_module(
+    project: Project, tests: Tests, output: Path | None, import_path: Sequence[Path]
+) -> tuple[str, str | None]:
+    """Its path in the project, and its name unless the tests import it themselves."""
+    index, imported = load_index(project), list(tests.imports())
+    if output is not None:
+        inside = output.parent.resolve().is_relative_to(project.root)
+        path = (output.parent.resolve() / output.name).relative_to(project.root).as_posix() if inside else output.name
+        if not inside and os.path.lexists(project.root / path):
+            raise FaultlensError(f"The project already has a {path}.", "Choose another name for --output.")
+        name = load_index(project, overlay={path: b""}).modules[path].name
+        return path, None if any(one.rpartition(".")[2] == output.stem for one in imported) else name
+    searched = [str(entry) for entry in import_path]
+    for name in (one for one in imported if index.module_named(one) is None):
+        package, _, last = name.rpartition(".")
+        parent = index.module_named(package)
+        if parent and parent.is_package and not index.attribute(parent, last):
+            return f"{parent.path.rpartition('/')[0]}/{last}.py", None
+        is_known = name in sys.stdlib_module_names or (project.root / name).is_dir()
+        if not package and not is_known and PathFinder.find_spec(name, searched) is None:
+            return f"{name}.py", None
+    if os.path.lexists(project.root / f"{_DEFAULT_MODULE}.py"):
+        raise FaultlensError("The tests import no module that is missing.", "Name the new file with --output.")
+    return f"{_DEFAULT_MODULE}.py", _DEFAULT_MODULE
+
+
+def runnable(tests: Tests, module: str | None) -> bytes:
+    """With an import of `module`, and with plain assert statements put into test functions."""
+    body = tests.tree.body
+    if module is None and any(map(_is_a_test, body)):
+        return tests.source.data
+    first = [ast.unparse(node) for node in body if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
+    first += [f"from {module} import *"] if module else []
+    imports = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
+    rest = [node for node in body if node not in imports]
+    first += [ast.unparse(node) for node in imports if getattr(node, "module", None) != "__future__"]
+    if any(map(_is_a_test, body)):
+        return _joined([*first, *map(ast.unparse, rest)])
+    start = next((position for position, node in enumerate(rest) if isinstance(node, ast.Assert)), 0)
+    if all(isinstance(node, ast.Assert) for node in rest[start:]):
+        setup, groups = rest[:start], [[node] for node in rest[start:]]
+    else:  # the statements may count on each other
+        setup, groups = [], [rest]
+    functions = [_function(f"test_{number}", group) for number, group in enumerate(groups, 1)]
+    return _joined([*first, *map(ast.unparse, setup), *functions])
+
+
+def _function(name: str, body: list[ast.stmt]) -> str:
+    module = ast.parse(f"def {name}(): pass")
+    assert isinstance(module.body[0], ast.FunctionDef)
+    module.body[0].body = body
+    return ast.unparse(module)
+
+
+def _joined(parts: list[str]) -> bytes:
+    return ("\n".join(parts) + "\n").encode()
+
+
+def _is_a_test(node: ast.AST) -> bool:
+    if isinstance(node, ast.ClassDef):
+        return any(map(_is_a_test, node.body))
+    return isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test")

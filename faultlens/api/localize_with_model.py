@@ -1,0 +1,74 @@
+"""Simulated debugging of each likely cause, and its effect on the rankings."""
+
+from dataclasses import replace
+from functools import partial
+
+from faultlens.engine.diagnoses import Diagnosis
+from faultlens.engine.project import Project
+from faultlens.engine.suspects import Ranking
+from faultlens.execution.runs import Run
+from faultlens.execution.second_look import look_at
+from faultlens.execution.supervisor import Supervisor
+from faultlens.llm.client import Client
+from faultlens.llm.code import Code
+from faultlens.llm.dossier import Dossier
+from faultlens.llm.reality import Reality
+from faultlens.llm.simulation import diagnose
+from faultlens.localization.model_verdict import with_verdict
+from faultlens.localization.results import Group, Investigation, Localization
+
+_MAX_GROUPS = 3
+
+
+def with_diagnoses(
+    found: Investigation,
+    client: Client,
+    project: Project,
+    report: str | None,
+    run: Run | None,
+    supervisor: Supervisor | None,
+) -> Investigation:
+    result, code = found.result, Code(project)
+    tests = {test.id: test for test in run.failing} if run else {}
+
+    def ask_about(group: Group) -> Diagnosis | None:
+        best = group.lines[0]
+        visits = [one for one in found.visits if one.test in group.tests]
+        seen = next((one for one in visits if (one.watch.path, one.watch.line) == (best.path, best.line)), None)
+        # The test of the second look is the one that runs most of the suspects.
+        failures = [tests[name] for name in dict.fromkeys([*(one.test for one in visits[:1]), *group.tests])]
+        dossier = Dossier(
+            code=code, failures=failures, report=report, suspects=group.lines, real_calls=seen.calls if seen else ()
+        )
+        look = partial(look_at, supervisor) if supervisor else None
+        diagnosis = diagnose(client, dossier, Reality(code, run, failures[0], look) if run and failures else None)
+        return diagnosis and replace(diagnosis, tests=group.tests)
+
+    groups = result.groups or (Group(tests=(), functions=result.functions, lines=result.lines),)
+    asked = [group for group in groups if group.lines and client.options.debug_mode != "off"]
+    if len(asked) > _MAX_GROUPS:
+        client.warn(f"The model is asked about the first {_MAX_GROUPS} of {len(asked)} likely causes.")
+    for diagnosis in client.turns.side_by_side([partial(ask_about, group) for group in asked[:_MAX_GROUPS]]):
+        result = _reranked(result, diagnosis, code) if diagnosis else result
+    warnings = tuple(dict.fromkeys([*result.warnings, *client.warnings]))
+    return replace(found, result=replace(result, usage=client.line.usage(), warnings=warnings))
+
+
+def _reranked(result: Localization, diagnosis: Diagnosis, code: Code) -> Localization:
+    result = replace(result, diagnoses=(*result.diagnoses, diagnosis))
+    statement = code.statement(diagnosis.path, diagnosis.line)
+    # To blame the test is an opinion worth showing, but no reason to rank test code.
+    if statement is None or statement.path not in code.source_paths:
+        return result
+
+    def weighed(group: Group) -> Group:
+        ranking = with_verdict(Ranking(functions=group.functions, lines=group.lines), diagnosis, statement)
+        return replace(group, functions=ranking.functions, lines=ranking.lines)
+
+    overall = Ranking(files=result.files, functions=result.functions, lines=result.lines)
+    return replace(
+        result,
+        **vars(with_verdict(overall, diagnosis, statement)),
+        groups=tuple(weighed(group) if group.tests == diagnosis.tests else group for group in result.groups),
+        calibrated=False,
+    )

@@ -1,0 +1,35 @@
+"""Gets a model ready before any work is done, so that a missing key or SDK costs no test run."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from faultlens.engine.trace import Trace
+from faultlens.llm.backend import Backend
+from faultlens.llm.options import AnyModel, Model
+
+if TYPE_CHECKING:
+    from faultlens.llm.client import Client
+    from faultlens.llm.retrieval.retriever import Retriever
+
+
+@dataclass(frozen=True)
+class Connection:
+    options: Model
+    backend: Backend | None  # None in a dry run
+    retriever: "Retriever"
+
+    def client(self, trace: Trace) -> "Client":
+        from faultlens.llm.client import Client
+
+        return Client(self.backend, self.options, trace)
+
+
+def connect(model: AnyModel | None) -> Connection | None:
+    """Call it before a trace is opened for writing: that may be the one to replay."""
+    if model is None:
+        return None
+    from faultlens.llm.backends.registry import load_backend
+    from faultlens.llm.retrieval.retriever import Retriever
+
+    options = model if isinstance(model, Model) else Model(model)
+    return Connection(options, load_backend(options), Retriever(options))

@@ -1,0 +1,147 @@
+"""The project as the model may see it: its Python files alone, with secrets masked."""
+
+import ast
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from faultlens.engine.calls.graph import FLOW, Edge, call_edges
+from faultlens.engine.credentials import masked_source
+from faultlens.engine.index.definitions import dotted
+from faultlens.engine.index.loading import load_index
+from faultlens.engine.index.resolution import Index
+from faultlens.engine.index.symbols import Symbol
+from faultlens.engine.outline import Outline, Statement, build_outline
+from faultlens.engine.project import Project
+from faultlens.engine.sources import Source, UnusableSource, decode_source, parse, read_bytes
+
+_MAX_CALL_PATH = 8
+
+
+class Span(NamedTuple):
+    path: str
+    line: int
+    end_line: int
+
+
+class Code:
+    """`overlay` gives contents that stand in for those on disk."""
+
+    def __init__(self, project: Project, overlay: Mapping[str, bytes] | None = None) -> None:
+        self.project = project
+        self._overlay = overlay or {}
+        self._lines: dict[str, list[str]] = {}
+        self._parsed: dict[str, tuple[ast.Module, Outline]] = {}
+
+    @cached_property
+    def index(self) -> Index:
+        return load_index(self.project, also=[FLOW], overlay=self._overlay)
+
+    @cached_property
+    def source_paths(self) -> frozenset[str]:
+        return frozenset(self.project.source_files(self.index.modules))
+
+    def lines(self, path: str) -> list[str]:
+        """Empty for anything but a readable Python file that really lies inside the project."""
+        if path not in self._lines:
+            source = self._source(path)
+            self._lines[path] = masked_source(source.text).removesuffix("\n").split("\n") if source else []
+        return self._lines[path]
+
+    def outline(self, path: str) -> Outline:
+        return self._parse(path)[1]
+
+    def statement(self, path: str, line: int) -> Statement | None:
+        return self.outline(path).at_line.get(line)
+
+    def definitions_used(self, span: Span) -> list[Symbol]:
+        """What the lines name or call, in the order of their use."""
+        module, used = self.index.modules.get(span.path), []
+        for node in ast.walk(self._parse(span.path)[0]) if module else ():
+            if isinstance(node, ast.Name | ast.Attribute) and span.line <= node.lineno <= span.end_line:
+                used += [(node.lineno, symbol) for symbol in self._meanings(span.path, dotted(node), node.lineno)]
+        for edge in self._calls_in.get(span.path, ()):
+            if span.line <= edge.line <= span.end_line and not edge.guessed and edge.callee in self._functions:
+                used.append((edge.line, self._functions[edge.callee]))
+        return list(dict.fromkeys(symbol for _, symbol in sorted(used, key=lambda use: use[0])))
+
+    def callers(self, name: str) -> list[Edge]:
+        return sorted(self._calls_of.get(name, ()), key=lambda edge: edge.guessed)
+
+    def call_path(self, path: str, line: int, entry: tuple[str, int] | None) -> list[Symbol]:
+        """The shortest chain of calls to a line: from `entry`, or else from a function that the source never calls."""
+        target, wanted = self._function_at(path, line), entry and self._function_at(*entry)
+        if target is None:
+            return []
+        chains, seen, fallback = [[target]], {target.name}, None
+        for chain in chains:
+            if chain[0] == wanted:
+                return chain
+            callers = [
+                self._functions[edge.caller]
+                for edge in self.callers(chain[0].name)
+                if edge.caller in self._functions and (edge.path in self.source_paths or edge.path == (entry or "?")[0])
+            ]
+            if not callers and chain[0].path in self.source_paths:
+                fallback = fallback or chain
+            for caller in callers if len(chain) < _MAX_CALL_PATH else ():
+                if caller.name not in seen:
+                    seen.add(caller.name)
+                    chains.append([caller, *chain])
+        return fallback or chains[-1]
+
+    def _function_at(self, path: str, line: int) -> Symbol | None:
+        module, statement = self.index.modules.get(path), self.statement(path, line)
+        symbol = module.symbol_at(statement.line) if module and statement else None
+        return symbol if symbol and symbol.kind != "class" else None
+
+    def _meanings(self, path: str, name: str | None, line: int) -> list[Symbol]:
+        module = self.index.modules[path]
+        around = module.symbol_at(line)
+        first, _, member = (name or "").partition(".")
+        if first in ("self", "cls") and around and around.kind == "method" and around.scope in module.scopes:
+            return list(self.index.hierarchy.member(module.scopes[around.scope], member))
+        targets = self.index.resolve(module, name, around.local_name if around else "") if name else ()
+        return [target for target in targets if isinstance(target, Symbol)]
+
+    @cached_property
+    def _functions(self) -> dict[str, Symbol]:
+        return {symbol.name: symbol for symbol in self.index.symbols() if symbol.kind in ("function", "method")}
+
+    @cached_property
+    def _calls_of(self) -> dict[str, list[Edge]]:
+        found = defaultdict(list)
+        for edge in call_edges(self.index):
+            found[edge.callee].append(edge)
+        return found
+
+    @cached_property
+    def _calls_in(self) -> dict[str, list[Edge]]:
+        found = defaultdict(list)
+        for edges in self._calls_of.values():
+            for edge in edges:
+                found[edge.path].append(edge)
+        return found
+
+    def _source(self, path: str) -> Source | None:
+        root = self.project.root
+        if path not in self.index.modules or not Path(os.path.realpath(root / path)).is_relative_to(root):
+            return None
+        if not os.path.realpath(root / path).endswith(Path(path).suffix):  # a link to, say, `.env`
+            return None
+        try:
+            return decode_source(path, self._overlay[path] if path in self._overlay else read_bytes(root, path))
+        except UnusableSource:
+            return None
+
+    def _parse(self, path: str) -> tuple[ast.Module, Outline]:
+        if path not in self._parsed:
+            try:
+                tree = parse(source) if (source := self._source(path)) else ast.Module([], [])
+            except (SyntaxError, UnusableSource):
+                tree = ast.Module([], [])
+            self._parsed[path] = tree, build_outline(path, tree)
+        return self._parsed[path]

@@ -1,0 +1,79 @@
+"""Chosen lines of several files, as one numbered text that keeps within a budget."""
+
+import ast
+from collections.abc import Iterable
+
+from faultlens.engine.index.symbols import Symbol
+from faultlens.llm.code import Code, Span
+from faultlens.llm.prompting import CHARACTERS_PER_TOKEN
+
+_MAX_LINE = 400
+_LINES_OF_A_SUMMARY = 8
+_HEADING, _GAP = 6, 2  # characters beside a file's path, and for a `…`
+
+
+class Listing:
+    def __init__(self, code: Code, tokens: int) -> None:
+        self.lines: dict[str, set[int]] = {}
+        self._code = code
+        self._room = tokens * CHARACTERS_PER_TOKEN
+
+    def add(self, path: str, numbers: Iterable[int]) -> bool:
+        """All of them or, if they do not fit, none."""
+        source, present = self._code.lines(path), self.lines.get(path, set())
+        new = {number for number in numbers if 0 < number <= len(source)} - present
+        cost = sum(len(self._row(path, number)) + 1 + _GAP * (number - 1 not in new) for number in new)
+        cost += 0 if present else len(path) + _HEADING
+        if new and cost <= self._room:
+            self._room -= cost
+            self.lines[path] = present | new
+            return True
+        return not new
+
+    def add_around(self, path: str, lines: list[int], longest: int) -> bool:
+        """The function around the first of `lines`: whole if it is short and fits, else its head and those lines."""
+        statement = self._code.statement(path, lines[0])
+        unit = statement.unit if statement else Span(path, 1, len(self._code.lines(path)))
+        headers = self._headers(path, lines[0])
+        if unit.end_line - unit.line < longest and self.add(path, [*headers, *range(unit.line, unit.end_line + 1)]):
+            return True
+        for reach in (longest // 4, 3):
+            near = (range(max(line - reach, unit.line), min(line + reach, unit.end_line) + 1) for line in lines)
+            if self.add(path, [*headers, *(number for window in near for number in window)]):
+                return True
+        return False
+
+    def add_definition(self, symbol: Symbol, longest: int) -> bool:
+        """Of a long one, the start, which holds its signature and says what it is for."""
+        is_short = symbol.end_line - symbol.line < longest
+        last = symbol.end_line if is_short else symbol.line + _LINES_OF_A_SUMMARY
+        return self.add(symbol.path, [*self._headers(symbol.path, symbol.line), *range(symbol.line, last + 1)])
+
+    def add_imports(self, path: str, longest: int) -> None:
+        statements = (one for one in self._code.outline(path).statements if one.function is None)
+        imports = [one for one in statements if isinstance(one.node, ast.Import | ast.ImportFrom)]
+        self.add(path, [number for one in imports for number in range(one.line, one.end_line + 1)][:longest])
+
+    def text(self) -> str:
+        rows: list[str] = []
+        for path, numbers in self.lines.items():
+            rows.append(f"### {path}")
+            source, previous = self._code.lines(path), 0
+            for number in sorted(numbers):
+                rows += ["…"] * any(line.strip() for line in source[previous : number - 1])
+                rows.append(self._row(path, number))
+                previous = number
+        return "\n".join(rows)
+
+    def _headers(self, path: str, line: int) -> list[int]:
+        """The lines that open the functions and classes around it."""
+        numbers, statement = list[int](), self._code.statement(path, line)
+        while statement:
+            if isinstance(statement.node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                numbers += range(statement.first_line, statement.end_line + 1)[-_LINES_OF_A_SUMMARY:]
+            statement = statement.parent
+        return numbers
+
+    def _row(self, path: str, number: int) -> str:
+        text = self._code.lines(path)[number - 1]
+        return f"{number}| {text if len(text) <= _MAX_LINE else text[:_MAX_LINE] + '…'}"

@@ -1,0 +1,119 @@
+"""Turns the model's text into changes that are allowed, or says why it cannot."""
+
+import ast
+import difflib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from faultlens.engine.credentials import masked_source
+from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
+from faultlens.engine.secrets import MASK
+from faultlens.engine.sources import Source, UnusableSource, parse
+from faultlens.llm.replies import InvalidReply, Patch, Replacement
+from faultlens.llm.uncertainty import Candidate
+
+_NUMBERED = re.compile(r"^ *\d+\|(?: |$)", re.MULTILINE)
+_FENCED = re.compile(r"\s*```\w*\n(.*?)\n?```\s*", re.DOTALL)
+# Each of these could make the gate or the tests look away. Code that has one already may keep it.
+_FORBIDDEN = {
+    "holds a masked secret": re.compile(re.escape(MASK)),
+    "silences a finding with a comment": re.compile(r"#[^\n#]{0,40}(?:\bnoqa\b|faultlens\s*:\s*ignore)", re.I),
+    "reaches into the test runner": re.compile(r"faultlens_probe|FAULTLENS_|PYTEST_CURRENT_TEST|\b_pytest\b"),
+}
+_USES_PYTEST = re.compile(r"""(?:\bimport|\bfrom|["'])\s*pytest\b""")
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    title: str
+    files: tuple[tuple[Source, Source], ...]  # before and after
+
+
+def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Candidate[Rewrite]:
+    """Raises InvalidReply. One bad edit spoils the patch, since the others may count on it."""
+    by_file: dict[Source, list[Edit]] = {}
+    for replacement in patch.edits:
+        source = editable(replacement.path.removeprefix("./"))
+        if source is None:
+            raise InvalidReply(f"{replacement.path!r} is not a source file that may be edited")
+        if (edit := _located(replacement, source)) not in by_file.setdefault(source, []):
+            by_file[source].append(edit)
+    title = " ".join(masked_source(patch.explanation).split()) or "An edit by the model"
+    candidate = _candidate(title, [(source, tuple(edits)) for source, edits in by_file.items()])
+    for old, new in candidate.change.files:
+        if (kept := _doctests(new)) is not None and not (_doctests(old) or set()) <= kept:
+            raise InvalidReply("it edits a doctest")
+    return candidate
+
+
+def read_module(code: str, source: Source, title: str) -> Candidate[Rewrite]:
+    """A file's whole new text. Raises InvalidReply."""
+    return replace(_candidate(title, [(source, (Edit(0, len(source.text), as_file(code)),))]), text=as_file(code))
+
+
+def as_file(code: str) -> str:
+    fenced = _FENCED.fullmatch(code)
+    return _unnumbered(fenced[1] if fenced else code).strip("\n") + "\n"
+
+
+def forbidden(old: str, new: str) -> str | None:
+    grown = (what for what, pattern in _FORBIDDEN.items() if len(pattern.findall(new)) > len(pattern.findall(old)))
+    return next(grown, None)
+
+
+def _unnumbered(text: str) -> str:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _NUMBERED.sub("", text) if _NUMBERED.match(text) else text
+
+
+def _located(replacement: Replacement, source: Source) -> Edit:
+    old = replacement.old if replacement.old in source.text else _unnumbered(replacement.old)
+    # What the model was not shown must not match, or the answer would tell it something about a secret.
+    start = source.text.find(old) if old.strip() and old in masked_source(source.text) else -1
+    if start < 0:
+        raise InvalidReply(f"the text {old[:120]!r} is not in {source.path}")
+    if source.text.find(old, start + 1) >= 0:
+        raise InvalidReply(f"the text {old[:120]!r} occurs more than once in {source.path}")
+    return Edit(start, start + len(old), _unnumbered(replacement.new))
+
+
+def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> Candidate[Rewrite]:
+    changed, forms, diff = [], [], list[str]()
+    for source, edits in files:
+        try:
+            patched = apply_edits(source, edits)
+        except UnfaithfulEdit as reason:
+            raise InvalidReply(str(reason)) from None
+        if what := forbidden(source.text, patched.text):
+            raise InvalidReply(f"it {what}")
+        if _USES_PYTEST.search(patched.text) and not _USES_PYTEST.search(source.text):
+            raise InvalidReply("it reaches into the test runner")
+        if (form := _normal_form(patched)) != _normal_form(source):
+            changed.append((source, patched))
+            forms.append((source.path, form))
+            old, new = (masked_source(one.text).splitlines() for one in (source, patched))
+            diff += difflib.unified_diff(old, new, source.path, source.path, n=1, lineterm="")
+    if not changed:
+        raise InvalidReply("it changes no code")
+    return Candidate(Rewrite(title, tuple(changed)), tuple(sorted(forms)), "\n".join(diff))
+
+
+def _doctests(source: Source) -> set[str] | None:
+    """The docstrings that hold examples. None if the file does not parse."""
+    try:
+        alone = (node.value for node in ast.walk(parse(source)) if isinstance(node, ast.Expr))
+        return {text for node in alone if isinstance(node, ast.Constant) and ">>> " in (text := str(node.value))}
+    except (SyntaxError, UnusableSource):
+        return None
+
+
+def _normal_form(source: Source) -> str:
+    try:
+        tree = parse(source)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                node.value = ast.Constant(None)  # a docstring's wording
+        return ast.dump(tree)
+    except (SyntaxError, UnusableSource, RecursionError, ValueError):
+        return source.text

@@ -1,0 +1,85 @@
+"""Where solved examples come from: a file of them, or the project's own functions and past fixes."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from faultlens.engine.cache.products import code_version, remembered
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.git import run_git
+from faultlens.llm.code import Code
+
+_MAX_BYTES = 50_000_000
+_TASK_FIELDS, _CODE_FIELDS = ("task", "text", "prompt"), ("code", "solution")
+_LINES_OF_A_FUNCTION = range(3, 41)
+_MAX_COMMITS, _MAX_LINES_OF_A_FIX = 300, 60
+_DIFF_NOISE = re.compile(r"^(?:diff --git|index |--- ).*\n", re.MULTILINE)
+
+
+class Example(NamedTuple):
+    about: str
+    code: str
+    path: str = ""  # with `line`, the place of a function of the project
+    line: int = 0
+
+
+def read_examples(file: Path) -> list[Example]:
+    advice = 'Give JSON Lines, or one JSON list, of objects such as {"task": "...", "code": "..."}.'
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise FaultlensError(f"Cannot read {file}: {error.strerror}.", advice) from None
+    if len(data) > _MAX_BYTES:
+        raise FaultlensError(f"{file} is larger than {_MAX_BYTES // 10**6} MB.", "Keep the examples that matter.")
+    examples = []
+    try:
+        for entry in _entries(data):
+            about, code = (next(entry[k] for k in fields if k in entry) for fields in (_TASK_FIELDS, _CODE_FIELDS))
+            examples.append(Example(about.replace("\r\n", "\n"), code.replace("\r\n", "\n")))
+    except (ValueError, TypeError, AttributeError, StopIteration, RecursionError):
+        raise FaultlensError(f"Entry {len(examples) + 1} of {file} is not an example.", advice) from None
+    if not examples:
+        raise FaultlensError(f"{file} holds no example.", advice)
+    return examples
+
+
+def _entries(data: bytes) -> Iterator[dict[str, str]]:
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")
+    if text.lstrip().startswith("["):
+        yield from json.loads(text)
+    else:
+        yield from (json.loads(line) for line in re.split("[\r\n]", text) if line.strip())
+
+
+def own_functions(code: Code) -> list[Example]:
+    def gather() -> list[tuple[str, str, str, int]]:
+        return [
+            (f"{one.local_name} in {one.path}", "\n".join(lines[one.line - 1 : one.end_line]), one.path, one.line)
+            for path in sorted(code.source_paths)
+            for one in code.index.modules[path].symbols
+            if one.kind in ("function", "method") and one.end_line - one.line + 1 in _LINES_OF_A_FUNCTION
+            if (lines := code.lines(path))
+        ]
+
+    key = ("functions", code_version(__name__, "faultlens.engine"), code.index.digest, sorted(code.source_paths))
+    return list(map(Example._make, remembered(key, gather)))
+
+
+def past_fixes(root: Path) -> list[Example]:
+    """Small commits up to HEAD whose message speaks of a fix."""
+
+    def gather() -> list[tuple[str, str, str, int]]:
+        options = ("--no-merges", "--relative", "--encoding=UTF-8", "-i", "-E", r"--grep=\b(fix|bug)", "-U2")
+        log = run_git(root, "log", f"-n{_MAX_COMMITS}", *options, "--format=%x00%s", "HEAD", "--", "*.py") or b""
+        commits = (entry.partition("\n") for entry in log.decode("utf-8", "replace").split("\0"))
+        fixes = ((subject, _DIFF_NOISE.sub("", diff).strip()) for subject, _, diff in commits)
+        return [(f"A past fix: {s}", diff, "", 0) for s, diff in fixes if 0 < diff.count("\n") < _MAX_LINES_OF_A_FIX]
+
+    head = run_git(root, "rev-parse", "HEAD", "--show-prefix")
+    return list(map(Example._make, remembered(("fixes", code_version(__name__), head), gather))) if head else []

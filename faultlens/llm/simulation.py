@@ -1,0 +1,138 @@
+"""Simulated debugging: the model steps through the code, and is believed as far as the real run bears it out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from faultlens.engine.credentials import masked_source
+from faultlens.engine.diagnoses import Diagnosis, Step, StepValue
+from faultlens.llm.client import Client, Question
+from faultlens.llm.dossier import Dossier
+from faultlens.llm.listing import Listing
+from faultlens.llm.look_ups import look_up
+from faultlens.llm.prompting import clipped, count_tokens, fill
+from faultlens.llm.reality import Reality
+from faultlens.llm.replies import LookUp, Simulation
+
+_LOOK_UP_ROUNDS = 2
+_TRACED_REGIONS = 3
+_LONGEST_FUNCTION = 40
+
+
+def diagnose(client: Client, dossier: Dossier, reality: Reality | None) -> Diagnosis | None:
+    news = []
+    if client.options.debug_mode == "real":
+        if trace := reality and reality.trace(dossier.spans[:_TRACED_REGIONS]):
+            news.append(trace)
+        else:
+            client.warn("No real trace could be taken for --debug-mode real, so the model simulates the run.")
+    reply, looked_up = _explore(client, dossier, news)
+    diagnosis = _judge(client, dossier, reality, reply, saw_values=bool(news)) if reply else None
+    if reply and not diagnosis:
+        client.warn("The model's diagnosis is dropped, since it names no line that it was shown.")
+    if diagnosis and (mistakes := _mistakes(diagnosis.steps)):
+        heading = f"## You said: {diagnosis.text}\nBut the real run differs from your steps. Go through them again."
+        again = _ask(client, dossier, [*news, looked_up, "\n".join([heading, *mistakes])], may_look_up=False)
+        if again and (corrected := _judge(client, dossier, reality, again, saw_values=True)):
+            # What it got wrong unaided still counts against it.
+            agreement = _agreement([*diagnosis.steps, *corrected.steps])
+            diagnosis = replace(corrected, trust=round(corrected.confidence * agreement, 3))
+    if diagnosis:
+        client.trace.note("model", "diagnose", path=diagnosis.path, line=diagnosis.line, trust=diagnosis.trust)
+    return diagnosis
+
+
+def _explore(client: Client, dossier: Dossier, news: list[str]) -> tuple[Simulation | None, str]:
+    """The last answer, and the results of the look-ups that led to it."""
+    requests: list[LookUp] = []
+    reply, looked_up = _ask(client, dossier, news, may_look_up=True), ""
+    for rounds_left in reversed(range(_LOOK_UP_ROUNDS)):
+        if reply is None or not reply.look_ups:
+            break
+        requests += [one for one in reply.look_ups if one not in requests]
+        known = len(dossier.shown)
+        results = look_up(dossier, requests, client.room_for_news // (1 + len(news)))
+        client.trace.note("model", "look-up", requests=[one.model_dump() for one in reply.look_ups])
+        if len(dossier.shown) == known:  # with nothing new to show, its answer stands
+            break
+        looked_up = results
+        reply = _ask(client, dossier, [*news, looked_up], may_look_up=rounds_left > 0) or reply
+    return reply, looked_up
+
+
+def _ask(client: Client, dossier: Dossier, news: list[str], *, may_look_up: bool) -> Simulation | None:
+    question = Question(
+        purpose="a diagnosis",
+        shape=Simulation,
+        context=dossier.within,
+        request=fill("simulate", has_test=bool(dossier.failures), may_look_up=may_look_up),
+        news="\n\n".join(filter(None, news)),
+    )
+    answer = client.ask(question)
+    return answer.value if answer else None
+
+
+def _judge(
+    client: Client, dossier: Dossier, reality: Reality | None, reply: Simulation, *, saw_values: bool
+) -> Diagnosis | None:
+    kept = {
+        number: Step(
+            path=step.path,
+            line=step.line,
+            note=_prose(step.note),
+            values=tuple(StepValue(name=_prose(one.name), value=masked_source(one.value)) for one in step.values),
+        )
+        for number, step in enumerate(reply.steps, 1)
+        if (step.path, step.line) in dossier.shown
+    }
+    wrong = kept.get(reply.first_wrong_step)
+    places = [(reply.faulty_path, reply.faulty_line), *([(wrong.path, wrong.line)] if wrong else [])]
+    place = next((place for place in places if place in dossier.shown), None)
+    if place is None:
+        return None
+    steps = reality.checked(list(kept.values())) if reality else tuple(kept.values())
+    made_up = len(reply.steps) - len(kept) + (place != places[0])
+    return Diagnosis(
+        model=client.line.name,
+        tests=tuple(test.id for test in dossier.failures),
+        path=place[0],
+        line=place[1],
+        text=_prose(reply.diagnosis),
+        confidence=round(reply.confidence, 3),
+        trust=round(reply.confidence * _agreement(steps, made_up), 3),
+        steps=steps,
+        first_wrong_step=list(kept).index(reply.first_wrong_step) + 1 if wrong else None,
+        saw_values=saw_values,
+    )
+
+
+def _agreement(steps: Sequence[Step], made_up: int = 0) -> float:
+    """One half with nothing checked. A mistake weighs double, and merely naming a line that ran earns nothing."""
+    confirmed = {(step.path, step.line, one) for step in steps for one in step.values if one.check == "confirmed"}
+    return (len(confirmed) + 1) / (len(confirmed) + 2 * (len(_mistakes(steps)) + made_up) + 2)
+
+
+def _mistakes(steps: Sequence[Step]) -> list[str]:
+    said = []
+    for step in steps:
+        place = f"{step.path}:{step.line}"
+        said += [f"{place} never ran in this test."] * (step.ran is False)
+        said += [f"{place}: {one.name} is {one.actual}, not {one.value}." for one in step.values if one.actual]
+    return said
+
+
+def _prose(text: str) -> str:
+    return " ".join(masked_source(text).split())
+
+
+def as_news(diagnosis: Diagnosis, dossier: Dossier, tokens: int) -> str:
+    """For the prompt that asks for the patch, with the faulty code if only a look-up had shown it."""
+    rows = [f"## Your diagnosis\n{diagnosis.path}:{diagnosis.line}: {diagnosis.text}"]
+    for number, step in enumerate(diagnosis.steps, 1):
+        values = "".join(f"; {one.name} = {one.actual or one.value}" for one in step.values)
+        mark = " (the first wrong step)" * (number == diagnosis.first_wrong_step)
+        rows += [f"{step.path}:{step.line} {step.note}{values}{mark}"] * (step.ran is not False)
+    listing = Listing(dossier.code, tokens // 2)
+    if dossier.span_of(diagnosis.path, diagnosis.line) not in dossier.spans[:_TRACED_REGIONS]:
+        listing.add_around(diagnosis.path, [diagnosis.line], _LONGEST_FUNCTION)
+    source = listing.text()
+    return "\n".join(filter(None, [clipped("\n".join(rows), tokens - count_tokens(source)), source]))

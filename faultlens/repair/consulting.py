@@ -1,0 +1,46 @@
+"""Tries a model's proposals against failing tests, and hands each failure back to it."""
+
+from faultlens.execution.confinement import Confinement
+from faultlens.repair.loop import Work
+from faultlens.repair.proposals import Proposal, Proposer, Rejection, Situation
+from faultlens.repair.verifier import collector_of
+from faultlens.repair.versions import Version
+
+_MAX_FIRST_TESTS = 20
+_LEAST_SECONDS, _SLOW_FACTOR = 10.0, 10
+
+
+def consult(work: Work, model: Proposer, confinement: Confinement, situation: Situation) -> None:
+    for proposal in model.propose(situation):
+        version = work.version.changed(proposal.files())
+        rejection = _still_failing(confinement, version, situation) or _adopt(work, version, proposal)
+        if rejection is None:
+            work.note_attempt(proposal, None, work.changes[-1].tests)
+            return
+        work.note_attempt(proposal, rejection.objection)
+        situation.rejections.append(rejection)
+
+
+def _still_failing(confinement: Confinement, version: Version, situation: Situation) -> Rejection | None:
+    """The failing tests by themselves, which spares most wrong patches a whole run and an endless loop its timeout."""
+    tests = situation.failures[:_MAX_FIRST_TESTS]
+    if any(collector_of(test) is not None for test in tests):
+        return None
+    names = list(dict.fromkeys(name for test in tests for name in (*test.polluters, test.id)))
+    timeout = max(_LEAST_SECONDS, _SLOW_FACTOR * max(test.seconds for test in tests))
+    with confinement.supervising(version.patched) as supervisor:
+        now = supervisor.run_again(names, min(timeout, confinement.timeout)).tests
+    if any(test.id in now and now[test.id].outcome == "passed" for test in tests):
+        return None
+    return Rejection("the failing tests still fail", [test for test in now.values() if test.failure])
+
+
+def _adopt(work: Work, version: Version, proposal: Proposal) -> Rejection | None:
+    assert work.run is not None
+    verdict = work.verifier.verify(work.version, version, work.run, work.flaky, must_fix=True)
+    if verdict.objection is None:
+        work.keep(version, verdict.run, [proposal.as_change(work.trace.round, verdict.fixed)])
+        return None
+    before = {test.id for test in work.run.failing}
+    failing = verdict.run.failing if verdict.run else []
+    return Rejection(verdict.objection, sorted(failing, key=lambda test: test.id in before))

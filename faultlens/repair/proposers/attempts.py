@@ -1,0 +1,69 @@
+"""The exchange with a model that writes code: draw answers, offer each once, and report what became of them."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
+
+from faultlens.llm.client import Client, Question
+from faultlens.llm.dossier import describe_failure
+from faultlens.llm.patches import Rewrite
+from faultlens.llm.prompting import clipped
+from faultlens.llm.replies import Shape
+from faultlens.llm.uncertainty import Candidate, Draw, draw
+from faultlens.repair.proposals import Proposal, Rejection, Situation, edits_between
+
+MODEL = "model"
+_RETOLD = 2  # of the rejected answers, the latest
+
+
+def attempts(
+    client: Client,
+    question: Question[Shape],
+    read: Callable[[Shape], Candidate[Rewrite]],
+    situation: Situation,
+    numbers: Iterable[int],
+) -> Iterator[Proposal]:
+    """Whoever reads on has rejected the last proposal, and has said why in the situation."""
+    rejected: dict[Hashable, str] = {}
+    feedback: list[str] = []
+    for number in numbers:
+        news = "\n\n".join(filter(None, [*feedback[-_RETOLD:], question.news]))
+        drawn = draw(client, replace(question, news=news), read, number)
+        if drawn is None and not client.is_available:
+            return
+        for fault in drawn.faults[:1] if drawn else ():
+            client.trace.note("model", "drop", error=fault)
+            feedback.append(f"## Your attempt {number + 1} could not be used\n{fault}.")
+            client.warn(f"An answer of the model was dropped, as {fault}.")
+        for candidate in drawn.candidates if drawn else ():
+            assert drawn is not None
+            if candidate.normal_form not in rejected:
+                yield _proposal(candidate.change, drawn)
+                rejected[candidate.normal_form] = _retold(
+                    candidate, situation.rejections[-1], client.room_for_news // 3
+                )
+            heading = (
+                f"## Your attempt {number + 1} (uncertainty {drawn.uncertainty:.2f}) was rejected. Try another way"
+            )
+            feedback.append(f"{heading}\n{rejected[candidate.normal_form]}")
+
+
+def _proposal(rewrite: Rewrite, drawn: Draw[Rewrite]) -> Proposal:
+    (old, new), *others = rewrite.files
+    edits = edits_between(old.text, new.text)
+    return Proposal(
+        proposer=MODEL,
+        title=rewrite.title,
+        source=old,
+        edits=edits,
+        line=old.text.count("\n", 0, edits[0].start) + 1,
+        removes_code=not others and not any(edit.text.strip() for edit in edits),
+        elsewhere=tuple(patched for _, patched in others),
+        uncertainty=drawn.uncertainty,
+        uncertain=drawn.is_uncertain,
+        second_opinion=drawn.second_opinion,
+    )
+
+
+def _retold(candidate: Candidate[Rewrite], rejection: Rejection, tokens: int) -> str:
+    failures = [describe_failure(test, tokens // 4) for test in rejection.failures[:2]]
+    return "\n".join([clipped(candidate.text, tokens // 2), f"With it: {rejection.objection}.", *failures])

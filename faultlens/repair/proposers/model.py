@@ -1,0 +1,110 @@
+"""A model's patches, for failing tests and for findings that no rewrite removes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from faultlens.engine.diagnoses import Diagnosis
+from faultlens.engine.findings import Finding
+from faultlens.engine.project import Project
+from faultlens.engine.suspects import Suspect
+from faultlens.execution.confinement import Confinement
+from faultlens.execution.runs import TestRecord
+from faultlens.execution.second_look import Visit, Watch, look_at
+from faultlens.llm import simulation
+from faultlens.llm.client import Client, Question
+from faultlens.llm.code import Code
+from faultlens.llm.dossier import Dossier
+from faultlens.llm.logic_bugs import LOGIC_BUG, REPORTED_BUG
+from faultlens.llm.patches import read_patch
+from faultlens.llm.prompting import fill
+from faultlens.llm.reality import Reality
+from faultlens.llm.replies import Patch
+from faultlens.llm.retrieval import retriever
+from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.proposers.attempts import MODEL, attempts
+from faultlens.repair.proposers.rewrites import identity
+
+_ATTEMPTS = 3  # in one round
+_MAX_FINDINGS = 8  # in one prompt
+_UNSEEN_BY_THE_MODEL = ("hardcoded-secret",)  # its line is masked
+
+
+@dataclass(kw_only=True)
+class ModelPatches:
+    client: Client
+    retriever: retriever.Retriever
+    project: Project
+    report: str | None
+    show: Callable[[str], None]
+    confinement: Confinement | None = None
+    report_suspects: Sequence[Suspect] = ()  # where no test runs
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    name: str = MODEL
+
+    def propose(self, situation: Situation) -> Iterator[Proposal]:
+        if not self.client.is_available:
+            return
+        self.show("Asking the model")
+        added = self.confinement.inventory.added if self.confinement else {}
+        code = Code(self.project, {**added, **situation.version.patched})
+        if situation.failures:
+            yield from self._for_tests(code, situation)
+        elif findings := [one for one in situation.findings if one.rule not in _UNSEEN_BY_THE_MODEL]:
+            yield from self._for_findings(code, situation, findings[:_MAX_FINDINGS])
+
+    def _for_tests(self, code: Code, situation: Situation) -> Iterator[Proposal]:
+        confinement, run = self.confinement, situation.run
+        assert confinement is not None and run is not None
+
+        def look(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
+            with confinement.supervising(situation.version.patched) as supervisor:
+                return look_at(supervisor, test, watches)
+
+        dossier = Dossier(code=code, failures=situation.failures, report=self.report, suspects=situation.suspects)
+        diagnosis = None
+        if self.client.options.debug_mode != "off":
+            diagnosis = simulation.diagnose(self.client, dossier, Reality(code, run, situation.failures[0], look))
+            self.diagnoses += [diagnosis] if diagnosis else []
+        return self._patches(dossier, situation, diagnosis, "tests")
+
+    def _for_findings(self, code: Code, situation: Situation, findings: list[Finding]) -> Iterator[Proposal]:
+        if findings[0].rule == REPORTED_BUG:
+            dossier = Dossier(code=code, report=self.report, suspects=self.report_suspects)
+            proposals = self._patches(dossier, situation, self.diagnoses[-1] if self.diagnoses else None, "report")
+        else:
+            proposals = self._patches(Dossier(code=code, findings=findings), situation, None, "findings")
+        for proposal in proposals:
+            yield replace(proposal, settles=tuple(identity(one) for one in findings if _answers(proposal, one, code)))
+
+    def _patches(
+        self, dossier: Dossier, situation: Situation, diagnosis: Diagnosis | None, target: str
+    ) -> Iterator[Proposal]:
+        room, code, spans = self.client.room_for_news, dossier.code, dossier.spans
+        symptoms = [test.failure.summary for test in dossier.failures[:1] if test.failure]
+        symptoms += [dossier.report or "", *(one.message for one in dossier.findings)]
+        source = [line for span in spans[:1] for line in code.lines(span.path)[span.line - 1 : span.end_line]]
+        examples = self.retriever.similar("\n".join([*symptoms, *source]), code, spans)
+        news = [retriever.as_news(examples, room // 3)]
+        if diagnosis:
+            news.insert(0, simulation.as_news(diagnosis, dossier, room // 3))
+        question = Question(
+            purpose="a patch",
+            shape=Patch,
+            context=dossier.within,
+            request=fill("patch", target=target),
+            news="\n\n".join(filter(None, news)),
+        )
+        read = partial(read_patch, editable=situation.version.source)
+        return attempts(self.client, question, read, situation, range(_ATTEMPTS))
+
+
+def _answers(proposal: Proposal, finding: Finding, code: Code) -> bool:
+    """Nothing can check a model's finding again, so it counts as answered once the model has edited its function."""
+    if finding.rule != LOGIC_BUG or finding.path != proposal.source.path:
+        return finding.rule == REPORTED_BUG
+    statement, text = code.statement(finding.path, finding.line), proposal.source.text
+    if statement is None or not statement.unit.is_function:
+        return True
+    starts = (text.count("\n", 0, edit.start) + 1 for edit in proposal.edits)
+    return any(statement.unit.line <= line <= statement.unit.end_line + 1 for line in starts)

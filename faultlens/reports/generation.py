@@ -1,0 +1,25 @@
+"""What `generate` tells people."""
+
+from pathlib import Path
+
+from faultlens.engine.repairs import Generation
+from faultlens.reports.diagnoses import usage_line
+from faultlens.reports.repair.wording import SANDBOXES, counted
+
+_MAX_LISTED = 5
+
+
+def summary(result: Generation, output: Path | None) -> str:
+    effort = f"{counted(result.attempts, 'attempt')}, run in {SANDBOXES[result.sandbox]}"
+    if result.code is not None:
+        lines = [f"{result.path} passes {counted(result.passed, 'test')}, after {effort}."]
+        lines += (
+            [f"The model was uncertain ({result.uncertainty:.2f}), so read it closely."] if result.uncertain else []
+        )
+        lines += [f"It is saved as {output}."] * result.written
+    else:
+        lines = [f"No module passed the tests, after {effort}. Nothing was written."]
+        if result.draft is not None:
+            lines.append(f"The best draft, which --format json gives, passes {result.passed:,} and fails:")
+            lines += [f"  {name}" for name in result.failing[:_MAX_LISTED]]
+    return "\n".join([*lines, usage_line(result.usage)])
