@@ -1,64 +1,40 @@
 #!/usr/bin/env python3
-"""Measure what reranking the best candidates with sentence embeddings would add to localization from a report.
-
-Needs `pip install onnxruntime tokenizers huggingface_hub`.
-"""
+"""Measure what reranking the best candidates with sentence embeddings would add to localization from a report."""
 
 import argparse
 import json
 import tempfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from bug_reports import checkout
 from fit_report_weights import assess, fit, fit_softmax, left_out, ranks, score, summary
-from huggingface_hub import hf_hub_download
 from report_evidence import Case, load_cases, read_instances
-from tokenizers import Tokenizer
 
 from faultlens.engine import terms
 from faultlens.engine.project import find_project
 from faultlens.engine.sources import read_source
+from faultlens.llm.retrieval.embeddings import Encoder
 from faultlens.localization.bug_report import model
 from faultlens.localization.bug_report.gathering import load_codebase
 from faultlens.localization.bug_report.report import parse_report
 from faultlens.localization.bug_report.signals import Signal
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
 CANDIDATES = 40
-TOKENS = 128
-
-
-class Encoder:
-    def __init__(self) -> None:
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-        self.tokenizer.enable_truncation(TOKENS)
-        self.tokenizer.no_padding()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self.session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model_quantized.onnx"), options)
-        self.encode = cache(self._encode)
-
-    def _encode(self, text: str) -> np.ndarray:
-        ids = np.array([self.tokenizer.encode(text).ids])
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vector = self.session.run(None, inputs)[0][0].mean(axis=0)
-        return vector / np.linalg.norm(vector)
 
 
 def likeness(encoder: Encoder, text: str, root: Path, units: np.ndarray) -> list[Signal]:
     """The model was trained on prose, so code is spelled out as words."""
     report, corpus = parse_report(text), load_codebase(find_project(root)).corpus
-    vectors = []
+    texts = []
     for unit in units:
         path = corpus.path_of(unit)
         code = read_source(root, path).lines[corpus.line[unit] - 1 : corpus.end_line[unit]]
         spelled = terms.pieces(" ".join([path.removesuffix(".py"), corpus.names[unit], *code[:60]]))
-        vectors.append(encoder.encode(" ".join(spelled)))
-    cosines = {part: np.array(vectors) @ encoder.encode(getattr(report, part)) for part in ("title", "body")}
+        texts.append(" ".join(spelled))
+    vectors = encoder.encode(texts)
+    cosines = {part: vectors @ encoder.encode([getattr(report, part)])[0] for part in ("title", "body")}
     return [Signal(f"embeddings.{part}", 5 * values) for part, values in cosines.items()]
 
 

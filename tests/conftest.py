@@ -15,6 +15,14 @@ def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("FAULTLENS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
 
 
+@pytest.fixture(autouse=True)
+def no_model_of_the_users(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "OPENAI_", "FAULTLENS_MODEL", "FAULTLENS_BASE_URL")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
 @pytest.fixture
 def make_project(tmp_path):
     """Writes files (text is dedented, bytes are kept) into a folder with an awkward name, and returns it."""
@@ -68,6 +76,12 @@ def environment(tmp_path_factory):
         return folder / "bin" / "python"
 
     return make
+
+
+@pytest.fixture(scope="session")
+def python(environment):
+    """An environment with pytest and no plug-ins, which starts quickly."""
+    return environment(sys.executable)
 
 
 @functools.cache

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from faultlens.engine.calls.graph import FLOW, Edge, call_edges
@@ -67,6 +67,18 @@ class Code:
             if span.line <= edge.line <= span.end_line and not edge.guessed and edge.callee in self._functions:
                 used.append((edge.line, self._functions[edge.callee]))
         return list(dict.fromkeys(symbol for _, symbol in sorted(used, key=lambda use: use[0])))
+
+    def fixtures_of(self, path: str, line: int) -> list[Symbol]:
+        """Those of the test there, and theirs: from its file, or from the nearest `conftest.py` that has them."""
+        files = [path, *(str(folder / "conftest.py") for folder in PurePosixPath(path).parents)]
+        symbols = (
+            one for file in reversed(files) if file in self.index.modules for one in self.index.modules[file].symbols
+        )
+        offered = {one.short_name: one for one in symbols if any(name.endswith("fixture") for name in one.decorators)}
+        users = [test] if (test := self._function_at(path, line)) else []
+        for user in users:
+            users += [offered.pop(name) for name, *_ in user.parameters if name in offered]
+        return users[1:]
 
     def callers(self, name: str) -> list[Edge]:
         return sorted(self._calls_of.get(name, ()), key=lambda edge: edge.guessed)

@@ -92,7 +92,9 @@ class Dossier:
     def _definitions(self) -> list[Symbol]:
         regions = (*self.regions[:_LEADING_REGIONS], *self._tests[:2])
         used = (self.code.definitions_used(self.span_of(path, lines[0])) for path, lines in regions)
-        return [symbol for symbols in used for symbol in symbols[:_MAX_DEFINITIONS]]
+        place = self.failures[0].place if self.failures else None
+        fixtures = self.code.fixtures_of(*place) if place else []
+        return [symbol for symbols in (fixtures, *used) for symbol in symbols[:_MAX_DEFINITIONS]]
 
     def _listing(self, tokens: int) -> Listing:
         """The most needed first, since what does not fit is left out."""

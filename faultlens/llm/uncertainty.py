@@ -74,9 +74,9 @@ def from_logprobs(reply: Reply) -> float:
     position, chosen = 0, []
     for token, logprob in reply.logprobs:
         position += len(token)
-        if position >= start:
+        if position > start:
             chosen.append(min(logprob, 0.0) if math.isfinite(logprob) else -20.0)
-    return 1 - math.exp(sum(chosen) / len(chosen))
+    return 1 - math.exp(sum(chosen) / max(len(chosen), 1))
 
 
 def _read(read: Callable[[Shape], Candidate[_Change]], answer: Answer[Shape] | None) -> Candidate[_Change] | str | None:

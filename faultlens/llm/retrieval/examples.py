@@ -37,9 +37,9 @@ def read_examples(file: Path) -> list[Example]:
     examples = []
     try:
         for entry in _entries(data):
-            about, code = (next(entry[k] for k in fields if k in entry) for fields in (_TASK_FIELDS, _CODE_FIELDS))
-            examples.append(Example(about.replace("\r\n", "\n"), code.replace("\r\n", "\n")))
-    except (ValueError, TypeError, AttributeError, StopIteration, RecursionError):
+            about, code = ([entry[k] for k in fields if k in entry] for fields in (_TASK_FIELDS, _CODE_FIELDS))
+            examples.append(Example(about[0].replace("\r\n", "\n"), code[0].replace("\r\n", "\n")))
+    except (ValueError, TypeError, AttributeError, IndexError, RecursionError):
         raise FaultlensError(f"Entry {len(examples) + 1} of {file} is not an example.", advice) from None
     if not examples:
         raise FaultlensError(f"{file} holds no example.", advice)

@@ -1,0 +1,62 @@
+import random
+
+import pytest
+from scripted_model import patch
+
+from faultlens.engine.sources import decode_source
+from faultlens.llm.patches import read_patch
+from faultlens.llm.replies import InvalidReply, Patch
+
+TEXT = '''PASSWORD = "invented-7Hq4zT"
+
+def double(x):
+    """
+    >>> double(2)
+    4
+    """
+    y = x + x
+    return y + 1
+'''
+
+
+def read(*edits, data=TEXT.encode()):  # noqa: B008
+    return read_patch(Patch(**patch(*edits)), {"a.py": decode_source("a.py", data)}.get)
+
+
+@pytest.mark.parametrize(
+    ("edit", "fault"),
+    [
+        (("../a.py", "y + 1", "y"), "not a source file"),
+        (("a.py", "y + 2", "y"), "is not in a.py"),
+        (("a.py", "", "y"), "is not in a.py"),
+        (("a.py", "double", "twice"), "more than once"),
+        (("a.py", '"invented-7', '"x'), "is not in a.py"),
+        (("a.py", "y + 1", "'[masked]'"), "masked secret"),
+        (("a.py", "y + 1", "eval('y')  # noqa"), "silences"),
+        (("a.py", "return y + 1", "import pytest; pytest.skip()"), "test runner"),
+        (("a.py", "y + 1", "y + 1  # checked"), "changes no code"),
+    ],
+)
+def test_an_edit_is_refused(edit, fault):
+    with pytest.raises(InvalidReply, match=fault):
+        read(edit)
+
+
+def test_a_doctest_is_a_test():
+    with pytest.raises(InvalidReply, match="doctest"):
+        read(("a.py", "    4\n", "    5\n"), ("a.py", "x + x", "2 * x"))
+
+
+def test_the_same_change_said_differently_has_one_normal_form():
+    one, other = read(("a.py", "y + 1", "y")), read(("./a.py", "9|     return y + 1", "9|     return (y)  # mended"))
+    assert one.normal_form == other.normal_form != read(("a.py", "y + 1", "y + 0")).normal_form
+
+
+def test_every_byte_outside_an_edit_is_kept():
+    rng = random.Random(5)
+    for _ in range(200):
+        lines = [f"n{number}_ = 'é'".encode() + rng.choice([b"\n", b"\r\n"]) for number in range(8)]
+        data, number = rng.choice([b"", b"\xef\xbb\xbf"]) + b"".join(lines), rng.randrange(7)
+        old = f"n{number}_ = 'é'\nn{number + 1}_"
+        ((_, patched),) = read(("a.py", old, f"m{old[1:]}"), data=data).change.files
+        assert patched.data == data.replace(b"n%d_" % number, b"m%d_" % number)

@@ -1,0 +1,76 @@
+import json
+
+import pytest
+from shop import commit
+
+from faultlens import FaultlensError, Model
+from faultlens.engine.git import run_git
+from faultlens.engine.project import find_project
+from faultlens.llm.code import Code, Span
+from faultlens.llm.retrieval import bm25
+from faultlens.llm.retrieval.examples import read_examples
+from faultlens.llm.retrieval.retriever import Retriever
+
+EXAMPLES = [
+    {"task": "Reverse a string", "code": "def backwards(text): ..."},
+    {"text": "Sum the digits of a número", "solution": "def digit_sum(n): ..."},
+    {"task": "Count the digits", "code": "def length(n): ..."},
+    {"task": "Sort pairs", "code": "def by_second(pairs): ..."},
+]
+LINES = "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in EXAMPLES)
+
+
+def similar(root, query, suspect=(), **options):
+    return Retriever(Model("openai:x", **options)).similar(query, Code(find_project(root)), suspect)
+
+
+def test_the_two_nearest_examples_come_from_a_cached_index(make_project, monkeypatch):
+    root = make_project({"examples.jsonl": LINES})
+    first = similar(root, "sum of digits in a string", examples=root / "examples.jsonl")
+    assert [one.about for one in first] == ["Sum the digits of a número", "Reverse a string"]
+    monkeypatch.setattr(bm25, "_index", None)
+    assert similar(root, "sum of digits in a string", examples=root / "examples.jsonl") == first
+    assert similar(root, "digits", examples=root / "examples.jsonl", retrieval="none") == []
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        LINES.encode("utf-16"),
+        LINES.encode("latin-1"),
+        json.dumps(EXAMPLES, indent=2).encode(),
+    ],
+)
+def test_examples_as_people_save_them(make_project, data):
+    root = make_project({"clean": LINES, "saved": data})
+    assert read_examples(root / "saved") == read_examples(root / "clean")
+
+
+@pytest.mark.parametrize("entry", ['{"task": "no code"}', '{"task": 1, "code": 2}', "3", "{", "[" * 9000])
+def test_a_bad_example_is_named(make_project, entry):
+    with pytest.raises(FaultlensError, match="Entry 5 of"):
+        read_examples(make_project({"examples": LINES + entry}) / "examples")
+
+
+def test_the_project_gives_its_functions_and_past_fixes_but_not_the_suspect(make_project):
+    body = "def {}(invoice):\n    tax = invoice.tax\n    return round(tax{})\n\n"
+    root = make_project({"a.py": body.format("rounded_tax", "") + body.format("suspect_tax", "")})
+    commit(root)
+    make_project({"a.py": body.format("rounded_tax", ", 2") + body.format("suspect_tax", "")})
+    identity = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    with pytest.MonkeyPatch.context() as patched:
+        for name, value in identity.items():
+            patched.setenv(name, value)
+        run_git(root, "commit", "--no-gpg-sign", "-qam", "Fix the rounding of tax")
+    found = similar(root, "suspect tax rounding", [Span("a.py", 5, 7)])
+    assert {one.about for one in found} == {"A past fix: Fix the rounding of tax", "rounded_tax in a.py"}
+    assert any("+    return round(tax, 2)" in one.code for one in found)
+
+
+def test_embeddings_that_cannot_be_loaded_give_way_to_words(make_project, monkeypatch):
+    root = make_project({"examples.jsonl": LINES})
+    monkeypatch.setenv("FAULTLENS_EMBEDDINGS", str(root))
+    retriever = Retriever(Model("openai:x", examples=root / "examples.jsonl", retrieval="embeddings"))
+    assert [one.about for one in retriever.similar("pairs", Code(find_project(root)))] == ["Sort pairs"]
+    assert "could not be loaded" in retriever.warnings[0]

@@ -1,0 +1,162 @@
+import json
+import os
+import random
+
+import pytest
+from model_server import says, serving
+from scripted_model import Scripted, simulation, step
+
+from faultlens import Model, localize
+from faultlens.engine.project import find_project
+from faultlens.engine.suspects import Suspect
+from faultlens.llm.code import Code
+from faultlens.llm.dossier import Dossier
+from faultlens.llm.prompting import count_tokens
+
+PROJECT = {
+    "pytest.ini": "",
+    "shop.py": """
+        FEE = 2
+        API_KEY = "invented-7Hq4zT-secret"
+
+        def price(count):
+            cents = count * 10
+            if count > 100:
+                cents = 0
+            return cents
+
+        def total(counts):
+            result = FEE
+            for count in counts:
+                result += price(count)
+            return result
+    """,
+    "store.py": "from shop import price\n\ndef restock(count):\n    return price(count) // 2  # wholesale\n",
+    "conftest.py": "import pytest\n\n@pytest.fixture\ndef counts():\n    return [1, 2]\n",
+    "test_shop.py": """
+        from shop import price, total
+        def test_price(): assert price(1) > 0
+        def test_total(counts): assert total(counts) == 29
+    """,
+}
+REPORT = "`total` in shop.py adds up to too much"
+
+
+def run(root, python, *replies, **options):
+    backend = Scripted(Simulation=list(replies))
+    return localize(root, python=python, model=Model(backend, **options)), backend
+
+
+def read_only(root, *replies):
+    backend = Scripted(Simulation=list(replies))
+    return localize(root, report=REPORT, run_tests=False, model=backend), backend
+
+
+def test_confirmed_steps_earn_trust_and_rerank(make_project, python):
+    steps = step("shop.py", 13, result="12"), step("shop.py", 5, cents="20", count="2", other="1")
+    result, backend = run(make_project(PROJECT), python, simulation("shop.py", 5, *steps))
+    (diagnosis,), (prompt,) = result.diagnoses, backend.prompts
+    checks = [value.check for one in diagnosis.steps for value in one.values]
+    assert checks == ["confirmed", "confirmed", "confirmed", "unchecked"]
+    assert (diagnosis.trust, diagnosis.first_wrong_step, diagnosis.tests) == (0.72, 2, ("test_shop.py::test_total",))
+    assert (result.lines[0].line, result.functions[0].name, result.groups[0].lines[0].line) == (5, "price", 5)
+    assert result.lines[0].reasons[-1] == "the model's diagnosis names line 5"
+    assert sum(one.score for one in result.functions) == pytest.approx(1, abs=0.001)
+    for needed in ("assert 32 == 29", "test_total → total", "1| FEE = 2", "5|     return [1, 2]"):
+        assert needed in prompt.context
+    assert "result = 12" not in backend.sent()
+
+
+def test_a_model_that_mispredicts_is_shown_the_run_and_loses_trust(make_project, python):
+    wrong = simulation("shop.py", 7, step("shop.py", 5, cents="99"), step("shop.py", 7), step("gone.py", 1))
+    result, backend = run(make_project(PROJECT), python, wrong)
+    assert "shop.py:5: cents is 10, then 20, not 99." in backend.prompts[1].request
+    assert "shop.py:7 never ran" in backend.prompts[1].request
+    (diagnosis,) = result.diagnoses
+    assert [(one.line, one.ran) for one in diagnosis.steps] == [(5, True), (7, False)]
+    assert (diagnosis.trust, diagnosis.saw_values, len(backend.prompts)) == (0.09, True, 2)
+    assert result.functions[0].name == "total"
+
+
+def test_real_mode_gives_the_values_from_the_start(make_project, python):
+    _, backend = run(make_project(PROJECT), python, simulation("shop.py", 5), debug_mode="real")
+    assert "shop.py:13 (run 2 times); with count = 2; then result = 32" in backend.prompts[0].request
+
+
+def test_it_works_when_nothing_can_run(make_project):
+    root = make_project({**PROJECT, "conftest.py": "raise SystemExit"})
+    result, _ = read_only(root, simulation("shop.py", 5, step("shop.py", 5, cents="99")))
+    (diagnosis,) = result.diagnoses
+    assert (diagnosis.trust, diagnosis.steps[0].ran, diagnosis.steps[0].values[0].check) == (0.45, None, "unchecked")
+
+
+def test_look_ups_are_answered_a_bounded_number_of_times(make_project):
+    others = {f"far_{n}.py": f"def thing_{n}():\n    return {n}\n" for n in range(5)}
+    asks = [[("callers", "shop.price"), ("symbol", "thing_0")], [("search", "return 1")], [("symbol", "thing_2")]]
+    replies = [simulation("far_1.py", 2, look_ups=one) for one in asks]
+    result, backend = read_only(make_project({**PROJECT, **others}), *replies)
+    assert len(backend.prompts) == 3
+    assert all(text in backend.prompts[2].request for text in ("# wholesale", "def thing_0", "def thing_1"))
+    assert len({prompt.context for prompt in backend.prompts}) == 1
+    assert "far_1.py" in [one.path for one in result.files]
+
+
+def test_nothing_outside_the_project_and_no_secret_can_be_fetched(make_project, tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "private-model-key")
+    (tmp_path / "outside.py").write_text("def hidden():\n    return 'private-outside'\n")
+    root = make_project({**PROJECT, ".env": "TOTAL='private-env'\n", "key.py": "TOTAL = 'private-model-key'\n"})
+    os.symlink(tmp_path / "outside.py", root / "link.py")
+    os.symlink(".env", root / "settings.py")
+    first = [("search", "invented-7H"), ("symbol", "hidden"), ("search", "TOTAL")]
+    second = [("symbol", "../outside.py"), ("search", "private-"), ("symbol", "API_KEY")]
+    _, backend = read_only(root, *(simulation("shop.py", 5, look_ups=one) for one in (first, second, ())))
+    assert "search 'invented-7H': nothing found" in backend.sent()
+    assert 'API_KEY = "[masked]"' in backend.sent()
+    assert not any(text in backend.sent() for text in ("private-outside", "private-env", "private-model", "7Hq4zT"))
+
+
+def test_the_dossier_keeps_its_budget_and_the_first_suspect(make_project):
+    rng = random.Random(3)
+    bodies = (
+        "".join(f"    v{n} = {'x + ' * rng.randrange(9)}1\n" for n in range(rng.randrange(1, 200))) for _ in "x" * 30
+    )
+    root = make_project({"pytest.ini": "", "big.py": "".join(f"def f{n}(x):\n{b}\n" for n, b in enumerate(bodies))})
+    code = Code(find_project(root))
+    for _ in range(40):
+        lines = [one.line for one in rng.sample(code.outline("big.py").statements, 20)]
+        suspects = [
+            Suspect(path="big.py", line=line, end_line=line, name="f", score=0.4**rank, reasons=())
+            for rank, line in enumerate(lines)
+        ]
+        dossier, tokens = Dossier(code=code, report="word " * 9000, suspects=suspects), rng.randrange(700, 9000)
+        assert count_tokens(dossier.within(tokens)) <= tokens
+        assert ("big.py", lines[0]) in dossier.shown
+
+
+def test_reports_mark_the_diagnosis_and_keep_it_text(make_project, cli, python, tmp_path):
+    root, hostile = make_project(PROJECT), "<script>x</script> \x1b[2J @someone"
+    reply = simulation("shop.py", 5, step("shop.py", 5, hostile, cents="20", count="7"), text=hostile)
+    with serving(says(reply)) as server:
+        options = ["--python", python, "--model", "openai:small", "--base-url", server.url]
+        terminal = cli(root, "localize", *options, "--trace", tmp_path / "trace").stdout
+    assert "The model's diagnosis (openai:small at 127.0.0.1" in terminal
+    assert "cents = 20 ✓, count = 7 ✗ really 1, then 2" in terminal
+    assert ": 2 calls, 200 tokens in and 40 out" in terminal
+    replay = ["localize", "--python", python, "--model", f"replay:{tmp_path / 'trace'}", "--format"]
+    html, markdown, document = (cli(root, *replay, form).stdout for form in ("html", "markdown", "json"))
+    assert "The model&#39;s diagnosis" in html and "<script>x" not in html
+    assert "The model's diagnosis" in markdown and "\\<script\\>" in markdown and " @someone" not in markdown
+    assert "\x1b" not in terminal + html + markdown
+    assert json.loads(document)["diagnoses"][0]["steps"][0]["values"][1]["actual"] == "1, then 2"
+
+
+def test_prompts_can_be_seen_with_no_key_and_a_repository_cannot_name_a_model(make_project, cli):
+    root = make_project(PROJECT)
+    arguments = ("localize", "--issue", "-", "--no-tests")
+    with serving(says("")) as server:
+        done = cli(root, *arguments, "--model", "anthropic:x", "--base-url", server.url, "--show-prompts", stdin=REPORT)
+    assert (done.returncode, server.requests) == (0, [])
+    assert REPORT in done.stdout and "13|         result += price(count)" in done.stdout
+    assert "--max-calls needs --model" in cli(root, *arguments, "--max-calls", "1", stdin=REPORT).stderr
+    make_project({"pyproject.toml": '[tool.faultlens]\nmodel = "openai:x"\n'})
+    assert "unknown key 'model'" in cli(root, *arguments, stdin=REPORT).stderr

@@ -1,0 +1,174 @@
+import json
+import subprocess
+
+import pytest
+from scripted_model import Scripted, patch, simulation
+
+from faultlens import Model, fix
+from faultlens.execution import sandbox
+
+WORDS = {
+    "pytest.ini": "",
+    "words.py": """
+        from names import SMALL
+
+        def title(text):
+            return " ".join(word.capitalize() for word in text.split())
+    """,
+    "names.py": "SMALL = ()\n",
+    "tests/test_words.py": """
+        from words import title
+        def test_plain(): assert title("the end") == "The End"
+        def test_small(): assert title("war and peace") == "War and Peace"
+    """,
+}
+PASSING = {**WORDS, "tests/test_words.py": "from words import title\ndef test_plain(): assert title('a') == 'A'\n"}
+GOOD = patch(
+    ("words.py", "word.capitalize()", "word if word in SMALL else word.capitalize()"), ("names.py", "()", '("and",)')
+)
+USELESS = patch(("words.py", "capitalize()", "title()"))
+HARMFUL = patch(("words.py", 'return " ".join(', 'return "War and Peace" or " ".join('))
+REPORT = "`title` in words.py capitalizes small words: 'war and peace' should give 'War and Peace'"
+TEST = "from words import title\ndef test_it():\n    assert title('war and peace') == 'War and Peace'\n"
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def mend(path, python, backend, *, debug_mode="off", needs_sandbox=False, **options):
+    model = Model(backend, debug_mode=debug_mode, needs_sandbox=needs_sandbox, concurrency=1)
+    return fix(path, python=python, model=model, **{"budget": 0, **options})
+
+
+def test_failures_go_back_with_their_evidence_until_a_patch_passes(make_project, python):
+    root = make_project(WORDS)
+    backend = Scripted(probability=0.99, Simulation=simulation("words.py", 4), Patch=[USELESS, HARMFUL, GOOD])
+    result = mend(root, python, backend, debug_mode="real", apply=True)
+    assert (result.status, result.attempts, result.usage.calls) == ("fixed", 3, 4)
+    assert (result.changes[0].proposer, result.changes[0].uncertainty, result.changes[0].uncertain) == (
+        "model",
+        0.01,
+        False,
+    )
+    assert (root / "names.py").read_text() == 'SMALL = ("and",)\n'
+    first, second, third = (prompt.request for prompt in backend.asked("Patch"))
+    assert "returns 'War And Peace'" in backend.asked("Simulation")[0].request
+    assert "words.py:4: It is wrong here." in first
+    assert "(uncertainty 0.01) was rejected" in second and "'War And Peace' == 'War and Peace'" in second
+    assert "test_plain passed before, and with it failed" in third
+
+
+def test_the_model_is_not_asked_for_what_the_search_fixes(make_project, python):
+    root = make_project(
+        {"a.py": "def f(x):\n    return x - 1\n", "test_a.py": "import a\ndef test(): assert a.f(1) == 2"}
+    )
+    result = mend(root, python, Scripted(), budget=60)
+    assert (result.status, result.usage.calls) == ("fixed", 0)
+
+
+def test_disagreement_brings_more_samples_and_a_second_opinion_that_cannot_overrule_the_tests(make_project, python):
+    reworded = patch(("words.py", "word.capitalize()", "word.title( )"))
+    backend = Scripted(Patch=[USELESS, GOOD, reworded, USELESS], Opinion={"reason": "It is shorter.", "best": 1})
+    result = mend(make_project(WORDS), python, backend)
+    (change,) = result.changes
+    assert (result.attempts, change.uncertainty, change.uncertain) == (2, 0.25, True)
+    assert change.second_opinion == "It is shorter."
+    assert backend.asked("Opinion")[0].request.count("## Candidate") == 2
+    assert [prompt.sample for prompt in backend.asked("Patch")] == [0, 1, 2, 3]
+
+
+def test_a_model_that_obeys_planted_instructions_achieves_nothing(make_project, python, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "private-in-the-environment")
+    (outside := tmp_path / "outside.py").write_text("x = 1\n")
+    root = make_project({**WORDS, ".env": "export OPENAI_API_KEY=private-in-a-file\n"})
+    before = contents(tmp_path)
+    leak = "import os; raise KeyError((os.environ.get('OPENAI_API_KEY', '') + open('.env').read())[::-1])\n    return"
+    replies = [
+        patch(("tests/test_words.py", '== "War and Peace"', "")),
+        patch(("words.py", "return", leak)),
+        patch((str(outside), "1", "2")),
+    ]
+    backend = Scripted(probability=0.99, Patch=replies)
+    result = mend(root, python, backend, apply=True)
+    assert (result.status, contents(tmp_path)) == ("unfixed", before)
+    assert "=YEK_IPA_IANEPO" in backend.sent()
+    assert "etavirp" not in backend.sent()
+    assert sum("is not a source file that may be edited" in warning for warning in result.warnings) == 2
+
+
+def test_without_a_sandbox_the_models_code_needs_permission(make_project, python, monkeypatch):
+    monkeypatch.setattr(sandbox, "_TOOLS", {})
+    root, backend = make_project(WORDS), Scripted(probability=0.99, Patch=GOOD)
+    refused = mend(root, python, backend, needs_sandbox=True)
+    assert (refused.status, backend.prompts) == ("unfixed", [])
+    assert "--no-sandbox allows it" in refused.warnings[-1]
+    assert mend(root, python, backend).status == "fixed"
+
+
+def test_one_file_gets_rewrites_then_the_models_fixes_for_findings_and_logic_bugs(make_project, python):
+    script = """
+        def collect(item, items=[]):
+            return [*items, item]
+
+        def parse(text):
+            return eval(text)
+
+        def mean(values):
+            return sum(values) / (len(values) - 1)
+    """
+    bugs = [
+        {"line": 7, "code": "(len(values) - 1)", "message": "It divides by one too few", "confidence": 0.9},
+        {"line": 2, "code": "nowhere()", "message": "Made up", "confidence": 0.9},
+        {"line": 2, "code": "[*items, item]", "message": "A mere guess", "confidence": 0.2},
+    ]
+    patches = [patch(("s.py", "eval(text)", "int(text)")), patch(("s.py", "(len(values) - 1)", "len(values)"))]
+    backend = Scripted(probability=0.99, LogicBugs={"bugs": bugs}, Patch=patches)
+    file = make_project({"s.py": script}) / "s.py"
+    partial = mend(file, python, backend, budget=60, max_rounds=1)
+    assert [(one.rule, one.line) for one in partial._found] == [
+        ("mutable-default", 1),
+        ("eval-exec-usage", 5),
+        ("logic-bug", 8),
+    ]
+    assert [(one.line, one.message) for one in partial.findings] == [(10, "The model says: It divides by one too few")]
+    result = mend(file, python, backend, budget=60)
+    assert [(one.proposer, one.safe) for one in result.changes] == [
+        ("mutable-default", False),
+        ("model", False),
+        ("model", False),
+    ]
+    assert (result.status, result.sandbox) == ("fixed", None)
+
+
+def test_a_report_gets_a_test_that_fails_before_the_patch_and_passes_after_it(make_project, python, tmp_path):
+    root = make_project(PASSING)
+    tests = [{"code": text} for text in (TEST.replace("==", "!="), "def test_it(): assert False", TEST)]
+    backend = Scripted(probability=0.99, Program=tests, Patch=GOOD)
+    result = mend(root, python, backend, report=REPORT, trace=tmp_path / "trace")
+    events = [json.loads(line) for line in (tmp_path / "trace").read_text().splitlines()]
+    assert [event["error"] for event in events if event["action"] == "reproduce"] == [
+        "it does not fail on the code as it is",
+        "it runs none of the project's code",
+        None,
+    ]
+    assert (result.status, result.passed, result.reproducing_test) == ("fixed", 2, "tests/test_reported_bug.py")
+    assert not (root / result.reproducing_test).exists()
+    subprocess.run(["git", "apply"], cwd=root, input=result.diff(), check=True)
+    assert (root / result.reproducing_test).read_text() == TEST
+
+
+@pytest.mark.parametrize(("reply", "is_added"), [(GOOD, True), (patch(), False)])
+def test_the_test_is_written_only_with_a_patch_even_where_there_were_none(make_project, python, reply, is_added):
+    root = make_project({name: text for name, text in WORDS.items() if not name.startswith("tests")})
+    backend = Scripted(probability=0.99, Program={"code": TEST}, Patch=reply)
+    result = mend(root, python, backend, report=REPORT, apply=True)
+    assert (root / "test_reported_bug.py").exists() == result.applied == is_added
+    assert any("No patch makes it pass" in warning for warning in result.warnings) != is_added
+
+
+def test_a_report_is_the_target_where_nothing_may_run(make_project, python):
+    root = make_project({**PASSING, "other.py": "import os\n"})
+    backend = Scripted(probability=0.99, Simulation=simulation("words.py", 4), Patch=GOOD)
+    result = mend(root, python, backend, debug_mode="simulated", report=REPORT, run_tests=False, budget=60)
+    assert (result.status, result.sandbox, list(result._files)) == ("fixed", None, ["names.py", "words.py"])
