@@ -147,6 +147,13 @@ def test_pytest_cov_keeps_its_figures(make_project):
     assert not list(root.glob(".coverage.*"))
 
 
+def test_another_tracer_cannot_switch_the_lines_off(make_project, tracer):
+    conftest = "import sys\ndef other(frame, event, arg):\n    frame.f_trace_lines = False\n"
+    root = make_project(SHOP | {"other.py": f"{conftest}sys.settrace(other)\n"})
+    run = record(root, "-p", "other", python=tracer[1])
+    assert lines(run, by_name(run)["test_many"].blocks) == MANY
+
+
 @pytest.mark.parametrize("form", ["self.subTest(n=n)", "subtests.test(n=n)"])
 def test_subtests_that_pass_are_kept_apart(make_project, form):
     test = f"""

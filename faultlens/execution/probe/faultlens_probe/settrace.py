@@ -103,6 +103,8 @@ class SettraceTracer(Tracer):
                     other = after
                 sys.settrace(on_call)
             ours = self._on_call(frame, event, arg)
+            if ours is not None:
+                frame.f_trace_lines = True  # some versions of coverage.py switch it off in the files that they omit
             return (ours or theirs) if ours is None or theirs is None else _both(ours, theirs)
 
         return on_call
