@@ -3,7 +3,6 @@
 import argparse
 import gzip
 import json
-import random
 import statistics
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 
 
 def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
-    parser.add_argument("--sample", type=int, metavar="N", help="a fixed sample of the shorter third (default: all)")
+    parser.add_argument("--sample", type=int, metavar="N", help="the N shortest tasks (default: all)")
     parser.epilog = "What follows -- goes to faultlens: --model, --base-url and the budgets."
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     args = parser.parse_args(sys.argv[1:split])
@@ -27,8 +26,7 @@ def read(file: Path) -> list[dict]:
 
 
 def sample(tasks: list[dict], fields: tuple[str, ...], count: int | None) -> list[dict]:
-    short = sorted(tasks, key=lambda task: sum(len(task[field]) for field in fields))[: len(tasks) // 3]
-    return tasks if count is None else random.Random(0).sample(short, count)
+    return sorted(tasks, key=lambda task: sum(len(task[field]) for field in fields))[:count]
 
 
 def run(root: Path, *arguments: object, stdin: str = "") -> tuple[dict, list[float]]:

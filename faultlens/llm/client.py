@@ -100,7 +100,7 @@ class Client:
             system=fill("system"),
             context=as_material(clipped(_sendable(question.context(room)), room)),
             request=(f"{as_material(news)}\n\n" if news else "") + _sendable(request),
-            schema=strict_schema(question.shape),
+            schema=strict_schema(question.shape, self.options.reply_tokens),
             max_tokens=self.options.reply_tokens,
             sample=sample,
             timeout=self.options.max_seconds,

@@ -99,14 +99,19 @@ class Opinion(BaseModel):
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-def strict_schema(shape: type[BaseModel]) -> dict[str, Any]:
-    """Servers that enforce a schema want every field required, and no other allowed."""
+def strict_schema(shape: type[BaseModel], reply_tokens: int) -> dict[str, Any]:
+    """Servers that enforce a schema want every field required, and no other allowed.
+
+    Small models repeat themselves until a list is full, so lists and texts are limited to what a reply has room for.
+    """
     schema = shape.model_json_schema()
+    limits = {"maxItems": max(reply_tokens // 200, 2), "maxLength": max(reply_tokens // 4, 120)}
     for part in (schema, *schema.get("$defs", {}).values()):
         part.update(required=list(part["properties"]), additionalProperties=False)
         for field in part["properties"].values():
             field.pop("default", None)
             field.pop("title", None)
+            field.update({keyword: min(field[keyword], most) for keyword, most in limits.items() if keyword in field})
     return schema
 
 

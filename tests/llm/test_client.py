@@ -12,7 +12,7 @@ from faultlens.engine.trace import Trace
 from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.client import Client, Question
 from faultlens.llm.prompting import count_tokens
-from faultlens.llm.replies import InvalidReply, Program, Simulation, parse_reply
+from faultlens.llm.replies import InvalidReply, Program, Simulation, parse_reply, strict_schema
 from faultlens.llm.uncertainty import from_logprobs
 
 QUESTION = Question(purpose="a module", shape=Program, context=lambda _: "the code", request="Write it.")
@@ -69,6 +69,11 @@ def test_material_cannot_close_its_bracket_or_pass_the_budget():
     (prompt,) = backend.prompts
     assert (prompt.context.count("</material>"), prompt.request.count("</material>")) == (1, 1)
     assert count_tokens(prompt.system + prompt.context + prompt.request) <= 2000
+
+
+def test_a_short_reply_is_allowed_fewer_steps():
+    limits = [strict_schema(Simulation, tokens)["properties"]["steps"]["maxItems"] for tokens in (100, 600, 4000)]
+    assert limits == [2, 3, 12]
 
 
 def test_replies_are_read_leniently_and_cut_to_size():
