@@ -10,7 +10,7 @@ from faultlens.execution.workers import Event, Worker
 
 Progress = Callable[[str], None]
 
-_POLL_SECONDS = (0.004, 0.05)  # short executions are noticed at once, and long ones cost next to nothing
+_POLL_SECONDS = (0.004, 0.15)  # short executions are noticed at once, and long ones cost next to nothing
 _LEAST_SECONDS_TO_COLLECT = 15.0  # a short limit for tests says nothing about the time that imports need
 _LEAST_SECONDS_OF_SILENCE = 300.0  # outside tests: plug-ins at work, such as a long coverage report
 _SECONDS_TO_LEAVE_A_STACK = 2.0

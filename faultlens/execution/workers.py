@@ -41,7 +41,7 @@ class Worker:
 
     def catch_up(self) -> bool:
         """Take in new events; false if there are none."""
-        with self.stem.with_suffix(".events").open("rb") as file:
+        with open(f"{self.stem}.events", "rb", buffering=0) as file:
             file.seek(self._bytes_read)
             whole_lines = file.read().rpartition(b"\n")[0]
         if not whole_lines:

@@ -24,31 +24,31 @@ def map_words(path: str, count: int | None = None) -> memoryview[int]:
 class Journal:
     def __init__(self) -> None:
         self._inherited: list[Any] = []
-        self._page: memoryview[int] = memoryview(b"")
+        self.page: memoryview[int] = memoryview(b"")
 
     def open(self, stem: str) -> None:
         # A forked child may have reused the descriptor of its parent's page, and freeing the page would close it.
-        self._inherited.append(self._page)
+        self._inherited.append(self.page)
         self._stem = stem
         self._pages = 0
-        self._slots: Iterator[int] = iter(())
+        self.slots: Iterator[int] = iter(())
         self._turning = RLock()
 
     def write(self, word: int) -> None:
         try:
-            self._page[next(self._slots)] = word  # `next` hands each thread a slot of its own
+            self.page[next(self.slots)] = word  # `next` hands each thread a slot of its own
         except StopIteration:
-            self._turn_page(word)
+            self.turn_page(word)
 
-    def _turn_page(self, word: int) -> None:
+    def turn_page(self, word: int) -> None:
         with self._turning:
-            slot = next(self._slots, None)
+            slot = next(self.slots, None)
             if slot is None:
                 size = min(_FIRST_PAGE_WORDS << 2 * min(self._pages, 8), _LARGEST_PAGE_WORDS)
                 try:
-                    self._page = map_words(f"{self._stem}.{self._pages:06}.lines", size)
+                    self.page = map_words(f"{self._stem}.{self._pages:06}.lines", size)
                 except OSError:  # the run is over, or this process gave up its rights: never fail the test for that
-                    self._page = memoryview(bytearray(4 * size)).cast("I")
+                    self.page = memoryview(bytearray(4 * size)).cast("I")
                 self._pages += 1
-                self._slots, slot = iter(range(1, size)), 0
-            self._page[slot] = word
+                self.slots, slot = iter(range(1, size)), 0
+            self.page[slot] = word

@@ -36,11 +36,12 @@ class MonitoringTracer(Tracer):
     def cut(self) -> None:
         # `restart_events` would also wake all of pytest's own code, and other tools' events, for every test.
         touched, tool = self._touched, self._tool
+        get_events, set_events = monitoring.get_local_events, monitoring.set_local_events
         while touched:
             code = touched.popitem()[1]
-            events = monitoring.get_local_events(tool, code)
-            monitoring.set_local_events(tool, code, 0)
-            monitoring.set_local_events(tool, code, events)
+            events = get_events(tool, code)
+            set_events(tool, code, 0)
+            set_events(tool, code, events)
 
     def watch_functions(self, callback: Callable[[], None]) -> None:
         super().watch_functions(callback)
@@ -79,13 +80,17 @@ class MonitoringTracer(Tracer):
         return 0
 
     def _line_callback(self) -> Callable[[CodeType, int], Any]:
-        files, write, touched, disable = self.files, self.journal.write, self._touched, monitoring.DISABLE
+        files, journal, touched, disable = self.files, self.journal, self._touched, monitoring.DISABLE
         identity = id
 
         def on_line(code: CodeType, line: int) -> Any:
             file = files[code.co_filename]
             if file is not None and 0 < line <= file.line_count:
-                write(file.offset + line if self._importing is None else file.offset + line + self._import_flag())
+                word = file.offset + line if self._importing is None else file.offset + line + self._import_flag()
+                try:  # Journal.write, spelled out: calling it took a fifth of the probe's time
+                    journal.page[next(journal.slots)] = word
+                except StopIteration:
+                    journal.turn_page(word)
             touched[identity(code)] = code
             return disable
 
