@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from faultlens.api.fix_targets import Scope
 from faultlens.api.models import Connection
+from faultlens.engine.discovery import discover
 from faultlens.engine.repairs import FixResult
 from faultlens.engine.trace import Trace
 from faultlens.execution.confinement import Confinement
@@ -18,6 +19,7 @@ from faultlens.repair.loop import Work
 from faultlens.repair.proposals import Proposer
 from faultlens.repair.proposers.model import ModelPatches
 from faultlens.repair.reproduction import Reproduction, reproduce
+from faultlens.repair.versions import first_version
 
 _RANKED_STATEMENTS = 100
 
@@ -26,9 +28,16 @@ class ModelHelp:
     def __init__(self, connection: Connection, scope: Scope, report: str | None, trace: Trace, show: Progress) -> None:
         self._client = connection.client(trace)
         self._scope = scope
-        self._code = Code(scope.project)
+        project = scope.project
+        unlisted = first_version(project.root, sorted({*scope.editable} - {*discover(project).files})).originals
+        self._code = Code(project, unlisted)
         self._patches = ModelPatches(
-            client=self._client, retriever=connection.retriever, project=scope.project, report=report, show=show
+            client=self._client,
+            retriever=connection.retriever,
+            project=project,
+            unlisted=unlisted,
+            report=report,
+            show=show,
         )
         self._reproduction: Reproduction | None = None
 
@@ -94,10 +103,14 @@ class ModelHelp:
             return None
         best = dossier.suspects[0]
         path, line, message = best.path, best.line, "The bug report points here"
-        if self._client.options.debug_mode != "off" and (diagnosis := diagnose(self._client, dossier, None)):
+        options = self._client.options
+        if options.debug_mode != "off" and (diagnosis := diagnose(self._client, dossier, None)):
             self._patches.diagnoses.append(diagnosis)
             if diagnosis.path in work.version.originals:
                 path, line, message = diagnosis.path, diagnosis.line, f"The model says: {diagnosis.text}"
+        elif options.debug_mode != "off" and not options.dry_run:
+            self._client.warn("With no diagnosis and no test, the findings are the target and the report is not.")
+            return None
         if not self._client.is_available or not self._code.lines(path):
             return None
         return Findings(lambda _findings: [], [opinion(self._code, REPORTED_BUG, path, line, message)])

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultlens.api.check import chosen_rules
-from faultlens.api.generate_setup import Tests, check_output, place_module, read_tests, runnable
+from faultlens.api.generate_result import conclude
+from faultlens.api.generate_setup import Tests, check_output, copy_neighbours, place_module, read_tests, runnable
 from faultlens.api.models import connect
 from faultlens.api.testing import StrPath, make_supervisor, quietly
 from faultlens.engine.discovery import discover
@@ -78,7 +79,7 @@ def write_module(request: Request, show: Progress) -> Generation:
         trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
         trace.note("loop", "start", max_rounds=request.max_attempts, budget=0)
         scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True))
-        confinement, path = _confine(request, tests, Path(scratch).resolve())
+        confinement, tests_path, path = _confine(request, tests, Path(scratch).resolve())
         if confinement.sandbox.kind == "guard" and connection.options.needs_sandbox:
             raise FaultlensError(
                 f"There is no sandbox here in which to run a model's code ({'; '.join(confinement.refusals)}).",
@@ -96,21 +97,22 @@ def write_module(request: Request, show: Progress) -> Generation:
         )
         work = _work(confinement, coder, trace, show)
         reason = run_loop(work, FailingTests(confinement, lambda _run: ()), request.max_attempts)
-        result = _result(work, coder, confinement)
+        result = conclude(work, coder, tests, tests_path, confinement)
         if output and result.code is not None:
             result = _written(result, output, held)
         trace.note("loop", "stop", status=result.status, stop_reason=reason, attempts=result.candidates)
         return result
 
 
-def _confine(request: Request, tests: Tests, scratch: Path) -> tuple[Confinement, str]:
-    """Tests in a project run in a copy of it. Any others run by themselves."""
+def _confine(request: Request, tests: Tests, scratch: Path) -> tuple[Confinement, str, str]:
+    """With the paths of the tests and the module. Tests in a project run in a copy of it, and others by themselves."""
     file, project = Path(request.tests).resolve(), find_project(request.tests)
     python = find_interpreter(project.root, request.python).path
     if project.marker is None or file.suffix != ".py":
         project = Project(scratch / "task", Settings(), None)
         project.root.mkdir()
         (project.root / "pytest.ini").touch()
+        copy_neighbours(file, project.root)
         file = project.root / "test_task.py"
     plain = make_supervisor(project, project.root, [], python, request.test_timeout, quietly)
     tests_path = file.relative_to(project.root).as_posix()
@@ -118,9 +120,9 @@ def _confine(request: Request, tests: Tests, scratch: Path) -> tuple[Confinement
     confinement = Confinement(plain, scratch / "copies", allow_network=request.allow_network)
     output = None if request.output is None else Path(request.output)
     path, unimported = place_module(project, tests, output, confinement.installation.import_path)
-    confinement.inventory.add(tests_path, runnable(tests, unimported))
+    confinement.inventory.add(tests_path, runnable(tests, path, unimported))
     confinement.inventory.add(path, b"")
-    return confinement, path
+    return confinement, tests_path, path
 
 
 def _work(confinement: Confinement, coder: Coder, trace: Trace, show: Progress) -> Work:
@@ -154,32 +156,6 @@ def _work(confinement: Confinement, coder: Coder, trace: Trace, show: Progress) 
         show=show,
         seconds_left=0,
         model=coder,
-    )
-
-
-def _result(work: Work, coder: Coder, confinement: Confinement) -> Generation:
-    assert work.run is not None
-    passed = sum(test.outcome == "passed" for test in work.run.tests)
-    failing = tuple(test.id for test in work.run.tests if test.outcome in ("failed", "flaky"))
-    is_verified = passed > 0 and not failing
-    best = work.version.source(coder.path) if passed else coder.latest and coder.latest.patched()
-    judged = work.changes[-1] if passed and work.changes else coder.latest
-    warnings = [*work.warnings, *coder.retriever.warnings, *coder.client.warnings, *work.run.warnings]
-    return Generation(
-        status="verified" if is_verified else "unverified",
-        path=coder.path,
-        code=best.text if best and is_verified else None,
-        draft=best.text if best and not is_verified else None,
-        written=False,
-        attempts=coder.attempts,
-        candidates=work.attempts,
-        passed=passed,
-        failing=failing,
-        uncertainty=judged.uncertainty if judged else None,
-        uncertain=judged.uncertain if judged else False,
-        sandbox=confinement.sandbox.kind,
-        usage=coder.client.line.usage(),
-        warnings=tuple(dict.fromkeys(warnings)),
     )
 
 

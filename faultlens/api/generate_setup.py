@@ -1,12 +1,14 @@
 """Where a generated module goes, and the tests in a form that pytest can run against it."""
 
 import ast
+import contextlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import TypeGuard
 
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.index.loading import load_index
@@ -14,12 +16,22 @@ from faultlens.engine.project import Project
 from faultlens.engine.sources import Source, UnusableSource, parse, read_source
 
 _DEFAULT_MODULE = "solution"
+# The module may well have a function called `test_primality`, which pytest would collect.
+_NOT_TESTS = """\
+for _name, _value in list(globals().items()):
+    if _name.lower().startswith("test") and getattr(_value, "__module__", "").split(".")[-1] == {stem!r}:
+        _value.__test__ = False"""
 
 
 @dataclass(frozen=True)
 class Tests:
     source: Source
     tree: ast.Module
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether they are assert statements, with no function for pytest to collect."""
+        return not any(map(_is_a_test, self.tree.body))
 
     def imports(self) -> Iterator[str]:
         for node in ast.walk(self.tree):
@@ -60,6 +72,25 @@ def check_output(output: Path) -> bytes | None:
     return b""
 
 
+def copy_neighbours(file: Path, folder: Path) -> None:
+    """Outside a project, tests get the `conftest.py` beside them, and the modules there that they import."""
+    pending = [file, file.with_name("conftest.py")]
+    seen = set(pending)
+    for one in pending:
+        with contextlib.suppress(UnusableSource, SyntaxError):
+            source = read_source(one.parent, one.name)
+            if one != file and (source.data or one.name == "__init__.py"):  # an empty one may be --output
+                copy = folder / one.relative_to(file.parent)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(source.data)
+            for name in {name.partition(".")[0] for name in Tests(source, parse(source)).imports()}:
+                package = file.with_name(name)
+                found = {file.with_name(f"{name}.py")}
+                found.update(package.rglob("*.py") if (package / "__init__.py").is_file() else ())
+                pending += sorted(found - seen)
+                seen |= found
+
+
 def place_module(
     project: Project, tests: Tests, output: Path | None, import_path: Sequence[Path]
 ) -> tuple[str, str | None]:
@@ -86,17 +117,20 @@ def place_module(
     return f"{_DEFAULT_MODULE}.py", _DEFAULT_MODULE
 
 
-def runnable(tests: Tests, module: str | None) -> bytes:
-    """With an import of `module`, and with plain assert statements put into test functions."""
-    body = tests.tree.body
-    if module is None and any(map(_is_a_test, body)):
+def runnable(tests: Tests, path: str, module: str | None) -> bytes:
+    """With an import of `module`, which is at `path`, and with plain assert statements put into test functions."""
+    if module is None and not tests.is_plain:
         return tests.source.data
+    body = tests.tree.body
+    if tests.is_plain:
+        body = [inner for node in body for inner in (node.body if _is_the_main_guard(node) else [node])]
     first = [ast.unparse(node) for node in body if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
     first += [f"from {module} import *"] if module else []
     imports = [node for node in body if isinstance(node, ast.Import | ast.ImportFrom)]
     rest = [node for node in body if node not in imports]
     first += [ast.unparse(node) for node in imports if getattr(node, "module", None) != "__future__"]
-    if any(map(_is_a_test, body)):
+    first.append(_NOT_TESTS.format(stem=Path(path).stem))
+    if not tests.is_plain:
         return _joined([*first, *map(ast.unparse, rest)])
     start = next((position for position, node in enumerate(rest) if isinstance(node, ast.Assert)), 0)
     if all(isinstance(node, ast.Assert) for node in rest[start:]):
@@ -116,6 +150,10 @@ def _function(name: str, body: list[ast.stmt]) -> str:
 
 def _joined(parts: list[str]) -> bytes:
     return ("\n".join(parts) + "\n").encode()
+
+
+def _is_the_main_guard(node: ast.stmt) -> TypeGuard[ast.If]:
+    return isinstance(node, ast.If) and ast.unparse(node.test) in ("__name__ == '__main__'", "'__main__' == __name__")
 
 
 def _is_a_test(node: ast.AST) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from faultlens.engine.errors import FaultlensError
 from faultlens.engine.secrets import mask_secrets
 
 SCHEMA = 1
+_START = re.compile(rb'{"schema": \d+, "time": ')
 
 Stage = Literal["loop", "detect", "localize", "propose", "verify", "apply", "model"]
 
@@ -48,9 +50,9 @@ def open_trace(path: Path | None) -> Iterator[Trace]:
     if path is None:
         yield Trace()
         return
-    if path.suffix == ".py":
-        raise FaultlensError(f"The trace would overwrite {path}.", "Give --trace a name such as trace.jsonl.")
     try:
+        if path.suffix == ".py" or _holds_something_else(path):
+            raise FaultlensError(f"The trace would overwrite {path}.", "Give --trace a new name, such as trace.jsonl.")
         file = path.open("w", buffering=1, encoding="ascii", newline="\n")
     except OSError as error:
         raise FaultlensError(f"Cannot write {path}: {error.strerror}.", "Choose another file for --trace.") from None
@@ -61,6 +63,14 @@ def open_trace(path: Path | None) -> Iterator[Trace]:
         except (FaultlensError, KeyboardInterrupt) as error:
             trace.note("loop", "abort", error=str(error) or "interrupted")
             raise
+
+
+def _holds_something_else(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(64)
+    return bool(start) and not _START.match(start)
 
 
 def _masked(value: Any) -> Any:

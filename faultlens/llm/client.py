@@ -46,6 +46,7 @@ class Client:
         own = getattr(backend, "uncertainty_threshold", _DEFAULT_THRESHOLD)
         self.threshold: float = own if options.uncertainty_threshold is None else options.uncertainty_threshold
         self._tokens = options.context_tokens
+        self._reply_tokens = options.reply_tokens
 
     @property
     def room_for_news(self) -> int:
@@ -59,19 +60,20 @@ class Client:
         self.warnings.append(mask_secrets(warning))
 
     def ask(self, question: Question[Shape], sample: int = 0) -> Answer[Shape] | None:
-        request = question.request
+        request, cached = question.request, self.line.usage().cached_replies
         for _ in range(2):
             reply = self._send(question, request, sample)
             if reply is None:
                 return None
             try:
                 if reply.stop == "truncated":
-                    raise InvalidReply(f"it was cut off at {self.options.reply_tokens:,} tokens")
+                    raise InvalidReply(f"it was cut off at {self._reply_tokens:,} tokens")
                 return Answer(parse_reply(reply.text, question.shape), reply)
             except InvalidReply as reason:
                 fault, was_cut = str(reason), reply.stop == "truncated"
             request = fill("correction", request=question.request, fault=fault, was_cut=was_cut)
         advice = " --reply-tokens allows more." * was_cut
+        advice += " --no-reply-cache asks anew." * (self.line.usage().cached_replies > cached)
         self.warn(f"The model was asked twice for {question.purpose}, and its reply is unusable: {fault}.{advice}")
         return None
 
@@ -86,7 +88,11 @@ class Client:
             except BackendError as error:
                 if error.kind == "too-long" and tokens > LEAST_CONTEXT_TOKENS:
                     self._tokens = min(self._tokens, max(tokens // 2, LEAST_CONTEXT_TOKENS))
-                    self.warn("A prompt was too long for the model, so less was sent. Lower --context-tokens.")
+                    self._reply_tokens = min(self._reply_tokens, self._tokens)  # servers count both
+                    self.warn(
+                        "A prompt was too long for the model, so less was sent. "
+                        "--context-tokens and --reply-tokens together must fit its window."
+                    )
                 elif self.is_available:
                     self.is_available = False
                     self.warn(f"The model {self.line.name} is not asked any further: {error}.")
@@ -100,8 +106,8 @@ class Client:
             system=fill("system"),
             context=as_material(clipped(_sendable(question.context(room)), room)),
             request=(f"{as_material(news)}\n\n" if news else "") + _sendable(request),
-            schema=strict_schema(question.shape, self.options.reply_tokens),
-            max_tokens=self.options.reply_tokens,
+            schema=strict_schema(question.shape, self._reply_tokens),
+            max_tokens=self._reply_tokens,
             sample=sample,
             timeout=self.options.max_seconds,
         )

@@ -28,7 +28,7 @@ def find_logic_bugs(client: Client, code: Code, path: str, known: Sequence[Findi
             break
     else:
         client.warn(f"The model looked for logic bugs only in the first {start - 1:,} lines of {path}.")
-    taken = {one.line for one in known if one.path == path and one.severity != "info"}
+    taken = {one.line for one in known if one.path == path and one.severity == "error"}
     return [finding for line, finding in sorted(found.items()) if line not in taken]
 
 

@@ -34,7 +34,7 @@ def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Candid
     """Raises InvalidReply. One bad edit spoils the patch, since the others may count on it."""
     by_file: dict[Source, list[Edit]] = {}
     for replacement in patch.edits:
-        source = editable(replacement.path.removeprefix("./"))
+        source = editable(replacement.path)
         if source is None:
             raise InvalidReply(f"{replacement.path!r} is not a source file that may be edited")
         if (edit := _located(replacement, source)) not in by_file.setdefault(source, []):

@@ -29,6 +29,7 @@ def _as_fraction(value: float) -> float:
 
 
 _Name = Annotated[str, *_at_most(200, "maxLength")]
+_Path = Annotated[_Name, AfterValidator(lambda path: path.removeprefix("./"))]
 _Sentence = Annotated[str, *_at_most(200, "maxLength")]
 _Paragraph = Annotated[str, *_at_most(600, "maxLength")]
 _Confidence = Annotated[float, AfterValidator(_as_fraction)]
@@ -45,7 +46,7 @@ class Value(BaseModel):
 
 
 class SimulatedStep(BaseModel):
-    path: _Name
+    path: _Path
     line: int
     values: Annotated[list[Value], *_at_most(4, "maxItems")] = []
     note: _Sentence = ""
@@ -55,14 +56,14 @@ class Simulation(BaseModel):
     steps: Annotated[list[SimulatedStep], *_at_most(12, "maxItems")]
     first_wrong_step: int = 0
     diagnosis: _Paragraph
-    faulty_path: _Name
+    faulty_path: _Path
     faulty_line: int
     confidence: _Confidence
     look_ups: Annotated[list[LookUp], *_at_most(3, "maxItems")] = []
 
 
 class Replacement(BaseModel):
-    path: _Name
+    path: _Path
     old: str
     new: str
 

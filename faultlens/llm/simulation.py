@@ -1,7 +1,7 @@
 """Simulated debugging: the model steps through the code, and is believed as far as the real run bears it out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 from faultlens.engine.credentials import masked_source
 from faultlens.engine.diagnoses import Diagnosis, Step, StepValue
@@ -18,6 +18,19 @@ _TRACED_REGIONS = 3
 _LONGEST_FUNCTION = 40
 
 
+@dataclass
+class _Tally:
+    """Over all of the answers about one problem: what the model got wrong unaided still counts after a correction."""
+
+    confirmed: int = 0
+    mistakes: int = 0
+
+    @property
+    def agreement(self) -> float:
+        """One half with nothing checked. A mistake weighs double, and merely naming a line that ran earns nothing."""
+        return (self.confirmed + 1) / (self.confirmed + 2 * self.mistakes + 2)
+
+
 def diagnose(client: Client, dossier: Dossier, reality: Reality | None) -> Diagnosis | None:
     news = []
     if client.options.debug_mode == "real":
@@ -26,16 +39,15 @@ def diagnose(client: Client, dossier: Dossier, reality: Reality | None) -> Diagn
         else:
             client.warn("No real trace could be taken for --debug-mode real, so the model simulates the run.")
     reply, looked_up = _explore(client, dossier, news)
-    diagnosis = _judge(client, dossier, reality, reply, saw_values=bool(news)) if reply else None
+    tally = _Tally()
+    diagnosis = _judge(client, dossier, reality, reply, tally, saw_values=bool(news)) if reply else None
     if reply and not diagnosis:
         client.warn("The model's diagnosis is dropped, since it names no line that it was shown.")
     if diagnosis and (mistakes := _mistakes(diagnosis.steps)):
         heading = f"## You said: {diagnosis.text}\nBut the real run differs from your steps. Go through them again."
         again = _ask(client, dossier, [*news, looked_up, "\n".join([heading, *mistakes])], may_look_up=False)
-        if again and (corrected := _judge(client, dossier, reality, again, saw_values=True)):
-            # What it got wrong unaided still counts against it.
-            agreement = _agreement([*diagnosis.steps, *corrected.steps])
-            diagnosis = replace(corrected, trust=round(corrected.confidence * agreement, 3))
+        if again and (corrected := _judge(client, dossier, reality, again, tally, saw_values=True)):
+            diagnosis = corrected
     if diagnosis:
         client.trace.note("model", "diagnose", path=diagnosis.path, line=diagnosis.line, trust=diagnosis.trust)
     return diagnosis
@@ -72,7 +84,7 @@ def _ask(client: Client, dossier: Dossier, news: list[str], *, may_look_up: bool
 
 
 def _judge(
-    client: Client, dossier: Dossier, reality: Reality | None, reply: Simulation, *, saw_values: bool
+    client: Client, dossier: Dossier, reality: Reality | None, reply: Simulation, tally: _Tally, *, saw_values: bool
 ) -> Diagnosis | None:
     kept = {
         number: Step(
@@ -90,7 +102,9 @@ def _judge(
     if place is None:
         return None
     steps = reality.checked(list(kept.values())) if reality else tuple(kept.values())
-    made_up = len(reply.steps) - len(kept) + (place != places[0])
+    tally.mistakes += len(_mistakes(steps)) + len(reply.steps) - len(kept) + (place != places[0])
+    if not saw_values:  # to repeat a value proves nothing
+        tally.confirmed += len({(s.path, s.line, one) for s in steps for one in s.values if one.check == "confirmed"})
     return Diagnosis(
         model=client.line.name,
         tests=tuple(test.id for test in dossier.failures),
@@ -98,17 +112,11 @@ def _judge(
         line=place[1],
         text=_prose(reply.diagnosis),
         confidence=round(reply.confidence, 3),
-        trust=round(reply.confidence * _agreement(steps, made_up), 3),
+        trust=round(reply.confidence * tally.agreement, 3),
         steps=steps,
         first_wrong_step=list(kept).index(reply.first_wrong_step) + 1 if wrong else None,
         saw_values=saw_values,
     )
-
-
-def _agreement(steps: Sequence[Step], made_up: int = 0) -> float:
-    """One half with nothing checked. A mistake weighs double, and merely naming a line that ran earns nothing."""
-    confirmed = {(step.path, step.line, one) for step in steps for one in step.values if one.check == "confirmed"}
-    return (len(confirmed) + 1) / (len(confirmed) + 2 * (len(_mistakes(steps)) + made_up) + 2)
 
 
 def _mistakes(steps: Sequence[Step]) -> list[str]:

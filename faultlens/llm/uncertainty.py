@@ -47,7 +47,9 @@ def draw(
     def add(count: int) -> None:
         start = base + (1 if first.reply.logprobs else len(outcomes))
         jobs = [partial(client.ask, question, sample) for sample in range(start, start + count)]
-        outcomes.extend(_read(read, answer) for answer in client.turns.side_by_side(jobs))
+        answers = client.turns.side_by_side(jobs)
+        # A sample that a spent budget kept from being drawn disagrees with nothing.
+        outcomes.extend(_read(read, answer) for answer in answers if answer or client.is_available)
 
     if not first.reply.logprobs:
         add(1)
@@ -96,7 +98,8 @@ def _merged(outcomes: Sequence[Candidate[_Change] | str | None]) -> list[list[Ca
 
 
 def _disagreement(outcomes: Sequence[Candidate[_Change] | str | None]) -> float:
-    return 1 - max(map(len, _merged(outcomes)), default=0) / len(outcomes)
+    """A lone answer is unconfirmed, which counts as one half."""
+    return 1 - max(map(len, _merged(outcomes)), default=0) / max(len(outcomes), 2)
 
 
 def _second_opinion(client: Client, question: Question[Shape], candidates: list[Candidate[_Change]]) -> Opinion | None:

@@ -22,7 +22,7 @@ def consult(work: Work, model: Proposer, confinement: Confinement, situation: Si
 
 
 def _still_failing(confinement: Confinement, version: Version, situation: Situation) -> Rejection | None:
-    """The failing tests by themselves, which spares most wrong patches a whole run and an endless loop its timeout."""
+    """The failing tests alone, which spares most wrong patches a whole run and an endless loop most timeouts."""
     tests = situation.failures[:_MAX_FIRST_TESTS]
     if any(collector_of(test) is not None for test in tests):
         return None
@@ -30,6 +30,9 @@ def _still_failing(confinement: Confinement, version: Version, situation: Situat
     timeout = max(_LEAST_SECONDS, _SLOW_FACTOR * max(test.seconds for test in tests))
     with confinement.supervising(version.patched) as supervisor:
         now = supervisor.run_again(names, min(timeout, confinement.timeout)).tests
+        stopped = next((test for test in now.values() if test.failure and test.failure.killed), None)
+        if stopped and timeout < confinement.timeout:  # a test that failed early may be slow once it gets further
+            now = {**now, **supervisor.run_again([stopped.id], confinement.timeout).tests}
     if any(test.id in now and now[test.id].outcome == "passed" for test in tests):
         return None
     return Rejection("the failing tests still fail", [test for test in now.values() if test.failure])

@@ -18,8 +18,9 @@ def summary(result: Generation, output: Path | None) -> str:
         )
         lines += [f"It is saved as {output}."] * result.written
     else:
-        lines = [f"No module passed the tests, after {effort}. Nothing was written."]
-        if result.draft is not None:
+        outcome = "The model gave no usable code" if result.draft is None else "No module passed the tests"
+        lines = [f"{outcome}, after {effort}. Nothing was written."]
+        if result.draft is not None and result.failing:
             lines.append(f"The best draft, which --format json gives, passes {result.passed:,} and fails:")
             lines += [f"  {name}" for name in result.failing[:_MAX_LISTED]]
     return "\n".join([*lines, usage_line(result.usage)])

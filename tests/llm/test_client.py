@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from scripted_model import Scripted, simulation, step
 
-from faultlens import FaultlensError, Model, Reply
+from faultlens import BackendError, FaultlensError, Model, Reply
 from faultlens.engine.trace import Trace
 from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.client import Client, Question
 from faultlens.llm.prompting import count_tokens
 from faultlens.llm.replies import InvalidReply, Program, Simulation, parse_reply, strict_schema
-from faultlens.llm.uncertainty import from_logprobs
+from faultlens.llm.uncertainty import Candidate, draw, from_logprobs
 
 QUESTION = Question(purpose="a module", shape=Program, context=lambda _: "the code", request="Write it.")
 
@@ -60,6 +60,26 @@ def test_the_cache_can_be_switched_off():
     for keeps in (True, True, False):
         client_of(backend, reply_cache=keeps).ask(QUESTION)
     assert len(backend.prompts) == 2
+
+
+def test_an_unusable_reply_from_the_cache_says_how_to_ask_again():
+    first, second = (client_of(Scripted(Program="turtles")) for _ in range(2))
+    assert first.ask(QUESTION) is second.ask(QUESTION) is None
+    assert ["--no-reply-cache" in client.warnings[0] for client in (first, second)] == [False, True]
+
+
+def test_the_reply_shrinks_with_the_prompt_to_fit_a_small_window():
+    def reply(prompt):
+        fits = count_tokens(prompt.context) + prompt.max_tokens <= 4096
+        return {"code": "x"} if fits else BackendError("too long", kind="too-long")
+
+    question = Question(purpose="a module", shape=Program, context=lambda _: "word " * 9000, request="Go.")
+    assert client_of(Scripted(Program=reply)).ask(question).value.code == "x"
+
+
+def test_samples_that_were_never_drawn_do_not_disagree():
+    client = client_of(Scripted(Program=[{"code": "x"}, {"code": "y"}]), max_calls=2)
+    assert draw(client, QUESTION, lambda reply: Candidate(None, reply.code, reply.code), 0).uncertainty == 0.5
 
 
 def test_material_cannot_close_its_bracket_or_pass_the_budget():

@@ -74,12 +74,15 @@ def test_a_model_that_mispredicts_is_shown_the_run_and_loses_trust(make_project,
     assert "shop.py:7 never ran" in backend.prompts[1].request
     (diagnosis,) = result.diagnoses
     assert [(one.line, one.ran) for one in diagnosis.steps] == [(5, True), (7, False)]
-    assert (diagnosis.trust, diagnosis.saw_values, len(backend.prompts)) == (0.09, True, 2)
+    assert (diagnosis.trust, diagnosis.saw_values, len(backend.prompts)) == (0.064, True, 2)
     assert result.functions[0].name == "total"
 
 
-def test_real_mode_gives_the_values_from_the_start(make_project, python):
-    _, backend = run(make_project(PROJECT), python, simulation("shop.py", 5), debug_mode="real")
+def test_real_mode_gives_the_values_and_repeating_them_earns_no_trust(make_project, python):
+    reply = simulation("./shop.py", 5, step("./shop.py", 13, result="32"))
+    result, backend = run(make_project(PROJECT), python, reply, debug_mode="real")
+    (diagnosis,) = result.diagnoses
+    assert (diagnosis.path, diagnosis.steps[0].values[0].check, diagnosis.trust) == ("shop.py", "confirmed", 0.45)
     assert "shop.py:13 (run 2 times); with count = 2; then result = 32" in backend.prompts[0].request
 
 

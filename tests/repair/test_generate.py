@@ -30,7 +30,7 @@ def test_after_five_attempts_nothing_is_written_and_nothing_called_verified(make
     root = make_project({"checks.py": ASSERTS})
     result, backend = write(root / "checks.py", python, "def double(x):\n    return 4\n", output=root / "new.py")
     assert (result.status, result.code, result.attempts, len(backend.prompts)) == ("unverified", None, 5, 5)
-    assert (result.passed, result.failing, result.candidates) == (1, ("test_task.py::test_2",), 1)
+    assert (result.passed, result.failing, result.candidates) == (1, ("checks.py::test_2",), 1)
     assert result.draft and not (root / "new.py").exists()
 
 
@@ -39,6 +39,52 @@ def test_skipping_is_not_passing(make_project, python):
     skipping = "import unittest\ndef double(x):\n    raise unittest.SkipTest\n"
     result, _ = write(root / "test_it.py", python, skipping, max_attempts=1)
     assert (result.status, result.path) == ("unverified", "maths.py")
+
+
+def test_one_passing_test_does_not_excuse_a_skipped_one(make_project, python):
+    tests = "from maths import double\ndef test_a(): assert double(0) == 0\ndef test_b(): assert double(1) == 2\n"
+    skipping = "import unittest\ndef double(x):\n    if x:\n        raise unittest.SkipTest\n    return 0\n"
+    result, _ = write(make_project({"test_it.py": tests}) / "test_it.py", python, skipping, max_attempts=1)
+    assert (result.status, result.failing) == ("unverified", ("test_it.py::test_b",))
+
+
+@pytest.mark.parametrize(
+    ("header", "code", "status"),
+    [
+        ('if __name__ == "__main__":', RIGHT, "verified"),
+        ('if __name__ == "__main__":', "def double(x):\n    return x\n", "unverified"),
+        ("def never_called():", RIGHT, "unverified"),
+    ],
+)
+def test_only_asserts_that_run_can_verify(make_project, python, header, code, status):
+    root = make_project({"checks.py": f"from maths import double\n{header}\n    assert double(2) == 4\n"})
+    assert write(root / "checks.py", python, code, max_attempts=1)[0].status == status
+
+
+def test_a_generated_function_is_no_test_whatever_its_name(make_project, python):
+    root = make_project({"checks.py": "assert test_even(2)\n"})
+    result, _ = write(root / "checks.py", python, "def test_even(x):\n    return x % 2 == 0\n")
+    assert (result.status, result.passed) == ("verified", 1)
+
+
+def test_outside_a_project_the_tests_keep_their_fixtures_and_helpers(make_project, python):
+    root = make_project(
+        {
+            "conftest.py": "import pytest\n@pytest.fixture\ndef two(): return 2\n",
+            "helper.py": "from deeper import FOUR\n",
+            "deeper/__init__.py": "FOUR = 4\n",
+            "test_it.py": "import helper, maths\ndef test_it(two): assert maths.double(two) == helper.FOUR\n",
+        }
+    )
+    result, _ = write(root / "test_it.py", python, RIGHT)
+    assert (result.status, result.path) == ("verified", "maths.py")
+
+
+def test_the_trace_overwrites_no_input(make_project, python):
+    tests = make_project({"checks.txt": ASSERTS}) / "checks.txt"
+    with pytest.raises(FaultlensError, match="would overwrite"):
+        write(tests, python, RIGHT, trace=tests)
+    assert tests.read_text() == ASSERTS
 
 
 def test_in_a_project_the_module_goes_where_the_tests_import_it(make_project, python):

@@ -6,6 +6,7 @@ from scripted_model import Scripted, patch, simulation
 
 from faultlens import Model, fix
 from faultlens.execution import sandbox
+from faultlens.repair import consulting
 
 WORDS = {
     "pytest.ini": "",
@@ -139,6 +140,27 @@ def test_one_file_gets_rewrites_then_the_models_fixes_for_findings_and_logic_bug
         ("model", False),
     ]
     assert (result.status, result.sandbox) == ("fixed", None)
+
+
+def test_a_logic_bug_stays_while_only_its_neighbour_is_mended(make_project, python):
+    script = "def mean(text):\n    values = eval(text)\n    return sum(values) / (len(values) - 1)\n"
+    bugs = [{"line": 3, "code": "(len(values) - 1)", "message": "One too few", "confidence": 0.9}]
+    backend = Scripted(probability=0.99, LogicBugs={"bugs": bugs}, Patch=patch(("mean", "eval(", "list(")))
+    result = mend(make_project({"mean": script}) / "mean", python, backend, max_rounds=1)
+    assert (result.status, [one.rule for one in result.findings]) == ("partial", ["logic-bug"])
+
+
+def test_a_test_that_gets_further_may_take_its_whole_timeout(make_project, python, monkeypatch):
+    monkeypatch.setattr(consulting, "_LEAST_SECONDS", 0.2)
+    test = "import a, time\ndef test():\n    assert a.f() == 2\n    time.sleep(1.5)\n"
+    root = make_project({"a.py": "def f():\n    return 1\n", "test_a.py": test})
+    assert mend(root, python, Scripted(probability=0.99, Patch=patch(("a.py", "1", "2")))).status == "fixed"
+
+
+def test_nonsense_about_a_report_leaves_the_rules_patch(make_project, python):
+    root, backend = make_project({**PASSING, "other.py": "import os\n"}), Scripted(Simulation="turtles")
+    result = mend(root, python, backend, debug_mode="simulated", report=REPORT, run_tests=False, budget=60)
+    assert result.diff() == fix(root, python=python, report=REPORT, run_tests=False).diff() != b""
 
 
 def test_a_report_gets_a_test_that_fails_before_the_patch_and_passes_after_it(make_project, python, tmp_path):

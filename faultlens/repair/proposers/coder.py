@@ -31,6 +31,7 @@ class Coder:
     show: Callable[[str], None]
     attempts: int = 0
     latest: Proposal | None = None
+    objection: str | None = None  # to the latest
     name: str = MODEL
 
     def propose(self, situation: Situation) -> Iterator[Proposal]:
@@ -51,8 +52,9 @@ class Coder:
             for proposal in attempts(
                 self.client, question, lambda reply: read_module(reply.code, source, title), situation, self._numbers()
             ):
-                self.latest = proposal
+                self.latest, self.objection = proposal, None
                 yield proposal
+                self.objection = situation.rejections[-1].objection
 
     def _numbers(self) -> Iterator[int]:
         """The attempts are shared by all rounds."""

@@ -1,6 +1,6 @@
 """A model's patches, for failing tests and for findings that no rewrite removes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -35,6 +35,7 @@ class ModelPatches:
     client: Client
     retriever: retriever.Retriever
     project: Project
+    unlisted: Mapping[str, bytes]  # targets that discovery passes over
     report: str | None
     show: Callable[[str], None]
     confinement: Confinement | None = None
@@ -47,7 +48,7 @@ class ModelPatches:
             return
         self.show("Asking the model")
         added = self.confinement.inventory.added if self.confinement else {}
-        code = Code(self.project, {**added, **situation.version.patched})
+        code = Code(self.project, {**self.unlisted, **added, **situation.version.patched})
         if situation.failures:
             yield from self._for_tests(code, situation)
         elif findings := [one for one in situation.findings if one.rule not in _UNSEEN_BY_THE_MODEL]:
@@ -75,7 +76,8 @@ class ModelPatches:
         else:
             proposals = self._patches(Dossier(code=code, findings=findings), situation, None, "findings")
         for proposal in proposals:
-            yield replace(proposal, settles=tuple(identity(one) for one in findings if _answers(proposal, one, code)))
+            answered = (one for one in findings if _answers(proposal, one, findings, code))
+            yield replace(proposal, settles=tuple(map(identity, answered)))
 
     def _patches(
         self, dossier: Dossier, situation: Situation, diagnosis: Diagnosis | None, target: str
@@ -99,12 +101,19 @@ class ModelPatches:
         return attempts(self.client, question, read, situation, range(_ATTEMPTS))
 
 
-def _answers(proposal: Proposal, finding: Finding, code: Code) -> bool:
-    """Nothing can check a model's finding again, so it counts as answered once the model has edited its function."""
+def _answers(proposal: Proposal, finding: Finding, findings: Sequence[Finding], code: Code) -> bool:
+    """Nothing can check a model's finding again, so an edit answers it unless it may be meant for another finding."""
     if finding.rule != LOGIC_BUG or finding.path != proposal.source.path:
         return finding.rule == REPORTED_BUG
     statement, text = code.statement(finding.path, finding.line), proposal.source.text
-    if statement is None or not statement.unit.is_function:
-        return True
-    starts = (text.count("\n", 0, edit.start) + 1 for edit in proposal.edits)
-    return any(statement.unit.line <= line <= statement.unit.end_line + 1 for line in starts)
+    edited = [(text.count("\n", 0, edit.start) + 1, text.count("\n", 0, edit.end)) for edit in proposal.edits]
+
+    def is_edited(line: int, end_line: int) -> bool:
+        return any(first <= end_line and line <= max(first, last) for first, last in edited)
+
+    if statement is None or is_edited(statement.line, statement.end_line):
+        return statement is not None or len(findings) == 1
+    if not (unit := statement.unit).is_function:
+        return len(findings) == 1
+    is_alone = sum(unit.line <= one.line <= unit.end_line for one in findings) == 1
+    return is_alone and is_edited(unit.line, unit.end_line + 1)
