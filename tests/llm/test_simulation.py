@@ -107,10 +107,10 @@ def test_look_ups_are_answered_a_bounded_number_of_times(make_project):
 def test_nothing_outside_the_project_and_no_secret_can_be_fetched(make_project, tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "private-model-key")
     (tmp_path / "outside.py").write_text("def hidden():\n    return 'private-outside'\n")
-    root = make_project({**PROJECT, ".env": "TOTAL='private-env'\n", "key.py": "TOTAL = 'private-model-key'\n"})
+    root = make_project({**PROJECT, ".env": "KEPT='private-env'\n", "key.py": "KEPT = 'private-model-key'\n"})
     os.symlink(tmp_path / "outside.py", root / "link.py")
     os.symlink(".env", root / "settings.py")
-    first = [("search", "invented-7H"), ("symbol", "hidden"), ("search", "TOTAL")]
+    first = [("search", "invented-7H"), ("symbol", "hidden"), ("search", "KEPT")]
     second = [("symbol", "../outside.py"), ("search", "private-"), ("symbol", "API_KEY")]
     _, backend = read_only(root, *(simulation("shop.py", 5, look_ups=one) for one in (first, second, ())))
     assert "search 'invented-7H': nothing found" in backend.sent()
