@@ -1,10 +1,11 @@
-"""The Python files of a project: not its environments, its build output or what git ignores."""
+"""The source files of a project: not its environments, its build output or what git ignores."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from faultlens.engine.languages.language import is_borrowed, language_of
 from faultlens.engine.project import Project
 
 if TYPE_CHECKING:
@@ -19,12 +20,14 @@ _IgnoreRules = tuple[tuple[str, "GitIgnoreSpec"], ...]  # each with the folder t
 
 @dataclass(frozen=True)
 class Discovery:
-    files: tuple[str, ...]  # sorted, relative to the root, with `/`
+    files: tuple[str, ...]  # of Python; sorted, relative to the root, with `/`
     skipped: tuple[str, ...]  # a warning for each thing that could not be looked at
+    foreign: tuple[str, ...] = ()  # of other languages, without copies of other people's code
 
 
 def discover(project: Project) -> Discovery:
     files: list[str] = []
+    foreign: list[str] = []
     skipped: list[str] = []
     excluded = _patterns(list(project.settings.exclude)) if project.settings.exclude else None
     pending: list[tuple[str, _IgnoreRules]] = [("", ())]
@@ -36,19 +39,23 @@ def discover(project: Project) -> Discovery:
         except OSError as error:
             skipped.append(f"{folder or '.'} was skipped: {error.strerror}.")
             continue
-        if folder and _is_foreign(folder, entries):
+        if folder and _is_not_ours(folder, entries):
             continue
         if ".gitignore" in entries and os.path.isfile(entries[".gitignore"]):
             rules = (*rules, (folder, _read_patterns(entries[".gitignore"].path)))
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
-            if name.startswith(".") or not (is_folder or name.endswith(".py") or entry.is_symlink()):
+            if name.startswith(".") or not (
+                is_folder or name.endswith(".py") or language_of(name) or entry.is_symlink()
+            ):
                 continue
             path = folder + name + "/" * is_folder
             if _is_ignored(path, rules) or (excluded is not None and excluded.match_file(path)):
                 continue
             if is_folder:
                 pending.append((path, rules))
+            elif language_of(name):
+                foreign += [path] * (entry.is_file(follow_symlinks=False) and not is_borrowed(path))
             elif not name.endswith(".py"):
                 if reason := _unfollowed(entry.path, project):
                     skipped.append(f"{path} was skipped: {reason}.")
@@ -56,7 +63,7 @@ def discover(project: Project) -> Discovery:
                 files.append(path)
             else:
                 skipped.append(f"{path} was skipped: it is a broken or looping link, or not a regular file.")
-    return Discovery(tuple(sorted(files)), tuple(sorted(skipped)))
+    return Discovery(tuple(sorted(files)), tuple(sorted(skipped)), tuple(sorted(foreign)))
 
 
 def _unfollowed(link: str, project: Project) -> str | None:
@@ -69,7 +76,7 @@ def _unfollowed(link: str, project: Project) -> str | None:
     return None
 
 
-def _is_foreign(folder: str, entries: dict[str, os.DirEntry[str]]) -> bool:
+def _is_not_ours(folder: str, entries: dict[str, os.DirEntry[str]]) -> bool:
     name = folder[:-1].rpartition("/")[2]
     if name in _NEVER_SOURCE or name.endswith((".egg-info", ".egg")) or not _ENVIRONMENT_MARKERS.isdisjoint(entries):
         return True

@@ -4,6 +4,9 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from faultlens.engine.languages.language import language_of
+from faultlens.engine.sources import Source, parse
+
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _BLOCK_FIELDS = ("body", "handlers", "orelse", "finalbody", "cases")
 
@@ -40,6 +43,16 @@ class Statement:
 class Outline:
     statements: list[Statement] = field(default_factory=list)  # in source order
     at_line: dict[int, Statement] = field(default_factory=dict)
+
+
+def outline_of(source: Source) -> Outline:
+    """In any language. Raises SyntaxError or UnusableSource."""
+    if language_of(source.path) is None:
+        return build_outline(source.path, parse(source))
+    from faultlens.engine.languages.statements import foreign_statements
+
+    statements = foreign_statements(source)
+    return Outline(statements, {line: one for one in statements for line in range(one.line, one.end_line + 1)})
 
 
 def build_outline(path: str, tree: ast.Module) -> Outline:

@@ -1,6 +1,7 @@
 """Where a project starts, and which of its files are tests."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -10,6 +11,7 @@ from faultlens.engine.settings import Settings, load_settings
 
 ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "pytest.toml", "tox.ini", ".git")
 _TEST_FOLDERS = frozenset({"test", "tests", "testing", "testsuite", "unittests"})
+_FOREIGN_TEST = re.compile(r"(?:[._](?:test|spec)\.(?!py$)\w+|Tests?\.java)$|(?:^|/)(?:test|__tests__)/.*\.(?!py$)\w+$")
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def _test_files(paths: list[str]) -> set[str]:
     named = {path for path in paths if is_test_name(path)}
     folders = {f"{folder}/" for path in named for folder in PurePosixPath(path).parents if folder.name in _TEST_FOLDERS}
     prefixes = ("tests/", *folders)
-    return named | {path for path in paths if path.startswith(prefixes)}
+    return named | {path for path in paths if path.startswith(prefixes) or _FOREIGN_TEST.search(path)}
 
 
 def _under(path: str, entries: tuple[str, ...]) -> bool:

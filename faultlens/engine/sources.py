@@ -1,6 +1,7 @@
 """Reading and parsing source files the way Python does."""
 
 import ast
+import codecs
 import hashlib
 import io
 import re
@@ -10,6 +11,8 @@ import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from faultlens.engine.languages.language import language_of
 
 MAX_SOURCE_BYTES = 5_000_000
 _MAYBE_NEWER = r"""(?i)\btype\s+\w+\s*[=\[]|\b(?:def|class)\s+\w+\s*\[|\b(?:r?[ft]|[ft]r)["']|\bexcept\b.*,"""
@@ -54,6 +57,8 @@ def read_source(root: Path, path: str) -> Source:
 
 
 def decode_source(path: str, data: bytes) -> Source:
+    if language_of(path):
+        return _decode_foreign(path, data)
     if b"\0" in data:
         raise UnusableSource("it is binary, or saved as UTF-16, which Python cannot run")
     clean = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -62,6 +67,18 @@ def decode_source(path: str, data: bytes) -> Source:
         return Source(path, data, encoding, clean.decode(encoding))
     except (SyntaxError, UnicodeError, LookupError):
         raise UnusableSource("it is not valid text in its declared encoding (UTF-8 by default)") from None
+
+
+def _decode_foreign(path: str, data: bytes) -> Source:
+    """Such files declare no encoding, and their compilers take any bytes in comments and strings."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        encoding, text = "latin-1", data.decode("latin-1")
+    if "\0" in text:
+        raise UnusableSource("it is binary")
+    return Source(path, data, encoding, text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def parse(source: Source) -> ast.Module:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from faultlens.engine.languages.language import language_of
 from faultlens.engine.sources import Source, UnusableSource, decode_source, parse
 
 # An outcome is one of these bytes, followed by the marshalled value or failure.
@@ -18,7 +19,7 @@ VALUE, REFUSAL, CRASH = b"v", b"r", b"c"
 
 class ParsedFile(NamedTuple):
     source: Source
-    tree: ast.Module
+    tree: ast.Module  # empty for a file in another language
 
 
 class Failure(NamedTuple):
@@ -44,7 +45,7 @@ def build_file(job: Job, builders: Sequence[Builder]) -> list[bytes]:
     path, data, wanted = job
     try:
         source = decode_source(path, data)
-        file = ParsedFile(source, parse(source))
+        file = ParsedFile(source, ast.Module([], []) if language_of(path) else parse(source))
     except UnusableSource as reason:
         return [Failure(str(reason)).outcome()] * len(wanted)
     except SyntaxError as error:

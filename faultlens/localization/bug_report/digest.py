@@ -9,7 +9,9 @@ from typing import Any
 
 from faultlens.engine import terms
 from faultlens.engine.cache.products import ParsedFile, Product
-from faultlens.engine.outline import FunctionNode, Unit, build_outline
+from faultlens.engine.languages.comments import comment_above
+from faultlens.engine.languages.language import language_of
+from faultlens.engine.outline import FunctionNode, Unit, build_outline, outline_of
 
 FIELDS = ("code", "doc", "name", "owner", "identifier", "message", "line")
 FUNCTION, CLASS, IMPORT, STATEMENT = range(4)
@@ -23,7 +25,7 @@ _COMMENT_OR_STRING = re.compile(
 
 def build_digest(file: ParsedFile, _options: Any) -> object:
     """The units' names; their first line, line, last line and kind; and each field's keys with unit and count."""
-    lines = file.source.lines
+    lines, is_foreign = file.source.lines, language_of(file.source.path) is not None
     names: list[str] = []
     spans = array("I")
     postings = {field: array("I") for field in FIELDS}
@@ -34,18 +36,20 @@ def build_digest(file: ParsedFile, _options: Any) -> object:
             del body[doc.lineno - first_line : (doc.end_lineno or doc.lineno) - first_line + 1]
         names.append(unit.name)
         spans.extend((first_line, unit.line, unit.end_line, _kind(node)))
-        for field, found in _fields(unit, node, body, str(doc.value) if doc else "").items():
+        text = comment_above(file.source, first_line) if is_foreign else str(doc.value) if doc else ""
+        for field, found in _fields(unit, node, body, text).items():
             rows = postings[field]
             for term, count in Counter(found).items():
                 rows.extend((terms.key(term), number << COUNT_BITS | min(count, MAX_COUNT)))
     return names, spans.tobytes(), [postings[field].tobytes() for field in FIELDS]
 
 
-DIGEST = Product(build_digest, code=(terms.__name__, "faultlens.engine.outline"))
+DIGEST = Product(build_digest, code=(terms.__name__, "faultlens.engine.outline", "faultlens.engine.languages"))
 
 
 def _units(file: ParsedFile) -> Iterator[tuple[Unit, ast.AST, int]]:
-    for statement in build_outline(file.source.path, file.tree).statements:
+    path = file.source.path
+    for statement in (outline_of(file.source) if language_of(path) else build_outline(path, file.tree)).statements:
         node = statement.node
         is_inert = isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
         if statement.function is None and not is_inert:
@@ -61,7 +65,7 @@ def _kind(node: ast.AST) -> int:
 
 
 def _docstring(node: ast.AST) -> ast.Constant | None:
-    first = node.body[0] if isinstance(node, FunctionNode | ast.ClassDef) else None
+    first = node.body[0] if isinstance(node, FunctionNode | ast.ClassDef) and node.body else None
     if isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant) and isinstance(first.value.value, str):
         return first.value
     return None

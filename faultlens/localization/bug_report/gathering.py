@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from faultlens.engine.cache.products import produce
 from faultlens.engine.discovery import discover
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
@@ -32,9 +33,13 @@ class Codebase:
 def load_codebase(project: Project) -> Codebase:
     """The project's own code. Tests are left out: they repeat a report's words without holding its cause."""
     found = discover(project)
-    index = load_index(project, also=[DIGEST], paths=project.source_files(found.files))
-    corpus = Corpus(index.products[DIGEST], found.files)
-    return Codebase(index, corpus, read_commits(project.root), (*found.skipped, *index.warnings))
+    everything = [*found.files, *found.foreign]
+    own = set(project.source_files(everything))
+    index = load_index(project, also=[DIGEST], paths=[path for path in found.files if path in own])
+    foreign = produce(project.root, [path for path in found.foreign if path in own], [DIGEST])
+    corpus = Corpus(dict(sorted({**index.products[DIGEST], **foreign[DIGEST]}.items())), everything)
+    skipped = (failure.warning(path) for path, failure in foreign.failures.items())
+    return Codebase(index, corpus, read_commits(project.root), (*found.skipped, *index.warnings, *skipped))
 
 
 def gather_signals(report: Report, codebase: Codebase) -> list[Signal]:

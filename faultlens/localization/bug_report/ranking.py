@@ -34,7 +34,7 @@ def rank(project: Project, text: str, top: int) -> tuple[Ranking, list[str]]:
         codebase = load_codebase(project)
         warnings = list(codebase.warnings)
         if not codebase.corpus.size:
-            return Ranking(), [*warnings, f"{project.root} has no Python code outside tests, so nothing matched."]
+            return Ranking(), [*warnings, f"{project.root} has no code outside tests, so nothing matched."]
         signals = gather_signals(report, codebase)
         if not is_related(report, signals, codebase.corpus):
             return Ranking(), [*warnings, f"The report does not seem to be about this code: nothing matched. {_ADVICE}"]

@@ -8,8 +8,8 @@ from types import UnionType
 import numpy as np
 
 from faultlens.engine import terms
-from faultlens.engine.outline import FunctionNode, Statement, build_outline
-from faultlens.engine.sources import UnusableSource, parse, read_source
+from faultlens.engine.outline import FunctionNode, Statement, outline_of
+from faultlens.engine.sources import UnusableSource, read_source
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import string_contents
 from faultlens.localization.bug_report.evidence.names import find_mentions
@@ -117,7 +117,7 @@ def _shapes(statements: list[Statement], texts: list[list[str]]) -> list[Signal]
 def _read(root: Path, path: str) -> _File:
     try:
         source = read_source(root, path)
-        outline = build_outline(path, parse(source))
+        outline = outline_of(source)
     except (UnusableSource, SyntaxError):  # it was saved again since it was indexed
         return _File([], {})
     by_unit: dict[tuple[int, str], list[Statement]] = {}

@@ -154,7 +154,7 @@ def test_an_empty_or_unrelated_report_says_that_nothing_matched(root, text):
 
 def test_a_project_without_code_and_a_report_past_the_limit(make_project):
     project = find_project(make_project({"pyproject.toml": "", "a.py": "# nothing\n"}))
-    assert "no Python code outside tests" in rank_report(project, "quote is wrong", top=5)[1][0]
+    assert "no code outside tests" in rank_report(project, "quote is wrong", top=5)[1][0]
     with pytest.raises(FaultlensError, match="larger than 2 MB"):
         rank_report(project, "x" * 2_000_001, top=5)
 

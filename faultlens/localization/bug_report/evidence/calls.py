@@ -31,6 +31,7 @@ def find_calls(signals: list[Signal], corpus: Corpus, index: Index) -> Calls:
         if signal.explain:
             evidence += signal.values if signal.per_file else np.maximum.reduceat(signal.values, corpus.starts[:-1])
     paths = sorted(corpus.paths[file] for file in np.argsort(-evidence, kind="stable")[:_FILES])
+    paths = [path for path in paths if path in index.modules]
     definitions = {symbol.name: symbol for path in paths for symbol in index.modules[path].symbols}
     with collector_paused():
         edges = solve(index, produce(index.root, paths, [FLOW])[FLOW])

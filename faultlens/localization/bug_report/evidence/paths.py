@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from faultlens.engine import terms
+from faultlens.engine.languages.language import languages
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.report import Report
 from faultlens.localization.bug_report.signals import Marks, Signal
 
-_PATH = re.compile(r"(?<![\w./\\%-])([\w./\\%-]+\.py)\b(?:(?:#L|:|,? \(?(?:at |on )?[Ll]ines? )(\d{1,7}))?")
+_SUFFIX = "|".join(map(re.escape, [".py", *languages()]))
+_PATH = re.compile(rf"(?<![\w./\\%-])([\w./\\%-]+(?:{_SUFFIX}))\b(?:(?:#L|:|,? \(?(?:at |on )?[Ll]ines? )(\d{{1,7}}))?")
 _DOTTED = re.compile(r"(?<![\w.])\w+(?:[./]\w+)+")
 _LINE_DRIFT = 15
 
@@ -40,7 +42,7 @@ def path_signals(report: Report, corpus: Corpus) -> Iterator[Signal]:
     runs = _dotted_runs(report.body)
     in_prose = _dotted_runs(f"{report.title}\n{report.prose}")
     in_title = set(terms.IDENTIFIER.findall(report.title.lower()))
-    modules = [path.removesuffix(".py").removesuffix("/__init__").split("/") for path in corpus.paths]
+    modules = [path.rpartition(".")[0].removesuffix("/__init__").split("/") for path in corpus.paths]
     alike = Counter(parts[-1] for parts in modules)
     for number, parts in enumerate(modules):
         if (name := ".".join(parts[-2:])) in runs:

@@ -60,7 +60,8 @@ def inheritance_signals(report: Report, mentions: Mentions, corpus: Corpus, inde
     pairs = {pair for chain in _CHAIN.findall(report.body) for pair in pairwise(chain.split("."))}
     for header in headers[:_MAX_CLASSES]:
         name = corpus.short_names[header]
-        symbol = index.modules[corpus.path_of(header)].symbol_at(int(corpus.line[header]))
+        module = index.modules.get(corpus.path_of(header))
+        symbol = module.symbol_at(int(corpus.line[header])) if module else None
         seen = set()
         for depth, base in enumerate(index.hierarchy.mro(symbol) if symbol and symbol.kind == "class" else ()):
             owner = corpus.unit_at(base.path, base.line)
