@@ -71,6 +71,7 @@ def check(
         rules=chosen_rules(registry, project, select, ignore),
         targets=targets.files,
         context=targets.context,
+        foreign=targets.foreign,
         ignored=ignored_by_file(registry, project, targets.files),
     )
     file = _baseline_file(project, baseline, update_baseline)

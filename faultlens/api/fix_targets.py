@@ -10,6 +10,7 @@ from faultlens.api.check import chosen_rules, ignored_by_file
 from faultlens.api.testing import StrPath
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.findings import Finding
+from faultlens.engine.languages.language import language_of
 from faultlens.engine.project import Project, find_project, is_test_name
 from faultlens.repair.linting import Linter
 from faultlens.repair.proposers.rewrites import identity
@@ -49,7 +50,7 @@ def find_scope(path: Path, pytest_args: Sequence[str], *, run_tests: bool) -> Sc
         ]
     has_tests = run_tests and bool(tests or pytest_args)
     sources = [file for file in project.source_files(targets.context) if file not in _SETTINGS_IN_PYTHON]
-    names_tests = has_tests and any(map(_holds_tests, targets.files))
+    names_tests = has_tests and any(_holds_tests(file) for file in targets.files if not language_of(file))
     editable = sources if names_tests else sorted(set(sources).intersection(targets.files))
     if not editable and not has_tests:
         raise FaultlensError(

@@ -23,8 +23,8 @@ def render_json(edges: Sequence[Edge], focus: Neighbourhood | None, warnings: Se
     quote = functools.cache(json.dumps)
     rows = ",".join(
         f'\n    {{"caller": {quote(caller)}, "callee": {quote(callee)}, "path": {quote(path)}, '
-        f'"line": {line}, "guessed": {"true" if guessed else "false"}}}'
-        for caller, callee, path, line, guessed in edges
+        f'"line": {line}, "guessed": {"true" if guessed else "false"}, "kind": "{kind}"}}'
+        for caller, callee, path, line, guessed, kind in edges
     )
     return json.dumps(head, indent=2).removesuffix("\n}") + f',\n  "edges": [{rows}\n  ]\n}}\n'
 

@@ -8,6 +8,7 @@ from faultlens.engine.secrets import mask_secrets
 from faultlens.reports.text import printable
 
 _Links = dict[str, dict[str, list[Edge]]]  # from a node to each neighbour, with the sites between them
+_KINDS = {"calls": "", "starts": "  (as a program)", "reads": "  (through a file)"}
 
 
 def render_tree(edges: Sequence[Edge], focus: Neighbourhood | None) -> str:
@@ -79,4 +80,4 @@ def _branches(links: _Links, roots: tuple[str, ...]) -> Iterator[str]:
 
 def _label(name: str, sites: list[Edge]) -> str:
     place = f"{sites[0].path}:{', '.join(str(site.line) for site in sites)}"
-    return f"{name}  {place}" + "  (guessed)" * all(site.guessed for site in sites)
+    return f"{name}  {place}{_KINDS[sites[0].kind]}" + "  (guessed)" * all(site.guessed for site in sites)

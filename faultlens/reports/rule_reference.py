@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection
 
+from faultlens.engine.languages.language import language_of
 from faultlens.rules.harness import example_text
 from faultlens.rules.rule import FLAG_MARK, Example, Rule
 
@@ -46,12 +47,15 @@ def rule_page(rule: Rule) -> str:
 
 def _files(example: Example) -> list[str]:
     if not example.other_files:
-        return [_fenced(example.code)]
+        return [_fenced(example.code, path=example.path)]
     return [_fenced(code, f"# {path}\n") for path, code in {**example.other_files, example.path: example.code}.items()]
 
 
-def _fenced(code: str, heading: str = "") -> str:
-    return f"```python\n{heading}{example_text(code).rstrip()}\n```"
+def _fenced(code: str, heading: str = "", path: str = ".py") -> str:
+    language, text = language_of(path), example_text(code).rstrip()
+    if language:
+        text = text.replace(FLAG_MARK, FLAG_MARK.replace("#", language.comment))
+    return f"```{language.name.lower() if language else 'python'}\n{heading}{text}\n```"
 
 
 def _has_fix(rule: Rule) -> bool:

@@ -4,6 +4,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+from faultlens.engine.languages.language import language_of
 from faultlens.engine.project import Project
 from faultlens.engine.settings import Settings
 from faultlens.rules.fixing import fix_project
@@ -37,7 +38,11 @@ def example_fault(rule: Rule, example: Example) -> str | None:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_bytes(text.replace(FLAG_MARK, "").encode())
         project = Project(root, Settings(), None)
-        plan = Plan(project=project, registry=Registry({}, {}), rules=[rule], targets=[*files], context=[*files])
+        foreign = [path for path in files if language_of(path)]
+        context = [path for path in files if path not in foreign]
+        plan = Plan(
+            project=project, registry=Registry({}, {}), rules=[rule], targets=[*files], context=context, foreign=foreign
+        )
         survey = Survey(plan, {})
         return _finding_fault(rule, survey, files) or _fix_fault(plan, example)
 

@@ -10,6 +10,7 @@ from faultlens.engine.edits import Edit
 from faultlens.engine.findings import FlowStep, Severity, Span
 
 if TYPE_CHECKING:
+    from faultlens.engine.languages.parsing import ForeignFile
     from faultlens.rules.model.module import SourceModule
     from faultlens.rules.program.program import Program
 
@@ -55,6 +56,7 @@ class Rule:
     examples: Sequence[Example]
     default: bool = True
     twins: Sequence[str] = ()  # the codes that ruff and flake8 give it, so that `# noqa` applies
+    _check_foreign: Callable[["ForeignFile"], Iterable[tuple[Span, str]]] = lambda file: ()  # built-in rules only
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.name) or self.name in GROUP_NAMES:

@@ -23,7 +23,7 @@ class Scan(NamedTuple):
     suppressions: Suppressions
     crashes: list[tuple[str, str]]  # what failed, and how
     facts: tuple[Any, ...] | None
-    flows: tuple[Any, ...] | None
+    flows: Any
 
 
 def scan_product(registry: Registry, rules: Sequence[Rule], oldest_python: tuple[int, int] | None) -> Product:

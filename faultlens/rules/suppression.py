@@ -13,7 +13,8 @@ WHOLE_FILE = 0
 # For each line, or WHOLE_FILE: rule names, "all", and `noqa:CODE` (with no code for a bare noqa).
 Suppressions = dict[int, set[str]]
 
-_OURS = re.compile(r"#\s*faultlens\s*:\s*ignore(?![\w-])(?:\s*\[([^\]\n]*)\]|(?!\s*\[))")
+IGNORE = r"faultlens\s*:\s*ignore(?![\w-])(?:\s*\[([^\]\n]*)\]|(?!\s*\[))"
+_OURS = re.compile(rf"#\s*{IGNORE}")
 _NOQA = re.compile(r"#\s*((?:ruff|flake8)\s*:\s*)?noqa\b(?:\s*:\s*([A-Z]+\d*(?:[, ]+[A-Z]+\d+)*))?", re.IGNORECASE)
 _CLOSED_PIECES = re.compile(r"""(?>\w*(?>('{3}|"{3}|'|"))(?:\\.|[^\\])*?\1|\s|#[^\n]*)+""", re.DOTALL)
 
@@ -21,6 +22,10 @@ _CLOSED_PIECES = re.compile(r"""(?>\w*(?>('{3}|"{3}|'|"))(?:\\.|[^\\])*?\1|\s|#[
 def canonical_name(spelling: str) -> str:
     """`mutable-default` for `MUTABLE_DEFAULT`."""
     return spelling.strip().lower().replace("_", "-")
+
+
+def names_in(comment: re.Match[str]) -> set[str]:
+    return {"all"} if comment[1] is None else set(map(canonical_name, re.split(r"[,\s]+", comment[1])))
 
 
 def is_suppressed(suppressions: Suppressions, rule: Rule, line: int) -> bool:
@@ -42,8 +47,7 @@ def read_suppressions(module: SourceModule) -> Suppressions:
     entries: list[tuple[int, set[str]]] = []
     if "faultlens" in module.text:
         for comment, line, stands_alone in _comments(module, _OURS):
-            names = {"all"} if comment[1] is None else set(map(canonical_name, re.split(r"[,\s]+", comment[1])))
-            entries.append((_target(module, line) if stands_alone else line, names))
+            entries.append((_target(module, line) if stands_alone else line, names_in(comment)))
     if "noqa" in module.text.lower():
         for comment, line, stands_alone in _comments(module, _NOQA):
             codes = {f"noqa:{code}" for code in re.split(r"[, ]+", (comment[2] or "").upper())}

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from faultlens.engine.cache.building import Failure
 from faultlens.engine.cache.products import produce
 from faultlens.engine.credentials import without_secrets
 from faultlens.engine.findings import Finding, Fix, FlowStep, Span
 from faultlens.engine.index.loading import load_index
+from faultlens.engine.languages.language import language_of
 from faultlens.engine.project import Project
 from faultlens.engine.secrets import MASK, mask_secrets
 from faultlens.engine.sources import Source, UnusableSource, decode_source, parse, read_bytes
@@ -19,6 +21,9 @@ from faultlens.rules.registry import SYNTAX_ERROR, Registry
 from faultlens.rules.rule import ProjectRule, Rule
 from faultlens.rules.scanning import TOO_DEEP, ProblemRow, Scan, describe_crash, scan, scan_product
 from faultlens.rules.suppression import Suppressions, is_suppressed
+
+if TYPE_CHECKING:
+    from faultlens.engine.languages.linking import ForeignCode
 
 _NOT_PYTHON = re.compile("binary|encoding")  # unlike a file that is too large, these fail in Python too
 _LONGEST_LINE = 2000
@@ -32,7 +37,8 @@ class Plan:
     registry: Registry
     rules: Sequence[Rule]
     targets: Sequence[str]  # the files to report on
-    context: Sequence[str]  # all files that are indexed, the targets among them
+    context: Sequence[str]  # all Python files that are indexed, those of the targets among them
+    foreign: Sequence[str] = ()  # likewise, in other languages
     ignored: Mapping[str, set[str]] = field(default_factory=dict)  # the rules that are off in single files
     scans_context: bool = True  # off, it is quicker, but blind to what other files patch or import
 
@@ -93,10 +99,24 @@ class Survey:
             scans = {path: Scan(*value) for path, value in made[products[0]].items()}
         else:  # a rule under test, which no worker could load
             scans = {p: scan(self.module(self.source(p)), plan.rules) for p in paths if p not in made.failures}
+        foreign, failures = None, dict(made.failures)
+        if plan.foreign:
+            foreign = self._load_foreign(scans)
+            failures |= foreign.products.failures
         facts = {path: Facts(*one.facts) for path, one in scans.items() if one.facts}
         flows = {path: one.flows for path, one in scans.items() if one.flows}
-        self._program = Program(index, facts, flows, frozenset(settings.builtins))
-        return scans, made.failures
+        self._program = Program(index, facts, flows, frozenset(settings.builtins), foreign)
+        return scans, failures
+
+    def _load_foreign(self, scans: dict[str, Scan]) -> "ForeignCode":
+        from faultlens.engine.languages.linking import ForeignCode
+        from faultlens.rules.foreign.scanning import foreign_scan_product
+
+        product = foreign_scan_product(self.plan.rules)
+        code = ForeignCode(self.plan.project.root, self.plan.foreign, also=[product], overlay=self._overlay)
+        made = code.products[product].items()
+        scans.update((path, Scan(*value)) for path, value in made if path not in code.products.failures)
+        return code
 
     def _of_file(self, path: str) -> Iterator[Finding]:
         scanned = self._scans[path]
@@ -110,7 +130,7 @@ class Survey:
                 for row in rows.get(rule.name, ()):
                     if finding := self.judge(path, row, scanned.suppressions, None):
                         yield finding
-                if isinstance(rule, ProjectRule) and scanned.facts:
+                if isinstance(rule, ProjectRule) and (scanned.facts or (scanned.flows and rule.follows_input)):
                     for span, message, flow in rule.check_project(self._program, path):
                         if not self._is_off(path, rule, span, scanned.suppressions):
                             yield self._finding(rule, path, span, message, flow=flow)
@@ -120,7 +140,7 @@ class Survey:
     def _of_failure(self, path: str, failure: Failure) -> Iterator[Finding]:
         if failure.kind == "crash":
             self.errors.append(failure.warning(path))
-        elif failure.kind == "unusable" and not _NOT_PYTHON.search(failure.reason):
+        elif failure.kind == "unusable" and (language_of(path) or not _NOT_PYTHON.search(failure.reason)):
             self.warnings.append(failure.warning(path))
             self.unchecked.append(path)
         elif SYNTAX_ERROR in self._rules and SYNTAX_ERROR not in self.plan.ignored.get(path, ()):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from faultlens.engine.discovery import discover
 from faultlens.engine.errors import FaultlensError
+from faultlens.engine.languages.language import language_of
 from faultlens.engine.project import Project, find_project
 
 _MAX_UNMARKED_FILES = 3000  # beyond this, a folder that nothing marks is taken for a pile of files, not a project
@@ -17,7 +18,8 @@ _MAX_UNMARKED_FILES = 3000  # beyond this, a folder that nothing marks is taken 
 class Targets:
     project: Project
     files: list[str]
-    context: list[str]
+    context: list[str]  # Python files
+    foreign: list[str]  # likewise, in other languages
     warnings: list[str]
 
 
@@ -33,7 +35,7 @@ def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_exclud
     if is_a_project or root in places:
         settings = dataclasses.replace(project.settings, exclude=()) if with_excluded else project.settings
         found = discover(dataclasses.replace(project, settings=settings))
-        known = list(found.files)
+        known = [*found.files, *found.foreign]
         prefixes = tuple(_relative(place, root) for place in places)
         warnings += [warning for warning in found.skipped if warning.startswith(prefixes)]
     files: set[str] = set()
@@ -50,13 +52,15 @@ def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_exclud
         warnings.append("Nothing was checked: the exclude setting covers every file given.")
     elif not files and not warnings:
         raise FaultlensError(
-            f"There are no Python files in {', '.join(map(str, paths))}.",
+            f"There are no source files in {', '.join(map(str, paths))}.",
             "Hidden folders, environments, build output and whatever .gitignore or `exclude` covers are skipped.",
         )
     if project.marker is None and len(known) - len(chosen) > _MAX_UNMARKED_FILES:
         folders = {path.rpartition("/")[0] for path in chosen}
         known = [path for path in known if path.rpartition("/")[0] in folders]
-    return Targets(project, chosen, sorted({*known, *chosen}), warnings)
+    everything = sorted({*known, *chosen})
+    foreign = list(filter(language_of, everything))
+    return Targets(project, chosen, [path for path in everything if not language_of(path)], foreign, warnings)
 
 
 def pattern_matcher(patterns: Sequence[str], setting: str) -> Callable[[str], bool]:
@@ -79,7 +83,7 @@ def _placed(path: Path, is_virtual: bool) -> Path:
         return path.resolve()
     if os.path.isdir(path) or not (is_virtual or os.path.isfile(path)):
         what = "is not a regular file" if os.path.lexists(path) else "does not exist"
-        raise FaultlensError(f"{path} {what}.", "Give the path of a Python file or of a folder.")
+        raise FaultlensError(f"{path} {what}.", "Give the path of a source file or of a folder.")
     return Path(os.path.realpath(path.parent)) / path.name
 
 
@@ -103,4 +107,5 @@ def _files_under(project: Project, folder: Path, known: Sequence[str]) -> list[s
         return files
     # A folder that discovery passes over is still checked when it is asked for by name.
     inside = Project(folder, dataclasses.replace(project.settings, exclude=()), None)
-    return [prefix + path for path in discover(inside).files]
+    found = discover(inside)
+    return [prefix + path for path in (*found.files, *found.foreign)]

@@ -55,7 +55,7 @@ def test_bad_options(make_project, options, says):
 
 
 def test_an_empty_folder_says_why(make_project):
-    with pytest.raises(FaultlensError, match="no Python files"):
+    with pytest.raises(FaultlensError, match="no source files"):
         check(make_project({"notes.txt": ""}))
 
 

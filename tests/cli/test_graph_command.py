@@ -166,7 +166,7 @@ def test_api_errors(shop, action, message):
 
 
 def test_a_project_without_python_is_an_error(make_project):
-    with pytest.raises(FaultlensError, match="no Python files"):
+    with pytest.raises(FaultlensError, match="no source files"):
         call_graph(make_project({"setup.cfg": ""}))
 
 

@@ -42,7 +42,7 @@ _FORMATS = click.Choice(["full", "concise", "json", "sarif", "github"])
 @click.option("--stdin-filename", metavar="PATH", help="The file that standard input stands for.")
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 even if findings remain.")
 def command(paths: tuple[str, ...], form: str, output: Path | None, **options: Any) -> int:
-    """Lint Python files, without running them.
+    """Lint source files, without running them.
 
     PATH is a file or a folder, by default the working folder; `-` reads standard input. `faultlens rule` lists the
     rules.

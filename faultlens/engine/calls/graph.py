@@ -22,6 +22,7 @@ class Edge(NamedTuple):
     path: str
     line: int
     guessed: bool  # matched by name, an override in a subclass, or a callback given to outside code
+    kind: str = "calls"  # or "starts" a program, or "reads" a file that the callee writes
 
 
 def call_edges(index: Index) -> list[Edge]:
@@ -30,7 +31,7 @@ def call_edges(index: Index) -> list[Edge]:
     code = code_version("faultlens.engine.calls", "faultlens.engine.index")
     key = ("calls", code, FLOW.version, index.digest, len(flows))  # fewer flows: a worker died, and may not next time
     with collector_paused():
-        return list(map(Edge._make, remembered(key, lambda: _solve(index))))
+        return [Edge(*row) for row in remembered(key, lambda: _solve(index))]
 
 
 def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
@@ -48,13 +49,13 @@ def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
 
 
 def to_networkx(edges: Iterable[Edge]) -> "networkx.DiGraph[str]":
-    """Each edge has `sites`, a list of (path, line), and `guessed`, which is true if every site is a guess."""
+    """Each edge has `sites`, a list of (path, line), `kind`, and `guessed`, which is true if every site is a guess."""
     import networkx
 
     graph: networkx.DiGraph[str] = networkx.DiGraph()
-    for caller, callee, path, line, guessed in edges:
+    for caller, callee, path, line, guessed, kind in edges:
         if not graph.has_edge(caller, callee):
-            graph.add_edge(caller, callee, sites=[], guessed=True)
+            graph.add_edge(caller, callee, sites=[], guessed=True, kind=kind)
         details = graph.edges[caller, callee]
         details["sites"].append((path, line))
         details["guessed"] &= guessed

@@ -1,7 +1,7 @@
 """One symbol, and the calls around it."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -10,6 +10,7 @@ from faultlens.engine.errors import FaultlensError
 from faultlens.engine.index.references import Reference
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
+from faultlens.engine.languages.structure import Part
 
 MAX_DEPTH = 100
 _MAX_CHOICES = 10
@@ -34,9 +35,10 @@ class Neighbourhood:
     references: tuple[Reference, ...] | None
 
 
-def find_symbol(index: Index, name: str) -> Symbol | Module:
-    """The one definition that a full name, or the end of one, means."""
-    found = index.find(name) or _by_other_name(index, name)
+def find_symbol(index: Index, name: str, foreign: Sequence[Part] = ()) -> Symbol | Module | Part:
+    """The one definition that a full name, or the end of one, means. `foreign` are its matches in other languages."""
+    found: list[Symbol | Module | Part] = [*(index.find(name) or _by_other_name(index, name)), *foreign]
+    found = [entry for entry in found if entry.name == name] or found
     choices = sorted({entry.name for entry in found})
     if len(choices) > 1:
         more = f", and {len(choices) - _MAX_CHOICES} more" if len(choices) > _MAX_CHOICES else ""
@@ -74,7 +76,7 @@ def _advice(index: Index, name: str) -> str:
     return "Give a dotted name such as package.module.Class.method, or the end of one."
 
 
-def describe(symbol: Symbol | Module) -> Definition:
+def describe(symbol: Symbol | Module | Part) -> Definition:
     kind, line, signature = (
         ("module", 1, "") if isinstance(symbol, Module) else (symbol.kind, symbol.line, symbol.signature)
     )

@@ -68,6 +68,9 @@ class Index:
         suffix = "." + name
         return [e for e in everything if e.name == name] or [e for e in everything if e.name.endswith(suffix)]
 
+    def product_of(self, paths: Iterable[str], product: Product) -> Mapping[str, Any]:
+        return produce(self.root, paths, [product], overlay=self._overlay)[product]
+
     def product(self, product: Product) -> Mapping[str, Any]:
         """A product of every file. One that `load_index` was not asked for costs another parse."""
         if product not in self.products.values:

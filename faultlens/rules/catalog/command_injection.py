@@ -13,7 +13,7 @@ RULE = ProjectRule(
         is spliced into a command. It is followed through functions, methods, fields and modules to `os.system`,
         `subprocess` with a shell, and the like. The finding stands at the command and shows the path to it.
     """,
-    check_project=lambda program, path: program.tracer.problems(path, COMMAND, "a shell command"),
+    check_project=lambda program, path: program.input_problems(path, COMMAND, "a shell command"),
     follows_input=True,
     twins=("S602", "S604", "S605"),
     examples=[

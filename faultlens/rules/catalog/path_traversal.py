@@ -13,7 +13,7 @@ RULE = ProjectRule(
         may name any file on their own machine, so `sys.argv` and standard input count only when they are joined to a
         fixed folder, and the options that a tool declares with argparse or click do not count.
     """,
-    check_project=lambda program, path: program.tracer.problems(path, PATH, "a file path"),
+    check_project=lambda program, path: program.input_problems(path, PATH, "a file path"),
     follows_input=True,
     examples=[
         Example("""

@@ -13,7 +13,7 @@ RULE = ProjectRule(
         `RawSQL`, pandas' `read_sql` and the like. A value that was converted to a number, or tested against a list
         or a pattern, is no longer input.
     """,
-    check_project=lambda program, path: program.tracer.problems(path, SQL, "an SQL query"),
+    check_project=lambda program, path: program.input_problems(path, SQL, "an SQL query"),
     follows_input=True,
     twins=("S608", "S611"),
     examples=[

@@ -1,9 +1,13 @@
 import ast
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from faultlens.engine.findings import Span
 from faultlens.rules.model.module import SourceModule, is_docstring
 from faultlens.rules.rule import Example, Problem, Rule
+
+if TYPE_CHECKING:
+    from faultlens.engine.languages.parsing import ForeignFile
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
@@ -97,19 +101,28 @@ def _is_at_the_top(module: SourceModule, statement: ast.ImportFrom) -> bool:
     return statement.level > 0 or all(getattr(earlier, "module", None) == "__future__" for earlier in before)
 
 
+def _check_foreign(file: "ForeignFile") -> list[tuple[Span, str]]:
+    from faultlens.rules.foreign.syntax import syntax_errors
+
+    return syntax_errors(file)
+
+
 RULE = Rule(
     name="syntax-error",
     severity="error",
-    summary="The file is not valid Python.",
+    summary="The file is not valid in its language.",
     explanation="""
         Python refuses to import the file. Besides what does not parse, this covers the common errors that only the
         compiler finds, such as `return` outside a function or a repeated parameter. Syntax from a Python newer than
         the one that runs faultlens is accepted.
 
+        In other languages, only errors that no macro or template can explain are reported.
+
         This rule is on whatever is selected, because no other rule can check a file that does not parse. Only
         ignoring it by name switches it off.
     """,
     check=check,
+    _check_foreign=_check_foreign,
     examples=[
         Example("""
             def total(prices)  # flagged

@@ -17,6 +17,8 @@ def sinks_of(
     """Each with its harm, the marks without which it is not sure to be a sink, and the origins that reach it."""
     first = positional[0] if positional else merged([keywords.get(key, ()) for key in _FIRST_BY_KEYWORD])
     last = last_name(call)
+    if name in words.SHELL_CALLS or name in words.PROCESS_CALLS:
+        yield words.LAUNCH, 0, first
     if name in words.SHELL_CALLS:
         yield words.COMMAND, 0, first
     elif name in words.PROCESS_CALLS:

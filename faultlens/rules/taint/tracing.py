@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from faultlens.engine.findings import FlowStep
+from faultlens.engine.findings import FlowStep, Span
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Symbol
 from faultlens.rules.program.callees import Callee, Callees
@@ -28,6 +28,20 @@ CallSite = tuple[Function, int]
 Step = tuple[str, int, int, str]
 
 
+class Trail(NamedTuple):
+    """The way of some input, from where it enters."""
+
+    controller: str
+    text: str
+    steps: list[Step]
+
+    def problem(self, path: str, span: Span, sink_name: str) -> ProjectProblem:
+        steps = [*self.steps, (path, span[0], span[1], f"it becomes part of {sink_name}")]
+        flow = tuple(FlowStep(path=p, line=n, column=c, message=m) for p, n, c, m in steps)
+        message = f"{_WHO[self.controller]} (`{self.text}` at {flow[0].path}:{flow[0].line}) reaches {sink_name}"
+        return ProjectProblem(span, message, flow)
+
+
 class _State(NamedTuple):
     function: Function
     kind: int
@@ -48,24 +62,35 @@ class Tracer:
         self._flows = {path: FileFlows(*value) for path, value in flows.items()}
         self._files: dict[str, tuple[dict[str, Summary], dict[str, list[tuple[str, int]]]]] = {}
         self._callers: dict[Function, list[tuple[CallSite, Callee]]] = {}
-        self._barren: dict[tuple[int, int], set[_State]] = {}  # states from which no source was reached
+        self._barren: dict[tuple[int, int | None], set[_State]] = {}  # states from which no source was reached
 
-    def problems(self, path: str, harm: int, sink_name: str) -> Iterator[ProjectProblem]:
-        if path not in self._flows or not self._flows[path].harms & harm:
-            return
-        for name, summary in self._of_file(path).items():
+    def trails(self, path: str, harm: int) -> Iterator[tuple[Span, Trail]]:
+        for function, needs, span, origins in self._sinks(path, harm):
+            if trail := self._search(function, origins, harm, needs):
+                yield span, trail
+
+    def onto_a_command_line(self, path: str, line: int, cleaned: int) -> Trail | None:
+        """Any input that reaches the program which is started there, unless it has one of these marks."""
+        sinks = (sink for sink in self._sinks(path, words.LAUNCH) if sink[2][0] == line)
+        return next(
+            filter(None, (self._search(function, origins, cleaned, None) for function, *_, origins in sinks)), None
+        )
+
+    def launchers(self) -> list[str]:
+        """The files that start a program with a value from elsewhere."""
+        return [path for path, flows in self._flows.items() if flows.harms & words.LAUNCH]
+
+    def _sinks(self, path: str, harm: int) -> Iterator[tuple[Function, int, Span, Origins]]:
+        for name, summary in (
+            self._of_file(path).items() if path in self._flows and self._flows[path].harms & harm else ()
+        ):
             for kind, needs, span, origins, callee in summary.sinks:
                 # A method of the project that is merely called `execute` is followed like any other.
-                if kind != harm or (callee and self._callees.of(path, callee)):
-                    continue
-                if found := self._search((path, name), origins, harm, needs):
-                    (controller, text, line, *_), steps = found
-                    steps.append((path, span[0], span[1], f"it becomes part of {sink_name}"))
-                    flow = tuple(FlowStep(path=p, line=n, column=c, message=m) for p, n, c, m in steps)
-                    message = f"{_WHO[controller]} (`{text}` at {flow[0].path}:{line}) reaches {sink_name}"
-                    yield ProjectProblem(span, message, flow)
+                if kind == harm and not (callee and self._callees.of(path, callee)):
+                    yield (path, name), needs, span, origins
 
-    def _search(self, function: Function, origins: Origins, harm: int, needs: int) -> tuple[Any, list[Step]] | None:
+    def _search(self, function: Function, origins: Origins, harm: int, needs: int | None) -> Trail | None:
+        """With no `needs`, any source will do."""
         barren = self._barren.setdefault((harm, needs), set())
         came_from: dict[_State, tuple[_State | None, Step | None]] = {}
         queue: deque[_State] = deque()
@@ -84,15 +109,17 @@ class Tracer:
                 for move in self._moves(state):
                     reach(state, move)
                 continue
-            controller, text, line, column, harmless = source = state.identity
-            is_harmful = words.is_harmful(harm, controller, state.marks) and state.wanted not in harmless
-            if is_harmful and state.marks & needs == needs:
+            controller, text, line, column, harmless = state.identity
+            is_harmful = needs is None or (
+                words.is_harmful(harm, controller, state.marks) and state.marks & needs == needs
+            )
+            if is_harmful and state.wanted not in harmless:
                 steps = [(state.function[0], line, column, f"input enters as `{text}`")]
                 link: _State | None = state
                 while link:
                     link, step = came_from[link]
                     steps += [step] if step else []
-                return source, steps
+                return Trail(controller, text, steps)
         if not queue:
             barren.update(came_from)
         return None

@@ -9,12 +9,17 @@ SPLICED = 8  # put after other text
 UNDER_A_FOLDER = 16  # put after a fixed folder
 IN_SQL_TEXT = 32  # put into text that reads as SQL
 AS_A_SETTING = 64  # kept in an object, or used as a folder
+OVERFLOW, MARKUP = 128, 256  # two more harms, which are looked for outside Python
+IN_MARKUP = 512  # put into text with HTML tags
+LAUNCH = 1024  # no harm, but a sink all the same: the command line of another program
 
 # Who controls a source.
 REMOTE, USER, OPTION, ENVIRONMENT = "remote", "user", "option", "environment"
 
 
 def is_harmful(harm: int, controller: str, marks: int) -> bool:
+    if harm in (OVERFLOW, MARKUP):
+        return harm == OVERFLOW or controller == REMOTE
     if controller == ENVIRONMENT:  # naming a whole command or file, like $EDITOR, is what such variables are for
         return harm != PATH and marks & (SPLICED | AS_A_SETTING) == SPLICED
     if harm == PATH and controller != REMOTE:  # whoever runs a tool may point its options at any file

@@ -1,0 +1,93 @@
+"""Where one language meets another: a program starts a program, or reads a file that another writes."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from faultlens.engine.calls.graph import Edge
+from faultlens.engine.index.resolution import Index
+from faultlens.engine.languages.language import language_of
+from faultlens.engine.languages.linking import ForeignCode
+from faultlens.engine.languages.mentions import HOLE, MENTIONS, READS, STARTS, WRITES, Mention
+
+_RUNNERS = re.compile(r"(?:python[\d.]*|java|node|(?:ba|z|da)?sh|exec|env|nohup|sudo|time|nice)(?:\.exe)?|-.*|\w+=.*")
+_WITH_A_VALUE = ("-cp", "-classpath", "--class-path")
+_MAX_WRITERS = 5
+
+
+class Launch(NamedTuple):
+    path: str
+    line: int
+    program: str  # the file that is started
+    entry: str  # its name in the graph
+    arguments: tuple[str, ...]
+
+    def may_fill(self, position: int | None) -> bool:
+        """Whether that argument, from 1, is computed. A computed one before it may hold several."""
+        return any(HOLE in word for word in self.arguments[:position])
+
+
+class Crossings:
+    def __init__(self, index: Index, python: Mapping[str, Sequence[Mention]], foreign: ForeignCode) -> None:
+        """`python` holds the mentions of those Python files that matter."""
+        self._index, self._foreign = index, foreign
+        self._mentions: Mapping[str, Sequence[Mention]] = {**python, **foreign.products[MENTIONS]}
+        self._programs: dict[str, list[tuple[str, str]]] = {}
+        for name, path, entry in self._all_programs():
+            self._programs.setdefault(name, []).append((path, entry))
+        self.launches = [one for path, line, words in self._of_kind(STARTS) for one in self._launch(path, line, words)]
+
+    def edges(self) -> list[Edge]:
+        """A file is known by its name alone, so such an edge is a guess."""
+        found = {
+            Edge(self._at(one.path, one.line), one.entry, one.path, one.line, False, STARTS) for one in self.launches
+        }
+        writers: dict[tuple[str, ...], list[tuple[str, int]]] = {}
+        for path, line, name in self._of_kind(WRITES):
+            writers.setdefault(name, []).append((path, line))
+        for path, line, name in self._of_kind(READS):
+            others = [one for one in writers.get(name, ()) if self._family(one[0]) != self._family(path)]
+            found.update(
+                Edge(self._at(path, line), self._at(*one), path, line, True, READS) for one in others[:_MAX_WRITERS]
+            )
+        return sorted(found)
+
+    def _of_kind(self, kind: str) -> Iterator[tuple[str, int, tuple[str, ...]]]:
+        return (
+            (path, line, words) for path, rows in self._mentions.items() for own, line, words in rows if own == kind
+        )
+
+    def _all_programs(self) -> Iterator[tuple[str, str, str]]:
+        """Each name by which a file is started, with the file and its entry in the graph."""
+        for path, module in self._index.modules.items():
+            yield PurePosixPath(path).name, path, module.name
+            yield f"-m {module.name.removesuffix('.__main__')}", path, module.name
+        for path, (whole, *parts) in self._foreign.parts.items():
+            file, language = PurePosixPath(path), language_of(path)
+            if language and language.is_a_script:
+                yield file.name, path, whole.name
+            elif main := next((part for part in parts if part.short_name == "main"), None):
+                yield file.parent.name if file.stem == "main" else file.stem, path, main.name
+
+    def _launch(self, path: str, line: int, words: tuple[str, ...]) -> Iterator[Launch]:
+        for position, word in enumerate(words):
+            before, name = words[position - 1] if position else "", word.rpartition("/")[2]
+            if before in _WITH_A_VALUE or _RUNNERS.fullmatch(word if word.startswith("-") else name):
+                continue
+            as_a_class = name.removesuffix(".jar").rpartition(".")[2] if "java" in words[:position] else None
+            name = f"-m {name}" if before == "-m" else as_a_class or name.removesuffix(".exe")
+            named = self._programs.get(name, [])
+            exact = [one for one in named if one[0].endswith(word.rpartition(HOLE)[2].lstrip("./"))]
+            if len(chosen := exact or named) == 1 and self._family(chosen[0][0]) != self._family(path):
+                yield Launch(path, line, *chosen[0], words[position + 1 :])
+            return
+
+    def _family(self, path: str) -> str:
+        return self._foreign.files[path].family if path in self._foreign.files else "python"
+
+    def _at(self, path: str, line: int) -> str:
+        if path in self._foreign.files:
+            return self._foreign.part_at(path, line).name
+        module = self._index.modules[path]
+        return (module.symbol_at(line) or module).name

@@ -1,0 +1,77 @@
+"""One small vocabulary for what code does, whatever its language."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from faultlens.engine.findings import Span
+
+# Expressions, with what `text` and `parts` hold:
+NAME = "name"  # the name
+TEXT = "text"  # the literal's content
+CONSTANT = "constant"  # a number, or another literal, as it is written
+MEMBER = "member"  # the member's name; the object
+ITEM = "item"  # ; the container and the index
+CALL = "call"  # the callee with dots, or `new Type`; the receiver and then the arguments
+JOIN = "join"  # ; the pieces of a text
+LIST = "list"  # ; the items
+OPERATION = "operation"  # the operator; its operands. Whatever has no form of its own is one with no operator
+SET = "set"  # ; the target and the value
+DECLARE = "declare"  # ARRAY, STATIC or nothing; the name
+CLOSURE = "closure"  # ; its parameters' declarations, and then its body
+# Statements, besides expressions:
+BLOCK = "block"
+IF = "if"  # ; the condition, and a block for each outcome
+MAYBE = "maybe"  # ; what may run any number of times, such as a loop or a case
+TRY = "try"  # ; the body, the handlers and the final block
+RETURN = "return"  # ; the value
+EXIT = "exit"  # by an exception, or from the program
+JUMP = "jump"  # break, continue or goto
+LABEL = "label"
+
+ARRAY, STATIC = "array", "static"
+NOWHERE = (1, 1, 1, 1)
+
+
+class Form(NamedTuple):
+    kind: str
+    text: str = ""
+    parts: tuple["Form", ...] = ()
+    span: Span = NOWHERE
+
+    @property
+    def last_name(self) -> str:
+        return self.text.rpartition(".")[2].removeprefix("new ")
+
+    @property
+    def arguments(self) -> tuple["Form", ...]:
+        return self.parts[1:]
+
+    @property
+    def place(self) -> str | None:
+        """For a variable, or a fixed part of one: `user.name`, `argv[1]`."""
+        if self.kind == NAME:
+            return self.text
+        if self.kind not in (MEMBER, ITEM) or (owner := self.parts[0].place) is None:
+            return None
+        if self.kind == MEMBER:
+            return f"{owner}.{self.text}"
+        return f"{owner}[{self.parts[1].text}]" if self.parts[1].kind in (CONSTANT, NAME, TEXT) else None
+
+    def walk(self) -> Iterator["Form"]:
+        """In source order."""
+        pending = [self]
+        while pending:
+            form = pending.pop()
+            yield form
+            pending += reversed(form.parts)
+
+
+NOTHING = Form(CONSTANT)
+
+
+class Routine(NamedTuple):
+    name: str  # within the file; empty for the code outside functions
+    line: int
+    parameters: tuple[Form, ...]  # names
+    body: Form
+    is_whole: bool  # the grammar read all of it, and no `#if` splits it

@@ -1,0 +1,119 @@
+"""The foreign files of a project together: their definitions, and the calls between them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from faultlens.engine.cache.products import Product, produce
+from faultlens.engine.calls.graph import Edge
+from faultlens.engine.languages.mentions import MENTIONS
+from faultlens.engine.languages.structure import STRUCTURE, Call, Part, Structure
+
+_MAX_GUESSES = 3
+
+
+class ForeignCode:
+    def __init__(
+        self,
+        root: Path,
+        paths: Sequence[str],
+        *,
+        also: Sequence[Product] = (),
+        overlay: Mapping[str, bytes] | None = None,
+    ) -> None:
+        self.products = produce(root, paths, [STRUCTURE, MENTIONS, *also], overlay=overlay)
+        self.warnings = [failure.warning(path) for path, failure in self.products.failures.items()]
+        self.files = {path: Structure(*value) for path, value in self.products[STRUCTURE].items()}
+        self._tables: dict[str, list[Part]] = {}
+
+    @cached_property
+    def parts(self) -> dict[str, list[Part]]:
+        """For each file, itself and then its definitions."""
+        found = {}
+        for path, file in self.files.items():
+            name = path.replace("/", ".")
+            whole = Part(name, path, "", "module", 1, file.lines, "", "")
+            found[path] = [whole, *(Part(f"{name}.{row[0]}", path, *row) for row in file.definitions)]
+        return found
+
+    def find(self, name: str) -> list[Part]:
+        """The definitions with this full name, or else those whose name ends in it."""
+        everything = [part for parts in self.parts.values() for part in parts]
+        name = name.removeprefix("./").replace("/", ".").replace("::", ".")
+        return [p for p in everything if p.name == name] or [p for p in everything if p.name.endswith(f".{name}")]
+
+    def part_at(self, path: str, line: int) -> Part:
+        return self._by_line(path)[min(line, self.files[path].lines)]
+
+    def edges(self) -> list[Edge]:
+        return sorted(
+            {
+                Edge(self.part_at(path, call.line).name, callee.name, path, call.line, is_guessed)
+                for path, file in self.files.items()
+                for call in map(Call._make, file.calls)
+                for callee, is_guessed in self.callees(path, call)
+            }
+        )
+
+    def callees(self, path: str, call: Call) -> Iterator[tuple[Part, bool]]:
+        """Each with whether it is a guess."""
+        family = self.files[path].family
+        named = self._functions.get((family, call.name), [])
+        if call.receiver == "new":
+            named = named + self._functions.get((family, "constructor"), [])
+        sure = self._nearest(path, self._fitting(path, call, named)) if named else []
+        yield from ((one, len({one.name for one in sure}) > 1) for one in sure[: 2 * _MAX_GUESSES])
+        is_of_a_class = (call.receiver or "")[:1].isupper() and "." not in (call.receiver or "")
+        if not sure and not call.is_typed and not is_of_a_class and (call.receiver or family == "java"):
+            methods = [one for one in named if one.kind == "method"]
+            yield from ((one, True) for one in methods if len(methods) <= _MAX_GUESSES)
+
+    def _fitting(self, path: str, call: Call, named: list[Part]) -> list[Part]:
+        file, caller = self.files[path], self.part_at(path, call.line)
+        if call.receiver not in (None, "this"):
+            owner = call.name if call.receiver == "new" else call.receiver
+            members = [one for one in named if one.scope.rpartition(".")[2] == owner]
+            is_a_module = owner in file.imports or file.family == "c"
+            return members or [one for one in named if is_a_module and not one.scope and _stem(one.path) == owner]
+        inside = f"{caller.local_name}."
+        near = [one for one in named if one.scope and inside.startswith(f"{one.scope}.")]
+        if file.family == "javascript":  # there a method needs its `this`
+            near = [one for one in near if one.path == path and (one.kind == "method") == bool(call.receiver)]
+        if near or call.receiver:
+            return near
+        free = [one for one in named if not one.scope]
+        if file.family == "c":
+            return [one for one in free if one.path == path or one.path[-1] != "c" or "static " not in one.signature]
+        return [one for one in free if one.path == path or _stem(one.path) in file.imports]
+
+    def _nearest(self, path: str, parts: list[Part]) -> list[Part]:
+        folder, imports = path.rpartition("/")[0], self.files[path].imports
+        for chosen in (
+            [one for one in parts if one.path == path],
+            [one for one in parts if _stem(one.path) in imports],
+            [one for one in parts if one.path.rpartition("/")[0] == folder],
+        ):
+            if chosen:
+                return chosen
+        return parts
+
+    @cached_property
+    def _functions(self) -> dict[tuple[str, str], list[Part]]:
+        found: dict[tuple[str, str], list[Part]] = {}
+        for path, parts in self.parts.items():
+            for part in parts:
+                if part.kind in ("function", "method"):
+                    found.setdefault((self.files[path].family, part.short_name), []).append(part)
+        return found
+
+    def _by_line(self, path: str) -> list[Part]:
+        if path not in self._tables:
+            table = self._tables[path] = self.parts[path][:1] * (self.files[path].lines + 1)
+            for part in self.parts[path][1:]:
+                table[part.line : part.end_line + 1] = [part] * len(table[part.line : part.end_line + 1])
+        return self._tables[path]
+
+
+def _stem(path: str) -> str:
+    file = PurePosixPath(path)
+    return file.parent.name if file.stem == "index" else file.stem

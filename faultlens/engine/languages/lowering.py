@@ -1,0 +1,264 @@
+"""Turns the trees of languages with braces into forms. Their grammars share most names of nodes and fields."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from tree_sitter import Node
+
+from faultlens.engine.languages import forms as f
+from faultlens.engine.languages.forms import NOTHING, Form, Routine
+from faultlens.engine.languages.parsing import ForeignFile, declared
+
+_EXITS = frozenset({"exit", "_exit", "_Exit", "abort", "err", "errx", "die", "fatal", "panic", "longjmp", "terminate"})
+_CONDITIONAL_COMPILATION = re.compile(rb"^\s*#\s*(?:if|el)", re.M)
+
+
+class Lowering:
+    def __init__(self, file: ForeignFile) -> None:
+        self.file = file
+        self._functions = {one.node.id for one in file.definitions if one.kind != "class"}
+
+    def routines(self) -> list[Routine]:
+        root = self.file.root
+        found = [Routine("", 1, (), self.block(root.named_children), not root.has_error)]
+        for one in (one for one in self.file.definitions if one.kind != "class"):
+            node, data = one.node, self.file.data
+            is_whole = not (node.has_error or _CONDITIONAL_COMPILATION.search(data, node.start_byte, node.end_byte))
+            found.append(Routine(one.name, self.file.span(node)[0], self.parameters(node), self.body(node), is_whole))
+        return found
+
+    def of(self, node: Node | None) -> Form:
+        if node is None or node.id in self._functions:
+            return NOTHING
+        return self.lowered(node)
+
+    def lowered(self, node: Node) -> Form:
+        return _HANDLERS.get(node.type, _unknown)(self, node)
+
+    def field(self, node: Node, *names: str) -> Form:
+        return self.of(_field(node, *names))
+
+    def all(self, nodes: Iterable[Node]) -> tuple[Form, ...]:
+        return tuple([self.of(node) for node in nodes if "comment" not in node.type])
+
+    def block(self, nodes: Iterable[Node]) -> Form:
+        return Form(f.BLOCK, "", self.all(nodes))
+
+    def form(self, kind: str, node: Node, text: str = "", *parts: Form) -> Form:
+        return Form(kind, text, parts, self.file.span(node))
+
+    def body(self, function: Node) -> Form:
+        node = function.child_by_field_name("body")
+        body = self.of(node)
+        if node is None:
+            return body
+        line, column = self.file.span(node)[2:]
+        closing = (line, column - 1, line, column)
+        return Form(f.BLOCK, "", (body, Form(f.RETURN, "", (NOTHING if body.kind == f.BLOCK else body,), closing)))
+
+    def parameters(self, function: Node) -> tuple[Form, ...]:
+        holder: Node | None = function
+        while holder and not _field(holder, "parameters", "parameter"):
+            holder = holder.child_by_field_name("declarator") or (
+                holder.named_children[-1] if holder.type.endswith("declarator") and holder.named_children else None
+            )
+        listing = holder and _field(holder, "parameters", "parameter")
+        nodes = [] if listing is None else [listing] if listing.type == "identifier" else listing.named_children
+        names = (declared(_field(one, "declarator", "name", "left") or one) for one in nodes if one.type != "comment")
+        return tuple(self.form(f.NAME, name, self.file.text(name)) for name in names)
+
+
+def _field(node: Node, *names: str) -> Node | None:
+    return next(filter(None, map(node.child_by_field_name, names)), None)
+
+
+def _unknown(low: Lowering, node: Node) -> Form:
+    return low.form(f.OPERATION, node, "", *low.all(node.named_children)) if node.named_child_count else NOTHING
+
+
+def _name(low: Lowering, node: Node) -> Form:
+    return low.form(f.NAME, node, low.file.text(node).replace("::", "."))
+
+
+def _constant(low: Lowering, node: Node) -> Form:
+    return low.form(f.CONSTANT, node, low.file.text(node))
+
+
+def _text(low: Lowering, node: Node) -> Form:
+    return low.form(f.TEXT, node, low.file.text(node).lstrip("LuUR8").strip("\"'"))
+
+
+def _pieces(low: Lowering, node: Node) -> Form:
+    pieces = (_text(low, one) if one.type == "string_fragment" else low.of(one) for one in node.named_children)
+    return low.form(f.JOIN, node, "", *pieces)
+
+
+def _inner(low: Lowering, node: Node) -> Form:
+    """Brackets, casts and the like."""
+    inner = [one for one in node.named_children if "comment" not in one.type]
+    if node.child_by_field_name("initializer"):
+        return low.block(inner)
+    return low.of(node.child_by_field_name("value") or (inner[0] if inner else None))
+
+
+def _member(low: Lowering, node: Node) -> Form:
+    name = low.file.text(_field(node, "field", "property"))
+    return low.form(f.MEMBER, node, name, low.field(node, "argument", "object"))
+
+
+def _item(low: Lowering, node: Node) -> Form:
+    return low.form(
+        f.ITEM, node, "", low.field(node, "argument", "object", "array"), low.field(node, "index", "indices")
+    )
+
+
+def _arguments(low: Lowering, listing: Node | None) -> tuple[Form, ...]:
+    return low.all(listing.named_children) if listing else ()
+
+
+def _call(low: Lowering, node: Node) -> Form:
+    callee = _field(node, "function", "name")
+    if callee and callee.type == "template_function":
+        callee = callee.child_by_field_name("name")
+    target, receiver = low.of(callee), low.field(node, "object")
+    if target.kind == f.MEMBER:
+        receiver = target.parts[0]
+    elif target.kind != f.NAME:  # a function that is called where it is made
+        return low.form(f.OPERATION, node, "", target, *_arguments(low, node.child_by_field_name("arguments")))
+    owner = receiver.place or (receiver.text if receiver.kind == f.CALL else "")
+    name = f"{owner[-100:]}.{target.text}" if receiver is not NOTHING else target.text.removeprefix("std.").lstrip(".")
+    call = low.form(f.CALL, node, name, receiver, *_arguments(low, node.child_by_field_name("arguments")))
+    return Form(f.BLOCK, "", (call, Form(f.EXIT))) if call.last_name in _EXITS else call
+
+
+def _type_name(low: Lowering, node: Node | None) -> str:
+    return re.split(r"::|\.", low.file.text(node).partition("<")[0])[-1][:100]
+
+
+def _creation(low: Lowering, node: Node) -> Form:
+    name = _type_name(low, _field(node, "type", "constructor")) + "[]" * bool(node.child_by_field_name("declarator"))
+    if node.child_by_field_name("placement") or any(one.type == "class_body" for one in node.named_children):
+        return _unknown(low, node)
+    return low.form(f.CALL, node, f"new {name}", NOTHING, *_arguments(low, node.child_by_field_name("arguments")))
+
+
+def _operation(low: Lowering, node: Node) -> Form:
+    operator = low.file.text(node.child_by_field_name("operator"))
+    operands = low.all(node.named_children)
+    if operator == "+" and len(operands) == 2:
+        first = operands[0].parts if operands[0].kind == f.JOIN else operands[:1]
+        return low.form(f.JOIN, node, "", *first, operands[1])
+    return low.form(f.OPERATION, node, operator, *operands)
+
+
+def _assignment(low: Lowering, node: Node) -> Form:
+    target, value = low.field(node, "left"), low.field(node, "right")
+    operator = low.file.text(node.child_by_field_name("operator"))
+    if operator not in ("", "="):
+        value = low.form(f.JOIN if operator == "+=" else f.OPERATION, node, "", target, value)
+    return low.form(f.SET, node, "", target, value)
+
+
+def _declaration(low: Lowering, node: Node) -> Form:
+    """Of C and C++."""
+    made: list[Form] = []
+    kind = _type_name(low, node.child_by_field_name("type"))
+    is_static = any(one.type == "storage_class_specifier" for one in node.named_children)
+    for declarator in node.children_by_field_name("declarator"):
+        name = low.form(f.NAME, declared(declarator), low.file.text(declared(declarator)))
+        shape = declarator.child_by_field_name("declarator") if declarator.type == "init_declarator" else declarator
+        size = shape.child_by_field_name("size") if shape and shape.type == "array_declarator" else None
+        is_array = size is not None and kind.endswith("char") and not re.search("[a-z]", low.file.text(size))
+        made.append(Form(f.DECLARE, f.ARRAY if is_array else f.STATIC if is_static else "", (name,)))
+        given = _field(declarator, "value", "parameters") or node.child_by_field_name("value")
+        if given and given.type == "parameter_list":  # `std::string copy(name);` reads as a function's declaration
+            value = low.form(f.CALL, node, kind, NOTHING, *(_name(low, one) for one in given.named_children))
+        elif given and given.type == "argument_list":
+            value = low.form(f.CALL, node, kind, NOTHING, *_arguments(low, given))
+        else:
+            value = low.of(given)
+        made += [low.form(f.SET, node, "", name, value)] * bool(given)
+    return Form(f.BLOCK, "", (low.field(node, "type"), *made))
+
+
+def _variable(low: Lowering, node: Node) -> Form:
+    """Of Java and JavaScript, where a pattern may name several."""
+    target, value = low.of(_field(node, "name", "left") or node), low.field(node, "value", "right")
+    names = [target] if target.kind == f.NAME else [one for one in target.walk() if one.kind == f.NAME]
+    made = [Form(f.DECLARE, "", (name,)) for name in names]
+    return Form(f.BLOCK, "", (*made, *(low.form(f.SET, node, "", name, value) for name in names[:20])))
+
+
+def _if(low: Lowering, node: Node) -> Form:
+    branches = (low.field(node, name) for name in ("condition", "consequence", "alternative"))
+    return low.form(f.IF, node, "", *branches)
+
+
+def _each(low: Lowering, node: Node) -> Form:
+    name = _field(node, "name", "left", "declarator")
+    item = low.form(f.SET, node, "", low.of(name and declared(name)), low.field(node, "value", "right"))
+    return low.form(f.MAYBE, node, "", item, low.field(node, "body"))
+
+
+def _loop(low: Lowering, node: Node) -> Form:
+    start, condition = low.field(node, "initializer", "init"), low.field(node, "condition")
+    rest = low.form(f.MAYBE, node, "", low.field(node, "body"), low.field(node, "update", "increment"))
+    return Form(f.BLOCK, "", (start, low.form(f.IF, node, "", condition, rest, NOTHING)))
+
+
+def _try(low: Lowering, node: Node) -> Form:
+    children = node.named_children
+    handlers = (low.field(one, "body") for one in children if one.type == "catch_clause")
+    final = low.block(one for one in children if one.type == "finally_clause")
+    resources = [one for holder in children if holder.type == "resource_specification" for one in holder.named_children]
+    closed = (low.field(one, "name") if one.child_by_field_name("name") else low.of(one) for one in resources)
+    body = Form(f.BLOCK, "", (*low.all(resources), low.field(node, "body")))
+    return low.form(f.TRY, node, "", body, Form(f.BLOCK, "", tuple(handlers)), Form(f.BLOCK, "", (final, *closed)))
+
+
+def _closure(low: Lowering, node: Node) -> Form:
+    declarations = (Form(f.DECLARE, "", (name,)) for name in low.parameters(node))
+    return low.form(f.CLOSURE, node, "", *declarations, low.field(node, "body"))
+
+
+def _holding(kind: str, text: str = "") -> Callable[[Lowering, Node], Form]:
+    return lambda low, node: low.form(kind, node, text, *low.all(node.named_children))
+
+
+_GROUPS: dict[str, Callable[[Lowering, Node], Form]] = {
+    "identifier qualified_identifier this shorthand_property_identifier shorthand_property_identifier_pattern": _name,
+    "number_literal number decimal_integer_literal null null_literal nullptr true false char_literal": _constant,
+    "string_literal string raw_string_literal": _text,
+    "template_string concatenated_string": _pieces,
+    "parenthesized_expression condition_clause cast_expression await_expression template_substitution": _inner,
+    "expression_statement subscript_argument_list else_clause pair spread_element array_creation_expression": _inner,
+    "field_expression member_expression field_access": _member,
+    "subscript_expression array_access": _item,
+    "call_expression method_invocation": _call,
+    "new_expression object_creation_expression": _creation,
+    "binary_expression unary_expression pointer_expression": _operation,
+    "assignment_expression augmented_assignment_expression": _assignment,
+    "declaration": _declaration,
+    "variable_declarator": _variable,
+    "resource": lambda low, node: _variable(low, node) if node.child_by_field_name("name") else NOTHING,
+    "if_statement conditional_expression ternary_expression": _if,
+    "enhanced_for_statement for_in_statement for_range_loop": _each,
+    "for_statement while_statement do_statement": _loop,
+    "try_statement try_with_resources_statement": _try,
+    "arrow_function function_expression lambda_expression": _closure,
+    "compound_statement block statement_block constructor_body finally_clause switch_statement": _holding(f.BLOCK),
+    "lexical_declaration variable_declaration local_variable_declaration export_statement": _holding(f.BLOCK),
+    "case_statement switch_case switch_default switch_block_statement_group switch_rule": _holding(f.MAYBE),
+    "array initializer_list array_initializer": _holding(f.LIST),
+    "return_statement": _holding(f.RETURN),
+    "throw_statement": _holding(f.EXIT),
+    "break_statement continue_statement goto_statement": _holding(f.JUMP),
+    "labeled_statement": _holding(f.LABEL),
+    "update_expression": _holding(f.OPERATION, "++"),
+    "delete_expression": lambda low, node: low.form(f.CALL, node, "delete", NOTHING, *low.all(node.named_children)),
+    "sizeof_expression import_declaration import_statement": lambda _low, _node: NOTHING,
+}
+_HANDLERS = {kind: handler for kinds, handler in _GROUPS.items() for kind in kinds.split()}
+_HANDLERS["field_declaration"] = lambda low, node: (_unknown if low.file.language.family == "java" else _declaration)(
+    low, node
+)

@@ -1,0 +1,1 @@
+"""What the rules share for code in other languages than Python."""
