@@ -48,7 +48,7 @@ class Useless:
 
 
 def main() -> None:
-    tokenizer = Tokenizer.from_file(hf_hub_download(TOKENIZER, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(TOKENIZER, "tokenizer.json")).compile()
     covered, sizes, ranks = [], [], {}
     for bug in saved_bugs("real"):
         root = bug.folder / "tree"

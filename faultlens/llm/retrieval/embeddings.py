@@ -35,9 +35,9 @@ class Encoder:
         folder = os.environ.get(FOLDER_VARIABLE)
         vocabulary, weights = (f"{folder}/{name}" if folder else hub.hf_hub_download(MODEL, name) for name in _FILES)
         self._identity = hashlib.sha256(Path(weights).read_bytes()).digest()
-        self._tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
-        self._tokenizer.no_padding()
+        tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
+        tokenizer.truncation, tokenizer.padding = tokenizers.Truncation(_MAX_TOKENS), None
+        self._tokenizer = tokenizer.compile()
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1  # the texts are too short to share out
         self._session = runtime.InferenceSession(weights, options)

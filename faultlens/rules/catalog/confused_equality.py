@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _UNUSED = "The result of this comparison is not used; `=` would assign"
 _LITERALS = ("number_literal", "number", "decimal_integer_literal", "char_literal", "character_literal", "string")
+_PLAIN = ("identifier", "binary_expression", "unary_expression")
 _KEYWORDS = ("true", "false", "null", "null_literal", "nullptr")
 
 
@@ -34,8 +35,10 @@ def check_foreign(file: "ForeignFile") -> Iterator[tuple[Span, str]]:
             inner = test.named_children[0] if test.named_child_count == 1 else test
             value = inner.child_by_field_name("right") if inner.type == "assignment_expression" else None
             is_plain = file.text(inner.child_by_field_name("operator")) in ("", "=")
-            if value and is_plain and value.type in (*_LITERALS, *_KEYWORDS):
-                yield file.span(inner), "This condition assigns a constant; `==` would compare"
+            is_an_idiom = node.type == "while_statement" or file.language.name == "C"
+            kinds = (*_LITERALS, *_KEYWORDS, *(() if is_an_idiom else _PLAIN))
+            if value and is_plain and value.type in kinds:
+                yield file.span(inner), "This condition assigns; `==` would compare"
 
 
 RULE = Rule(
@@ -43,9 +46,9 @@ RULE = Rule(
     severity="warning",
     summary="`==` stands where `=` is meant, or the reverse.",
     explanation="""
-        A comparison that is a whole statement does nothing. In C, C++, Java and JavaScript, a condition that assigns a
-        constant always comes out the same. In Python, tests and the blocks of `try` and `with` are left alone, since
-        they may compare in order to raise.
+        A comparison that is a whole statement does nothing. In C, C++, Java and JavaScript, a condition is reported if
+        it assigns a constant, and outside C an `if` also for a variable or an operation; double brackets say that it
+        is meant. In Python, tests and the blocks of `try` and `with` are left alone, as they may compare to raise.
     """,
     check=check,
     _check_foreign=check_foreign,

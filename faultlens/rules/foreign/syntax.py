@@ -7,18 +7,14 @@ from tree_sitter import Node
 
 from faultlens.engine.findings import Span
 from faultlens.engine.languages.parsing import ForeignFile, descendants
+from faultlens.rules.foreign.brackets import unclosed_mark
 
 _MAX_ERRORS = 4  # a file with more is in a dialect, or is a template
 _TEMPLATE = re.compile(r"\{%|<%|<\?php|@flow\b|\{\{ ?\w[\w.| ]*\}\}|\$\{\w+\}[^`]*\Z")
 _PREPROCESSED = re.compile(r'^\s*#\s*(?:if|include\s*(?:"|<(?!bits/|std|string|math|limits)[^>\n]*[./]))', re.M)
+_CUT_STATEMENT = re.compile(r"\s+(?!\s|if\b|else\b|for\b|while\b|[@*/#])[^/;]*[=.][^/;]*[\w)\]]")
 _DEFINED = re.compile(r"^\s*#\s*define\s+(\w+)", re.M)
 _LIKE_A_MACRO = re.compile(r"\b(?:[A-Z_][A-Z\d_]{2,}|__\w+|\w*(?:for_?each|va_arg|offsetof|_of|_entry)\w*|asm)\b")
-_TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|^[ \t]*\#(?:\\\n|[^\n])*|R"(\w*)\(.*?\)\1"|\"\"\".*?\"\"\"|\b\d[\w'.]*"""
-    r"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?P<open>/\*|["'])|(?P<bracket>[()\[\]{};])""",
-    re.M | re.S,
-)
-_PARTNERS = {")": "(", "]": "[", "}": "{"}
 
 
 def syntax_errors(file: ForeignFile) -> list[tuple[Span, str]]:
@@ -31,7 +27,7 @@ def syntax_errors(file: ForeignFile) -> list[tuple[Span, str]]:
     if family == "java" and ";" not in text:  # it is in some other language
         return []
     is_split = re.search(r"^\s*#\s*(?:if|el)", text, re.M)
-    if family != "javascript" and not is_split and (unclosed := _unclosed(file)):
+    if family != "javascript" and not is_split and (unclosed := unclosed_mark(text)):
         return [unclosed]
     if family == "c":
         errors = [one for one in errors if not _may_be_a_macro(file, one)]
@@ -55,6 +51,9 @@ def _described(file: ForeignFile, node: Node) -> tuple[Span, str]:
     token = next((one for one in descendants(node) if not one.child_count), node)
     if node.is_missing:
         return (line, column, line, column + 1), f"`{node.type}` is missing"
+    above = file.source.lines[line - 2].rstrip() if line > 1 else ""
+    if not file.source.lines[line - 1][: column - 1].strip() and _CUT_STATEMENT.fullmatch(above):
+        return (line - 1, len(above) + 1, line - 1, len(above) + 2), "`;` is missing"
     shown = file.text(token).partition("\n")[0][:30]
     return (line, column, line, column + max(len(shown), 1)), f"This is not valid {file.language.name}, from `{shown}`"
 
@@ -64,47 +63,11 @@ def _may_be_a_macro(file: ForeignFile, node: Node) -> bool:
     near = "\n".join(file.source.lines[max(line - 2, 0) : end_line])
     if not set(_DEFINED.findall(file.source.text)).isdisjoint(re.findall(r"\w+", near)):
         return True
+    if node.type == "identifier" and file.language.name == "C":  # old C may leave out `int`
+        return True
     if not _PREPROCESSED.search(file.source.text):
         return False
     # Any name may come from a header. Only an assignment or a `return` that ends its line with no `;` is sure.
     own = file.source.lines[min(line, len(file.source.lines)) - 1]
     is_cut = node.is_missing and node.type == ";" and not own[file.span(node)[1] - 1 :].strip()
     return not (is_cut and re.search(r"\breturn\b|\w = ", own)) or _LIKE_A_MACRO.search(near) is not None
-
-
-def _unclosed(file: ForeignFile) -> tuple[Span, str] | None:
-    """A quote, comment or round or square bracket that is left open. The grammar finds these lines too late."""
-    text = file.source.text
-    opened: list[re.Match[str]] = []
-
-    def at(token: re.Match[str], message: str) -> tuple[Span, str]:
-        line, column = text.count("\n", 0, token.start()) + 1, token.start() - text.rfind("\n", 0, token.start())
-        return (line, column, line, column + len(token[0])), f"`{token[0]}` {message}"
-
-    for token in _TOKEN.finditer(text):
-        if token["open"]:
-            return at(token, "is never closed")
-        mark = token["bracket"]
-        if mark in ("(", "[", "{"):
-            opened.append(token)
-        elif mark in _PARTNERS:
-            last = opened.pop() if opened else None
-            if last is None or (last[0] == "{" and mark != "}"):
-                return at(token, "closes nothing")
-            if last[0] != _PARTNERS[mark]:
-                return at(last, "is never closed")
-    return at(_left_open(text, opened[-1]), "is never closed") if opened else None
-
-
-def _left_open(text: str, last: re.Match[str]) -> re.Match[str]:
-    """Later braces close the inner blocks, so the outermost is the one left over. Indentation tells the true one."""
-    opened: list[tuple[re.Match[str], int]] = []
-    for token in _TOKEN.finditer(text) if last[0] == "{" else ():
-        if token["bracket"] in ("{", "}"):
-            before = text[text.rfind("\n", 0, token.start()) + 1 : token.start()].expandtabs(4)
-            depth = len(before) - len(before.lstrip())
-            if token[0] == "{":
-                opened.append((token, depth))
-            elif (inner := opened.pop())[1] > depth and not before.strip():
-                return inner[0]
-    return last
