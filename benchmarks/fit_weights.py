@@ -188,11 +188,27 @@ def like_imported(run):
     return replace(run, tests=tuple(replace(test, alone=(), place=None, passed_parts=()) for test in run.tests))
 
 
+def ablate() -> None:
+    """On the real bugs alone, which spares recording the others."""
+    real = [load(saved, 1.0) for saved in saved_bugs("real")]
+    fitter, projects = Fitter(real), sorted({bug.saved.project for bug in real})
+    held_out = {project: fitter.weights(project, list(fitter.names_by_kind)) for project in projects}
+    score("all evidence", real, held_out)
+    for dropped in filter(fitter.names_by_kind.get, fitter.names_by_kind):
+        kinds = [kind for kind in fitter.names_by_kind if kind != dropped]
+        score(f"without {dropped}", real, {project: fitter.weights(project, kinds) for project in projects})
+    for title, degrade in (("no passing test", only_failing), ("no second runs", like_imported)):
+        score(title, [load(bug.saved, 1.0, degrade=degrade) for bug in real], held_out)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", action="store_true", help="save the weights that are fitted on all projects")
-    parser.add_argument("--ablation", action="store_true", help="also leave out each kind of evidence")
+    parser.add_argument("--ablation", action="store_true", help="instead, leave out each kind of evidence in turn")
     args = parser.parse_args()
+    if args.ablation:
+        ablate()
+        return
     real = [load(saved, 1.0, with_changes=True) for saved in saved_bugs("real")]
     seeded = [load(saved, SEEDED_SHARE) for saved in saved_bugs("seeded")]
     fitter = Fitter(real + seeded)
@@ -204,16 +220,10 @@ def main() -> None:
     held_out = {project: fitter.weights(project) for project in projects}
     report_calibration(score("real bugs", real, held_out))
     report_calibration(score("seeded faults", seeded, held_out))
+    score("Ochiai, ties in source order", real, dict.fromkeys(projects, Unweighted()), formula="ochiai")
     for situation in SITUATIONS:
         score(situation, real, held_out, situation)
     score_pairs([load(saved, 0.0) for saved in saved_bugs("pairs")], held_out)
-    if args.ablation:
-        score("Ochiai, ties in source order", real, dict.fromkeys(projects, Unweighted()), formula="ochiai")
-        for title, degrade in (("no passing test", only_failing), ("no second runs", like_imported)):
-            score(title, [load(bug.saved, 1.0, degrade=degrade) for bug in real], held_out)
-        for dropped in filter(fitter.names_by_kind.get, fitter.names_by_kind):
-            kinds = [kind for kind in fitter.names_by_kind if kind != dropped]
-            score(f"without {dropped}", real, {project: fitter.weights(project, kinds) for project in projects})
 
 
 if __name__ == "__main__":

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult, check
+    from faultlens.api.document import document
     from faultlens.api.fix import fix
     from faultlens.api.generate import generate
     from faultlens.api.graph import CallGraph, Definition, Edge, Reference, call_graph
     from faultlens.api.localize import localize
+    from faultlens.api.review import Review, review, review_outcome
     from faultlens.engine.diagnoses import Diagnosis, ModelUsage, Step, StepValue
+    from faultlens.engine.documents import Component, Documentation, Entry
     from faultlens.engine.errors import FaultlensError
-    from faultlens.engine.findings import Finding, Fix, FlowStep
+    from faultlens.engine.findings import Finding, Fix, FlowStep, PanelView
     from faultlens.engine.repairs import Alternative, Change, FixResult, Generation, Round
     from faultlens.engine.suspects import Suspect, SuspectFile
     from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
@@ -28,9 +31,12 @@ __all__ = [
     "CallGraph",
     "Change",
     "CheckResult",
+    "Component",
     "Definition",
     "Diagnosis",
+    "Documentation",
     "Edge",
+    "Entry",
     "Example",
     "FailedTest",
     "FaultlensError",
@@ -43,10 +49,12 @@ __all__ = [
     "Localization",
     "Model",
     "ModelUsage",
+    "PanelView",
     "Problem",
     "Prompt",
     "Reference",
     "Reply",
+    "Review",
     "Rewrite",
     "Round",
     "Rule",
@@ -57,22 +65,28 @@ __all__ = [
     "SuspectFile",
     "call_graph",
     "check",
+    "document",
     "fix",
     "generate",
     "localize",
+    "review",
+    "review_outcome",
     "verify_rule",
 ]
 
 # Every command and worker process imports this package, so each name is loaded only when it is used.
 _HOMES = {
     "api.check": ("CheckResult", "check"),
+    "api.document": ("document",),
     "api.fix": ("fix",),
     "api.generate": ("generate",),
     "api.graph": ("CallGraph", "Definition", "Edge", "Reference", "call_graph"),
     "api.localize": ("localize",),
+    "api.review": ("Review", "review", "review_outcome"),
     "engine.diagnoses": ("Diagnosis", "ModelUsage", "Step", "StepValue"),
+    "engine.documents": ("Component", "Documentation", "Entry"),
     "engine.errors": ("FaultlensError",),
-    "engine.findings": ("Finding", "Fix", "FlowStep"),
+    "engine.findings": ("Finding", "Fix", "FlowStep", "PanelView"),
     "engine.repairs": ("Alternative", "Change", "FixResult", "Generation", "Round"),
     "engine.suspects": ("Suspect", "SuspectFile"),
     "llm.backend": ("Backend", "BackendError", "Prompt", "Reply"),

@@ -19,7 +19,7 @@ from faultlens.rules.registry import BUG_RULES, SYNTAX_ERROR, Registry, built_in
 from faultlens.rules.rule import Rule
 from faultlens.rules.suppression import canonical_name
 from faultlens.rules.survey import Plan, Survey
-from faultlens.rules.targets import find_targets, pattern_matcher
+from faultlens.rules.targets import Targets, as_paths, find_targets, pattern_matcher
 
 _Path = str | os.PathLike[str]
 
@@ -59,21 +59,12 @@ def check(
     `source` stands in for the content of the one file in `paths`, which then is neither read nor written.
     Raises FaultlensError if the check cannot start.
     """
-    named = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    named = as_paths(paths)
     _validate(named, source, dry_run, update_baseline)
-    registry = installed_rules()
     # A fix must not remove what an excluded file imports, so those are read too.
     targets = find_targets(named, is_virtual=source is not None, with_excluded=fix)
     project = targets.project
-    plan = Plan(
-        project=project,
-        registry=registry,
-        rules=chosen_rules(registry, project, select, ignore),
-        targets=targets.files,
-        context=targets.context,
-        foreign=targets.foreign,
-        ignored=ignored_by_file(registry, project, targets.files),
-    )
+    plan = plan_for(targets, select, ignore)
     file = _baseline_file(project, baseline, update_baseline)
     known = read_baseline(file) if file and (file.exists() or not update_baseline) else Counter()
 
@@ -101,9 +92,22 @@ def check(
         fixed=tuple(repairs.fixed),
         accepted=len(survey.findings) - len(remaining),
         warnings=(*targets.warnings, *survey.warnings, *repairs.warnings),
-        errors=(*registry.errors, *survey.errors, *repairs.errors),
+        errors=(*plan.registry.errors, *survey.errors, *repairs.errors),
         _rules=tuple(plan.rules),
         _changes=repairs.changes,
+    )
+
+
+def plan_for(targets: Targets, select: Iterable[str] | None, ignore: Iterable[str]) -> Plan:
+    project, registry = targets.project, installed_rules()
+    return Plan(
+        project=project,
+        registry=registry,
+        rules=chosen_rules(registry, project, select, ignore),
+        targets=targets.files,
+        context=targets.context,
+        foreign=targets.foreign,
+        ignored=ignored_by_file(registry, project, targets.files),
     )
 
 
@@ -138,8 +142,6 @@ def _is_listed(name: str, spellings: Iterable[str]) -> bool:
 
 
 def _validate(paths: list[Path], source: bytes | None, dry_run: bool, update_baseline: bool) -> None:
-    if not paths:
-        raise FaultlensError("No path was given.", "Name at least one file or folder.")
     if source is not None and (len(paths) > 1 or not isinstance(source, bytes)):
         raise FaultlensError("`source` must be the bytes of one file.", "Give one path, and encode the text.")
     if source is not None and len(source) > MAX_SOURCE_BYTES:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultlens.api.fix_targets import Scope, choose_findings, find_scope
+from faultlens.api.fix_targets import Scope, choose_findings, find_scope, read_findings
 from faultlens.api.models import connect
 from faultlens.api.testing import StrPath, make_supervisor, quietly
 from faultlens.engine.changes import find_changes
 from faultlens.engine.edits import write_source
 from faultlens.engine.errors import FaultlensError
+from faultlens.engine.findings import LOGIC_BUG
 from faultlens.engine.repairs import FixResult, Status, StopReason
 from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.suspects import Suspect
@@ -84,7 +85,7 @@ def fix(
     """Find a patch that makes the failing tests pass or, where none fails, one that removes findings.
 
     Only `apply` writes to the project. `budget` is the seconds to spend on candidates, `findings` a file from
-    `check --format json`, and `report` the text of a bug report. A `model` is asked for what remains.
+    `check` or `review`, and `report` the text of a bug report. A `model` is asked for what remains.
     Raises FaultlensError if it cannot do its job.
     """
     return repair(Request(**locals()), quietly)
@@ -116,6 +117,7 @@ def repair(request: Request, progress: Progress) -> FixResult:
             result = replace(result, warnings=(*result.warnings, caution))
         if request.apply and work.changes:
             result = _applied(result, trace)
+            result = helper.tell_the_panel(result, work) if helper else result
         trace.note("loop", "stop", status=result.status, stop_reason=reason, attempts=result.attempts)
         return result
 
@@ -152,6 +154,11 @@ def _prepare(
         return work, of_tests
     if helper and run is None and request.findings is None:
         of_findings = helper.with_opinions(of_findings, work)
+    if request.findings and (listed := [one for one in read_findings(Path(request.findings)) if one.rule == LOGIC_BUG]):
+        if helper:
+            of_findings = helper.with_the_panels(of_findings, listed)
+        else:
+            scope.warnings.append(f"{len(listed)} of the findings are a model's, and only --model can mend them.")
     found = [{"rule": one.rule, "path": one.path, "line": one.line} for one in of_findings.remaining(work)]
     trace.note("detect", "check", findings=len(found), targets=found)
     return work, of_findings

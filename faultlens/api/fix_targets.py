@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from faultlens.api.check import chosen_rules, ignored_by_file
 from faultlens.api.testing import StrPath
 from faultlens.engine.errors import FaultlensError
-from faultlens.engine.findings import Finding
+from faultlens.engine.findings import LOGIC_BUG, Finding
 from faultlens.engine.languages.language import language_of
 from faultlens.engine.project import Project, find_project, is_test_name
 from faultlens.repair.linting import Linter
@@ -31,6 +32,17 @@ class Scope:
     is_one_file: bool
     has_tests: bool
     warnings: list[str]
+
+
+class Listed(NamedTuple):
+    """An entry of a file of findings."""
+
+    rule: str
+    path: str
+    line: int
+    message: str
+    source_line: str
+    review_id: str | None
 
 
 def find_scope(path: Path, pytest_args: Sequence[str], *, run_tests: bool) -> Scope:
@@ -81,7 +93,7 @@ def choose_findings(
         baseline = scope.project.settings.baseline
         accepted = read_baseline(scope.project.root / baseline) if baseline else Counter()
         return lambda findings: [one for one in new_findings(findings, accepted) if one.path in first.originals]
-    listed = _read_findings(Path(file))
+    listed = {(one.rule, one.path, one.line) for one in read_findings(Path(file)) if one.rule != LOGIC_BUG}
     present = [finding for finding in linter.findings(first) if finding.path in first.originals]
     named = [finding for finding in present if (finding.rule, finding.path, finding.line) in listed]
     if missing := sorted(listed - {(finding.rule, finding.path, finding.line) for finding in named}):
@@ -95,11 +107,21 @@ def choose_findings(
     return lambda findings: [one for one in findings if (one.rule, one.path) in kinds and identity(one) not in others]
 
 
-def _read_findings(file: Path) -> set[tuple[str, str, int]]:
-    advice = "Give a file that `faultlens check --format json` wrote."
+def read_findings(file: Path) -> list[Listed]:
+    advice = "Give a file that `faultlens check` or `review` wrote with --format json."
     try:
         entries = json.loads(file.read_bytes())["findings"]
-        return {(str(entry["rule"]), str(entry["path"]), int(entry["line"])) for entry in entries}
+        return [
+            Listed(
+                str(entry["rule"]),
+                str(entry["path"]),
+                int(entry["line"]),
+                str(entry.get("message", "")),
+                str(entry.get("source_line", "")),
+                str(entry["review"]["id"]) if "review" in entry else None,
+            )
+            for entry in entries
+        ]
     except OSError as error:
         raise FaultlensError(f"Cannot read {file}: {error.strerror}.", advice) from None
     except (ValueError, KeyError, TypeError, RecursionError, OverflowError):

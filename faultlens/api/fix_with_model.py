@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
-from faultlens.api.fix_targets import Scope
+from faultlens.api.fix_targets import Listed, Scope
 from faultlens.api.models import Connection
 from faultlens.engine.discovery import discover
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.findings import LOGIC_BUG, Finding
 from faultlens.engine.repairs import FixResult
 from faultlens.engine.trace import Trace
 from faultlens.execution.confinement import Confinement
@@ -18,6 +20,7 @@ from faultlens.repair.for_findings import Findings
 from faultlens.repair.loop import Work
 from faultlens.repair.proposals import Proposer
 from faultlens.repair.proposers.model import ModelPatches
+from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.reproduction import Reproduction, reproduce
 from faultlens.repair.versions import first_version
 
@@ -40,6 +43,7 @@ class ModelHelp:
             show=show,
         )
         self._reproduction: Reproduction | None = None
+        self._of_the_panel: dict[Finding, str] = {}  # with their ids
 
     def reproduce(self, confinement: Confinement, baseline: Run | None) -> Run | None:
         """The run with a new test that fails, if the model can write one."""
@@ -63,6 +67,28 @@ class ModelHelp:
             one for path in work.version.originals for one in find_logic_bugs(self._client, self._code, path, known)
         ]
         return replace(goal, opinions=bugs)
+
+    def with_the_panels(self, goal: Findings, listed: list[Listed]) -> Findings:
+        for one in listed:
+            lines = self._code.lines(one.path) if one.path in self._scope.editable else []
+            if [one.source_line] == lines[one.line - 1 : one.line] and one.review_id:
+                self._of_the_panel[opinion(self._code, LOGIC_BUG, one.path, one.line, one.message)] = one.review_id
+            else:
+                self._client.warn(f"{one.path}:{one.line} is left out: it has changed, or fix may not edit its file.")
+        return replace(goal, opinions=list(self._of_the_panel))
+
+    def tell_the_panel(self, result: FixResult, work: Work) -> FixResult:
+        """A finding counts as real once its patch has passed the tests and the user has applied it."""
+        mended = [name for one, name in self._of_the_panel.items() if identity(one) in work.version.settled]
+        if mended and result.applied and result.passed:
+            from faultlens.api.review import review_outcome
+
+            try:
+                said = review_outcome(result.root, accept=mended)
+            except FaultlensError as error:
+                said = (f"The panel has not learnt of this fix. {error.cause}",)
+            return replace(result, warnings=(*result.warnings, *said))
+        return result
 
     def added_to(self, result: FixResult) -> FixResult:
         if test := self._reproduction:

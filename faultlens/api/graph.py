@@ -75,18 +75,24 @@ def call_graph(path: str | os.PathLike[str] = ".", *, backend: str = "builtin", 
         raise FaultlensError(f"There is no call graph backend named {backend!r}.", suggestion(str(backend), _BACKENDS))
     if backend == "pyan" and not guesses:
         raise FaultlensError("All of pyan3's edges are guesses.", "Keep the guesses, or use the built-in call graph.")
-    return graph_of(find_project(path), backend, guesses)
-
-
-def graph_of(project: Project, backend: str = "builtin", guesses: bool = True) -> CallGraph:
+    project = find_project(path)
     found = discover(project)
-    products = [FLOW] * (backend == "builtin") + [MENTIONS] * bool(found.foreign)
-    index, foreign = load_index(project, also=products, paths=found.files), ForeignCode(project.root, found.foreign)
-    if not index.modules and not found.foreign:
+    if not found.files and not found.foreign:
         raise FaultlensError(
             f"There are no source files in {project.root}.",
             "Go to the project's folder, or check .gitignore and `exclude` in [tool.faultlens].",
         )
+    graph = graph_of(project, found.files, found.foreign, backend, guesses)
+    graph.warnings = (*found.skipped, *graph.warnings)
+    return graph
+
+
+def graph_of(
+    project: Project, files: Sequence[str], others: Sequence[str], backend: str = "builtin", guesses: bool = True
+) -> CallGraph:
+    """`files` are in Python, and `others` are not."""
+    products = [FLOW] * (backend == "builtin") + [MENTIONS] * bool(others)
+    index, foreign = load_index(project, also=products, paths=files), ForeignCode(project.root, others)
     if backend == "pyan":
         from faultlens.engine.calls.pyan import pyan_edges
 
@@ -95,7 +101,7 @@ def graph_of(project: Project, backend: str = "builtin", guesses: bool = True) -
         edges, notes = call_edges(index), []
     if foreign.files:
         edges = sorted([*edges, *foreign.edges(), *Crossings(index, index.product(MENTIONS), foreign).edges()])
-    warnings = [*found.skipped, *index.warnings, *foreign.warnings, *notes]
+    warnings = [*index.warnings, *foreign.warnings, *notes]
     return CallGraph(index, foreign, [edge for edge in edges if guesses or not edge.guessed], warnings)
 
 

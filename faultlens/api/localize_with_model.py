@@ -28,7 +28,7 @@ def with_diagnoses(
     run: Run | None,
     supervisor: Supervisor | None,
 ) -> Investigation:
-    result, code = found.result, Code(project)
+    result, code = found.result, Code(project, with_notes=client.options.reply_cache)
     tests = {test.id: test for test in run.failing} if run else {}
 
     def ask_about(group: Group) -> Diagnosis | None:

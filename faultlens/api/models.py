@@ -1,5 +1,6 @@
 """Gets a model ready before any work is done, so that a missing key or SDK costs no test run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ from faultlens.llm.options import AnyModel, Model
 if TYPE_CHECKING:
     from faultlens.llm.client import Client
     from faultlens.llm.retrieval.retriever import Retriever
+
+_MANY_CALLS = 12
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,11 @@ def connect(model: AnyModel | None) -> Connection | None:
 
     options = model if isinstance(model, Model) else Model(model)
     return Connection(options, load_backend(options), Retriever(options))
+
+
+def announcement(client: "Client", calls: int, announce: Callable[[str], None]) -> None:
+    """Before a large job."""
+    most = client.options.max_calls
+    if calls > min(_MANY_CALLS, most):
+        limit = f" --max-calls stops it at {most:,}, and a later run goes on from there." * (calls > most)
+        announce(f"This takes {calls:,} calls to {client.line.name}, less those that are in the reply cache.{limit}")

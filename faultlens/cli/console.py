@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from faultlens.engine.errors import FaultlensError
+from faultlens.engine.languages.language import language_of
 from faultlens.engine.saving import save_atomically
 from faultlens.reports.text import printable_lines
 
@@ -27,6 +28,8 @@ def wants_colour(output: Path | None) -> bool:
 
 def check_destination(output: Path | None) -> None:
     """Fail before the work is done, not after it."""
+    if output is not None and (output.suffix == ".py" or language_of(output.name)):
+        raise FaultlensError(f"The report would overwrite source code, {output}.", "Choose another --output.")
     if output is not None and not output.parent.is_dir():
         raise FaultlensError(f"The folder {output.parent} does not exist.", "Create it, or choose another --output.")
 
@@ -36,3 +39,12 @@ def deliver(report: str, output: Path | None) -> None:
         sys.stdout.write(report)
     else:
         save_atomically(output, report.encode("utf-8", "backslashreplace"))
+
+
+def deliver_bytes(data: bytes, output: Path | None) -> None:
+    if output is not None:
+        save_atomically(output, data)
+    elif sys.stdout.isatty():
+        sys.stdout.write(printable_lines(data.decode(errors="replace").replace("\r\n", "\n")))
+    else:
+        sys.stdout.buffer.write(data)

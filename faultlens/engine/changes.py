@@ -9,6 +9,7 @@ from pathlib import Path
 
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.git import run_git
+from faultlens.engine.languages.language import languages
 
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
@@ -21,16 +22,17 @@ class Changes:
     new_files: frozenset[str] = frozenset()
 
 
-def find_changes(root: Path, since: str | None) -> Changes:
+def find_changes(root: Path, since: str | None, *, every_language: bool = False) -> Changes:
     """Empty outside a repository, unless `since` asks for one."""
     if since is None and not any((folder / ".git").exists() for folder in (root, *root.parents)):
         return Changes()
     base = "HEAD" if since is None else _branch_point(root, since)
     options = ("-U0", "--inter-hunk-context=0", "--relative", "-M", "--ignore-space-at-eol", "--dst-prefix=b/")
-    diff = run_git(root, "diff", *options, base, "--", "*.py")
+    files = [f"*{suffix}" for suffix in (".py", *(languages() if every_language else ()))]
+    diff = run_git(root, "diff", *options, base, "--", *files)
     if diff is None:  # no git, or no commit yet
         return Changes(since)
-    untracked = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", "--", "*.py") or b""
+    untracked = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", "--", *files) or b""
     return Changes(since, *_parse(diff), frozenset(os.fsdecode(name) for name in untracked.split(b"\0") if name))
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+LOGIC_BUG = "logic-bug"  # the rule of a model's findings
+
 Severity = Literal["error", "warning", "info"]
 Span = tuple[int, int, int, int]  # line, column, end line, end column: from 1, in characters, the end exclusive
 
@@ -26,6 +28,17 @@ class FlowStep:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PanelView:
+    """What the reviewers of `review` say about a finding."""
+
+    id: str
+    kind: str
+    reviewers: tuple[str, ...]  # those who saw it
+    consensus: bool  # more than one did
+    score: float  # their weights times their confidences, as a share of the weight of all who answered
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     rule: str
     path: str  # relative to the project's root, with `/`
@@ -38,3 +51,4 @@ class Finding:
     fix: Fix | None = None
     flow: tuple[FlowStep, ...] = ()
     source_line: str = ""  # the text of `line`, with secrets masked
+    review: PanelView | None = None

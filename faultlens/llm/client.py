@@ -8,7 +8,7 @@ from faultlens.engine.credentials import masked_source
 from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.trace import Trace
 from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
-from faultlens.llm.line import Line
+from faultlens.llm.line import Line, Spent
 from faultlens.llm.options import LEAST_CONTEXT_TOKENS, Model
 from faultlens.llm.prompting import as_material, clipped, fill
 from faultlens.llm.replies import InvalidReply, Shape, parse_reply, strict_schema
@@ -27,6 +27,7 @@ class Question(Generic[Shape]):
     context: Callable[[int], str]  # the material, in at most so many tokens
     request: str  # our instructions
     news: str = ""  # more material: look-ups, examples, and what became of earlier answers
+    language: str = "Python"
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,19 @@ class Answer(Generic[Shape]):
 
 
 class Client:
-    def __init__(self, backend: Backend | None, options: Model, trace: Trace) -> None:
+    def __init__(
+        self, backend: Backend | None, options: Model, trace: Trace, *, turns: Turns | None = None, patience: int = 1
+    ) -> None:
+        """Clients that work together share `turns`. The model is given up after `patience` failed calls in a row."""
         self.options = options
         self.trace = trace
         self.warnings: list[str] = []
-        self.turns = Turns(options.concurrency)
+        self.turns = turns or Turns(options.concurrency)
         self.line = Line(backend, options, trace, self.turns)
         self.is_available = True
         own = getattr(backend, "uncertainty_threshold", _DEFAULT_THRESHOLD)
         self.threshold: float = own if options.uncertainty_threshold is None else options.uncertainty_threshold
+        self._patience, self._failures = patience, 0
         self._tokens = options.context_tokens
         self._reply_tokens = options.reply_tokens
 
@@ -84,6 +89,7 @@ class Client:
                 reply = self.line.send(self._prompt(question, request, sample), question.purpose)
                 if reply and reply.stop == "refused":
                     raise BackendError(f"it refused to give {question.purpose}")
+                self._failures = 0
                 return reply
             except BackendError as error:
                 if error.kind == "too-long" and tokens > LEAST_CONTEXT_TOKENS:
@@ -93,6 +99,10 @@ class Client:
                         "A prompt was too long for the model, so less was sent. "
                         "--context-tokens and --reply-tokens together must fit its window."
                     )
+                elif self._failures + 1 < self._patience and not isinstance(error, Spent):
+                    self._failures += 1
+                    self.warn(f"The model {self.line.name} did not give {question.purpose}: {error}.")
+                    return None
                 elif self.is_available:
                     self.is_available = False
                     self.warn(f"The model {self.line.name} is not asked any further: {error}.")
@@ -103,7 +113,7 @@ class Client:
         room = int(_CONTEXT_SHARE * self._room)
         news = clipped(_sendable(question.news), self.room_for_news)
         return Prompt(
-            system=fill("system"),
+            system=fill("system", language=question.language),
             context=as_material(clipped(_sendable(question.context(room)), room)),
             request=(f"{as_material(news)}\n\n" if news else "") + _sendable(request),
             schema=strict_schema(question.shape, self._reply_tokens),

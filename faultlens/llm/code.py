@@ -1,22 +1,26 @@
-"""The project as the model may see it: its Python files alone, with secrets masked."""
+"""The project as the model may see it: its source files alone, with secrets masked."""
 
 import ast
+import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from faultlens.engine.calls.graph import FLOW, Edge, call_edges
 from faultlens.engine.credentials import masked_source
+from faultlens.engine.discovery import discover
 from faultlens.engine.index.definitions import dotted
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Symbol
-from faultlens.engine.outline import Outline, Statement, build_outline
+from faultlens.engine.languages.language import language_of
+from faultlens.engine.outline import Outline, Statement, build_outline, outline_of
 from faultlens.engine.project import Project
 from faultlens.engine.sources import Source, UnusableSource, decode_source, parse, read_bytes
+from faultlens.llm.notes import load_notes
 
 _MAX_CALL_PATH = 8
 
@@ -28,28 +32,52 @@ class Span(NamedTuple):
 
 
 class Code:
-    """`overlay` gives contents that stand in for those on disk."""
+    """`overlay` gives contents that stand in for those on disk, and `paths` the files, if not those of discovery."""
 
-    def __init__(self, project: Project, overlay: Mapping[str, bytes] | None = None) -> None:
+    def __init__(
+        self,
+        project: Project,
+        overlay: Mapping[str, bytes] | None = None,
+        *,
+        paths: Sequence[str] | None = None,
+        with_notes: bool = False,
+    ) -> None:
         self.project = project
         self._overlay = overlay or {}
+        self._given = paths
+        self._with_notes = with_notes
+        self._notes: dict[str, dict[int, str]] = {}
         self._lines: dict[str, list[str]] = {}
         self._parsed: dict[str, tuple[ast.Module, Outline]] = {}
 
     @cached_property
     def index(self) -> Index:
-        return load_index(self.project, also=[FLOW], overlay=self._overlay)
+        python = sorted(path for path in self._paths if not language_of(path))
+        return load_index(self.project, also=[FLOW], paths=python, overlay=self._overlay)
+
+    @cached_property
+    def _paths(self) -> frozenset[str]:
+        if self._given is not None:
+            return frozenset(self._given)
+        found = discover(self.project)
+        return frozenset([*found.files, *found.foreign, *self._overlay])
 
     @cached_property
     def source_paths(self) -> frozenset[str]:
-        return frozenset(self.project.source_files(self.index.modules))
+        return frozenset(self.project.source_files(self._paths))
 
     def lines(self, path: str) -> list[str]:
-        """Empty for anything but a readable Python file that really lies inside the project."""
+        """Empty for anything but a readable source file that really lies inside the project."""
         if path not in self._lines:
             source = self._source(path)
             self._lines[path] = masked_source(source.text).removesuffix("\n").split("\n") if source else []
         return self._lines[path]
+
+    def notes(self, path: str) -> dict[int, str]:
+        """What `document` has said about the file as it is now, by line."""
+        if path not in self._notes:
+            self._notes[path] = load_notes("documentation", self.lines(path)) if self._with_notes else {}
+        return self._notes[path]
 
     def outline(self, path: str) -> Outline:
         return self._parse(path)[1]
@@ -140,7 +168,7 @@ class Code:
 
     def _source(self, path: str) -> Source | None:
         root = self.project.root
-        if path not in self.index.modules or not Path(os.path.realpath(root / path)).is_relative_to(root):
+        if path not in self._paths or not Path(os.path.realpath(root / path)).is_relative_to(root):
             return None
         if not os.path.realpath(root / path).endswith(Path(path).suffix):  # a link to, say, `.env`
             return None
@@ -151,9 +179,10 @@ class Code:
 
     def _parse(self, path: str) -> tuple[ast.Module, Outline]:
         if path not in self._parsed:
-            try:
-                tree = parse(source) if (source := self._source(path)) else ast.Module([], [])
-            except (SyntaxError, UnusableSource):
-                tree = ast.Module([], [])
-            self._parsed[path] = tree, build_outline(path, tree)
+            self._parsed[path] = ast.Module([], []), Outline()
+            with contextlib.suppress(SyntaxError, UnusableSource):
+                if (source := self._source(path)) and language_of(path):
+                    self._parsed[path] = ast.Module([], []), outline_of(source)
+                elif source:
+                    self._parsed[path] = (tree := parse(source)), build_outline(path, tree)
         return self._parsed[path]

@@ -21,6 +21,10 @@ _PAUSES = (0.5, 2.0)  # before each retry
 _LONGEST_PAUSE = 20.0
 
 
+class Spent(BackendError):
+    """A budget is used up."""
+
+
 class Line:
     def __init__(self, backend: Backend | None, options: Model, trace: Trace, turns: Turns) -> None:
         named = backend or options.backend
@@ -88,9 +92,9 @@ class Line:
         estimate = count_tokens(prompt.system + prompt.context + prompt.request)
         needed, seconds = estimate + prompt.max_tokens, options.max_seconds - self._seconds
         if counts["calls"] >= options.max_calls:
-            raise BackendError(f"its {options.max_calls:,} calls are spent; --max-calls allows more")
+            raise Spent(f"its {options.max_calls:,} calls are spent; --max-calls allows more")
         if counts["input_tokens"] + counts["output_tokens"] + self._reserved + needed > options.max_tokens:
-            raise BackendError(f"another call could pass {options.max_tokens:,} tokens; --max-tokens allows more")
+            raise Spent(f"another call could pass {options.max_tokens:,} tokens; --max-tokens allows more")
         if seconds <= 0:
             raise self._out_of_time()
         counts["calls"] += 1
@@ -131,7 +135,7 @@ class Line:
         return outcome[0]
 
     def _out_of_time(self) -> BackendError:
-        return BackendError(f"its {self._options.max_seconds:g} seconds are spent; --max-model-seconds allows more")
+        return Spent(f"its {self._options.max_seconds:g} seconds are spent; --max-model-seconds allows more")
 
     def _note(self, action: str, prompt: Prompt, purpose: str, error: str | None = None, **outcome: object) -> None:
         if self._trace.is_kept:

@@ -4,7 +4,9 @@ import ast
 from collections.abc import Iterable
 
 from faultlens.engine.index.symbols import Symbol
+from faultlens.engine.languages.language import language_of
 from faultlens.llm.code import Code, Span
+from faultlens.llm.notes import ABOUT_THE_FILE
 from faultlens.llm.prompting import CHARACTERS_PER_TOKEN
 
 _MAX_LINE = 400
@@ -23,7 +25,7 @@ class Listing:
         source, present = self._code.lines(path), self.lines.get(path, set())
         new = {number for number in numbers if 0 < number <= len(source)} - present
         cost = sum(len(self._row(path, number)) + 1 + _GAP * (number - 1 not in new) for number in new)
-        cost += 0 if present else len(path) + _HEADING
+        cost += 0 if present else len(path) + _HEADING + len(self._comment(path, ABOUT_THE_FILE))
         if new and cost <= self._room:
             self._room -= cost
             self.lines[path] = present | new
@@ -49,6 +51,9 @@ class Listing:
         last = symbol.end_line if is_short else symbol.line + _LINES_OF_A_SUMMARY
         return self.add(symbol.path, [*self._headers(symbol.path, symbol.line), *range(symbol.line, last + 1)])
 
+    def add_headers(self, path: str, line: int) -> None:
+        self.add(path, self._headers(path, line))
+
     def add_imports(self, path: str, longest: int) -> None:
         statements = (one for one in self._code.outline(path).statements if one.function is None)
         imports = [one for one in statements if isinstance(one.node, ast.Import | ast.ImportFrom)]
@@ -57,7 +62,7 @@ class Listing:
     def text(self) -> str:
         rows: list[str] = []
         for path, numbers in self.lines.items():
-            rows.append(f"### {path}")
+            rows.append(f"### {path}\n{self._comment(path, ABOUT_THE_FILE)}".rstrip("\n"))
             source, previous = self._code.lines(path), 0
             for number in sorted(numbers):
                 rows += ["…"] * any(line.strip() for line in source[previous : number - 1])
@@ -76,4 +81,11 @@ class Listing:
 
     def _row(self, path: str, number: int) -> str:
         text = self._code.lines(path)[number - 1]
-        return f"{number}| {text if len(text) <= _MAX_LINE else text[:_MAX_LINE] + '…'}"
+        return f"{self._comment(path, number)}{number}| {text if len(text) <= _MAX_LINE else text[:_MAX_LINE] + '…'}"
+
+    def _comment(self, path: str, number: int) -> str:
+        """Documentation stands on a row with no number, so that the lines keep theirs."""
+        if (note := self._code.notes(path).get(number)) is None:
+            return ""
+        language = language_of(path)
+        return f"{language.comment if language else '#'} Note, not in the file: {note}\n"

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from faultlens.engine.credentials import masked_source
-from faultlens.engine.findings import Finding
+from faultlens.engine.findings import LOGIC_BUG, Finding
 from faultlens.llm.client import Client, Question
-from faultlens.llm.code import Code
+from faultlens.llm.code import Code, Span
 from faultlens.llm.listing import Listing
-from faultlens.llm.prompting import clipped, count_tokens, fill
+from faultlens.llm.prompting import as_prose, clipped, count_tokens, fill
 from faultlens.llm.replies import LogicBug, LogicBugs
 
-LOGIC_BUG, REPORTED_BUG = "logic-bug", "reported-bug"
+REPORTED_BUG = "reported-bug"
 _LEAST_CONFIDENCE = 0.5
 _MAX_PARTS = 8
 
@@ -22,7 +21,7 @@ def find_logic_bugs(client: Client, code: Code, path: str, known: Sequence[Findi
     for _ in range(_MAX_PARTS):
         bugs, start = _review_from(client, code, path, start, known)
         for bug in bugs:
-            if bug.confidence >= _LEAST_CONFIDENCE and (line := _quoted_line(bug, lines)):
+            if bug.confidence >= _LEAST_CONFIDENCE and (line := quoted_line(bug, lines, Span(path, 1, len(lines)))):
                 found.setdefault(line, opinion(code, LOGIC_BUG, path, line, f"The model says: {bug.message}"))
         if start > len(lines):
             break
@@ -43,7 +42,7 @@ def opinion(code: Code, rule: str, path: str, line: int, message: str) -> Findin
         end_line=line,
         end_column=len(text) + 1,
         severity="warning",
-        message=" ".join(masked_source(message).split()),
+        message=as_prose(message),
         source_line=text,
     )
 
@@ -68,8 +67,8 @@ def _review_from(
     return answer.value.bugs if answer else [], statement.unit.line if statement and is_cut else max(end, start) + 1
 
 
-def _quoted_line(bug: LogicBug, lines: list[str]) -> int | None:
+def quoted_line(bug: LogicBug, lines: list[str], within: Span) -> int | None:
     """Models miscount lines, so the quotation decides. A bug whose code is nowhere is made up."""
     quoted = bug.code.strip().partition("\n")[0].removeprefix(f"{bug.line}|").strip()
-    matching = [number for number, text in enumerate(lines, 1) if quoted and quoted in text]
+    matching = [n for n in range(within.line, within.end_line + 1) if quoted and quoted in lines[n - 1]]
     return bug.line if bug.line in matching else matching[0] if len(matching) == 1 else None

@@ -35,6 +35,7 @@ class Model:
     retrieval: Retrieval = "bm25"
     uncertainty_threshold: float | None = None
     needs_sandbox: bool = True
+    capability: float = 1.0  # beside the other models of a review
 
     def __post_init__(self) -> None:
         if not isinstance(self.backend, str) and not all(hasattr(self.backend, one) for one in ("name", "complete")):
@@ -47,6 +48,8 @@ class Model:
                 raise FaultlensError(f"--{name.replace('_', '-')} is {value}.", f"Give a whole number from {least}.")
         if not 0 < self.max_seconds < math.inf:
             raise FaultlensError(f"--max-model-seconds is {self.max_seconds}.", "Give a number of seconds above 0.")
+        if not 0 < self.capability < math.inf:
+            raise FaultlensError(f"A model's capability is {self.capability}.", "Give a number above 0.")
         if self.uncertainty_threshold is not None and not 0 <= self.uncertainty_threshold <= 1:
             raise FaultlensError(f"--uncertainty-threshold is {self.uncertainty_threshold}.", "Give one from 0 to 1.")
         for choice, kind in ((self.debug_mode, DebugMode), (self.retrieval, Retrieval)):

@@ -10,6 +10,7 @@ from faultlens.engine.credentials import masked_source
 from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
 from faultlens.engine.secrets import MASK
 from faultlens.engine.sources import Source, UnusableSource, parse
+from faultlens.llm.prompting import as_prose
 from faultlens.llm.replies import InvalidReply, Patch, Replacement
 from faultlens.llm.uncertainty import Candidate
 
@@ -39,7 +40,7 @@ def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Candid
             raise InvalidReply(f"{replacement.path!r} is not a source file that may be edited")
         if (edit := _located(replacement, source)) not in by_file.setdefault(source, []):
             by_file[source].append(edit)
-    title = " ".join(masked_source(patch.explanation).split()) or "An edit by the model"
+    title = as_prose(patch.explanation) or "An edit by the model"
     candidate = _candidate(title, [(source, tuple(edits)) for source, edits in by_file.items()])
     for old, new in candidate.change.files:
         if (kept := _doctests(new)) is not None and not (_doctests(old) or set()) <= kept:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import jinja2
 
+from faultlens.engine.credentials import masked_source
+
 # Tokenizers differ. Code takes about 3.5 characters a token in most, so this errs on the safe side.
 CHARACTERS_PER_TOKEN = 3
 _MATERIAL_TAG = re.compile(r"<(?=/?material>)", re.IGNORECASE)
@@ -18,6 +20,11 @@ def fill(template: str, **values: object) -> str:
 def as_material(text: str) -> str:
     """Set apart from the instructions, in such a way that the text cannot close the bracket itself."""
     return f"<material>\n{_MATERIAL_TAG.sub('&lt;', text)}\n</material>"
+
+
+def as_prose(text: str) -> str:
+    """A model's words on one line, with secrets masked."""
+    return " ".join(masked_source(text).split())
 
 
 def count_tokens(text: str) -> int:

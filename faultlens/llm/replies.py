@@ -92,6 +92,43 @@ class LogicBugs(BaseModel):
     bugs: Annotated[list[LogicBug], *_at_most(8, "maxItems")]
 
 
+class Remark(LogicBug):
+    kind: Literal["syntax", "logic", "control-flow", "state", "security", "design"]
+    severity: Literal["error", "warning", "info"]
+
+
+class Remarks(BaseModel):
+    findings: Annotated[list[Remark], *_at_most(8, "maxItems")]
+
+
+class FunctionNotes(BaseModel):
+    name: _Name
+    summary: _Sentence
+    precondition: _Sentence = ""
+    postcondition: _Sentence = ""
+
+
+class LineNote(BaseModel):
+    line: int
+    note: _Sentence
+
+
+class WindowNotes(BaseModel):
+    functions: Annotated[list[FunctionNotes], *_at_most(20, "maxItems")]
+    lines: Annotated[list[LineNote], *_at_most(8, "maxItems")] = []
+
+
+class ComponentNotes(BaseModel):
+    responsibility: _Sentence
+    state: _Sentence = ""
+
+
+class ArchitectureNotes(BaseModel):
+    overview: _Paragraph
+    data_flow: _Paragraph = ""
+    invariants: Annotated[list[_Sentence], *_at_most(5, "maxItems")] = []
+
+
 class Opinion(BaseModel):
     reason: _Sentence
     best: int

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from faultlens.engine.credentials import masked_source
 from faultlens.engine.diagnoses import Diagnosis, Step, StepValue
+from faultlens.engine.languages.language import language_name
 from faultlens.llm.client import Client, Question
 from faultlens.llm.dossier import Dossier
 from faultlens.llm.listing import Listing
 from faultlens.llm.look_ups import look_up
-from faultlens.llm.prompting import clipped, count_tokens, fill
+from faultlens.llm.prompting import as_prose, clipped, count_tokens, fill
 from faultlens.llm.reality import Reality
 from faultlens.llm.replies import LookUp, Simulation
 
@@ -78,6 +79,7 @@ def _ask(client: Client, dossier: Dossier, news: list[str], *, may_look_up: bool
         context=dossier.within,
         request=fill("simulate", has_test=bool(dossier.failures), may_look_up=may_look_up),
         news="\n\n".join(filter(None, news)),
+        language=language_name(dossier.suspects[0].path) if dossier.suspects else "Python",
     )
     answer = client.ask(question)
     return answer.value if answer else None
@@ -90,8 +92,8 @@ def _judge(
         number: Step(
             path=step.path,
             line=step.line,
-            note=_prose(step.note),
-            values=tuple(StepValue(name=_prose(one.name), value=masked_source(one.value)) for one in step.values),
+            note=as_prose(step.note),
+            values=tuple(StepValue(name=as_prose(one.name), value=masked_source(one.value)) for one in step.values),
         )
         for number, step in enumerate(reply.steps, 1)
         if (step.path, step.line) in dossier.shown
@@ -110,7 +112,7 @@ def _judge(
         tests=tuple(test.id for test in dossier.failures),
         path=place[0],
         line=place[1],
-        text=_prose(reply.diagnosis),
+        text=as_prose(reply.diagnosis),
         confidence=round(reply.confidence, 3),
         trust=round(reply.confidence * tally.agreement, 3),
         steps=steps,
@@ -126,10 +128,6 @@ def _mistakes(steps: Sequence[Step]) -> list[str]:
         said += [f"{place} never ran in this test."] * (step.ran is False)
         said += [f"{place}: {one.name} is {one.actual}, not {one.value}." for one in step.values if one.actual]
     return said
-
-
-def _prose(text: str) -> str:
-    return " ".join(masked_source(text).split())
 
 
 def as_news(diagnosis: Diagnosis, dossier: Dossier, tokens: int) -> str:

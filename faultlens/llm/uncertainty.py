@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-from faultlens.engine.credentials import masked_source
 from faultlens.llm.backend import Reply
 from faultlens.llm.client import Answer, Client, Question
-from faultlens.llm.prompting import clipped, fill
+from faultlens.llm.prompting import as_prose, clipped, fill
 from faultlens.llm.replies import InvalidReply, Opinion, Shape
 
 _Change = TypeVar("_Change")
@@ -65,7 +64,7 @@ def draw(
     uncertainty = round(uncertainty, 4)
     client.trace.note("model", "draw", uncertainty=uncertainty, samples=len(outcomes), candidates=len(candidates))
     faults = list(dict.fromkeys(outcome for outcome in outcomes if isinstance(outcome, str)))
-    said = " ".join(masked_source(opinion.reason).split()) if opinion else None
+    said = as_prose(opinion.reason) if opinion else None
     return Draw(candidates, faults, uncertainty, is_uncertain, said)
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,18 +53,23 @@ def statistics(findings: Sequence[Finding]) -> list[dict[str, Any]]:
     ]
 
 
-def as_json(
-    findings: Sequence[Finding], *, warnings: Sequence[str], errors: Sequence[str], with_statistics: bool
-) -> str:
-    document = {"schema": 1, "findings": list(map(as_record, findings)), "warnings": warnings, "errors": errors}
-    return json.dumps(document | ({"statistics": statistics(findings)} if with_statistics else {}), indent=2) + "\n"
+def as_json(findings: Sequence[Finding], fields: Mapping[str, object]) -> str:
+    return json.dumps({"schema": 1, "findings": list(map(as_record, findings)), **fields}, indent=2) + "\n"
+
+
+def with_review(finding: Finding) -> str:
+    """Its message, and for the panel's, who says so."""
+    if (view := finding.review) is None:
+        return finding.message
+    standing = "consensus" if view.consensus else "lone view"
+    return f"{finding.message} [{view.id}: {standing} of {', '.join(view.reviewers)}]"
 
 
 def as_github(findings: Sequence[Finding], root: Path) -> str:
     return "".join(
         annotation(
             _GITHUB_LEVELS[finding.severity],
-            "\n".join([finding.message, *(f"{step.path}:{step.line}: {step.message}" for step in finding.flow)]),
+            "\n".join([with_review(finding), *(f"{step.path}:{step.line}: {step.message}" for step in finding.flow)]),
             title=f"faultlens ({finding.rule})",
             path=workspace_path(root, finding.path),
             line=finding.line,
@@ -82,6 +87,7 @@ def as_record(finding: Finding) -> dict[str, Any]:
         **{name: getattr(finding, name) for name in names},
         "fix": finding.fix and {"title": finding.fix.title, "safe": finding.fix.safe},
         "flow": [{"path": s.path, "line": s.line, "column": s.column, "message": s.message} for s in finding.flow],
+        **({"review": vars(finding.review), "source_line": finding.source_line} if finding.review else {}),
     }
 
 
@@ -96,7 +102,7 @@ def _painted(text: str, code: str, colour: bool) -> str:
 def _headline(finding: Finding, prefix: str, colour: bool) -> str:
     place = _painted(printable(f"{_shown(prefix, finding.path)}:{finding.line}:{finding.column}:"), "1", colour)
     label = _painted(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], colour)
-    return f"{place} {label} {printable(finding.message)}"
+    return f"{place} {label} {printable(with_review(finding))}"
 
 
 def _fix_tag(finding: Finding) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from faultlens.engine.findings import Finding
 from faultlens.reports import sarif
+from faultlens.reports.findings import with_review
 from faultlens.rules.baseline import fingerprint
 from faultlens.rules.rule import Rule
 
@@ -42,7 +43,7 @@ def _result(finding: Finding, rule_index: int, identity: str) -> sarif.Json:
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": _LEVELS[finding.severity],
-        "message": sarif.message(finding.message),
+        "message": sarif.message(with_review(finding)),
         "locations": [sarif.location(finding.path, finding.line, **region)],
         "partialFingerprints": {"faultlensLine/v1": identity},
     }

@@ -45,14 +45,14 @@ def render_mermaid(edges: Sequence[Edge], focus: Neighbourhood | None) -> str:
     arrows = _arrows(edges)
     names = [focus.definition.name] if focus else []
     ids = {name: f"n{n}" for n, name in enumerate(dict.fromkeys(names + [end for pair in arrows for end in pair]))}
-    lines = ["flowchart LR", *(f'  {node}["{_mermaid_text(name)}"]' for name, node in ids.items())]
+    lines = ["flowchart LR", *(f'  {node}["{mermaid_text(name)}"]' for name, node in ids.items())]
     lines += [f"  {ids[a]} {'-.->' if guessed else '-->'} {ids[b]}" for (a, b), guessed in arrows.items()]
     if focus:
         lines.append("  style n0 stroke-width:3px")
     return "\n".join(lines) + "\n"
 
 
-def _mermaid_text(name: str) -> str:
+def mermaid_text(name: str) -> str:
     """Labels are read as HTML and Markdown, in which `<lambda1>` would vanish and `__init__` turn bold."""
     return re.sub(r"(?<![^\W_])_|_(?![^\W_])|[^\w. ]", lambda found: f"#{ord(found[0])};", printable(name))
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from faultlens.engine.errors import FaultlensError, suggestion
+from faultlens.engine.findings import LOGIC_BUG
 from faultlens.rules import catalog
 from faultlens.rules.rule import GROUP_NAMES, Rule
 from faultlens.rules.suppression import canonical_name
@@ -23,6 +24,14 @@ BUG_RULES = (
     "undefined-name",
     "unreachable-code",
 )
+OF_A_MODEL = Rule(
+    name=LOGIC_BUG,
+    severity="warning",
+    summary="A model takes this for a bug.",
+    explanation="It comes from `faultlens review`, and nothing has checked it.",
+    check=lambda module: (),
+    examples=(),
+)
 
 
 @dataclass(frozen=True)
@@ -33,8 +42,8 @@ class Registry:
 
     def named(self, spelling: str, where: str) -> Rule:
         name = canonical_name(spelling)
-        if name in self.rules:
-            return self.rules[name]
+        if name in self.rules or name == LOGIC_BUG:
+            return self.rules.get(name, OF_A_MODEL)
         twin = next((rule.name for rule in self.rules.values() if spelling.strip().upper() in rule.twins), None)
         advice = f"Did you mean {twin!r}?" if twin else suggestion(name, self.rules)
         raise FaultlensError(" ".join([f"{where} names {spelling!r}, which is not a rule.", *self.errors]), advice)

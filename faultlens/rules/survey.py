@@ -17,7 +17,7 @@ from faultlens.engine.sources import Source, UnusableSource, decode_source, pars
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.facts import Facts
 from faultlens.rules.program.program import Program
-from faultlens.rules.registry import SYNTAX_ERROR, Registry
+from faultlens.rules.registry import OF_A_MODEL, SYNTAX_ERROR, Registry
 from faultlens.rules.rule import ProjectRule, Rule
 from faultlens.rules.scanning import TOO_DEEP, ProblemRow, Scan, describe_crash, scan, scan_product
 from faultlens.rules.suppression import Suppressions, is_suppressed
@@ -79,6 +79,11 @@ class Survey:
             return None
         fix = offer and Fix(title=offer[0], safe=offer[1] and verdict == "stands")
         return self._finding(rule, path, span, message, fix=fix, lines=lines)
+
+    def hides(self, opinion: Finding) -> bool:
+        """Whether a comment or a setting switches a model's finding off."""
+        scanned = self._scans.get(opinion.path)
+        return self._is_off(opinion.path, OF_A_MODEL, (opinion.line, 1, 0, 0), scanned.suppressions if scanned else {})
 
     def report_crash(self, what: str, path: str, how: str) -> None:
         if how == TOO_DEEP:

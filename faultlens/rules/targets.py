@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from faultlens.engine.errors import FaultlensError
 from faultlens.engine.languages.language import language_of
 from faultlens.engine.project import Project, find_project
 
+_Path = str | os.PathLike[str]
 _MAX_UNMARKED_FILES = 3000  # beyond this, a folder that nothing marks is taken for a pile of files, not a project
 
 
@@ -21,6 +22,13 @@ class Targets:
     context: list[str]  # Python files
     foreign: list[str]  # likewise, in other languages
     warnings: list[str]
+
+
+def as_paths(paths: _Path | Iterable[_Path]) -> list[Path]:
+    named = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    if not named:
+        raise FaultlensError("No path was given.", "Name at least one file or folder.")
+    return named
 
 
 def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_excluded: bool = False) -> Targets:

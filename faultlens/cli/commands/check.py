@@ -13,18 +13,16 @@ from faultlens.cli.console import (
     EXIT_FOUND,
     check_destination,
     deliver,
+    deliver_bytes,
     say,
-    wants_colour,
     warn,
 )
-from faultlens.engine.saving import save_atomically
-from faultlens.reports.text import printable_lines
+from faultlens.cli.findings import FORMATS, render_findings
 
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_FORMATS = click.Choice(["full", "concise", "json", "sarif", "github"])
 
 
 @click.command("check")
@@ -34,7 +32,7 @@ _FORMATS = click.Choice(["full", "concise", "json", "sarif", "github"])
 @click.option("--fix", is_flag=True, help="Apply the safe fixes.")
 @click.option("--unsafe-fixes", is_flag=True, help="With --fix or --diff: also fixes that may change behaviour.")
 @click.option("--diff", is_flag=True, help="Print the fixes as a patch, and write nothing.")
-@click.option("--format", "form", type=_FORMATS, default="full", show_default=True, help="The form of the report.")
+@click.option("--format", "form", type=FORMATS, default="full", show_default=True, help="The form of the report.")
 @click.option("-o", "--output", type=_FILE, help="Write the report to this file.")
 @click.option("--statistics", is_flag=True, help="Count the findings of each rule.")
 @click.option("--baseline", type=_FILE, help="Hide the findings that this file accepts.")
@@ -66,13 +64,13 @@ def command(paths: tuple[str, ...], form: str, output: Path | None, **options: A
         source=source,
     )
     if options["diff"]:
-        _deliver_bytes(result.diff(), output)
+        deliver_bytes(result.diff(), output)
     elif options["fix"] and source is not None:
-        _deliver_bytes(next((new for _, new in result._changes.values()), source), None)
-        report = _report(result, form, options["statistics"], colour=False)
+        deliver_bytes(next((new for _, new in result._changes.values()), source), None)
+        report = _report(result, form, options["statistics"], output, is_plain=True)
         deliver(report, output) if output else sys.stderr.write(report)
     else:
-        deliver(_report(result, form, options["statistics"], colour=wants_colour(output)), output)
+        deliver(_report(result, form, options["statistics"], output), output)
     sys.stdout.flush()
     warn(result.warnings)
     if options["unsafe_fixes"] and not (options["fix"] or options["diff"]):
@@ -102,31 +100,13 @@ def _standard_input() -> bytes:
     return sys.stdin.buffer.read(MAX_SOURCE_BYTES + 1) if sys.stdin else b""
 
 
-def _deliver_bytes(data: bytes, output: Path | None) -> None:
-    if output is not None:
-        save_atomically(output, data)
-    elif sys.stdout.isatty():
-        sys.stdout.write(printable_lines(data.decode(errors="replace").replace("\r\n", "\n")))
-    else:
-        sys.stdout.buffer.write(data)
-
-
-def _report(result: "CheckResult", form: str, statistics: bool, *, colour: bool) -> str:
+def _report(result: "CheckResult", form: str, statistics: bool, output: Path | None, *, is_plain: bool = False) -> str:
     from faultlens.reports import findings
 
-    found = result.findings
-    if form == "json":
-        return findings.as_json(found, warnings=result.warnings, errors=result.errors, with_statistics=statistics)
-    if form == "sarif":
-        from faultlens.reports.findings_sarif import as_sarif
-
-        return as_sarif(found, result.root, result._rules, warnings=result.warnings, errors=result.errors)
-    if form == "github":
-        return findings.as_github(found, result.root)
-    if statistics:
-        return findings.as_statistics(found)
-    prefix = "" if result.root == Path.cwd().resolve() else str(result.root)
-    return (findings.as_full if form == "full" else findings.as_concise)(found, prefix, colour=colour)
+    if statistics and form != "json":
+        return findings.as_statistics(result.findings)
+    extra = {"statistics": findings.statistics(result.findings)} if statistics else {}
+    return render_findings(result, form, output, extra=extra, is_plain=is_plain)
 
 
 def _summary(result: "CheckResult", *, is_preview: bool) -> str:

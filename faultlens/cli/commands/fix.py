@@ -22,7 +22,7 @@ _BY_SUFFIX = {".json": "json", ".md": "markdown"}
 @click.option("--trace", metavar="FILE", help="Record what every stage does, as JSON Lines.")
 @click.option("--max-rounds", type=int, default=3, show_default=True, metavar="N", help="Each round keeps its gain.")
 @click.option("--budget", type=float, default=120, show_default=True, metavar="SECONDS", help="Time for candidates.")
-@click.option("--findings", metavar="FILE", help="Aim at these findings, from `check --format json`.")
+@click.option("--findings", metavar="FILE", help="Aim at these findings, from `check` or `review` as JSON.")
 @click.option("--no-tests", is_flag=True, help="Run no test, and aim at the findings.")
 @click.option("--since", metavar="REV", help="Suspect what changed since this revision, not only uncommitted changes.")
 @click.option("--issue", metavar="FILE", help="A bug report, as further evidence; - reads standard input.")
@@ -35,9 +35,9 @@ def command(
     """Find a patch that makes the tests pass, or with no tests, one that removes findings."""
     from faultlens.api.fix import Request, repair
 
-    check_destination(output)
     if output is not None and output.suffix == ".py":
         raise click.UsageError(f"The report would overwrite {output}. To write the patched code, use --apply.")
+    check_destination(output)
     is_dry_run = options["model"] and options["model"].dry_run
     if is_dry_run and options["apply"]:
         raise click.UsageError("--show-prompts changes nothing, so it does not go with --apply.")

@@ -45,5 +45,9 @@ def language_of(path: str) -> Language | None:
     return None if path.endswith(".py") else languages().get(path[path.rfind(".") :])
 
 
+def language_name(path: str) -> str:
+    return language.name if (language := language_of(path)) else "Python"
+
+
 def is_borrowed(path: str) -> bool:
     return _BORROWED.search(path) is not None

@@ -50,7 +50,7 @@ class ForeignFile:
 
     def span(self, node: Node) -> Span:
         (line, column), (end_line, end_column) = node.start_point, node.end_point
-        if len(self.data) > len(self.source.text) + 1:  # tree-sitter counts bytes
+        if not self.source.text.isascii():  # tree-sitter counts bytes
             column = len(self.data[node.start_byte - column : node.start_byte].decode("utf-8", "replace"))
             end_column = len(self.data[node.end_byte - end_column : node.end_byte].decode("utf-8", "replace"))
         return line + 1, column + 1, end_line + 1, end_column + 1

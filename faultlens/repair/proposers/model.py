@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from faultlens.engine.diagnoses import Diagnosis
-from faultlens.engine.findings import Finding
+from faultlens.engine.findings import LOGIC_BUG, Finding
 from faultlens.engine.project import Project
 from faultlens.engine.suspects import Suspect
 from faultlens.execution.confinement import Confinement
@@ -15,7 +15,7 @@ from faultlens.llm import simulation
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import Code
 from faultlens.llm.dossier import Dossier
-from faultlens.llm.logic_bugs import LOGIC_BUG, REPORTED_BUG
+from faultlens.llm.logic_bugs import REPORTED_BUG
 from faultlens.llm.patches import read_patch
 from faultlens.llm.prompting import fill
 from faultlens.llm.reality import Reality
@@ -48,7 +48,11 @@ class ModelPatches:
             return
         self.show("Asking the model")
         added = self.confinement.inventory.added if self.confinement else {}
-        code = Code(self.project, {**self.unlisted, **added, **situation.version.patched})
+        code = Code(
+            self.project,
+            {**self.unlisted, **added, **situation.version.patched},
+            with_notes=self.client.options.reply_cache,
+        )
         if situation.failures:
             yield from self._for_tests(code, situation)
         elif findings := [one for one in situation.findings if one.rule not in _UNSEEN_BY_THE_MODEL]:

@@ -1,0 +1,26 @@
+"""What `review` and `document` both start from."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from faultlens.api.graph import graph_of
+from faultlens.engine.atlas import Atlas
+from faultlens.rules.targets import Targets, find_targets
+
+
+@dataclass(frozen=True)
+class Reading:
+    targets: Targets
+    files: list[str]  # the targets, without the tests in a folder
+    atlas: Atlas
+    has_a_folder: bool
+
+
+def read_project(paths: list[Path]) -> Reading:
+    targets = find_targets(paths)
+    project, named = targets.project, {Path(os.path.realpath(path.parent)) / path.name for path in paths}
+    own = set(project.source_files([*targets.context, *targets.foreign]))
+    files = [path for path in targets.files if path in own or project.root / path in named] or targets.files
+    graph = graph_of(project, targets.context, targets.foreign)
+    return Reading(targets, files, Atlas(graph._index, graph._foreign, graph.edges), any(map(Path.is_dir, paths)))

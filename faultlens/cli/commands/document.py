@@ -1,0 +1,47 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, check_destination, deliver, deliver_bytes, say, warn
+from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
+from faultlens.cli.testing import progress_line
+
+
+@click.command("document")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--write", is_flag=True, help="Add missing docstrings to Python files.")
+@click.option("--diff", is_flag=True, help="Print those docstrings as a patch, and write nothing.")
+@click.option("--format", "form", type=click.Choice(["markdown", "json"]), default="markdown", show_default=True)
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the result to this file.")
+@click.option("--trace", metavar="FILE", help="Record every prompt and reply, as JSON Lines.")
+@model_options(without=(*FOR_WRITING_CODE, "debug_mode"))
+def command(paths: tuple[str, ...], write: bool, diff: bool, form: str, output: Path | None, **options: Any) -> int:
+    """Document a project: its architecture, files and functions, and with a model single lines too."""
+    from faultlens.api.document import Request, describe
+    from faultlens.reports import documentation
+    from faultlens.reports.diagnoses import usage_line
+
+    check_destination(output)
+    shows_prompts = options["model"] and options["model"].dry_run
+    with progress_line() as progress:
+        request = Request(paths=paths or ".", write=write or diff, dry_run=bool(diff or shows_prompts), **options)
+        result = describe(request, progress, say)
+    warn(result.warnings)
+    if shows_prompts:
+        return show_prompts(result.usage)
+    if diff:
+        deliver_bytes(result.diff(), output)
+    elif output or form == "json" or not write:
+        deliver((documentation.as_json if form == "json" else documentation.as_markdown)(result), output)
+    sys.stdout.flush()
+    for error in result.errors:
+        say(f"error: {error}")
+    if write or diff:
+        count = len(result._changes)
+        done = f"{'Would add' if diff else 'Added'} docstrings to {count:,} file{'s' * (count != 1)}."
+        say(done if count else "No docstring was added: none is missing, or there is no text for it.")
+    if result.usage:
+        say(usage_line(result.usage))
+    return EXIT_ERROR if result.errors else EXIT_CLEAN

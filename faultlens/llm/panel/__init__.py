@@ -1,0 +1,1 @@
+"""Specialist reviewers, their weights, and the merging of what they find."""

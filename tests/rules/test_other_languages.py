@@ -1,0 +1,195 @@
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from faultlens import call_graph, check, localize
+
+PIPELINE = Path(__file__).parents[2] / "fixtures" / "pipeline"
+FLAWS = [
+    ("collector.py", 13, "sql-injection"),
+    ("collector.py", 19, "command-injection"),
+    ("native/analyser.cpp", 25, "resource-leak"),
+    ("native/analyser.cpp", 40, "buffer-overflow"),
+    ("native/analyser.cpp", 45, "command-injection"),
+    ("native/analyser.cpp", 59, "use-after-free"),
+    ("reports/ReportWriter.java", 10, "resource-leak"),
+    ("reports/ReportWriter.java", 14, "path-traversal"),
+    ("reports/ReportWriter.java", 15, "cross-site-scripting"),
+    ("scripts/process.sh", 6, "command-injection"),
+]
+
+
+def places(result):
+    return [(one.path, one.line, one.rule) for one in result.findings]
+
+
+def test_the_pipeline_has_its_flaws_and_its_twin_has_none():
+    result = check(PIPELINE / "flawed")
+    assert places(result) == FLAWS
+    chain = list(dict.fromkeys(step.path for step in result.findings[8].flow))
+    assert chain == ["collector.py", "scripts/process.sh", "native/analyser.cpp", "reports/ReportWriter.java"]
+    assert result.findings[3].message.startswith("Remote input (`request.form` at collector.py:24)")
+    assert check(PIPELINE / "flawed/native").findings == result.findings[2:6]
+    assert places(check(PIPELINE / "repaired")) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_encodings_and_line_ends_change_nothing(tmp_path, encoding):
+    root = shutil.copytree(PIPELINE / "flawed", tmp_path / "my projé")
+    for file in (root / "native/analyser.cpp", root / "reports/ReportWriter.java"):
+        text = file.read_text().replace("    strcpy", "/*é*/strcpy").replace("\n", "\r\n")
+        file.write_bytes(text.encode(encoding))
+    result = check(root)
+    assert (places(result), result.findings[3].column) == (FLAWS, 6)
+
+
+def test_the_graph_crosses_languages():
+    graph = call_graph(PIPELINE / "flawed")
+    assert [(one.caller, one.callee, one.kind) for one in graph.edges if one.kind != "calls"] == [
+        ("collector.analyse", "scripts.process.sh", "starts"),
+        ("native.analyser.cpp.read_readings", "collector.store", "reads"),
+        ("native.analyser.cpp.write_report", "reports.ReportWriter.java.ReportWriter.main", "starts"),
+        ("reports.ReportWriter.java.ReportWriter.readMean", "native.analyser.cpp.save_mean", "reads"),
+        ("scripts.process.sh", "native.analyser.cpp.main", "starts"),
+    ]
+    assert graph.callers("writePage", depth=9)[-1].caller == "collector.upload"
+    assert graph.definition("read_readings").doc == "Adds up the readings. Returns false if there are none."
+
+
+@pytest.mark.parametrize(
+    ("files", "edges"),
+    [
+        (
+            {"a.c": "static int f() {}\nint g() { f(); h(); }", "b.c": "static int f() {}\nint h() {}"},
+            {("a.c.g", "a.c.f"), ("a.c.g", "b.c.h")},
+        ),
+        (
+            {"a.cpp": "struct A { int f(); };\nint A::f() {}\nstruct B { int f() {} };\nint g(A *a) { a->f(); }"},
+            {("a.cpp.g", "a.cpp.A.f")},
+        ),
+        (
+            {
+                "A.java": "class A { B b; void f(String s) { b.trim(); s.trim(); new B(); } }",
+                "B.java": "class B { B() {}\nvoid trim() {} }",
+            },
+            {("A.java.A.f", "B.java.B.trim"), ("A.java.A.f", "B.java.B.B")},
+        ),
+        (
+            {
+                "a.js": "import {g} from './b.js';\nconst f = () => g(h());",
+                "b.js": "function g() {}",
+                "c.js": "function h() {}",
+            },
+            {("a.js.f", "b.js.g")},
+        ),
+    ],
+)
+def test_calls_are_resolved(make_project, files, edges):
+    assert {one[:2] for one in call_graph(make_project(files)).edges} == edges
+
+
+def test_a_report_finds_code_in_any_language():
+    result = localize(PIPELINE / "flawed", report="at ReportWriter.writePage(ReportWriter.java:14)", run_tests=False)
+    assert (result.lines[0].path, result.lines[0].line) == ("reports/ReportWriter.java", 14)
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "rule"),
+    [
+        ("a.c", "int f(char *p) {\nfree(p);\nfree(p); //!\n}", "use-after-free"),
+        ("a.c", "int f(struct s *p, int x) {\nif (x) free(p);\nif (!x) return p->n;\n}", None),
+        ("a.c", "int f(struct s *p) {\nfree(p);\np = make();\nreturn p->n;\n}", None),
+        ("a.c", "int f(struct s *p) {\nif (bad()) { free(p); goto out; }\nuse(p->n);\nout: return 0;\n}", None),
+        ("a.c", "void f(struct s *s) {\nchar *p = malloc(9);\nif (p == NULL) return;\ns->p = p;\n}", None),
+        ("a.c", "void f() {\nchar *p = malloc(9);\nif (!p) goto out;\np[0] = 1;\nout: free(p);\n}", None),
+        ("a.cpp", "int f(int n) {\nint *p = new int[n];\nreturn p[0]; //!\n}", "resource-leak"),
+        ("a.c", "void f() {\nchar b[9];\ngets(b); //!\n}", "buffer-overflow"),
+        ("a.c", 'void f() {\nchar b[9];\nsprintf(b, "%s", getenv("X")); //!\n}', "buffer-overflow"),
+        ("a.c", 'int main(int c, char **v) {\nchar b[9];\nsprintf(b, "%.8s%d", v[1], atoi(v[2]));\n}', None),
+        ("a.c", "int main(int c, char **v) {\nchar *b = room();\nstrcpy(b, v[1]);\n}", None),
+        ("a.c", 'void f() {\nsystem(getenv("EDITOR"));\n}', None),
+        (
+            "A.java",
+            'class A { void f() throws E {\nReader r = new FileReader("a");\ntry { return; } finally { r.close(); }\n}}',
+            None,
+        ),
+        (
+            "A.java",
+            'class A { void f(R request) {\nnew ProcessBuilder("sh", "-c", request.getParameter("x")); //!\n}}',
+            "command-injection",
+        ),
+        (
+            "a.js",
+            "app.get('/', (req, res) => {\nconst {name} = req.query;\nfs.readFile(path.join('up', name)); //!\n});",
+            "path-traversal",
+        ),
+        ("a.js", "function f(req) {\nfs.readFile(path.join('up', path.basename(req.query.name)));\n}", None),
+        ("a.js", "function f(req) {\n/x/.exec(req.query.name);\n}", None),
+        ("a.js", "box.innerHTML = location.hash.slice(1); //!", "cross-site-scripting"),
+        ("a.js", "go();\nbox.innerHTML = location.hash; // faultlens: ignore[cross-site-scripting]", None),
+        ("a.sh", 'eval "$@"\n[[ $1 =~ ^[a-z]+$ ]] || exit\neval "ls $1"', None),
+        ("a.cpp", "int f() {\n  int a = g(1; //!\n  return a;\n}", "syntax-error"),
+        ("A.java", "class A {\n  void f() {\n    a.b = g(1) //!\n    c = 2;\n  }\n}", "syntax-error"),
+        ("a.js", "function f() {\n  return (1 + ; //!\n}", "syntax-error"),
+        ("a.js", "{% if x %}\nvar a = {{ value }};\n{% endif %}", None),
+        (
+            "a.c",
+            '#include "list.h"\nAPI int EXPORT f(void) {\n  each_item(p, struct x, list) {\n    BEGIN g(); END\n  }\n}',
+            None,
+        ),
+        ("a.c", "#if A\nif (a) {\n#else\nif (b) {\n#endif\n}", None),
+    ],
+)
+def test_only_what_is_sure_is_reported(make_project, path, code, rule):
+    marked = [(path, number, rule) for number, line in enumerate(code.split("\n"), 1) if "//!" in line]
+    result = check(make_project({path: code}))
+    assert (places(result), result.warnings, result.errors) == (marked, (), ())
+
+
+def test_a_chain_can_end_in_python_and_follows_only_the_argument_that_is_filled(make_project):
+    root = make_project(
+        {
+            "web.js": "app.get('/', (req) => execFile('python', ['tool.py', req.query.name]));\n"
+            "app.get('/', (req) => execFile('./page', ['title', req.query.name]));",
+            "tool.py": "import os, sys\nos.system('ls ' + sys.argv[1])\n",
+            "page.c": 'int main(int c, char **v) {\nprintf("<b>%s", v[1]);\nprintf("<p>%s", v[2]);\n}',
+        }
+    )
+    result = check(root)
+    assert places(result) == [("page.c", 3, "cross-site-scripting"), ("tool.py", 2, "command-injection")]
+    assert [step.path for step in result.findings[1].flow] == ["web.js", "web.js", "tool.py", "tool.py"]
+
+
+def test_unfit_files_are_skipped_with_their_reason(make_project):
+    files = {
+        "binary.c": b"\0\1",
+        "deep.js": "x = " + "[" * 5000 + "]" * 5000 + "\n" * 99,
+        "long.js": "a=1;" * 9000,
+        "vendor/theirs.c": "int f( {",
+        "ok.c": "void f() { char b[2]; gets(b); }",
+    }
+    result = check(make_project(files))
+    assert places(result) == [("ok.c", 1, "buffer-overflow")]
+    assert [one.partition(": ")[2] for one in result.warnings] == [
+        "it is binary.",
+        "it is nested too deeply.",
+        "it is minified or generated.",
+    ]
+
+
+def test_damaged_code_crashes_nothing(make_project):
+    rng, files = random.Random(8), {}
+    originals = [file for file in sorted((PIPELINE / "flawed").rglob("*")) if file.suffix in (".cpp", ".java", ".sh")]
+    for number in range(150):
+        file = rng.choice(originals)
+        text = file.read_text()
+        for _ in range(rng.randrange(1, 6)):
+            start = rng.randrange(len(text))
+            text = text[:start] + rng.choice(["", *"(){};\"'&*=é"]) + text[start + rng.randrange(30) :]
+        files[f"f{number}{rng.choice([file.suffix, '.js', '.c'])}"] = text.encode()
+    root = make_project(files)
+    result = check(root)
+    assert (result.errors, result.warnings, call_graph(root).warnings) == ((), (), ())
+    assert any(one.rule == "syntax-error" for one in result.findings)
