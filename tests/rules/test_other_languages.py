@@ -112,7 +112,7 @@ def test_a_report_finds_code_in_any_language():
         ("a.c", 'void f() {\nsystem(getenv("EDITOR"));\n}', None),
         (
             "A.java",
-            'class A { void f() throws E {\nReader r = new FileReader("a");\ntry { return; } finally { r.close(); }\n}}',
+            'class A { void f() {\nReader r = new FileReader("a");\ntry { return; } finally { r.close(); }\n}}',
             None,
         ),
         (
