@@ -15,7 +15,18 @@ _SOUNDS_SECRET = re.compile("pass|pwd|secret|key|token|credential", re.IGNORECAS
 _TOKEN_NAME = re.compile(r"(?:token|(?:signing|encryption|license)_?key)$", re.IGNORECASE)
 _SHORT_NAME = re.compile(r"(?:^|_)(?:pwd|(?:db|admin|smtp|ftp|user)_pass)$", re.IGNORECASE)
 _NOT_A_VALUE = re.compile(r"(?:^|_)(?:is|has|use|ask|show|reset|change|forgot|invalid|missing|wrong|no)_", re.I)
-_NAMED_LITERAL = re.compile(r"""([\w-]{3,80})["']?\]?(?:\s?:\s?\w{1,10})?\s{0,4}(?:[=!]=?|[:,])\s{0,4}b?["']([^"']+)""")
+_NAMED_VALUES = (
+    re.compile(
+        r"""(?<![\w-])([\w-]{3,80})["']?(?:\[\w*)?\]?(?:\s?:\s?[\w.\[\]| ]{1,40})?"""
+        r"""\s{0,20}(?:[=!]={0,2}|[:,({])\s{0,4}b?["'`]([^"'`]+)"""
+    ),
+    re.compile(r'#\s*define\s+(\w+)\s+"([^"]+)'),
+    re.compile(r"""(?:(?<![^\s;"'])(?=[A-Z])|\b(?:export|local|readonly) )(\w+)=([^\s"'`$(),;\[]+)(?![^\s;"'])"""),
+    re.compile(r"""--([\w-]{3,80})[= ]["']?([^\s"'`$-][^\s"'`]*)"""),
+)
+_IN_A_COMMAND = re.compile(
+    r"""(\b(?:mysql\w*\b.{0,200}? -p|sshpass -p ?|curl\b.{0,200}? (?:-u|--user) ["']?[^\s:]{1,80}:)["']?)[^\s"'$]{4,}"""
+)
 
 
 def masked_source(text: str) -> str:
@@ -32,7 +43,9 @@ def _without_literals(line: str) -> str:
     def masked(found: re.Match[str]) -> str:
         return found[0].removesuffix(found[2]) + MASK if is_credential(found[1], found[2]) else found[0]
 
-    return _NAMED_LITERAL.sub(masked, line) if _SOUNDS_SECRET.search(line) else line
+    for pattern in _NAMED_VALUES if _SOUNDS_SECRET.search(line) else ():
+        line = pattern.sub(masked, line)
+    return _IN_A_COMMAND.sub(rf"\1{MASK}", line)
 
 
 def is_credential(name: str, value: str) -> bool:
