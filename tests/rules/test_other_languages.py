@@ -90,6 +90,11 @@ def test_calls_are_resolved(make_project, files, edges):
     assert {one[:2] for one in call_graph(make_project(files)).edges} == edges
 
 
+def test_a_system_program_is_not_the_projects_file_of_that_name(make_project):
+    root = make_project({"sort.c": "int main() {}", "a.sh": "sort names\n./sort names\n"})
+    assert [one.line for one in call_graph(root).edges] == [2]
+
+
 def test_a_report_finds_code_in_any_language():
     result = localize(PIPELINE / "flawed", report="at ReportWriter.writePage(ReportWriter.java:14)", run_tests=False)
     assert (result.lines[0].path, result.lines[0].line) == ("reports/ReportWriter.java", 14)
@@ -140,6 +145,32 @@ def test_a_report_finds_code_in_any_language():
             None,
         ),
         ("a.c", "#if A\nif (a) {\n#else\nif (b) {\n#endif\n}", None),
+        ("a.cpp", "void f(std::vector<int> v = {}) {}\nint g(A *a, int A::*m) { return a->*m; }", None),
+        ("a.cpp", 'template <class T> class B {};\ntemplate class B<int>;\nauto s = R"-(a " ( )-";', None),
+        ("a.cpp", "#include <QObject>\nclass A {\n  Q_OBJECT\npublic slots:\n  void f();\n};", None),
+        ("a.c", "int f(int x) {\nswitch (x) { case 1 ... 5: return 1; }\nreturn 0;\n}", None),
+        ("A.java", "class A { void f(Object o) {\nif (o instanceof A.P(int a)) g(a);\n}}", None),
+        ("a.jsx", "const a = <p>Salt & pepper</p>;", None),
+        ("a.js", "import a from './a.json' assert { type: 'json' };\nvar u = {{ url_for('a') }};", None),
+        ("a.c", "struct s *all;\nint f() {\nfree(all);\nreload();\nreturn all->n;\n}", None),
+        ("a.c", "void f(struct s *s, struct s *o) {\nfree(s->p);\n*s = *o;\nfree(s->p);\n}", None),
+        ("a.c", "void f(struct s *s) {\nfree(s->p);\nmemset(s, 0, 8);\nfree(s->p);\n}", None),
+        ("a.c", 'char *f() {\nchar *p = malloc(9);\nreturn strcpy(p, "a");\n}', None),
+        ("a.c", 'void f() {\nFILE *p = fopen("a", "r");\nint ok = p != NULL;\nif (!ok) return;\nfclose(p);\n}', None),
+        ("A.java", 'class A { void f() {\nReader r = new FileReader("a");\ntry (r) { r.read(); }\n}}', None),
+        ("A.java", 'class A { void f() {\nWriter w = new FileWriter("a");\nw.append("a").close();\n}}', None),
+        ("A.java", 'class A { void f() {\n@Cleanup Reader r = new FileReader("a");\nr.read();\n}}', None),
+        ("A.java", 'class A { void f(R req) {\nrt.exec("ls " + req.getParameter("x")); //!\n}}', "command-injection"),
+        ("A.java", 'class A { void f(R req) {\nrt.exec("ls " + Long.valueOf(req.getParameter("x")));\n}}', None),
+        ("A.java", 'class A { void f(R req) {\nString[] c = {"ls", req.getParameter("x")};\nrt.exec(c);\n}}', None),
+        ("a.js", "function f(req) {\nconst n = req.query.n;\nif (n === 'a' || n === 'b') exec('ls ' + n);\n}", None),
+        ("a.js", "function f(req) {\nconst n = req.query.n;\nif (ALLOWED[n]) exec('ls ' + n);\n}", None),
+        ("a.js", "function f(req) {\nconst n = req.query.n;\nswitch (n) { case 'a': exec('ls ' + n); }\n}", None),
+        ("a.js", "function f(req) {\nconst n = req.query.n, ok = /^a$/.test(n);\nif (ok) exec('ls ' + n);\n}", None),
+        ("a.js", "function f(req) {\nconst n = req.query.n;\nif (n !== '') exec(n); //!\n}", "command-injection"),
+        ("a.js", "function f(req, res) {\nres.send('Hi ' + req.query.n); //!\n}", "cross-site-scripting"),
+        ("a.js", "function f(req, res) {\nres.sendFile(req.query.n, () => {}); //!\n}", "path-traversal"),
+        ("a.cpp", "int main(int c, char **v) {\nstd::string t(v[1]);\nsystem(t.c_str()); //!\n}", "command-injection"),
     ],
 )
 def test_only_what_is_sure_is_reported(make_project, path, code, rule):

@@ -13,6 +13,11 @@ from faultlens.engine.languages.mentions import HOLE, MENTIONS, READS, STARTS, W
 
 _RUNNERS = re.compile(r"(?:python[\d.]*|java|node|(?:ba|z|da)?sh|exec|env|nohup|sudo|time|nice)(?:\.exe)?|-.*|\w+=.*")
 _WITH_A_VALUE = ("-cp", "-classpath", "--class-path")
+# Started by its bare name, each of these is the system's program, whatever the project's files are called.
+_OF_THE_SYSTEM = re.compile(
+    r"test|sort|cat|ls|cp|mv|rm|echo|printf|grep|find|head|tail|cut|tr|wc|diff|date|sleep|make|tar|sed|awk|kill|install"
+    r"|uniq|split|join|touch|true|false|read|set|export|source|wait|hash|file|git|curl|ping|mkdir|chmod|tee|stat"
+)
 _MAX_WRITERS = 5
 
 
@@ -77,7 +82,7 @@ class Crossings:
                 continue
             as_a_class = name.removesuffix(".jar").rpartition(".")[2] if "java" in words[:position] else None
             name = f"-m {name}" if before == "-m" else as_a_class or name.removesuffix(".exe")
-            named = self._programs.get(name, [])
+            named = [] if _OF_THE_SYSTEM.fullmatch(word) else self._programs.get(name, [])
             exact = [one for one in named if one[0].endswith(word.rpartition(HOLE)[2].lstrip("./"))]
             if len(chosen := exact or named) == 1 and self._family(chosen[0][0]) != self._family(path):
                 yield Launch(path, line, *chosen[0], words[position + 1 :])

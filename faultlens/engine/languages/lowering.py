@@ -10,7 +10,7 @@ from faultlens.engine.languages.forms import NOTHING, Form, Routine
 from faultlens.engine.languages.parsing import ForeignFile, declared
 
 _EXITS = frozenset({"exit", "_exit", "_Exit", "abort", "err", "errx", "die", "fatal", "panic", "longjmp", "terminate"})
-_CONDITIONAL_COMPILATION = re.compile(rb"^\s*#\s*(?:if|el)", re.M)
+_CONDITIONAL_COMPILATION = re.compile(rb"^[ \t]*#\s*(?:if|el)", re.M)
 
 
 class Lowering:
@@ -172,13 +172,19 @@ def _declaration(low: Lowering, node: Node) -> Form:
         made.append(Form(f.DECLARE, f.ARRAY if is_array else f.STATIC if is_static else "", (name,)))
         given = _field(declarator, "value", "parameters") or node.child_by_field_name("value")
         if given and given.type == "parameter_list":  # `std::string copy(name);` reads as a function's declaration
-            value = low.form(f.CALL, node, kind, NOTHING, *(_name(low, one) for one in given.named_children))
+            value = low.form(f.CALL, node, kind, NOTHING, *(_misread(low, one) for one in given.named_children))
         elif given and given.type == "argument_list":
             value = low.form(f.CALL, node, kind, NOTHING, *_arguments(low, given))
         else:
             value = low.of(given)
         made += [low.form(f.SET, node, "", name, value)] * bool(given)
     return Form(f.BLOCK, "", (low.field(node, "type"), *made))
+
+
+def _misread(low: Lowering, parameter: Node) -> Form:
+    if item := re.fullmatch(r"(\w+)\[(\d+)\]", low.file.text(parameter)):
+        return low.form(f.ITEM, parameter, "", low.form(f.NAME, parameter, item[1]), Form(f.CONSTANT, item[2]))
+    return _name(low, parameter)
 
 
 def _variable(low: Lowering, node: Node) -> Form:
@@ -192,6 +198,13 @@ def _variable(low: Lowering, node: Node) -> Form:
 def _if(low: Lowering, node: Node) -> Form:
     branches = (low.field(node, name) for name in ("condition", "consequence", "alternative"))
     return low.form(f.IF, node, "", *branches)
+
+
+def _checked(low: Lowering, node: Node) -> Form:
+    """A `switch` or an `assert`, which compares its subject with what is allowed."""
+    subject, *rest = low.all(node.named_children) or (NOTHING,)
+    check = low.form(f.CALL, node, "matches", NOTHING, subject) if subject.place else subject
+    return Form(f.BLOCK, "", (low.form(f.IF, node, "", check, NOTHING, NOTHING), *rest))
 
 
 def _each(low: Lowering, node: Node) -> Form:
@@ -240,13 +253,14 @@ _GROUPS: dict[str, Callable[[Lowering, Node], Form]] = {
     "assignment_expression augmented_assignment_expression": _assignment,
     "declaration": _declaration,
     "variable_declarator": _variable,
-    "resource": lambda low, node: _variable(low, node) if node.child_by_field_name("name") else NOTHING,
+    "resource": lambda low, node: (_variable if node.child_by_field_name("name") else _inner)(low, node),
     "if_statement conditional_expression ternary_expression": _if,
     "enhanced_for_statement for_in_statement for_range_loop": _each,
     "for_statement while_statement do_statement": _loop,
     "try_statement try_with_resources_statement": _try,
     "arrow_function function_expression lambda_expression": _closure,
-    "compound_statement block statement_block constructor_body finally_clause switch_statement": _holding(f.BLOCK),
+    "compound_statement block statement_block constructor_body finally_clause": _holding(f.BLOCK),
+    "switch_statement switch_expression assert_statement": _checked,
     "lexical_declaration variable_declaration local_variable_declaration export_statement": _holding(f.BLOCK),
     "case_statement switch_case switch_default switch_block_statement_group switch_rule": _holding(f.MAYBE),
     "array initializer_list array_initializer": _holding(f.LIST),

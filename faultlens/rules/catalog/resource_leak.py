@@ -26,6 +26,7 @@ _BORROWERS = re.compile(
     r"|str(?:n?cpy|n?cat|len|n?cmp)|mem(?:set|cpy|cmp)|fs\.(?:read|write|fstat)Sync"
 )
 _USES = re.compile(r"read\w*|write\w*|print\w*|flush|append|newLine|next\w*|hasNext\w*|seek|length|available|skip")
+_GIVE_BACK = re.compile(r"strn?c(?:py|at)|mem(?:set|cpy)|fgets")
 _NOTHING = ("NULL", "nullptr", "null", "0")
 
 
@@ -40,13 +41,15 @@ class _Walker(PathWalker[Form]):
         self._locals = {form.parts[0].text for form in forms if form.kind == f.DECLARE and not form.text}
         self._locals -= {inner.text for form in guarded for inner in form.walk() if inner.kind == f.NAME}
         self._locals -= {form.parts[0].text for form in forms if form.kind == f.OPERATION and form.text == "&"}
+        if any(form.text in ("Cleanup", "lombok") for form in forms):  # Lombok writes the `finally`
+            self._locals.clear()
 
     def evaluate(self, form: Form) -> None:
         if form.kind == f.NAME:
             self.facts.pop(form.text, None)
         elif form.kind == f.SET:
             target, value = form.parts
-            self.evaluate(value)
+            self._keep(value)
             self.evaluate(target)
             if target.kind == f.NAME and target.text in self._locals and self._opens(value):
                 self.facts[target.text] = value
@@ -61,6 +64,7 @@ class _Walker(PathWalker[Form]):
     def leave(self, statement: Form) -> None:
         for value in statement.parts:
             self.evaluate(value)
+            self.evaluate(_given_back(value))
         for name, call in self.facts.items():
             self.problems.append((statement.span, f"`{name}`, from line {call.span[0]}, is not released on this path"))
             self._locals.discard(name)
@@ -87,6 +91,12 @@ class _Walker(PathWalker[Form]):
         if condition.kind != f.NAME:
             self.evaluate(condition)
 
+    def _keep(self, value: Form) -> None:
+        """What is stored may be the resource itself, or the answer to whether it was opened."""
+        self.evaluate(value)
+        for part in value.parts if value.kind == f.OPERATION else [_given_back(value)]:
+            self.facts.pop(part.text if part.kind == f.NAME else "", None)
+
     def _opens(self, value: Form) -> bool:
         while value.kind == f.CALL and _WRAPPERS.fullmatch(value.text) and value.arguments:
             value = value.arguments[0]
@@ -99,7 +109,22 @@ def _passed_on(form: Form) -> list[Form]:
         return list(form.arguments)
     is_a_test = form.kind == f.OPERATION and form.text in ("!", "==", "!=", "<", ">=", "&&", "||")
     only_looks = is_a_test or form.kind == f.ITEM or (form.kind == f.CALL and _BORROWERS.fullmatch(form.text))
-    return [part for part in form.parts if not (only_looks and part.kind == f.NAME)]
+    parts = [part for part in form.parts if not (only_looks and part.kind == f.NAME)]
+    is_unknown = form.kind == f.CALL and not only_looks and not _USES.fullmatch(form.last_name)
+    return parts + [back for part in parts if is_unknown and (back := _given_back(part)) is not f.NOTHING]
+
+
+def _given_back(form: Form) -> Form:
+    """The name that a call such as `strcpy(name, …)` or `name.append(…)` returns."""
+    inner = form
+    while inner.kind == f.CALL:
+        if inner.last_name in ("append", "printf") and inner.parts[0] is not f.NOTHING:
+            inner = inner.parts[0]
+        elif _GIVE_BACK.fullmatch(inner.text) and inner.arguments:
+            inner = inner.arguments[0]
+        else:
+            break
+    return inner if inner.kind == f.NAME and inner is not form else f.NOTHING
 
 
 def check(file: "ForeignFile") -> Iterator[tuple[Span, str]]:

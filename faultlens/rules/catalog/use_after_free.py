@@ -1,9 +1,10 @@
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from faultlens.engine.findings import Span
 from faultlens.engine.languages import forms as f
-from faultlens.engine.languages.forms import Form
+from faultlens.engine.languages.forms import Form, Routine
 from faultlens.rules.foreign.paths import PathWalker
 from faultlens.rules.rule import Example, Rule
 
@@ -11,18 +12,25 @@ if TYPE_CHECKING:
     from faultlens.engine.languages.parsing import ForeignFile
 
 _RELEASES = ("free", "delete", "fclose", "closedir")
-_READERS = ("str", "mem", "puts", "fputs", "fgets", "fread", "fwrite", "printf", "fprintf", "sprintf", "snprintf")
+_READERS = re.compile(
+    r"str(?:n?(?:cpy|cat|cmp|len|dup|casecmp)|r?chr|str)|mem(?:set|cpy|move|cmp)|f?puts|fgets|fread|fwrite|(?:f|sn?)?printf"
+)
 
 
 class _Walker(PathWalker[int]):
     """Each fact is the line on which the pointer was freed."""
+
+    def __init__(self, routine: Routine) -> None:
+        super().__init__()
+        declared = (form.parts[0] for form in routine.body.walk() if form.kind == f.DECLARE and not form.text)
+        self._locals = {one.text for one in (*routine.parameters, *declared)}
 
     def evaluate(self, form: Form) -> None:
         if form.kind == f.SET:
             target, value = form.parts
             self.evaluate(value)
             self.evaluate(target)
-            self._drop(target.place)
+            self._drop((target.parts[0] if target.text == "*" else target).place)
         elif form.kind == f.DECLARE or (form.kind == f.OPERATION and form.text in ("&", "++") and len(form.parts) == 1):
             self._drop(form.parts[0].place)
         elif form.kind == f.CALL:
@@ -57,18 +65,19 @@ class _Walker(PathWalker[int]):
         if call.text in _RELEASES and len(call.arguments) == 1 and (place := call.arguments[0].place):
             self._use(call.arguments[0], call.span, "freed again")
             self.facts[place] = call.span[0]
-        elif call.text.startswith(_READERS) and not any("%p" in one.text for one in call.arguments):
+        elif _READERS.fullmatch(call.text) and not any("%p" in one.text for one in call.arguments):
             for argument in call.arguments:
                 self._use(argument, call.span, "used")
+                self._drop(argument.place)  # it may be overwritten, fields and all
         else:
             self._hand_over(call)
 
     def _hand_over(self, call: Form) -> None:
-        """A macro, or a function with a reference, may set the pointer anew. Any call may set a field."""
+        """A macro, or a function with a reference, may set the pointer anew. Any call may set a field or a global."""
         for part in call.parts:
             self._drop(part.place)
         self.facts = {
-            name: line for name, line in self.facts.items() if name.isidentifier() and not call.text.isupper()
+            name: line for name, line in self.facts.items() if name in self._locals and not call.text.isupper()
         }
 
     def _use(self, pointer: Form, span: Span, how: str) -> None:
@@ -91,7 +100,7 @@ def check(file: "ForeignFile") -> Iterator[tuple[Span, str]]:
 
     for routine in routines_of(file)[1:] if file.language.family == "c" else ():
         if routine.is_whole:
-            walker = _Walker()
+            walker = _Walker(routine)
             walker.run(routine.body)
             yield from walker.problems
 

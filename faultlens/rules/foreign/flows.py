@@ -1,6 +1,7 @@
 """What each foreign function does with the values that enter it, as plain data for the cache."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -41,7 +42,8 @@ class _Reader:
         self._family, self._routine = family, routine
         self._fields = arrays
         self._arrays = arrays - {one.text for one in routine.parameters}
-        self._held: dict[str, Origins] = {one.text: origin(PARAMETER, n) for n, one in enumerate(routine.parameters)}
+        self._held = ChainMap({one.text: origin(PARAMETER, n) for n, one in enumerate(routine.parameters)})
+        self._lists: set[str | None] = set()
         self._texts: dict[str, str] = {}
         is_main = routine.name.rpartition(".")[2] == "main" and len(routine.parameters) > (family == "c")
         self._command_line = routine.parameters[family == "c"].text if is_main and family != "javascript" else None
@@ -70,19 +72,24 @@ class _Reader:
     def _either(self, branches: Sequence[Form]) -> bool:
         before, ends = self._held, []
         for branch in branches:
-            self._held = dict(before)
+            self._held = before.new_child()
             ends += [self._held] if self._run(branch) else []
-        self._held = ends[0] if ends else before
-        for name, origins in (item for other in ends[1:] for item in other.items()):
-            self._held[name] = merged([self._held.get(name, ()), origins])
+        self._held = before
+        before.update({name: merged([one.get(name, ()) for one in ends]) for end in ends for name in end.maps[0]})
         return bool(ends)
 
     def _test(self, condition: Form) -> None:
         """Whatever a condition looks at with a validator counts as valid on both of its sides."""
         self._of(condition)
-        for call in condition.walk():
-            if call.kind == f.CALL and words.VALIDATOR.search(call.last_name):
-                self._clean(call.parts, marks.CLEAN)
+        self._validate(condition)
+
+    def _validate(self, condition: Form) -> None:
+        for form in condition.walk():
+            is_compared = form.text in words.COMPARISONS and any(one.kind == f.TEXT and one.text for one in form.parts)
+            if form.kind == f.ITEM:
+                self._clean(form.parts[1:], marks.CLEAN)
+            elif (form.kind == f.CALL and words.VALIDATOR.search(form.last_name)) or is_compared or form.text == "in":
+                self._clean(form.parts, marks.CLEAN)
 
     def _clean(self, forms: Iterable[Form], harms: int) -> None:
         for form in forms:
@@ -149,6 +156,10 @@ class _Reader:
         value = self._of(given)
         if target.kind == f.MEMBER and target.text in words.MARKUP_PROPERTIES and value:
             self.flows.sinks.append((marks.MARKUP, 0, form.span, value))
+        if given.kind == f.CALL and words.PREDICATE.fullmatch(given.last_name):
+            self._validate(given)
+        if given.kind == f.LIST:
+            self._lists.add(target.place)
         if given.kind == f.TEXT and target.place:
             self._texts[target.place] = given.text
         self._store(target, value)
@@ -207,21 +218,21 @@ class _Reader:
         )
         text = merged(values) if at is None else self._formatted(arguments[at:], values[at:])
         if any(values):
-            self.flows.sinks.extend(
-                (harm, needs, call.span, arriving)
-                for harm, needs, arriving in sinks_of(call, values, text, self._family, self._fills_an_array(call))
-                if arriving
+            first = arguments[0]
+            is_an_array = first.kind != f.TEXT and first.text in (
+                self._fields if first.kind == f.MEMBER else self._arrays
             )
+            is_a_list = first.kind == f.LIST or (first.place or "") in self._lists
+            sinks = sinks_of(call, values, text, self._family, fills_an_array=is_an_array, starts_with_a_list=is_a_list)
+            self.flows.sinks.extend((harm, needs, call.span, arriving) for harm, needs, arriving in sinks if arriving)
+        if name == "assert":
+            self._validate(call)
         if (known := self._library(call, receiver, values, text)) is not None:
             return known
         if words.VALIDATOR.search(name) and re.match("(?i)valid|check|ensure|verify", name):  # it throws
             self._clean(arguments, marks.CLEAN)
         self.flows.calls.append((name, call.span, values))
         return origin(RESULT, len(self.flows.calls) - 1)
-
-    def _fills_an_array(self, call: Form) -> bool:
-        target = call.arguments[0]
-        return target.text in (self._fields if target.kind == f.MEMBER else self._arrays) and target.kind != f.TEXT
 
     def _library(self, call: Form, receiver: Origins, values: list[Origins], text: Origins) -> Origins | None:
         """The result of a call that is known, with its effects. None for any other."""
@@ -256,7 +267,7 @@ class _Reader:
             return value
         elif call.text in words.PATH_JOINERS or (name == "resolve" and self._family == "java"):
             return self._joined(arguments, values, "/")
-        elif name == "format":
+        elif name == "format" or call.text == "String.valueOf":
             return text
         elif name in words.CARRIERS and (receiver or name not in ("get", "next", "decode")):
             return marked(merged([receiver, *(values if name not in ("get", "split") else ())]), words.CARRIERS[name])

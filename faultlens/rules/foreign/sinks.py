@@ -12,7 +12,7 @@ from faultlens.rules.taint.origins import Origins, merged
 
 
 def sinks_of(
-    call: Form, values: Sequence[Origins], text: Origins, family: str, fills_an_array: bool
+    call: Form, values: Sequence[Origins], text: Origins, family: str, *, fills_an_array: bool, starts_with_a_list: bool
 ) -> Iterator[tuple[int, int, Origins]]:
     """Each with its harm, the marks without which it is no sink, and what arrives. `text` is what the call prints."""
     name, is_shell = call.last_name, family == "shell"
@@ -23,13 +23,15 @@ def sinks_of(
         if program.kind == f.TEXT and words.SHELL.fullmatch(program.text) and option.text in ("-c", "/c"):
             yield marks.COMMAND, marks.SPLICED * is_shell, values[position + 1]
     if name in words.OUTPUT_CALLS:
-        yield marks.MARKUP, marks.IN_MARKUP, text
+        is_a_page = call.text in ("res.send", "response.send") and call.arguments[0].kind == f.JOIN
+        yield marks.MARKUP, 0 if is_a_page else marks.IN_MARKUP, text
     if is_shell:  # `eval "$@"` is how a script runs what its user asks for
         yield marks.COMMAND, marks.SPLICED, merged(values) if name == "eval" else ()
-    elif words.SHELL_CALLS.fullmatch(call.text) and call.arguments[0].kind != f.LIST:
-        yield marks.COMMAND, 0, values[0]
+    elif name == "exec" if family == "java" else words.SHELL_CALLS.fullmatch(call.text):
+        is_the_runtime = family != "java" or words.RUNTIME.search(call.text)
+        yield marks.COMMAND, 0, values[0] if is_the_runtime and not starts_with_a_list else ()
     elif name in READERS or name in WRITERS or words.PATH_CALLS.fullmatch(call.text):
-        has_a_root = name in ("sendFile", "download") and len(values) > 1
+        has_a_root = name in ("sendFile", "download") and any(one.kind != f.CLOSURE for one in call.arguments[1:])
         yield marks.PATH, 0, () if has_a_root or (name == "open" and family != "c") else values[0]
     elif name in words.UNBOUNDED and fills_an_array:
         yield marks.OVERFLOW, 0, text if name == "sprintf" else merged(values[1:2])

@@ -11,10 +11,18 @@ from faultlens.rules.foreign.brackets import unclosed_mark
 
 _MAX_ERRORS = 4  # a file with more is in a dialect, or is a template
 _TEMPLATE = re.compile(r"\{%|<%|<\?php|@flow\b|\{\{ ?\w[\w.| ]*\}\}|\$\{\w+\}[^`]*\Z")
-_PREPROCESSED = re.compile(r'^\s*#\s*(?:if|include\s*(?:"|<(?!bits/|std|string|math|limits)[^>\n]*[./]))', re.M)
+_PREPROCESSED = re.compile(
+    r'^[ \t]*#\s*(?:if|import|include\s*(?:"|<[A-Z]|<(?!bits/|std|string|math|limits)[^>\n]*[./]))', re.M
+)
 _CUT_STATEMENT = re.compile(r"\s+(?!\s|if\b|else\b|for\b|while\b|[@*/#])[^/;]*[=.][^/;]*[\w)\]]")
-_DEFINED = re.compile(r"^\s*#\s*define\s+(\w+)", re.M)
+_DEFINED = re.compile(r"^[ \t]*#\s*define\s+(\w+)", re.M)
 _LIKE_A_MACRO = re.compile(r"\b(?:[A-Z_][A-Z\d_]{2,}|__\w+|\w*(?:for_?each|va_arg|offsetof|_of|_entry)\w*|asm)\b")
+# Valid code, and templates, that the grammars are known to reject.
+_GAPS = {
+    "c": re.compile(r"= ?\{\}|->\*|\.\*|\btemplate +(?:class|struct)\b|\bva_arg\b|\w \.\.\. \w|R\"[^\s(]+\("),
+    "java": re.compile(r"(?:instanceof|case) +\w+\.[\w.]+\(|@\w+ *\.\.\."),
+    "javascript": re.compile(r"\{\{|\bassert *\{|>[^<>{}]*&|&[^<>{}]*</|^[\w ,.']*& [\w ,.']*$", re.M),
+}
 
 
 def syntax_errors(file: ForeignFile) -> list[tuple[Span, str]]:
@@ -26,9 +34,10 @@ def syntax_errors(file: ForeignFile) -> list[tuple[Span, str]]:
         return [_described(file, one) for one in errors if one.is_missing and one.type in ("fi", "done", "esac")][:1]
     if family == "java" and ";" not in text:  # it is in some other language
         return []
-    is_split = re.search(r"^\s*#\s*(?:if|el)", text, re.M)
+    is_split = re.search(r"^[ \t]*#\s*(?:if|el)", text, re.M)
     if family != "javascript" and not is_split and (unclosed := unclosed_mark(text)):
         return [unclosed]
+    errors = [one for one in errors if not _GAPS[family].search(_near(file, one))]
     if family == "c":
         errors = [one for one in errors if not _may_be_a_macro(file, one)]
     by_line = {problem[0][0]: problem for problem in (_described(file, one) for one in reversed(errors))}
@@ -58,14 +67,18 @@ def _described(file: ForeignFile, node: Node) -> tuple[Span, str]:
     return (line, column, line, column + max(len(shown), 1)), f"This is not valid {file.language.name}, from `{shown}`"
 
 
-def _may_be_a_macro(file: ForeignFile, node: Node) -> bool:
+def _near(file: ForeignFile, node: Node) -> str:
     line, _, end_line, _ = file.span(node)
-    near = "\n".join(file.source.lines[max(line - 2, 0) : end_line])
+    return "\n".join(file.source.lines[max(line - 2, 0) : end_line])
+
+
+def _may_be_a_macro(file: ForeignFile, node: Node) -> bool:
+    line, near = file.span(node)[0], _near(file, node)
     if not set(_DEFINED.findall(file.source.text)).isdisjoint(re.findall(r"\w+", near)):
         return True
     if node.type == "identifier" and file.language.name == "C":  # old C may leave out `int`
         return True
-    if not _PREPROCESSED.search(file.source.text):
+    if not file.source.path.endswith(".h") and not _PREPROCESSED.search(file.source.text):
         return False
     # Any name may come from a header. Only an assignment or a `return` that ends its line with no `;` is sure.
     own = file.source.lines[min(line, len(file.source.lines)) - 1]

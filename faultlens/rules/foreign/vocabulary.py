@@ -27,7 +27,7 @@ FILLED_WITH_INPUT = {"fgets": (0, None), "getline": (1, None), "recv": (1, REMOT
 
 # Their result holds their receiver and arguments, cleaned for these harms. Other library calls give a clean result.
 CARRIERS = {
-    **dict.fromkeys(_names("c_str data str string String toString valueOf strdup substr substring slice trim"), 0),
+    **dict.fromkeys(_names("c_str data str string String toString strdup substr substring slice trim"), 0),
     **dict.fromkeys(_names("toLowerCase toUpperCase split decode decodeURIComponent decodeURI unescape get"), 0),
     **dict.fromkeys(_names("normalize getBytes StringBuilder URLSearchParams Scanner BufferedReader"), 0),
     **dict.fromkeys(_names("InputStreamReader readLine nextLine next toPath asList"), 0),
@@ -40,11 +40,14 @@ UNBOUNDED = _names("strcpy strcat stpcpy sprintf")
 MEASURES = _names("strlen strnlen size length")
 VALIDATOR = re.compile(
     r"(?i)valid|safe|allowed|permitted|sanit|^(?:is_?|check|ensure|verify)(?!empty|file|dir|blank)"
-    r"|^(?:match(?:es|er)?|test|includes|has|contains(?:Key)?|indexOf|startsWith|equals|regex_match|find\w*)$"
-    r"|^str(?:chr|str|spn|cspn|pbrk|cmp)$"
+    r"|^(?:match(?:es|er)?|test|includes|has\w*|contains(?:Key)?|indexOf|startsWith|equals\w*|regex_match|find\w*)$"
+    r"|^str(?:chr|str|spn|cspn|pbrk|n?(?:case)?cmp)$"
 )
+PREDICATE = re.compile(r"is[A-Z_]\w*|matches|test|includes|has\w*|contains\w*|equals\w*|regex_match")
+COMPARISONS = _names("== != === !==")
 
-SHELL_CALLS = re.compile(r"system|popen|(?:(?:child_?[pP]rocess|cp|shell|require)\.)?exec(?:Sync)?|.*[rR]untime\.exec")
+SHELL_CALLS = re.compile(r"system|popen|(?:(?:child_?[pP]rocess|cp|shell|require)\.)?exec(?:Sync)?")
+RUNTIME = re.compile(r"(?:[rR]untime|\brt?)\.exec$")
 SHELL = re.compile(r"(?:.*/)?(?:(?:ba|z|da)?sh|cmd(?:\.exe)?)")
 QUERY_METHODS = _names("executeQuery executeUpdate execute prepareStatement query createQuery")
 PATH_CALLS = re.compile(
