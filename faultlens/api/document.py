@@ -72,12 +72,13 @@ def describe(request: Request, show: Callable[[str], None], announce: Callable[[
             result = replace(with_explanations(result, client, code, atlas, show), usage=client.line.usage())
             warnings += client.warnings
     if request.write:
-        result = _with_docstrings(result, sources, warnings, is_written=not request.dry_run)
+        inheritable = {one.short_name for one in atlas.named.values() if one.kind == "method" and one.doc}
+        result = _with_docstrings(result, sources, inheritable, warnings, is_written=not request.dry_run)
     return replace(result, warnings=tuple(dict.fromkeys(warnings)))
 
 
 def _with_docstrings(
-    result: Documentation, sources: dict[str, Source], warnings: list[str], *, is_written: bool
+    result: Documentation, sources: dict[str, Source], inheritable: set[str], warnings: list[str], *, is_written: bool
 ) -> Documentation:
     from faultlens.engine.docstrings import with_docstrings
 
@@ -89,7 +90,7 @@ def _with_docstrings(
         if not entries or (result.root / path).is_symlink():
             continue
         try:
-            new = with_docstrings(source, replace(component, entries=entries)).data
+            new = with_docstrings(source, replace(component, entries=entries), inheritable).data
             if new != source.data:
                 if is_written:
                     write_source(result.root, path, old=source.data, new=new)

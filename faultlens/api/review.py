@@ -18,7 +18,7 @@ from faultlens.engine.project import find_project
 from faultlens.engine.trace import open_trace
 from faultlens.llm.client import Client
 from faultlens.llm.code import Code, Span
-from faultlens.llm.notes import save_notes
+from faultlens.llm.notes import load_notes, save_notes
 from faultlens.llm.options import AnyModel
 from faultlens.llm.panel.coordinator import merge, with_the_rules
 from faultlens.llm.panel.history import History, Outcome, Remembered, history_file, opened_history
@@ -139,6 +139,8 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
         warnings.append(
             f"{unreviewed:,} of {len(windows):,} windows were not reviewed. Run it again to go on from there."
         )
+    elif windows and (missing := len(windows) * len(panel) - len(views)) and not options.dry_run:
+        warnings.append(f"{missing:,} of the reviewers' {len(windows) * len(panel):,} answers are missing.")
     elif not windows:
         warnings.append(
             f"No code has changed since {request.since}." if request.since else "There is no code to review."
@@ -166,7 +168,7 @@ def _validate(request: Request) -> None:
 
 def _windows(reading: Reading, code: Code, request: Request) -> tuple[list[Span], Callable[[str, int, int], bool]]:
     """With the test of whether some lines are under review."""
-    files = reading.files
+    files = [path for path in reading.files if path in reading.atlas.parts or path.endswith(".py")]
     changes = None if request.since is None else find_changes(code.project.root, request.since, every_language=True)
 
     def is_changed(path: str, line: int, end_line: int) -> bool:
@@ -198,8 +200,10 @@ def _is_dismissed(finding: Finding, history: History) -> bool:
 
 
 def _keep_for_the_documentation(code: Code, views: list[View], findings: list[Finding]) -> None:
-    """Only what was found unaided, or the two would feed on each other and never come from the cache."""
-    for path in {view.window.path for view in views if not code.notes(view.window.path)}:
+    """What was found with the documentation's help replaces nothing, or the two would never come from the cache."""
+    for path in {view.window.path for view in views}:
+        if code.notes(path) and load_notes("analyses", code.lines(path)):
+            continue
         own = (one for one in findings if one.path == path)
         save_notes(
             "analyses", code.lines(path), {one.line: f"{one.message} ({one.review.score})" for one in own if one.review}

@@ -3,6 +3,7 @@
 import ast
 import re
 import textwrap
+from collections.abc import Set
 from itertools import accumulate
 
 import libcst as cst
@@ -16,13 +17,18 @@ from faultlens.engine.sources import Source, UnusableSource, parse
 _WIDTH = 76
 # These take their text from elsewhere, or would show the docstring to the program's users.
 _LEFT_ALONE = re.compile(r"overload|override|setter|deleter|wraps|command|group|route|get|post|put|patch|delete|tool")
+_READ_BY_A_FRAMEWORK = re.compile(r"__|(?:do|p|t)_|test")  # cmd's help, PLY's grammar and the names of tests
+_SCHEMAS = re.compile(r"\w*(?:BaseModel|BaseSettings|RootModel|SQLModel|Schema)")
+_GENERATED = re.compile(r"#.*(?:do not (?:edit|modify)|generated (?:by|from|file)|@generated|auto-?generated)", re.I)
 
 
-def with_docstrings(source: Source, component: Component) -> Source:
-    """Raises UnfaithfulEdit."""
+def with_docstrings(source: Source, component: Component, inheritable: Set[str]) -> Source:
+    """`inheritable` names the methods that have a docstring anywhere in the project. Raises UnfaithfulEdit."""
+    if any(map(_GENERATED.match, source.lines[:10])):
+        raise UnfaithfulEdit("it is generated")
     try:
         module = cst.parse_module(source.text)
-        new = MetadataWrapper(module).visit(_Documenter(component, source.lines)).code
+        new = MetadataWrapper(module).visit(_Documenter(component, source.lines, inheritable)).code
     except (cst.ParserSyntaxError, RecursionError):
         raise UnfaithfulEdit("libcst cannot read it") from None
     # Only what libcst added is taken over, since it does not give every file back as it was.
@@ -47,20 +53,30 @@ def with_docstrings(source: Source, component: Component) -> Source:
 class _Documenter(cst.CSTTransformer):
     METADATA_DEPENDENCIES = (PositionProvider,)
 
-    def __init__(self, component: Component, lines: list[str]) -> None:
+    def __init__(self, component: Component, lines: list[str], inheritable: Set[str]) -> None:
         super().__init__()
-        self._lines = lines
+        self._lines, self._inheritable = lines, inheritable
+        self._classes: list[cst.ClassDef] = []
         self._entries = {entry.line: entry for entry in component.entries}
 
+    def visit_ClassDef(self, node: cst.ClassDef) -> None:
+        self._classes.append(node)
+
     def leave_FunctionDef(self, original_node: cst.FunctionDef, updated_node: cst.FunctionDef) -> cst.FunctionDef:
+        if self._classes and self._classes[-1].bases and original_node.name.value in self._inheritable:
+            return updated_node
         return updated_node.with_changes(body=self._body(original_node, updated_node.body))
 
     def leave_ClassDef(self, original_node: cst.ClassDef, updated_node: cst.ClassDef) -> cst.ClassDef:
+        if any(_SCHEMAS.fullmatch(_last_name(base.value)) for base in self._classes.pop().bases):
+            return updated_node
         return updated_node.with_changes(body=self._body(original_node, updated_node.body))
 
     def _body(self, node: cst.FunctionDef | cst.ClassDef, body: cst.BaseSuite) -> cst.BaseSuite:
         entry = self._entries.get(self.get_metadata(PositionProvider, node.name).start.line)
-        is_special = node.name.value.startswith("__") or any(map(_speaks_for_it, node.decorators))
+        is_special = _READ_BY_A_FRAMEWORK.match(node.name.value) or any(
+            _LEFT_ALONE.fullmatch(_last_name(one.decorator)) for one in node.decorators
+        )
         if entry is None or is_special or node.get_docstring() is not None or not isinstance(body, cst.IndentedBlock):
             return body
         start = self.get_metadata(PositionProvider, node.body.body[0]).start
@@ -74,10 +90,10 @@ class _Documenter(cst.CSTTransformer):
         return text[: len(text) - len(text.lstrip())]
 
 
-def _speaks_for_it(decorator: cst.Decorator) -> bool:
-    named = decorator.decorator.func if isinstance(decorator.decorator, cst.Call) else decorator.decorator
+def _last_name(expression: cst.BaseExpression) -> str:
+    named = expression.func if isinstance(expression, cst.Call) else expression
     named = named.attr if isinstance(named, cst.Attribute) else named
-    return isinstance(named, cst.Name) and _LEFT_ALONE.fullmatch(named.value) is not None
+    return named.value if isinstance(named, cst.Name) else ""
 
 
 def _text(entry: Entry) -> str:

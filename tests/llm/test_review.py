@@ -84,6 +84,7 @@ def test_one_reviewers_failure_costs_only_its_view(make_project, failure):
     assert opinions(result) == [(4, "logic-bug", ("security",), False)]
     assert (result.windows, result.unreviewed, len(result.weights)) == (2, 0, 6)
     assert "the syntax review of shop.py:1" in " ".join(result.warnings)
+    assert result.warnings[-1] == "2 of the reviewers' 12 answers are missing."
 
 
 def test_outcomes_move_weights_choose_models_and_hide_what_was_dismissed(make_project):
@@ -111,6 +112,43 @@ def test_a_damaged_history_is_set_aside(make_project, tmp_path, damage):
     assert "starts anew" in result.warnings[0]
     assert Path(f"{history}.damaged-1").read_bytes() == damage
     assert len(json.loads(history.read_text())["findings"]) == 1
+
+
+@pytest.mark.parametrize(("name", "text"), [("package.json", '{"name": "a"}'), ("notes.txt", "Buy milk")])
+def test_a_file_that_is_no_history_is_left_where_it_is(make_project, tmp_path, name, text):
+    (file := tmp_path / name).write_text(text)
+    with pytest.raises(FaultlensError, match="not a reviewers' history"):
+        review(make_project(SHOP), model=panel(), history=file)
+    assert file.read_text() == text
+
+
+def test_two_bugs_of_one_statement_stay_apart_and_equal_lines_have_their_own_ids(make_project):
+    file = make_project({"a.py": "def f(a, b):\n    return a[9] / b\ndef g(a, b):\n    return a[9] / b\n"}) / "a.py"
+    first = review(file, model=panel(state=[remark(2, "a[9]", "Index too high"), remark(2, "/ b", "May be zero")]))
+    second = review(file, model=Model(panel(state=[remark(4, "a[9]", "Index too high")]), reply_cache=False))
+    assert len({one.review.id for one in (*first.findings, *second.findings)}) == 3
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.sh", "DB_PASSWORD=k9qLm2x7"),
+        ("a.sh", "export db_password=k9qLm2x7"),
+        ("a.sh", "login --password k9qLm2x7"),
+        ("a.sh", "mysql -u root -pk9qLm2x7 shop"),
+        ("a.sh", "curl -u admin:k9qLm2x7 localhost"),
+        ("a.c", '#define PASSWORD "k9qLm2x7"'),
+        ("a.c", 'char password[] = "k9qLm2x7";'),
+        ("a.cpp", 'std::string password("k9qLm2x7");'),
+        ("a.js", 'user.setPassword("k9qLm2x7");'),
+        ("a.js", "const password = `k9qLm2x7`;"),
+        ("a.py", 'password: typing.Optional[str] = "k9qLm2x7"'),
+    ],
+)
+def test_no_credential_is_sent(make_project, path, code):
+    backend = panel()
+    review(make_project({path: f"{code}\n"}) / path, model=backend, reviewers=["state"])
+    assert code.replace("k9qLm2x7", "[masked]") in backend.sent() and "k9qLm2x7" not in backend.sent()
 
 
 def test_the_first_format_of_the_history_opens_and_a_newer_one_is_kept(make_project, tmp_path):

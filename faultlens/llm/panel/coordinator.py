@@ -61,7 +61,8 @@ def _groups(views: Sequence[View], weights: Mapping[str, float], code: Code) -> 
         is_one_place = one.line == other.line or (
             statement is not None and statement is code.statement(path, other.line)
         )
-        if is_one_place and one.kind == other.kind:
+        quotes = sorted(("".join(remark.code.split()) for remark in (one, other)), key=len)
+        if is_one_place and one.kind == other.kind and quotes[0] in quotes[1]:
             return True
         return (is_one_place or abs(one.line - other.line) <= _NEAR) and _share_words(one.message, other.message)
 
@@ -88,7 +89,8 @@ def _finding(
         votes[remark.severity] += round(1e6 * weights[view.reviewer] * remark.confidence)
     finding = opinion(code, LOGIC_BUG, first_view.window.path, first.line, first.message or first.kind)
     # The id outlives a move of the line and another wording.
-    identity = ascii((finding.path, "".join(finding.source_line.split()), first.kind))
+    *above, own = ("".join(line.split()) for line in code.lines(finding.path)[: finding.line])
+    identity = ascii((finding.path, own, first.kind)) + "+" * above.count(own)
     seen[identity] += 1
     review = PanelView(
         id=hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:8],

@@ -96,6 +96,9 @@ def _read(file: Path, warnings: list[str]) -> History:
         versions = [one["input"] for one in error.errors() if one["loc"] == ("schema",)]
         if versions and type(versions[0]) is int and versions[0] > SCHEMA:
             raise FaultlensError(f"{file} is in a newer format ({versions[0]}).", "Upgrade faultlens.") from None
+        is_other_json = any(one["type"] == "model_type" or one["loc"] == ("schema",) for one in error.errors())
+        if is_other_json or (data and file.suffix != ".json" and b'"schema"' not in data):
+            raise FaultlensError(f"{file} is not a reviewers' history.", "Name another with --history.") from None
     aside = next(one for one in (Path(f"{file}.damaged-{n}") for n in count(1)) if not os.path.lexists(one))
     file.rename(aside)
     warnings.append(f"The reviewers' history cannot be read, so it starts anew. The old file is now {aside}.")
