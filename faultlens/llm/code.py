@@ -4,7 +4,7 @@ import ast
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -29,6 +29,18 @@ class Span(NamedTuple):
     path: str
     line: int
     end_line: int
+
+
+def _nodes_near(tree: ast.Module, span: Span) -> Iterator[ast.AST]:
+    """Breadth first, without the statements that lie wholly outside the span."""
+    nodes: list[ast.AST] = [tree]
+    for node in nodes:
+        if isinstance(node, ast.stmt):
+            first = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
+            if first > span.end_line or (node.end_lineno or first) < span.line:
+                continue
+        nodes += ast.iter_child_nodes(node)
+        yield node
 
 
 class Code:
@@ -88,7 +100,7 @@ class Code:
     def definitions_used(self, span: Span) -> list[Symbol]:
         """What the lines name or call, in the order of their use."""
         module, used = self.index.modules.get(span.path), []
-        for node in ast.walk(self._parse(span.path)[0]) if module else ():
+        for node in _nodes_near(self._parse(span.path)[0], span) if module else ():
             if isinstance(node, ast.Name | ast.Attribute) and span.line <= node.lineno <= span.end_line:
                 used += [(node.lineno, symbol) for symbol in self._meanings(span.path, dotted(node), node.lineno)]
         for edge in self._calls_in.get(span.path, ()):

@@ -55,7 +55,7 @@ class Rule:
     check: Callable[["SourceModule"], Iterable[Problem]]
     examples: Sequence[Example]
     default: bool = True
-    twins: Sequence[str] = ()  # the codes that ruff and flake8 give it, so that `# noqa` applies
+    twins: Sequence[str] = ()  # the codes that ruff and flake8 give it, so that their suppressions apply
     _check_foreign: Callable[["ForeignFile"], Iterable[tuple[Span, str]]] = lambda file: ()  # built-in rules only
 
     def __post_init__(self) -> None:

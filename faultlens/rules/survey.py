@@ -103,7 +103,8 @@ class Survey:
         if products:
             scans = {path: Scan(*value) for path, value in made[products[0]].items()}
         else:  # a rule under test, which no worker could load
-            scans = {p: scan(self.module(self.source(p)), plan.rules) for p in paths if p not in made.failures}
+            readable = [path for path in paths if path in plan.context and path not in made.failures]
+            scans = {path: scan(self.module(self.source(path)), plan.rules) for path in readable}
         foreign, failures = None, dict(made.failures)
         if plan.foreign:
             foreign = self._load_foreign(scans)

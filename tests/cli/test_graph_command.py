@@ -80,6 +80,7 @@ def test_json(shop, cli):
             "path": "tests/test_cart.py",
             "line": 3,
             "guessed": False,
+            "kind": "calls",
         }
     ]
 
@@ -144,6 +145,7 @@ def test_api(shop):
     assert graph.to_networkx().edges["shop.cart.buy", "shop.cart.Cart.checkout"] == {
         "sites": [("shop/cart.py", 8)],
         "guessed": True,
+        "kind": "calls",
     }
 
 
@@ -173,7 +175,8 @@ def test_a_project_without_python_is_an_error(make_project):
 @needs_pyan
 def test_pyan(shop, make_project):
     graph = call_graph(make_project({"broken.py": "def (", "newer.py": "x = t'a'"}), backend="pyan")
-    assert graph.callers("rounded") == (("shop.price.total", "shop.price.rounded", "shop/price.py", 2, True),)
+    (edge,) = graph.callers("rounded")
+    assert edge == ("shop.price.total", "shop.price.rounded", "shop/price.py", 2, True, "calls")
     assert graph.warnings[0].startswith("broken.py was skipped")
 
 

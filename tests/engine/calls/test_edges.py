@@ -224,9 +224,9 @@ def test_calls_cross_modules_and_follow_an_edit(edges_of):
         "main.py": "import pkg.sub.tools\nfrom pkg import *\nclass C:\n    x = work(lambda: pkg.sub.tools.helper())",
     }
     assert edges_of(files) == [
-        ("main.C", "pkg.core.work", "main.py", 4, False),
-        ("main.C.<lambda1>", "pkg.sub.tools.helper", "main.py", 4, False),
-        ("pkg.core.work", "pkg.sub.tools.helper", "pkg/core.py", 3, False),
+        ("main.C", "pkg.core.work", "main.py", 4, False, "calls"),
+        ("main.C.<lambda1>", "pkg.sub.tools.helper", "main.py", 4, False, "calls"),
+        ("pkg.core.work", "pkg.sub.tools.helper", "pkg/core.py", 3, False, "calls"),
     ]
     assert [edge.callee for edge in edges_of({"pkg/sub/tools.py": "def renamed(): ..."})] == ["pkg.core.work"]
 
