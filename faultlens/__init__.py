@@ -1,15 +1,20 @@
-"""faultlens finds where a bug is, and says why. The names in `__all__` are its whole public API."""
+"""faultlens finds where a bug is, and says why. The names in `__all__` are its whole public API.
+
+pytest marks this package, as that of a plug-in, and warns if it was imported before: PYTEST_DONT_REWRITE
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from faultlens.api.check import CheckResult, check
+    from faultlens.api.check import CheckResult, check, list_rules
+    from faultlens.api.doctor import Checkup, doctor
     from faultlens.api.document import document
     from faultlens.api.fix import fix
     from faultlens.api.generate import generate
     from faultlens.api.graph import CallGraph, Definition, Edge, Reference, call_graph
     from faultlens.api.localize import localize
+    from faultlens.api.record import Recording, record
     from faultlens.api.review import Review, review, review_outcome
     from faultlens.engine.diagnoses import Diagnosis, ModelUsage, Step, StepValue
     from faultlens.engine.documents import Component, Documentation, Entry
@@ -31,6 +36,7 @@ __all__ = [
     "CallGraph",
     "Change",
     "CheckResult",
+    "Checkup",
     "Component",
     "Definition",
     "Diagnosis",
@@ -52,6 +58,7 @@ __all__ = [
     "PanelView",
     "Problem",
     "Prompt",
+    "Recording",
     "Reference",
     "Reply",
     "Review",
@@ -65,10 +72,13 @@ __all__ = [
     "SuspectFile",
     "call_graph",
     "check",
+    "doctor",
     "document",
     "fix",
     "generate",
+    "list_rules",
     "localize",
+    "record",
     "review",
     "review_outcome",
     "verify_rule",
@@ -76,12 +86,14 @@ __all__ = [
 
 # Every command and worker process imports this package, so each name is loaded only when it is used.
 _HOMES = {
-    "api.check": ("CheckResult", "check"),
+    "api.check": ("CheckResult", "check", "list_rules"),
+    "api.doctor": ("Checkup", "doctor"),
     "api.document": ("document",),
     "api.fix": ("fix",),
     "api.generate": ("generate",),
     "api.graph": ("CallGraph", "Definition", "Edge", "Reference", "call_graph"),
     "api.localize": ("localize",),
+    "api.record": ("Recording", "record"),
     "api.review": ("Review", "review", "review_outcome"),
     "engine.diagnoses": ("Diagnosis", "ModelUsage", "Step", "StepValue"),
     "engine.documents": ("Component", "Documentation", "Entry"),

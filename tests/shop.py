@@ -6,6 +6,7 @@ import sys
 from faultlens.engine.project import find_project
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.recording import record_run
+from faultlens.execution.runners import Runner
 from faultlens.execution.runs import block_keys
 from faultlens.execution.supervisor import Supervisor
 
@@ -32,9 +33,9 @@ SHOP = {
 }
 
 
-def record(root, *pytest_args, python=sys.executable, timeout=30):
-    project = find_project(root)
-    with Supervisor(project, find_interpreter(root, python), pytest_args, timeout, lambda _: None) as supervisor:
+def record(root, *pytest_args, python=sys.executable, timeout=30, runner="pytest"):
+    project, runner = find_project(root), Runner(runner, pytest_args)
+    with Supervisor(project, find_interpreter(root, python), runner, timeout, lambda _: None) as supervisor:
         return record_run(supervisor)
 
 

@@ -98,6 +98,11 @@ def check(
     )
 
 
+def list_rules() -> tuple[Rule, ...]:
+    """The built-in rules, and those of the plug-ins that load."""
+    return tuple(installed_rules().rules.values())
+
+
 def plan_for(targets: Targets, select: Iterable[str] | None, ignore: Iterable[str]) -> Plan:
     project, registry = targets.project, installed_rules()
     return Plan(

@@ -10,6 +10,7 @@ from faultlens.engine.discovery import discover
 from faultlens.engine.git import run_git
 from faultlens.engine.project import find_project
 from faultlens.execution.interpreter import Interpreter, find_interpreter
+from faultlens.execution.runners import PYTEST, Runner, choose_runner
 
 _OLDEST_PYTHON = [3, 9]
 _QUESTIONS = """
@@ -30,7 +31,8 @@ class Checkup:
     problems: list[str]
 
 
-def examine(path: StrPath, python: StrPath | None) -> Checkup:
+def doctor(path: StrPath = ".", *, python: StrPath | None = None) -> Checkup:
+    """Facts by topic, and problems, as sentences for a person. None of the project's code is run."""
     project = find_project(path)
     found = discover(project)
     source = project.source_files(found.files)
@@ -47,7 +49,7 @@ def examine(path: StrPath, python: StrPath | None) -> Checkup:
     problems = list(found.skipped)
     if not source:
         problems.append('No source file was found. Name its folders in [tool.faultlens]: source = ["src"]')
-    about_python = _ask(interpreter)
+    about_python = _ask(interpreter, choose_runner(project, interpreter, None, ()))
     return Checkup(facts | about_python.facts, problems + about_python.problems)
 
 
@@ -57,7 +59,7 @@ def _summary(paths: list[str]) -> str:
     return f"{len(paths)} file{'s' * (len(paths) != 1)}: {listed}" if paths else "none"
 
 
-def _ask(interpreter: Interpreter) -> Checkup:
+def _ask(interpreter: Interpreter, runner: Runner) -> Checkup:
     python = interpreter.path
     try:
         # In the interpreter's own folder, no file of the project can stand in for the modules that are asked about.
@@ -79,6 +81,8 @@ def _ask(interpreter: Interpreter) -> Checkup:
     problems = []
     if version < _OLDEST_PYTHON:
         problems.append("The tests need Python 3.9 or newer. Name such an interpreter with --python.")
-    if not packages["pytest"]:
+    if runner.name != PYTEST:
+        facts["runner"] = " ".join(["python", runner.spelled, *runner.arguments])
+    elif not packages["pytest"]:
         problems.append(f"pytest is missing. Run `{python} -m pip install pytest`, or name another with --python.")
     return Checkup(facts, problems)

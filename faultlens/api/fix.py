@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from faultlens.api.fix_targets import Scope, choose_findings, find_scope, read_findings
 from faultlens.api.models import connect
-from faultlens.api.testing import StrPath, make_supervisor, quietly
+from faultlens.api.testing import RunOptions, StrPath, make_supervisor, quietly
 from faultlens.engine.changes import find_changes
 from faultlens.engine.edits import write_source
 from faultlens.engine.errors import FaultlensError
@@ -50,9 +50,7 @@ _OF_THE_SANDBOX = re.compile(
 @dataclass(frozen=True, kw_only=True)
 class Request:
     path: StrPath
-    pytest_args: Sequence[str]
-    python: StrPath | None
-    test_timeout: float | None
+    testing: RunOptions
     apply: bool
     max_rounds: int
     budget: float
@@ -71,6 +69,7 @@ def fix(
     pytest_args: Sequence[str] = (),
     python: StrPath | None = None,
     test_timeout: float | None = None,
+    runner: StrPath | None = None,
     apply: bool = False,
     max_rounds: int = 3,
     budget: float = 120.0,
@@ -88,13 +87,27 @@ def fix(
     `check` or `review`, and `report` the text of a bug report. A `model` is asked for what remains.
     Raises FaultlensError if it cannot do its job.
     """
-    return repair(Request(**locals()), quietly)
+    request = Request(
+        path=path,
+        testing=RunOptions(pytest_args, python, test_timeout, runner),
+        apply=apply,
+        max_rounds=max_rounds,
+        budget=budget,
+        run_tests=run_tests,
+        findings=findings,
+        report=report,
+        since=since,
+        allow_network=allow_network,
+        trace=trace,
+        model=model,
+    )
+    return repair(request, quietly)
 
 
 def repair(request: Request, progress: Progress) -> FixResult:
     _validate(request)
     connection = connect(request.model)
-    scope = find_scope(Path(request.path), request.pytest_args, run_tests=request.run_tests)
+    scope = find_scope(Path(request.path), request.testing, run_tests=request.run_tests)
     with contextlib.ExitStack() as cleanup:
         trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
         trace.note("loop", "start", max_rounds=request.max_rounds, budget=request.budget)
@@ -138,7 +151,7 @@ def _prepare(
     if helper and of_tests and may_reproduce and not (run and run.failing):
         run = helper.reproduce(of_tests.confinement, run) or run
     confinement = of_tests.confinement if of_tests and run else None
-    python = confinement.python if confinement else find_interpreter(scope.project.root, request.python)
+    python = confinement.python if confinement else find_interpreter(scope.project.root, request.testing.python)
     work = Work(
         version=version.without(run.test_files) if run else version,
         run=run,
@@ -169,8 +182,8 @@ def _validate(request: Request) -> None:
         raise FaultlensError(f"--max-rounds is {request.max_rounds}.", "Give a number from 1.")
     if not (0 < request.budget < math.inf or (request.budget == 0 and request.model is not None)):
         raise FaultlensError(f"--budget is {request.budget}.", "Give a number of seconds above 0.")
-    if request.pytest_args and not request.run_tests:
-        raise FaultlensError("No tests will run, so the arguments for pytest would do nothing.", "Leave them out.")
+    if not request.run_tests:
+        request.testing.refuse_if_set()
 
 
 def _proposers(linter: Linter) -> list[Proposer]:
@@ -182,7 +195,7 @@ def _proposers(linter: Linter) -> list[Proposer]:
 
 def _failing_tests(request: Request, scope: Scope, cleanup: contextlib.ExitStack) -> FailingTests:
     project = scope.project
-    plain = make_supervisor(project, request.path, request.pytest_args, request.python, request.test_timeout, quietly)
+    plain = make_supervisor(project, request.path, request.testing, quietly)
     changes = find_changes(project.root, request.since)
     scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True))
     confinement = Confinement(plain, Path(scratch).resolve(), allow_network=request.allow_network)

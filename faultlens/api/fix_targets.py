@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from faultlens.api.check import chosen_rules, ignored_by_file
-from faultlens.api.testing import StrPath
+from faultlens.api.testing import RunOptions, StrPath
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.findings import LOGIC_BUG, Finding
 from faultlens.engine.languages.language import language_of
@@ -21,7 +21,7 @@ from faultlens.rules.registry import installed_rules
 from faultlens.rules.survey import Plan
 from faultlens.rules.targets import find_targets
 
-_SETTINGS_IN_PYTHON = ("setup.py", "noxfile.py", "sitecustomize.py")
+_SETTINGS_IN_PYTHON = ("setup.py", "noxfile.py", "sitecustomize.py", "manage.py")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Listed(NamedTuple):
     review_id: str | None
 
 
-def find_scope(path: Path, pytest_args: Sequence[str], *, run_tests: bool) -> Scope:
+def find_scope(path: Path, testing: RunOptions, *, run_tests: bool) -> Scope:
     """A path that holds tests narrows the tests. Any other path narrows what may be edited."""
     find_project(path)  # for its error, if there is no such path
     targets = find_targets([path])
@@ -60,8 +60,9 @@ def find_scope(path: Path, pytest_args: Sequence[str], *, run_tests: bool) -> Sc
             for file in tests
             if file.rpartition("/")[0] in ("", "test", "tests", targets.files[0].rpartition("/")[0])
         ]
-    has_tests = run_tests and bool(tests or pytest_args)
-    sources = [file for file in project.source_files(targets.context) if file not in _SETTINGS_IN_PYTHON]
+    has_tests = run_tests and bool(tests or testing.arguments or testing.runner)
+    settings = (*_SETTINGS_IN_PYTHON, testing.seen_from(project.root).runner)
+    sources = [file for file in project.source_files(targets.context) if file not in settings]
     names_tests = has_tests and any(_holds_tests(file) for file in targets.files if not language_of(file))
     editable = sources if names_tests else sorted(set(sources).intersection(targets.files))
     if not editable and not has_tests:

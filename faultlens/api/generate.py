@@ -9,7 +9,7 @@ from faultlens.api.check import chosen_rules
 from faultlens.api.generate_result import conclude
 from faultlens.api.generate_setup import Tests, check_output, copy_neighbours, place_module, read_tests, runnable
 from faultlens.api.models import connect
-from faultlens.api.testing import StrPath, make_supervisor, quietly
+from faultlens.api.testing import RunOptions, StrPath, make_supervisor, quietly
 from faultlens.engine.discovery import discover
 from faultlens.engine.edits import write_source
 from faultlens.engine.errors import FaultlensError
@@ -19,6 +19,7 @@ from faultlens.engine.settings import Settings
 from faultlens.engine.trace import Trace, open_trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
+from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.watching import Progress
 from faultlens.llm.code import Code
 from faultlens.llm.options import AnyModel
@@ -114,9 +115,9 @@ def _confine(request: Request, tests: Tests, scratch: Path) -> tuple[Confinement
         (project.root / "pytest.ini").touch()
         copy_neighbours(file, project.root)
         file = project.root / "test_task.py"
-    plain = make_supervisor(project, project.root, [], python, request.test_timeout, quietly)
+    plain = make_supervisor(project, project.root, RunOptions((), python, request.test_timeout, PYTEST), quietly)
     tests_path = file.relative_to(project.root).as_posix()
-    plain.pytest_args = [f"./{tests_path}"]
+    plain.runner = Runner(PYTEST, [f"./{tests_path}"])
     confinement = Confinement(plain, scratch / "copies", allow_network=request.allow_network)
     output = None if request.output is None else Path(request.output)
     path, unimported = place_module(project, tests, output, confinement.installation.import_path)

@@ -4,18 +4,19 @@ import contextlib
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultlens.api.models import connect
-from faultlens.api.testing import StrPath, make_supervisor, quietly
+from faultlens.api.testing import RunOptions, StrPath, make_supervisor, quietly
 from faultlens.engine.changes import find_changes
 from faultlens.engine.errors import FaultlensError, suggestion
 from faultlens.engine.project import Project, find_project
 from faultlens.engine.suspects import Ranking, traced
 from faultlens.engine.trace import open_trace
 from faultlens.execution.recording import record_run
+from faultlens.execution.runners import PYTEST
 from faultlens.execution.runs import Run
 from faultlens.execution.second_look import look_at
 from faultlens.execution.supervisor import Supervisor
@@ -34,13 +35,12 @@ _FILES_TO_LINT = 3
 @dataclass(frozen=True, kw_only=True)
 class Request:
     path: StrPath = "."
-    pytest_args: Sequence[str] = ()
-    python: StrPath | None = None
-    test_timeout: float | None = None
+    testing: RunOptions = field(default_factory=RunOptions)
     top: int = 20
     formula: str | None = None
     since: str | None = None
     runs: Sequence[StrPath] = ()
+    finished_run: Run | None = None
     coverage: StrPath | None = None
     junit: StrPath | None = None
     report: str | None = None
@@ -55,6 +55,7 @@ def localize(
     pytest_args: Sequence[str] = (),
     python: StrPath | None = None,
     test_timeout: float | None = None,
+    runner: StrPath | None = None,
     top: int = 20,
     formula: str | None = None,
     since: str | None = None,
@@ -74,9 +75,7 @@ def localize(
     """
     request = Request(
         path=path,
-        pytest_args=pytest_args,
-        python=python,
-        test_timeout=test_timeout,
+        testing=RunOptions(pytest_args, python, test_timeout, runner),
         top=top,
         formula=formula,
         since=since,
@@ -101,11 +100,7 @@ def investigate(request: Request, progress: Progress) -> Investigation:
         trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
         supervisor, run = None, _saved_run(request, project)
         if run is None and request.run_tests:
-            supervisor = cleanup.enter_context(
-                make_supervisor(
-                    project, request.path, request.pytest_args, request.python, request.test_timeout, progress
-                )
-            )
+            supervisor = cleanup.enter_context(make_supervisor(project, request.path, request.testing, progress))
             run = record_run(supervisor)
         if run is not None:
             found = replace(found, result=_outcomes(run), setting=_setting(run, supervisor), ran_tests=True)
@@ -146,8 +141,8 @@ def _validate(request: Request) -> None:
         raise FaultlensError("--coverage and --junit go together.", "Give both files of one pytest run.")
     if request.runs and request.coverage is not None:
         raise FaultlensError("--from and --coverage are two sources for the same evidence.", "Give one of them.")
-    if request.pytest_args and (is_saved or not request.run_tests):
-        raise FaultlensError("No tests will run, so the arguments for pytest would do nothing.", "Leave them out.")
+    if is_saved or not request.run_tests:
+        request.testing.refuse_if_set()
     if not request.run_tests and not is_saved and request.report is None:
         raise FaultlensError("With --no-tests there is no evidence to rank.", "Add --issue FILE or --traceback FILE.")
 
@@ -167,7 +162,7 @@ def _saved_run(request: Request, project: Project) -> Run | None:
         from faultlens.execution.coverage_data import import_run
 
         return import_run(project, Path(request.coverage), Path(request.junit))
-    return None
+    return request.finished_run
 
 
 def _findings(project: Project, paths: list[str]) -> dict[tuple[str, int], str]:
@@ -179,7 +174,8 @@ def _findings(project: Project, paths: list[str]) -> dict[tuple[str, int], str]:
 def _setting(run: Run, supervisor: Supervisor | None) -> str:
     if supervisor is None:
         return f"recorded with Python {run.python}" if run.python else "from coverage.py's data"
-    return f"Python {run.python.rpartition('.')[0]} {supervisor.python.origin}, {run.seconds:.1f} s"
+    runner = f", {supervisor.runner.name}" * (supervisor.runner.name != PYTEST)
+    return f"Python {run.python.rpartition('.')[0]} {supervisor.python.origin}{runner}, {run.seconds:.1f} s"
 
 
 def _outcomes(run: Run) -> Localization:

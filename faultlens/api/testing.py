@@ -1,13 +1,15 @@
-"""What every function that runs tests needs: the project, the interpreter and pytest's arguments."""
+"""What every function that runs tests needs: the project, the interpreter and the runner."""
 
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.project import Project, is_test_name
 from faultlens.execution.interpreter import find_interpreter
+from faultlens.execution.runners import PYTEST, choose_runner
 from faultlens.execution.supervisor import Supervisor
 from faultlens.execution.watching import Progress
 
@@ -20,21 +22,43 @@ def quietly(_message: str) -> None:
     """Progress that goes nowhere."""
 
 
-def make_supervisor(
-    project: Project,
-    path: StrPath,
-    pytest_args: Sequence[str],
-    python: StrPath | None,
-    test_timeout: float | None,
-    progress: Progress,
-) -> Supervisor:
-    if isinstance(pytest_args, str):
-        raise FaultlensError("pytest_args is one string.", 'Give a list, such as ["-k", "slow"].')
-    if test_timeout is not None and not 0 < test_timeout < math.inf:
-        raise FaultlensError(f"The test timeout is {test_timeout}.", "Give a number of seconds above 0.")
-    arguments = [*_selection(project, path), *_seen_from_root(project.root, [os.fspath(arg) for arg in pytest_args])]
-    timeout = test_timeout or project.settings.test_timeout
-    return Supervisor(project, find_interpreter(project.root, python), arguments, timeout, progress)
+@dataclass(frozen=True)
+class RunOptions:
+    """How the caller wants the tests run."""
+
+    arguments: Sequence[str] = ()
+    python: StrPath | None = None
+    timeout: float | None = None
+    runner: StrPath | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.arguments, str):
+            raise FaultlensError("pytest_args is one string.", 'Give a list, such as ["-k", "slow"].')
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise FaultlensError(f"The test timeout is {self.timeout}.", "Give a number of seconds above 0.")
+
+    def refuse_if_set(self) -> None:
+        if self.arguments or self.runner:
+            given = "the arguments for pytest" if self.runner is None else "--runner"
+            raise FaultlensError(f"No tests will run, so {given} would do nothing.", "Leave that out.")
+
+    def seen_from(self, root: Path) -> "RunOptions":
+        """Tests run in the root, while paths are typed relative to the working folder."""
+        runner = None if self.runner is None else os.fspath(self.runner)
+        if runner and runner.endswith(".py") and os.path.isfile(runner):
+            runner = Path(os.path.relpath(Path(runner).resolve(), root)).as_posix()
+        python = os.path.abspath(self.python) if self.python and os.path.exists(self.python) else self.python
+        arguments = _seen_from_root(root, [os.fspath(argument) for argument in self.arguments])
+        return replace(self, arguments=arguments, python=python, runner=runner)
+
+
+def make_supervisor(project: Project, path: StrPath, testing: RunOptions, progress: Progress) -> Supervisor:
+    python = find_interpreter(project.root, testing.python)
+    testing = testing.seen_from(project.root)
+    runner = choose_runner(project, python, os.fspath(testing.runner) if testing.runner else None, testing.arguments)
+    if runner.name == PYTEST:
+        runner = replace(runner, arguments=[*_selection(project, path), *runner.arguments])
+    return Supervisor(project, python, runner, testing.timeout or project.settings.test_timeout, progress)
 
 
 def _selection(project: Project, path: StrPath) -> list[str]:
@@ -50,7 +74,6 @@ def _selection(project: Project, path: StrPath) -> list[str]:
 
 
 def _seen_from_root(root: Path, arguments: list[str]) -> list[str]:
-    """pytest runs in the root, while paths are typed relative to the working folder."""
     working = Path.cwd().resolve()
     if working == root:
         return arguments

@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.languages.language import language_of
 from faultlens.engine.saving import save_atomically
 from faultlens.reports.text import printable_lines
 
@@ -24,14 +22,6 @@ def warn(warnings: Iterable[str]) -> None:
 
 def wants_colour(output: Path | None) -> bool:
     return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
-
-
-def check_destination(output: Path | None) -> None:
-    """Fail before the work is done, not after it."""
-    if output is not None and (output.suffix == ".py" or language_of(output.name)):
-        raise FaultlensError(f"The report would overwrite source code, {output}.", "Choose another --output.")
-    if output is not None and not output.parent.is_dir():
-        raise FaultlensError(f"The folder {output.parent} does not exist.", "Create it, or choose another --output.")
 
 
 def deliver(report: str, output: Path | None) -> None:

@@ -18,14 +18,20 @@ _SECONDS_BEFORE_PROGRESS = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 30.0
 
 
-class PytestCommand(click.Command):
-    """Hands what follows `--` to the command as `pytest_args`, so that it is never mistaken for PATH."""
+class TestingCommand(click.Command):
+    """Gathers the options for tests as `testing`, with what follows `--`, so that it is never mistaken for PATH."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
         remaining = super().parse_args(ctx, _one_value_each(args[:split]))
         ctx.params["pytest_args"] = args[split + 1 :]
         return remaining
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from faultlens.api.testing import RunOptions
+
+        ctx.params["testing"] = RunOptions(*map(ctx.params.pop, ("pytest_args", "python", "test_timeout", "runner")))
+        return super().invoke(ctx)
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- PYTEST ARGS]"]
@@ -46,6 +52,7 @@ def test_options(command: _Command) -> _Command:
         click.option(
             "--test-timeout", type=float, metavar="SECONDS", help="A test that runs longer fails.  [default: 60]"
         ),
+        click.option("--runner", metavar="NAME", help="In place of pytest: unittest, or a script such as manage.py."),
         click.option("--python", metavar="PATH", help="The interpreter or environment that runs the tests."),
         click.argument("path", default="."),
     ):

@@ -1,6 +1,9 @@
 """The source files of a project: not its environments, its build output or what git ignores."""
 
+import contextlib
 import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 _NEVER_SOURCE = frozenset({"__pycache__", "__pypackages__", "node_modules", "site-packages", "dist-packages"})
 _BUILD_OUTPUT = frozenset({"build", "dist", "_build", "htmlcov"})
 _ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+_FOLLOWS_OUTSIDE_LINKS = ContextVar("follows_outside_links", default=True)
 
 _IgnoreRules = tuple[tuple[str, "GitIgnoreSpec"], ...]  # each with the folder that its patterns are relative to
 
@@ -23,6 +27,16 @@ class Discovery:
     files: tuple[str, ...]  # of Python; sorted, relative to the root, with `/`
     skipped: tuple[str, ...]  # a warning for each thing that could not be looked at
     foreign: tuple[str, ...] = ()  # of other languages, without copies of other people's code
+
+
+@contextlib.contextmanager
+def without_outside_links() -> Iterator[None]:
+    """For a caller that may see only the project, a link to a file outside it is no source."""
+    token = _FOLLOWS_OUTSIDE_LINKS.set(False)
+    try:
+        yield
+    finally:
+        _FOLLOWS_OUTSIDE_LINKS.reset(token)
 
 
 def discover(project: Project) -> Discovery:
@@ -59,11 +73,17 @@ def discover(project: Project) -> Discovery:
             elif not name.endswith(".py"):
                 if reason := _unfollowed(entry.path, project):
                     skipped.append(f"{path} was skipped: {reason}.")
+            elif entry.is_symlink() and _is_off_limits(entry.path, project):
+                skipped.append(f"{path} was skipped: it is a link to a file outside the project.")
             elif os.path.isfile(entry.path):
                 files.append(path)
             else:
                 skipped.append(f"{path} was skipped: it is a broken or looping link, or not a regular file.")
     return Discovery(tuple(sorted(files)), tuple(sorted(skipped)), tuple(sorted(foreign)))
+
+
+def _is_off_limits(link: str, project: Project) -> bool:
+    return not _FOLLOWS_OUTSIDE_LINKS.get() and not Path(os.path.realpath(link)).is_relative_to(project.root)
 
 
 def _unfollowed(link: str, project: Project) -> str | None:

@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 from faultlens.engine.errors import FaultlensError
+from faultlens.engine.languages.language import language_of
 
 
 def save_atomically(path: Path, data: bytes) -> None:
@@ -31,3 +32,11 @@ def save_atomically(path: Path, data: bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def check_destination(output: Path | None) -> None:
+    """Fail before the work is done, not after it."""
+    if output is not None and (output.suffix == ".py" or language_of(output.name)):
+        raise FaultlensError(f"The report would overwrite source code, {output}.", "Choose another --output.")
+    if output is not None and not output.parent.is_dir():
+        raise FaultlensError(f"The folder {output.parent} does not exist.", "Create it, or choose another --output.")

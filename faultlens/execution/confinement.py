@@ -1,4 +1,4 @@
-"""Runs pytest on a copy of the project, inside the sandbox."""
+"""Runs tests on a copy of the project, inside the sandbox."""
 
 import contextlib
 import json
@@ -13,6 +13,7 @@ from faultlens.execution.installation import describe_installation
 from faultlens.execution.probe.faultlens_probe.guard import GUARD_VARIABLE
 from faultlens.execution.processes import ProcessGroup
 from faultlens.execution.recording import record_run
+from faultlens.execution.runners import Runner
 from faultlens.execution.runs import FileTable, Run
 from faultlens.execution.sandbox import choose_sandbox
 from faultlens.execution.supervisor import PROBE_FOLDER, Supervisor
@@ -30,7 +31,7 @@ class Confinement:
     def __init__(self, plain: Supervisor, scratch: Path, *, allow_network: bool) -> None:
         self.project = plain.project
         self.timeout = plain.timeout
-        self._pytest_args = plain.pytest_args
+        self._runner = plain.runner
         self._scratch = scratch
         self.inventory = Inventory(self.project.root, scratch)
         self.installation = describe_installation(plain.python, self.project.root)
@@ -59,9 +60,10 @@ class Confinement:
             yield supervisor
         self.workspace.reset(patched)
 
-    def pytest_args(self, workspace: Workspace) -> list[str]:
+    def runner(self, workspace: Workspace) -> Runner:
         root, seen = f"{self.project.root}{os.sep}", f"{self.sandbox.seen_root(workspace)}{os.sep}"
-        return ["-p", "faultlens_probe.limits", *(argument.replace(root, seen) for argument in self._pytest_args)]
+        arguments = [argument.replace(root, seen) for argument in self._runner.arguments]
+        return replace(self._runner, arguments=arguments, is_limited=True)
 
     def start(
         self, command: list[str], env: Mapping[str, str], workspace: Workspace, folder: Path, descriptors: Sequence[int]
@@ -106,7 +108,7 @@ class _SandboxedWorker(Worker):
 
 
 class _SandboxedExecution(Execution):
-    def _catch_up(self) -> bool:
+    def catch_up(self) -> bool:
         known = {worker.stem for worker in self.workers}
         stems = sorted({file.with_suffix("") for file in self.folder.glob("*.events")} - known)
         self.workers += map(_SandboxedWorker, stems)
@@ -120,7 +122,7 @@ class _ConfinedSupervisor(Supervisor):
         if sandbox.kind != "guard":
             self._execution_type = _SandboxedExecution
         project = replace(confinement.project, root=sandbox.seen_root(workspace))
-        super().__init__(project, confinement.python, confinement.pytest_args(workspace), confinement.timeout, progress)
+        super().__init__(project, confinement.python, confinement.runner(workspace), confinement.timeout, progress)
 
     def _survey(self) -> tuple[FileTable, list[str]]:
         return survey_files(replace(self.project, root=self._confinement.workspace.root))

@@ -3,12 +3,15 @@
 import re
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.secrets import mask_secrets
 from faultlens.execution.reruns import examine_failures
-from faultlens.execution.runs import HANG, Failure, Run, TestRecord, block_keys, make_block
-from faultlens.execution.supervisor import Results, Supervisor
+from faultlens.execution.results import Results
+from faultlens.execution.runners import PYTEST
+from faultlens.execution.runs import HANG, Block, Failure, FileTable, Run, TestRecord, block_keys, make_block
+from faultlens.execution.supervisor import Supervisor
 
 _MAX_UNCOLLECTABLE = 3
 _HANGS_BEFORE_IMPATIENCE = 2
@@ -26,20 +29,35 @@ def record_run(supervisor: Supervisor) -> Run:
     parts += _resume(supervisor, main, warnings)
     tests = {name: test for part in parts for name, test in part.tests.items()}
     if not tests:
-        raise FaultlensError("pytest collected tests but ran none.", "Leave out options such as --collect-only.")
+        raise FaultlensError(
+            f"{supervisor.runner.name} collected tests but ran none.", "Leave out options such as --collect-only."
+        )
     sequences = [[test.id for test in sequence] for part in parts for sequence in part.sequences]
     examined = examine_failures(supervisor, tests, sequences)
     import_time = [*(block for part in parts for block in part.import_time), *examined.import_time]
+    warnings += examined.warnings
+    return assemble_run(supervisor.table, main, (tests | examined.tests).values(), import_time, warnings, started)
+
+
+def assemble_run(
+    table: FileTable,
+    main: Results,
+    tests: Iterable[TestRecord],
+    import_time: list[Block],
+    warnings: list[str],
+    started: float,
+) -> Run:
+    collected = main.execution.fact("collected")
     order = {name: position for position, name in enumerate(collected.get("ids", ()))}
     return Run(
-        table=supervisor.table,
-        tests=tuple(sorted((tests | examined.tests).values(), key=lambda test: (order.get(test.id, -1), test.id))),
+        table=table,
+        tests=tuple(sorted(tests, key=lambda test: (order.get(test.id, -1), test.id))),
         import_time=(make_block(sorted(set(block_keys(b"".join(import_time))))),),
         test_files=tuple(sorted(collected.get("test_files", ()))),
         python=main.execution.fact("hello").get("python", ""),
         tracer=collected.get("tracer") or "",
         seconds=round(time.monotonic() - started, 2),
-        warnings=(*warnings, *_copy_warnings(main), *examined.warnings),
+        warnings=(*warnings, *_copy_warnings(main)),
     )
 
 
@@ -74,7 +92,7 @@ def _resume(supervisor: Supervisor, main: Results, warnings: list[str]) -> list[
         latest = supervisor.run_again(remaining, timeout)
         parts.append(latest)
         if not set(latest.tests).intersection(remaining):
-            warnings.append(f"{len(remaining)} tests did not run, since pytest did not find them a second time.")
+            warnings.append(f"{len(remaining)} tests did not run, since they were not found a second time.")
             break
         done |= latest.tests
     return parts
@@ -90,20 +108,22 @@ def _patience(timeout: float, tests: list[TestRecord]) -> float:
 
 
 def _startup_failure(results: Results, supervisor: Supervisor) -> TestRecord:
-    """pytest ran nothing. That is evidence if project code raised, and otherwise an error."""
-    output, python = results.output, supervisor.python
+    """No test ran. That is evidence if project code raised, and otherwise an error."""
+    output, python, runner = results.output, supervisor.python, supervisor.runner
     if re.search(r"No module named '?pytest'?$", output, re.MULTILINE):
         raise FaultlensError(
             f"pytest is not installed in {python.path}.",
-            f"Install it with `{python.path} -m pip install pytest`, or name the project's interpreter with --python.",
+            f"Install it with `{python.path} -m pip install pytest`, or name the project's interpreter with --python. "
+            "Tests that need only unittest run with --runner unittest.",
         )
-    if raised := supervisor.paths.tracebacks(output.replace("INTERNALERROR> ", "")):
+    raised = supervisor.paths.tracebacks(output.replace("INTERNALERROR> ", ""))
+    if any(frame.path != runner.name for one in raised for frame in one.frames):
         return TestRecord("pytest start-up", "failed", failure=Failure("collect", tuple(raised)))
     execution = results.execution
     status = execution.fact("status").get("status", execution.status)
     if execution.fact("collected") and status not in (_INTERNAL_ERROR, _USAGE_ERROR):
         raise FaultlensError(
-            f"pytest found no tests to run in {supervisor.project.root}.",
+            f"{runner.name} found no tests to run in {supervisor.project.root}.",
             "Check the path, and any selection after `--`. Tests can be named there too: -- tests/",
         )
     if not execution.fact("hello") and "faultlens_probe" in output:
@@ -113,8 +133,9 @@ def _startup_failure(results: Results, supervisor: Supervisor) -> TestRecord:
         )
     said = mask_secrets(_last_lines(output, 12)) or f"(no output, exit status {status})"
     raise FaultlensError(
-        f"pytest stopped before it ran a test:\n{said}",
-        f"Get `{python.path} -m pytest` to run in {supervisor.project.root} with the same arguments.",
+        f"{runner.name} stopped before it ran a test:\n{said}",
+        f"Get `{python.path} {runner.spelled}` to run in {supervisor.project.root} with the same arguments."
+        + " It must run unittest's suites in its own process, so not with --parallel." * (runner.name != PYTEST),
     )
 
 

@@ -1,4 +1,4 @@
-"""Starts pytest with the probe, first for all tests and then for any that must run again."""
+"""Starts the runner with the probe, first for all tests and then for any that must run again."""
 
 import contextlib
 import json
@@ -17,31 +17,14 @@ from faultlens.execution.file_table import survey_files, write_for_probe
 from faultlens.execution.interpreter import Interpreter
 from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VARIABLE
 from faultlens.execution.processes import ProcessGroup, kill_strays
-from faultlens.execution.runs import Block, FileTable, TestRecord
+from faultlens.execution.results import Results, read_results
+from faultlens.execution.runners import Runner
+from faultlens.execution.runs import FileTable
 from faultlens.execution.watching import Execution, Progress
 from faultlens.execution.workers import ProjectPaths
 
 PROBE_FOLDER = Path(__file__).with_name("probe")
 _SECONDS_TO_EXIT = 10.0  # after its summary, pytest may still be held by a thread that a test left running
-_MAX_LOG_BYTES = 20_000
-
-
-@dataclass(frozen=True)
-class Results:
-    execution: Execution
-    sequences: list[list[TestRecord]]  # what each process ran, in order
-    import_time: list[Block]
-
-    @property
-    def tests(self) -> dict[str, TestRecord]:
-        return {test.id: test for sequence in self.sequences for test in sequence}
-
-    @property
-    def output(self) -> str:
-        """The end of what pytest printed."""
-        with (self.execution.folder / "log").open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - _MAX_LOG_BYTES))
-            return log.read().decode("utf-8", "replace")
 
 
 @dataclass(frozen=True)
@@ -56,7 +39,7 @@ class Supervisor:
     _execution_type = Execution
 
     def __init__(
-        self, project: Project, python: Interpreter, pytest_args: Sequence[str], timeout: float, progress: Progress
+        self, project: Project, python: Interpreter, runner: Runner, timeout: float, progress: Progress
     ) -> None:
         self.project = project
         self.python = python
@@ -65,7 +48,7 @@ class Supervisor:
         self.table, self.warnings = self._survey()
         self.paths = ProjectPaths(project.root, [file.path for file in self.table.files])
         self.uncollectable: list[str] = []  # files that hang or crash when they are imported
-        self.pytest_args = list(pytest_args)
+        self.runner = runner
         self._executions = 0
         self._seed: object = None
         self._groups: list[ProcessGroup] = []
@@ -99,7 +82,7 @@ class Supervisor:
         return self._spare is not None
 
     def run_all(self) -> Results:
-        results = self._start_pytest(self._plan(self.timeout), with_spare=self._may_fork, progress=self.progress)
+        results = self._start_runner(self._plan(self.timeout), with_spare=self._may_fork, progress=self.progress)
         self._seed = results.execution.fact("collected").get("seed")
         return results
 
@@ -107,12 +90,12 @@ class Supervisor:
         """Run just these tests, in this order, in a process that has run no test before."""
         plan = self._plan(timeout) | {"repeat": True} | extras
         if not fresh and self._may_fork and self._spare is None:
-            self._start_pytest(plan, with_spare=True)
+            self._start_runner(plan, with_spare=True)
             self._may_fork = self._spare is not None
         plan["only"] = list(ids)
         if fresh or self._spare is None:
-            return self._start_pytest(plan, with_spare=False)
-        return self._ask_spare(self._spare, plan) or self._start_pytest(plan, with_spare=False)
+            return self._start_runner(plan, with_spare=False)
+        return self._ask_spare(self._spare, plan) or self._start_runner(plan, with_spare=False)
 
     def stop_forking(self) -> None:
         self._may_fork = False
@@ -132,7 +115,7 @@ class Supervisor:
         (folder / "log").touch()
         return self._execution_type(folder, plan["timeout"])
 
-    def _start_pytest(self, plan: dict[str, Any], *, with_spare: bool, progress: Progress | None = None) -> Results:
+    def _start_runner(self, plan: dict[str, Any], *, with_spare: bool, progress: Progress | None = None) -> Results:
         with contextlib.ExitStack() as pipe:
             receiver = None
             if with_spare:
@@ -153,10 +136,8 @@ class Supervisor:
         env.pop(OWNER_VARIABLE, None)
         env[FOLDER_VARIABLE] = str(folder)
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(PROBE_FOLDER), env.get("PYTHONPATH"))))
-        # The probe takes exceptions as objects, so pytest's slow rendering of them would be wasted.
-        command = [str(self.python.path), "-m", "pytest", "-p", "faultlens_probe.plugin", "--tb=native"]
         try:
-            group = self._launch([*command, *self.pytest_args], env, folder, descriptors)
+            group = self._launch(self.runner.command(self.python.path, "record"), env, folder, descriptors)
         except OSError as error:
             raise FaultlensError(
                 f"Cannot start {self.python.path}: {error.strerror}.", "Name a working interpreter with --python."
@@ -185,15 +166,9 @@ class Supervisor:
         return self._results(execution)
 
     def _results(self, execution: Execution) -> Results:
-        sequences, import_time = [], []
-        for worker in execution.workers:
-            self.paths.copy_folders.update(copy["folder"] for copy in worker.copies if copy["identical"])
-            records, other_lines = worker.records(self.paths, execution.status)
-            sequences.append(records)
-            import_time += other_lines
         if any(worker.running for worker in execution.workers):  # a killed test has stopped none of its children
             kill_strays(OWNER_VARIABLE, f"{execution.folder}{os.sep}")
-        return Results(execution, sequences, import_time)
+        return read_results(execution, self.paths)
 
     def _dismiss_spare(self) -> None:
         if self._spare is not None:

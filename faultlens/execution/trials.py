@@ -1,4 +1,4 @@
-"""Tries a candidate on a few tests: in a fork of a collected session where that can be done, else in a new pytest."""
+"""Tries a candidate on a few tests: in a fork of a collected session where that can be done, else in a new one."""
 
 import contextlib
 import json
@@ -140,8 +140,7 @@ class TrialRunner:
         env = {"PYTHONHASHSEED": "0", **os.environ, FOLDER_VARIABLE: str(folder)}
         env.pop(OWNER_VARIABLE, None)
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(PROBE_FOLDER), env.get("PYTHONPATH"))))
-        command = [str(confinement.python.path), "-m", "pytest", "-p", "faultlens_probe.trials", "--assert=plain"]
-        command += confinement.pytest_args(self._workspace)
+        command = confinement.runner(self._workspace).command(confinement.python.path, "try")
         with self._starting:
             if self._closed:
                 raise InterruptedError

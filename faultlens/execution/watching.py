@@ -36,7 +36,7 @@ class Execution:
         while True:
             self.status = status()
             now = time.monotonic()
-            if self._catch_up():
+            if self.catch_up():
                 last_news = now
             if self.status is not None or self.fact("finished"):
                 return
@@ -49,7 +49,7 @@ class Execution:
                 progress(self._progress())
             time.sleep(min(max((now - started) / 20, _POLL_SECONDS[0]), _POLL_SECONDS[1]))
 
-    def _catch_up(self) -> bool:
+    def catch_up(self) -> bool:
         known = {worker.stem.name for worker in self.workers}
         stems = [name.removesuffix(".events") for name in os.listdir(self.folder) if name.endswith(".events")]
         self.workers += [Worker(self.folder / stem) for stem in sorted(stems) if stem not in known]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from faultlens.api.testing import make_supervisor, quietly
+from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.engine.project import find_project
 from faultlens.execution import sandbox
 from faultlens.execution.confinement import Confinement
@@ -48,7 +48,7 @@ def confine(environment, tmp_path, monkeypatch):
     def make(root, kind=None, timeout=None):
         if kind is not None:
             monkeypatch.setattr(sandbox, "_TOOLS", {k: tool for k, tool in sandbox._TOOLS.items() if k == kind})
-        plain = make_supervisor(find_project(root), root, (), environment(sys.executable), timeout, quietly)
+        plain = make_supervisor(find_project(root), root, RunOptions((), environment(sys.executable), timeout), quietly)
         confinement = Confinement(plain, tmp_path.resolve() / "scratch", allow_network=False)
         if kind not in (None, confinement.sandbox.kind):
             pytest.skip(f"no {kind} here: {confinement.refusals}")

@@ -1,7 +1,7 @@
 import pytest
 
 from faultlens.api.fix_targets import find_scope
-from faultlens.api.testing import make_supervisor, quietly
+from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.engine.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.repair.linting import Linter
@@ -30,8 +30,8 @@ def verify(tmp_path_factory, python):
     root = tmp_path_factory.mktemp("project").resolve()
     for name, text in {"lib.py": LIB, "unused.py": "", "test_lib.py": TESTS, "pyproject.toml": ""}.items():
         (root / name).write_text(text)
-    scope = find_scope(root, (), run_tests=True)
-    plain = make_supervisor(scope.project, root, (), python, None, quietly)
+    scope = find_scope(root, RunOptions(), run_tests=True)
+    plain = make_supervisor(scope.project, root, RunOptions(python=python), quietly)
     confinement = Confinement(plain, tmp_path_factory.mktemp("scratch").resolve(), allow_network=False)
     verifier = Verifier(confinement.python, Linter(scope.plan), confinement, Trace(), quietly)
     before, baseline = first_version(root, scope.editable), confinement.record({}, quietly)

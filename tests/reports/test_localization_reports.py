@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 from sarif_schema import valid_sarif
 
 from faultlens.api.localize import Request, investigate
+from faultlens.api.testing import RunOptions
 
 MARKUP = "<img src=x onerror=alert(1)></script> [a](b) ``` @here \x1b[31m\u202e"
 TOKEN = "ghp_" + "a" * 36
@@ -36,7 +37,7 @@ def render(tmp_path_factory):
     root = tmp_path_factory.mktemp("<b>project")
     for name, text in FILES.items():
         (root / name).write_text(text, "utf-8")
-    found = investigate(Request(path=root, python=sys.executable), lambda _: None)
+    found = investigate(Request(path=root, testing=RunOptions(python=sys.executable)), lambda _: None)
     return lambda form: importlib.import_module(f"faultlens.reports.localization.{form}").render(found)
 
 

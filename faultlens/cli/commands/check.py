@@ -11,13 +11,13 @@ from faultlens.cli.console import (
     EXIT_CLEAN,
     EXIT_ERROR,
     EXIT_FOUND,
-    check_destination,
     deliver,
     deliver_bytes,
     say,
     warn,
 )
 from faultlens.cli.findings import FORMATS, render_findings
+from faultlens.engine.saving import check_destination
 
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult

@@ -9,9 +9,9 @@ from faultlens.reports.text import printable
 @click.option("--python", metavar="PATH", help="The interpreter or environment that runs the tests.")
 def command(path: str, python: str | None) -> int:
     """Show what was found: the root, the source, the tests and the interpreter."""
-    from faultlens.api.doctor import examine
+    from faultlens.api.doctor import doctor
 
-    checkup = examine(path, python)
+    checkup = doctor(path, python=python)
     for topic, fact in checkup.facts.items():
         click.echo(printable(f"{topic:<8} {fact}"))
     for problem in checkup.problems:

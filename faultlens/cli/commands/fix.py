@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, check_destination, wants_colour, warn
+from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, wants_colour, warn
 from faultlens.cli.models import model_options, show_prompts
-from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, read_reports, test_options
-from faultlens.engine.saving import save_atomically
+from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, read_reports, test_options
+from faultlens.engine.saving import check_destination, save_atomically
 
 _FORMATS = ("terminal", "json", "markdown")
 _BY_SUFFIX = {".json": "json", ".md": "markdown"}
 
 
-@click.command("fix", cls=PytestCommand)
+@click.command("fix", cls=TestingCommand)
 @test_options
 @click.option("--apply", is_flag=True, help="Write the patch to the project.")
 @click.option("--format", "form", type=click.Choice(_FORMATS), help="[default: by --output's suffix, or terminal]")

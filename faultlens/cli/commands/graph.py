@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, check_destination, deliver, say, warn
+from faultlens.cli.console import EXIT_CLEAN, deliver, say, warn
+from faultlens.engine.saving import check_destination
 
 
 @click.command("graph")

@@ -4,16 +4,17 @@ from typing import Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, check_destination, deliver, wants_colour, warn
+from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, deliver, wants_colour, warn
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
-from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, read_reports, test_options
+from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, read_reports, test_options
+from faultlens.engine.saving import check_destination
 
 # Each format with the number of suspects that it lists by default.
 _FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "github": 3}
 _BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".md": "markdown", ".sarif": "sarif"}
 
 
-@click.command("localize", cls=PytestCommand)
+@click.command("localize", cls=TestingCommand)
 @test_options
 @click.option(
     "--format", "form", type=click.Choice(list(_FORMATS)), help="[default: by --output's suffix, or terminal]"

@@ -1,24 +1,26 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, check_destination, warn
-from faultlens.cli.testing import PytestCommand, clean_up_when_terminated, progress_line, test_options
+from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, warn
+from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, test_options
 from faultlens.reports.text import printable
 
+if TYPE_CHECKING:
+    from faultlens.api.testing import RunOptions
 
-@click.command("record", cls=PytestCommand)
+
+@click.command("record", cls=TestingCommand)
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The run file.")
 @test_options
-def command(path: str, output: Path, python: str | None, test_timeout: float | None, pytest_args: list[str]) -> int:
+def command(path: str, output: Path, testing: "RunOptions") -> int:
     """Run the tests and save the evidence, for `localize --from`."""
-    from faultlens.api.record import record
+    from faultlens.api.record import record_to
 
-    check_destination(output)
     clean_up_when_terminated()
     with progress_line() as progress:
-        run = record(path, output, pytest_args, python, test_timeout, progress)
+        run = record_to(output, path, testing, progress)
     warn(run.warnings)
-    ran = sum(test.outcome != "skipped" for test in run.tests)
-    click.echo(printable(f"Recorded {ran} tests in {output}; {len(run.failing)} failed."))
+    click.echo(printable(f"Recorded {run.ran} tests in {output}; {len(run.failing)} failed."))
     return EXIT_FOUND if run.failing else EXIT_CLEAN

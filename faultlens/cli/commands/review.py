@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, check_destination, deliver, say, warn
+from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, say, warn
 from faultlens.cli.findings import FORMATS, render_findings
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.testing import progress_line
+from faultlens.engine.saving import check_destination
 
 if TYPE_CHECKING:
     from faultlens.api.review import Review

@@ -1,6 +1,6 @@
 """Records tests from inside the project's own Python. PYTEST_DONT_REWRITE
 
-It runs on Python 3.9 and later, and imports nothing but the standard library and the project's pytest.
+It runs on Python 3.9 and later, and imports nothing but the standard library and, under pytest, that.
 """
 
 PROTOCOL = 1  # of the events and journals that the supervisor reads

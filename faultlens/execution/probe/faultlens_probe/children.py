@@ -14,19 +14,18 @@ _PROBE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _POSITION_OF_ENV = 10  # among Popen's arguments
 
 
-def keep_variables_in_children(owner: Callable[[], str]) -> None:
+def keep_variables_in_children(owner: Callable[[], str | None]) -> None:
+    """`owner` gives None once the recording is over."""
     original = subprocess.Popen.__init__
-    if hasattr(original, "keeps_probe"):
-        return
 
     @functools.wraps(original)
     def start_child(self: Any, *args: Any, **options: Any) -> None:
-        if len(args) <= _POSITION_OF_ENV and _is_python(args[0] if args else options.get("args")):
+        stem = owner()
+        if stem and len(args) <= _POSITION_OF_ENV and _is_python(args[0] if args else options.get("args")):
             given = options.get("env")
-            options["env"] = _with_probe(os.environ if given is None else given, owner()) or given
+            options["env"] = _with_probe(os.environ if given is None else given, stem) or given
         original(self, *args, **options)
 
-    start_child.keeps_probe = True  # type: ignore[attr-defined]
     subprocess.Popen.__init__ = start_child  # type: ignore[method-assign]
 
 

@@ -1,4 +1,4 @@
-"""Runs tests again without starting pytest again.
+"""Runs tests again without starting their runner again.
 
 Right after collection the process forks a spare, which no test has touched. For each request of the
 supervisor, the spare forks once more and that fork runs the tests.
@@ -14,10 +14,13 @@ import sys
 import threading
 import traceback
 import warnings
-from typing import Any
+from typing import Callable
 
-from .observer import Observer
+from . import FOLDER_VARIABLE
 from .stream import real_exit
+from .witness import Witness
+
+RunTests = Callable[[str, list[str]], None]  # given a folder of its own, and their ids
 
 
 def can_fork() -> bool:
@@ -25,50 +28,54 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def start_spare(session: Any, observer: Observer, requests: int) -> int:
+def start_spare(witness: Witness, requests: int, run_tests: RunTests) -> int:
     """Returns the spare's pid. It ends when the supervisor closes `requests`."""
-    spare = _fork(observer)
+    spare = _fork(witness)
     if spare == 0:
         try:
-            _serve(session, observer, requests)
+            _serve(witness, requests, run_tests)
         finally:
             real_exit(0)
-    observer.send("serving")
+    witness.send("serving")
     return spare
 
 
-def keep_apart(config: Any, folder: str) -> None:
-    """A second run of a test must not disturb the temporary folders or the coverage figures of the first."""
-    for name in [name for name in os.environ if name.startswith(("COV_CORE_", "COVERAGE_PROCESS_"))]:
-        del os.environ[name]
-    factory = getattr(config, "_tmp_path_factory", None)
-    if factory is not None and factory._basetemp is None:
-        from pathlib import Path
-
-        factory._given_basetemp = Path(folder, "tmp")
+def wait_for(spares: list[int]) -> None:
+    for spare in spares:
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(spare, 0)
 
 
-def _fork(observer: Observer) -> int:
-    observer.recorder.switch(observer.recorder.segment)
-    observer.recorder.forks_are_children = False
+def open_descriptors() -> set[str]:
+    """What they lead to, without the probe's own files. A fork would share a database that a runner has opened."""
+    found = set()
+    for number in os.listdir("/proc/self/fd") if sys.platform == "linux" else ():
+        with contextlib.suppress(OSError):
+            found.add(os.readlink(f"/proc/self/fd/{number}"))
+    return {one for one in found if not one.startswith((os.environ[FOLDER_VARIABLE], "/dev/"))}
+
+
+def _fork(witness: Witness) -> int:
+    witness.recorder.switch(witness.recorder.segment)
+    witness.recorder.forks_are_children = False
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about threads that only native libraries know of
             return os.fork()
     finally:
-        observer.recorder.forks_are_children = True
+        witness.recorder.forks_are_children = True
 
 
-def _serve(session: Any, observer: Observer, requests: int) -> None:
-    observer.recorder.stand_aside()
+def _serve(witness: Witness, requests: int, run_tests: RunTests) -> None:
+    witness.recorder.stand_aside()
     gc.freeze()  # or a collection in each fork would copy every page
     with open(requests, "rb") as lines:
         for line in lines:
             folder = json.loads(line)
-            fork = _fork(observer)
+            fork = _fork(witness)
             if fork == 0:
                 try:
-                    _run_request(session, observer, folder)
+                    _run_request(witness, folder, run_tests)
                 except BaseException:
                     traceback.print_exc()
                 finally:
@@ -78,16 +85,12 @@ def _serve(session: Any, observer: Observer, requests: int) -> None:
                 file.write(f"{status}\n")
 
 
-def _run_request(session: Any, observer: Observer, folder: str) -> None:
+def _run_request(witness: Witness, folder: str, run_tests: RunTests) -> None:
     with open(os.path.join(folder, "plan"), "rb") as file:
         plan = json.load(file)
-    keep_apart(session.config, folder)
-    observer.open(folder, plan)
-    observer.stream.report_death()
-    observer.recorder.start(must_survive_crash=True)
-    observer.recorder.record_children()
-    by_id = {item.nodeid: item for item in session.items}
-    session.items = [by_id[name] for name in plan["only"] if name in by_id]
+    witness.open(folder, plan)
+    witness.stream.report_death()
+    witness.recorder.start(must_survive_crash=True)
+    witness.recorder.record_children()
     with contextlib.suppress(KeyboardInterrupt):
-        for item, following in zip(session.items, [*session.items[1:], None]):
-            session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        run_tests(folder, plan["only"])

@@ -1,4 +1,4 @@
-"""Loaded with `-p` wherever changed code runs: caps memory and file sizes, and starts the guard. PYTEST_DONT_REWRITE"""
+"""Loaded wherever changed code runs: caps memory and file sizes, and starts the guard. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 

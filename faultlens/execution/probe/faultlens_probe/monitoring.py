@@ -33,6 +33,14 @@ class MonitoringTracer(Tracer):
         monitoring.register_callback(self._tool, events.LINE, self._line_callback())
         monitoring.set_events(self._tool, events.PY_START)
 
+    def stop(self) -> None:
+        events = monitoring.events
+        monitoring.set_events(self._tool, 0)
+        for event in (events.PY_START, events.PY_RETURN, events.LINE):
+            monitoring.register_callback(self._tool, event, None)
+        monitoring.free_tool_id(self._tool)
+        monitoring.restart_events()  # or the next user of the id would miss what was switched off
+
     def cut(self) -> None:
         # `restart_events` would also wake all of pytest's own code, and other tools' events, for every test.
         touched, tool = self._touched, self._tool

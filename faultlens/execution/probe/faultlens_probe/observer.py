@@ -3,87 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import platform
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
 
-from . import OUTSIDE_TESTS, PROTOCOL
-from .explanations import outside_the_test, set_explanations_apart
-from .failures import MAX_TEXT, child_errors, describe
-from .recorder import Recorder
-from .stream import Stream
+from .explanations import outside_the_test
+from .failures import MAX_TEXT
 from .subtests import wrap_subtests
+from .witness import Witness
 
 
-class _Test:
-    def __init__(self, segment: int) -> None:
-        self.segments = {segment}
-        self.passed_subtests: list[int] = []
-        self.subtest_failure: dict[str, Any] | None = None
-        self.failure: dict[str, Any] | None = None
-        self.outcome = "passed"
-        self.seconds = 0.0
-
-
-class Observer:
+class Observer(Witness):
     def __init__(self, folder: str, plan: dict[str, Any]) -> None:
-        self.recorder = Recorder(folder)
-        self.recorder.files.on_copy = self._on_copy
-        self._test: _Test | None = None
+        super().__init__(folder, plan)
         self._fixture_segments: dict[Any, int] = {}
         self._segments_before_teardown: dict[Any, int] = {}
-        self.open(folder, plan)
-
-    def open(self, folder: str, plan: dict[str, Any]) -> None:
-        stem = os.path.join(folder, str(os.getpid()))
-        self.plan = plan
-        self.stream = Stream(stem)
-        self.recorder.own(stem)
-        self.send("hello", protocol=PROTOCOL, pid=os.getpid(), python=platform.python_version())
-
-    def send(self, event: str, **fields: Any) -> None:
-        if not self.recorder.is_child:
-            self.stream.send(event, **fields)
-
-    def _on_copy(self, path: str, folder: str, identical: bool) -> None:
-        self.send("copy", path=path, folder=folder, identical=identical)
-
-    def failure(self, error: BaseException, phase: str) -> dict[str, Any]:
-        return {"phase": phase, "raised": describe(error, self.recorder.files), "stderr": child_errors(error)}
-
-    def begin(self, name: str, *, collecting: bool, shared: list[int]) -> _Test:
-        segment = self.recorder.new_segment()
-        self._test = _Test(segment)
-        self.send("begin", id=name, collecting=collecting, segment=segment, shared=shared)
-        self.stream.expect_within(self.plan["timeout"])
-        self.recorder.switch(segment)
-        if self.recorder.tracer is not None:
-            self.recorder.tracer.marks_imports = not collecting
-        return self._test
-
-    def end(self, test: _Test, place: tuple[str, int] | None = None) -> None:
-        self.recorder.switch(OUTSIDE_TESTS)
-        self._test = None
-        parts = test.passed_subtests if test.failure and test.subtest_failure else []
-        if test.failure:
-            test.failure["stderr"] = test.failure["stderr"][-4 * MAX_TEXT :]
-        self.send(
-            "end",
-            outcome="failed" if test.failure else test.outcome,
-            seconds=round(test.seconds, 4),
-            segments=sorted(test.segments.difference(parts)),
-            passed_parts=parts,
-            failure=test.failure,
-            place=place,
-        )
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
-        if self._test is not None or isinstance(collector, pytest.Session):
+        if self.test is not None or isinstance(collector, pytest.Session):
             yield
             return
         test = self.begin(collector.nodeid, collecting=True, shared=[])
@@ -96,30 +35,18 @@ class Observer:
         self.end(test)
 
     def pytest_collection_finish(self, session: Any) -> None:
-        set_explanations_apart(self.recorder)
-        if "unittest" in sys.modules:
-            wrap_subtests(sys.modules["unittest"].TestCase, "subTest", self._subtest)
         names = {str(getattr(item, "path", None) or item.fspath) for item in session.items if _is_function(item)}
-        self.send(
-            "collected",
-            ids=[item.nodeid for item in session.items],
-            test_files=[file.path for name in names if (file := self.recorder.files[name]) is not None],
-            tracer=self.recorder.tracer and self.recorder.tracer.name,
-            seed=getattr(session.config.option, "randomly_seed", None),
-        )
+        seed = getattr(session.config.option, "randomly_seed", None)
+        self.collected([item.nodeid for item in session.items], names, seed)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
         names = getattr(item, "fixturenames", ())
         shared = [segment for fixture, segment in self._fixture_segments.items() if fixture.argname in names]
         test = self.begin(item.nodeid, collecting=False, shared=shared)
-        if "watches" in self.plan:
-            from .looking import Look
-
-            look = Look(self.recorder.files, self.plan["watches"])
-            look.start()
+        look = self.start_looking()
         outcome: Any = yield
-        if "watches" in self.plan:
+        if look:
             self.send("look", **look.stop())
         if outcome.excinfo:
             error = outcome.excinfo[1]
@@ -128,15 +55,7 @@ class Observer:
             else:
                 test.outcome = "skipped"
                 self.send("stopped", reason=f"{item.nodeid} ended the run: {error!r}"[:MAX_TEXT])
-        self.end(test, self._place(item))
-
-    def _place(self, item: Any) -> tuple[str, int] | None:
-        function = getattr(item, "function", None) if _is_function(item) else None
-        for _ in range(20):
-            function = getattr(function, "__wrapped__", function)
-        code: Any = getattr(function, "__code__", None)
-        file = self.recorder.files[code.co_filename] if isinstance(getattr(code, "co_filename", 0), str) else None
-        return None if file is None else (file.path, code.co_firstlineno)
+        self.end(test, getattr(item, "function", None) if _is_function(item) else None)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Iterator[None]:
@@ -145,13 +64,13 @@ class Observer:
             if report.failed and call.excinfo is not None:
                 # On the report, so that it comes back from plug-ins that run the test in a fork.
                 report.faultlens_failure = self.failure(call.excinfo.value, call.when)
-        if self._test is not None and self._fixture_segments:
+        if self.test is not None and self._fixture_segments:
             used = getattr(getattr(item, "_request", None), "_fixture_defs", {}).values()
-            self._test.segments.update(self._fixture_segments[f] for f in used if f in self._fixture_segments)
+            self.test.segments.update(self._fixture_segments[f] for f in used if f in self._fixture_segments)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
-        test = self._test
+        test = self.test
         if test is None:
             return
         is_subtest = hasattr(report, "context")
@@ -170,11 +89,11 @@ class Observer:
         if fixturedef.scope == "function":
             outcome: Any = yield
             if fixturedef.argname == "subtests" and not outcome.excinfo:
-                wrap_subtests(type(outcome.get_result()), "test", self._subtest)
+                wrap_subtests(type(outcome.get_result()), "test", self.subtest)
             return
         segment = self._fixture_segments[fixturedef] = self.recorder.new_segment()
-        if self._test is not None:
-            self._test.segments.add(segment)
+        if self.test is not None:
+            self.test.segments.add(segment)
         previous = self.recorder.switch(segment)
         yield
         self.recorder.switch(previous)
@@ -188,29 +107,6 @@ class Observer:
         if fixturedef in self._segments_before_teardown:
             self._fixture_segments.pop(fixturedef, None)
             self.recorder.switch(self._segments_before_teardown.pop(fixturedef))
-
-    @contextlib.contextmanager
-    def _subtest(self) -> Iterator[None]:
-        __tracebackhide__ = True
-        test = self._test
-        if test is None or self.recorder.is_child:
-            yield
-            return
-        segment = self.recorder.new_segment()
-        test.segments.add(segment)
-        previous = self.recorder.switch(segment)
-        failure_before = test.subtest_failure
-        try:
-            yield
-        except BaseException as error:
-            if test.subtest_failure is None and type(error).__name__ not in ("SkipTest", "Skipped", "XFailed"):
-                test.subtest_failure = self.failure(error, "call")
-            raise
-        else:
-            if test.subtest_failure is failure_before:  # else it holds a nested subtest that failed
-                test.passed_subtests.append(segment)
-        finally:
-            self.recorder.switch(previous)
 
 
 def _is_function(item: Any) -> bool:

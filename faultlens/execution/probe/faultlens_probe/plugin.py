@@ -8,6 +8,7 @@ null; and `seed`, that of pytest-randomly in the first session.
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Iterator
@@ -63,7 +64,7 @@ def pytest_sessionstart(session: Any) -> None:
     plugins = session.config.pluginmanager
     _observer.stream.report_death()  # again, since pytest has pointed faulthandler elsewhere
     if _plan["repeat"]:
-        forks.keep_apart(session.config, _folder)
+        _keep_apart(session.config, _folder)
         if plugins.has_plugin("lfplugin"):
             plugins.unregister(name="lfplugin")
     if not plugins.has_plugin("dsession"):  # xdist's workers are not children of a test
@@ -103,8 +104,27 @@ def pytest_runtestloop(session: Any) -> bool | None:
         return None
     if session.items and forks.can_fork():
         with contextlib.suppress(OSError):  # no memory for a fork: the supervisor starts pytest again instead
-            _spares.append(forks.start_spare(session, _observer, _plan["requests"]))
+            _spares.append(forks.start_spare(_observer, _plan["requests"], functools.partial(_run_again, session)))
     return True if _plan["repeat"] else None  # a later session with requests is there only to serve them
+
+
+def _run_again(session: Any, folder: str, names: list[str]) -> None:
+    _keep_apart(session.config, folder)
+    by_id = {item.nodeid: item for item in session.items}
+    session.items = [by_id[name] for name in names if name in by_id]
+    for item, following in zip(session.items, [*session.items[1:], None]):
+        session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+
+
+def _keep_apart(config: Any, folder: str) -> None:
+    """A second run of a test must not disturb the temporary folders or the coverage figures of the first."""
+    for name in [name for name in os.environ if name.startswith(("COV_CORE_", "COVERAGE_PROCESS_"))]:
+        del os.environ[name]
+    factory = getattr(config, "_tmp_path_factory", None)
+    if factory is not None and factory._basetemp is None:
+        from pathlib import Path
+
+        factory._given_basetemp = Path(folder, "tmp")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -114,9 +134,7 @@ def pytest_unconfigure(config: Any) -> None:
     _observer.recorder.switch(_observer.recorder.segment)
     if not hasattr(config, "workerinput"):
         _observer.send("finished")
-    for spare in _spares:
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(spare, 0)
+    forks.wait_for(_spares)
 
 
 def pytest_sessionfinish(exitstatus: int) -> None:

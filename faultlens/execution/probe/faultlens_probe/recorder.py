@@ -56,6 +56,14 @@ class Recorder:
         if self.tracer is None:
             self._use(SettraceTracer(self.files, self._journal))
 
+    def stop(self) -> None:
+        self.switch(OUTSIDE_TESTS)
+        if self.tracer is not None:
+            self.tracer.stop()
+            self.tracer = None
+        if os.environ.get(OWNER_VARIABLE) == self.stem:
+            del os.environ[OWNER_VARIABLE]
+
     def _use(self, tracer: Tracer) -> None:
         tracer.start()
         self.tracer = tracer
@@ -98,7 +106,7 @@ class Recorder:
         from .children import keep_variables_in_children
 
         os.environ[OWNER_VARIABLE] = self.stem
-        keep_variables_in_children(lambda: self.stem)
+        keep_variables_in_children(lambda: self.stem if self.tracer else None)
 
 
 def record_child(stem: str) -> None:

@@ -32,6 +32,12 @@ class SettraceTracer(Tracer):
                 frame.f_trace = self._line_function(file)
             frame = frame.f_back
 
+    def stop(self) -> None:
+        """A tracer that it shares with has the say on when both end."""
+        if sys.gettrace() == self._on_call:
+            sys.settrace(None)
+            threading.settrace(None)
+
     def cut(self) -> None:
         self._seen.clear()
         if get_ident() == self._home_thread:

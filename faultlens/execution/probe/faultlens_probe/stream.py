@@ -22,6 +22,10 @@ class Stream:
     def send(self, event: str, **fields: Any) -> None:
         self._events.write(_encode({"event": event, **fields}).encode() + b"\n")
 
+    def close(self) -> None:
+        self._events.close()
+        self._stack.close()
+
     def report_death(self) -> None:
         """Leave the stack behind on a fatal signal, on the supervisor's abort and on `os._exit`."""
         faulthandler.enable(self._stack, all_threads=True)

@@ -23,6 +23,9 @@ class Tracer:
     def start(self) -> None:
         raise NotImplementedError
 
+    def stop(self) -> None:
+        raise NotImplementedError
+
     def cut(self) -> None:
         raise NotImplementedError
 

@@ -1,0 +1,30 @@
+import importlib.util
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from faultlens.cli.console import EXIT_CLEAN
+from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, test_options
+from faultlens.engine.errors import FaultlensError
+
+if TYPE_CHECKING:
+    from faultlens.api.testing import RunOptions
+
+
+@click.command("mcp", cls=TestingCommand)
+@test_options
+@click.option("--no-sandbox", is_flag=True, help="Run an agent's patches even where no sandbox works.")
+def command(path: str, testing: "RunOptions", no_sandbox: bool) -> int:
+    """Serve a project to a coding agent, by the Model Context Protocol on standard input and output."""
+    if importlib.util.find_spec("mcp") is None:
+        raise FaultlensError("The MCP SDK is not installed.", 'Install the extra: pip install "faultlens[mcp]"')
+    from faultlens.cli.mcp_server import make_server
+    from faultlens.engine.project import find_project
+
+    root = find_project(path).root
+    testing = testing.seen_from(root)
+    os.chdir(root)  # where nothing marks a root, the working folder is taken for it
+    clean_up_when_terminated()
+    make_server(root, testing, needs_sandbox=not no_sandbox).run()
+    return EXIT_CLEAN

@@ -1,0 +1,100 @@
+"""What runs the tests: pytest, or a module or script that is built on unittest."""
+
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from faultlens.engine.discovery import discover
+from faultlens.engine.errors import FaultlensError
+from faultlens.engine.project import Project, is_test_name
+from faultlens.engine.sources import UnusableSource, read_bytes
+from faultlens.execution.interpreter import Interpreter
+
+PYTEST = "pytest"
+
+# The probe takes exceptions as objects, so pytest's slow rendering of them would be wasted.
+_PYTEST_OPTIONS = {
+    "record": ("-p", "faultlens_probe.plugin", "--tb=native"),
+    "try": ("-p", "faultlens_probe.trial_plugin", "--assert=plain"),
+}
+_IMPORTS_PYTEST = re.compile(rb"^[ \t]*(?:import|from) pytest\b", re.MULTILINE)
+_SECONDS_TO_ANSWER = 30
+
+
+@dataclass(frozen=True)
+class Runner:
+    name: str = PYTEST  # a module, or the path of a script from the project's root
+    arguments: Sequence[str] = ()
+    is_limited: bool = False  # in memory and file sizes, as changed code is
+
+    @property
+    def spelled(self) -> str:
+        """As it is typed after `python`."""
+        return self.name if self.name.endswith(".py") else f"-m {self.name}"
+
+    def command(self, python: Path, job: Literal["record", "try"]) -> list[str]:
+        if self.name == PYTEST:
+            limits = ("-p", "faultlens_probe.limits") * self.is_limited
+            return [str(python), "-m", PYTEST, *_PYTEST_OPTIONS[job], *limits, *self.arguments]
+        limits_word = "limited" if self.is_limited else "unlimited"
+        return [str(python), "-m", "faultlens_probe.unittest_main", job, limits_word, self.name, *self.arguments]
+
+
+def choose_runner(project: Project, python: Interpreter, name: str | None, arguments: Sequence[str]) -> Runner:
+    """With no name it is pytest, unless that is not installed and the tests have no need of it."""
+    root = project.root
+    if name is None:
+        name = PYTEST if _wants_pytest(project, python) else "manage.py" if _is_django_site(root) else "unittest"
+    if name.endswith(".py"):
+        if not (root / name).is_file():
+            raise FaultlensError(f"There is no runner {name} in {root}.", "Give the path of the script.")
+    elif not all(part.isidentifier() for part in name.split(".")):
+        raise FaultlensError(
+            f"--runner {name!r} is neither a module nor a .py file.",
+            "Its arguments go after `--`, as in: --runner manage.py -- test shop",
+        )
+    if Path(name).name == "manage.py" and "test" not in arguments:
+        arguments = ["test", *arguments]
+    if name == "unittest" and not arguments:  # its discovery enters only packages
+        for folder in ("test", "tests"):
+            if (root / folder).is_dir() and not (root / folder / "__init__.py").exists():
+                arguments = ["discover", "-s", folder]
+    return Runner(name, tuple(arguments))
+
+
+def _is_django_site(root: Path) -> bool:
+    return b"django" in _content(root, "manage.py")
+
+
+def _wants_pytest(project: Project, python: Interpreter) -> bool:
+    """The cheapest signs come first."""
+    if any(python.path.with_name(name).exists() for name in ("pytest", "pytest.exe")):
+        return True
+    tests = [path for path in discover(project).files if is_test_name(path)]
+    texts = [_content(project.root, path) for path in tests]
+    if any(path.endswith("conftest.py") for path in tests) or any(map(_IMPORTS_PYTEST.search, texts)):
+        return True
+    if not any(b"TestCase" in text for text in texts):
+        return True
+    question = "import importlib.util as u; print(u.find_spec('pytest') is None)"
+    try:
+        asked = subprocess.run(
+            [python.path, "-c", question],
+            cwd=python.path.parent,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS_TO_ANSWER,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+    return not asked.stdout.strip().endswith(b"True")
+
+
+def _content(root: Path, path: str) -> bytes:
+    try:
+        return read_bytes(root, path)
+    except UnusableSource:
+        return b""
