@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-model lint
+.PHONY: demo test test-release test-model lint
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -14,6 +14,10 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/python -m pytest -q -n auto
+
+# Installs a wheel and a git URL in clean environments, runs the commands of the docs, and kills those that write.
+test-release: .venv/installed
+	$(BIN)/python -m pytest -q -n auto tests/release
 
 # Starts and stops llama-server with a small real model. The first run needs micromamba, and downloads about 1 GB.
 test-model: .venv/installed

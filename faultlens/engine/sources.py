@@ -2,12 +2,14 @@
 
 import ast
 import codecs
+import contextlib
 import hashlib
 import io
 import re
 import threading
 import tokenize
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -81,14 +83,20 @@ def _decode_foreign(path: str, data: bytes) -> Source:
     return Source(path, data, encoding, text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+@contextlib.contextmanager
+def without_warnings() -> Iterator[None]:
+    """The filters belong to the whole process, and two threads that swap them at once would lose the user's."""
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def parse(source: Source) -> ast.Module:
     """The file's syntax tree, even if it is written for a newer Python than this one.
 
     Raises SyntaxError, or UnusableSource where it is nested too deeply.
     """
     try:
-        # The filters belong to the whole process, and two threads that swap them at once lose the user's.
-        with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             try:
                 return ast.parse(source.text, source.path)
             except SyntaxError as error:

@@ -1,7 +1,6 @@
 """Applying fixes, in memory, until none is left."""
 
 import contextlib
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +8,7 @@ from faultlens.engine.cache.building import collector_paused
 from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
 from faultlens.engine.findings import Finding
 from faultlens.engine.secrets import mask_secrets
-from faultlens.engine.sources import Source, UnusableSource, parse
+from faultlens.engine.sources import Source, UnusableSource, parse, without_warnings
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Rewrite, Rule
 from faultlens.rules.scanning import describe_crash, problem_row
@@ -132,7 +131,7 @@ def _edits(finding: Finding, rewrite: Rewrite) -> list[Edit]:
 
 
 def _compile(source: Source) -> None:
-    with warnings.catch_warnings(action="ignore"):
+    with without_warnings():
         compile(source.text, "<fixed>", "exec", dont_inherit=True)
 
 

@@ -1,9 +1,11 @@
 """The real SDKs, against a server on loopback."""
 
 import json
+import re
 import socket
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from model_server import fails, hangs_up, raw, says, serving, trickles
@@ -158,15 +160,14 @@ def test_a_missing_sdk_is_named(make_project, backend, monkeypatch):
         localize(make_project(SHOP), python="no-such-python", model=Model(f"{backend}:small", base_url=server.url))
 
 
-def test_a_backend_from_another_package(make_project, cli, tmp_path):
-    (tmp_path / "parrot-1.dist-info").mkdir()
-    (tmp_path / "parrot-1.dist-info/METADATA").write_text("Name: parrot\nVersion: 1\n")
-    (tmp_path / "parrot-1.dist-info/entry_points.txt").write_text("[faultlens.backends]\nparrot = parrot:Parrot\n")
-    (tmp_path / "parrot.py").write_text(
-        "import faultlens\nclass Parrot:\n    def __init__(self, model, base_url): self.name = model\n"
-        f"    def complete(self, prompt): return faultlens.Reply(text={json.dumps(GOOD)!r})\n"
-    )
-    arguments, env = ("localize", "--issue", "-", "--no-tests", "--model"), {"PYTHONPATH": str(tmp_path)}
-    root = make_project(SHOP)
-    assert "The model's diagnosis (polly" in cli(root, *arguments, "parrot:polly", stdin=REPORT, env=env).stdout
-    assert "Did you mean 'parrot'?" in cli(root, *arguments, "parot:polly", stdin=REPORT, env=env).stderr
+def test_the_manuals_backend_works_from_another_package(make_project, cli, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/models.md").read_text("utf-8")
+    (tmp_path / "house_model.py").write_text(re.search(r"```python\n(# house_model.*?)```", manual, re.DOTALL)[1])
+    (tmp_path / "house-1.dist-info").mkdir()
+    (tmp_path / "house-1.dist-info/METADATA").write_text("Name: house\nVersion: 1\n")
+    (tmp_path / "house-1.dist-info/entry_points.txt").write_text("[faultlens.backends]\nhouse = house_model:HouseModel")
+    root, env = make_project(SHOP), {"PYTHONPATH": str(tmp_path)}
+    with serving(raw(json.dumps(GOOD))) as server:
+        arguments = ("localize", "--issue", "-", "--no-tests", "--base-url", server.url, "--model")
+        assert "diagnosis (house:small" in cli(root, *arguments, "house:small", stdin=REPORT, env=env).stdout
+        assert "Did you mean 'house'?" in cli(root, *arguments, "hose:small", stdin=REPORT, env=env).stderr

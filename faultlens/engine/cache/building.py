@@ -68,8 +68,8 @@ def _build(file: ParsedFile, build: Callable[[ParsedFile, Any], object], options
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Building many small objects that all stay alive takes up to three times as long with the collector on."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # otherwise another thread has paused it, and may be about to resume it
+        gc.disable()
     try:
         yield
     finally:

@@ -2,14 +2,13 @@
 
 import ast
 import re
-import warnings
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.outline import bound_names, build_outline
-from faultlens.engine.sources import Source, parse
+from faultlens.engine.sources import Source, parse, without_warnings
 
 # How tightly an expression binds.
 TUPLE, TEST, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = range(15)
@@ -141,7 +140,7 @@ def bracketed(code: str, level: int) -> str:
 
 def parsed_expression(code: str) -> ast.expr | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             return ast.parse(code, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -2,12 +2,11 @@
 
 import heapq
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from faultlens.engine.sources import Source, UnusableSource, parse
+from faultlens.engine.sources import Source, UnusableSource, parse, without_warnings
 from faultlens.repair.syntax.indentation import shifts
 from faultlens.repair.syntax.lines import code_of, mendings
 
@@ -31,7 +30,7 @@ class Mended:
 def syntax_error(text: str) -> SyntaxError | None:
     """Syntax that is newer than this Python's is no error."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             compile(text, "", "exec", dont_inherit=True)
     except SyntaxError as error:
         if error.text is None:  # the parser was content, and the compiler was not
