@@ -24,6 +24,12 @@ def similar(root, query, suspect=(), **options):
     return Retriever(Model("openai:x", **options)).similar(query, Code(find_project(root)), suspect)
 
 
+def test_other_languages_and_broken_files_give_no_examples(make_project):
+    adding = "def add_prices(a, b):\n    total = a + b\n    total += 0\n    return total\n"
+    root = make_project({"setup.cfg": "", "a.py": adding, "b.c": "int add_prices() { return 1; }", "c.py": "def ("})
+    assert [one.about for one in similar(root, "add prices")] == ["add_prices in a.py"]
+
+
 def test_the_two_nearest_examples_come_from_a_cached_index(make_project, monkeypatch):
     root = make_project({"examples.jsonl": LINES})
     first = similar(root, "sum of digits in a string", examples=root / "examples.jsonl")

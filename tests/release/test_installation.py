@@ -53,6 +53,6 @@ def test_it_installs_and_does_the_main_job(source, tmp_path, version, address):
         return done.returncode, done.stdout + done.stderr
 
     for status, output in (run("faultlens", "localize"), run("pytest", "--faultlens")):
-        assert status == 1 and "1  bookshop/discounts.py:12" in output
+        assert status == 1 and "1  bookshop/discounts.py:12" in output, output
     assert "<html" in run("faultlens", "localize", "--format", "html")[1]
     assert "faultlens[mcp]" in run("faultlens", "mcp")[1]

@@ -61,7 +61,7 @@ def own_functions(code: Code) -> list[Example]:
     def gather() -> list[tuple[str, str, str, int]]:
         return [
             (f"{one.local_name} in {one.path}", "\n".join(lines[one.line - 1 : one.end_line]), one.path, one.line)
-            for path in sorted(code.source_paths)
+            for path in sorted(code.source_paths.intersection(code.index.modules))
             for one in code.index.modules[path].symbols
             if one.kind in ("function", "method") and one.end_line - one.line + 1 in _LINES_OF_A_FUNCTION
             if (lines := code.lines(path))
