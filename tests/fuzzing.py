@@ -27,15 +27,15 @@ PRICE = "def total(count):\n    if count > 100:\n        return count * 4\n    r
 TRACEBACKS = [
     'Traceback (most recent call last):\n  File "C:\\a\\shop\\price.py", line 3, in total\n    return count * 4\n'
     "    ~~~~^^\nKeyError: 'a'\n\nDuring handling of the above exception, another exception occurred:\n",
-    "____ test_it ____\n\n    def test_it():\n>       total(1)\nE       assert 1 == 2\n\nshop/price.py:3: AssertionError\n",
+    "__ test_it __\n    def test_it():\n>       total(1)\nE       assert 1 == 2\n\nshop/price.py:3: AssertionError\n",
     "File ~/shop/price.py:3, in total(count)\n----> 3     return count * 4\n\nValueError: no\nCell In[1], line 2\n",
-    'Fatal Python error: Aborted\n\nCurrent thread 0x1 (most recent call first):\n  File "shop/price.py", line 3 in f\n',
+    'Fatal Python error: Aborted\n\nCurrent thread 0x1 (most recent call first):\n  File "shop/price.py", line 3 in f',
     '{"exc": "Traceback (most recent call last):\\n  File \\"shop/price.py\\", line 3, in total\\nOSError: x"}',
     '  + Exception Group Traceback (most recent call last):\n  |   File "a.py", line 1, in <module>\n  +-+--- 1 ---\n',
 ]
 REPORT = (
     "# `total()` is wrong\n<!-- a -->\nSee https://example.com/blob/main/shop/price.py#L3 and shop.price.total.\n"
-    '```python\nfrom shop import price as p\n>>> p.total(6)\n```\nIt says "count is 4".\n## Versions\npassword=hunter22\n'
+    '```python\nfrom shop import price as p\n>>> p.total(6)\n```\nIt says "count is 4".\n## Versions\npassword=hunter2'
 )
 COMMENTED = (
     '"""Doc."""\n# faultlens: ignore[a, B_C]\n# ruff: noqa: F401\nimport os  # noqa: F401, E5\nx = (\n'

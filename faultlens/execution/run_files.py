@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 import zipfile
 import zlib
@@ -138,7 +139,7 @@ def _run(document: dict[str, Any], lines: IO[bytes]) -> Run:
 
 def _file(path: str, fingerprint: str, line_count: int) -> RecordedFile:
     leaves_project = path.startswith("/") or ".." in path.replace("\\", "/").split("/") or path[1:3] in (":/", ":\\")
-    if leaves_project or "\0" in path or _typed(line_count, int) < 0:
+    if leaves_project or b"\0" in os.fsencode(path) or _typed(line_count, int) < 0:
         raise ValueError
     return RecordedFile(path, _typed(fingerprint, str), line_count)
 

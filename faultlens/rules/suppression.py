@@ -3,6 +3,7 @@
 import ast
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ Suppressions = dict[int, set[str]]
 IGNORE = r"faultlens\s*:\s*ignore(?![\w-])(?:\s*\[([^\]\n]*)\]|(?!\s*\[))"
 _OURS = re.compile(rf"#\s*{IGNORE}")
 _NOQA = re.compile(r"#\s*((?:ruff|flake8)\s*:\s*)?noqa\b(?:\s*:\s*([A-Z]+\d*(?:[, ]+[A-Z]+\d+)*))?", re.IGNORECASE)
-_CLOSED_PIECES = re.compile(r"""(?>\w*(?>('{3}|"{3}|'|"))(?:\\.|[^\\])*?\1|\s|#[^\n]*)+""", re.DOTALL)
+_PIECE_OR_COMMENT = re.compile(r"""(?>('{3}|"{3}|'|"))(?:\\.|[^\\])*?(?:\1|\Z)|#[^\n]*""", re.DOTALL)
 
 
 def canonical_name(spelling: str) -> str:
@@ -43,19 +44,22 @@ def _covers(prefix: str, code: str) -> bool:
 
 
 def read_suppressions(module: SourceModule) -> Suppressions:
-    found: Suppressions = {}
-    entries: list[tuple[int, set[str]]] = []
+    entries: defaultdict[int, set[str]] = defaultdict(set)
     if "faultlens" in module.text:
+        target = WHOLE_FILE
         for comment, line, stands_alone in _comments(module, _OURS):
-            entries.append((_target(module, line) if stands_alone else line, names_in(comment)))
+            if stands_alone and line >= target:  # a block of comments has one target
+                target = _target(module, line)
+            entries[target if stands_alone else line] |= names_in(comment)
     if "noqa" in module.text.lower():
         for comment, line, stands_alone in _comments(module, _NOQA):
             codes = {f"noqa:{code}" for code in re.split(r"[, ]+", (comment[2] or "").upper())}
-            entries.append((WHOLE_FILE if comment[1] and stands_alone else line, codes))
+            entries[WHOLE_FILE if comment[1] and stands_alone else line] |= codes
     statements = _long_statements(module) if entries else {}
-    for line, names in entries:
+    found: Suppressions = {}
+    for line, names in entries.items():
         for place in statements.get(line, [line]):
-            found.setdefault(place, set()).update(names)
+            found[place] = found[place] | names if place in found else names
     return found
 
 
@@ -66,23 +70,26 @@ def _comments(module: SourceModule, pattern: re.Pattern[str]) -> Iterator[tuple[
         return
     literals: list[Any] = [*module.nodes(ast.Constant), *module.nodes(ast.JoinedStr)]
     strings = sorted(
-        (module.start(node), module.end(node))
+        piece
         for node in literals
         if isinstance(getattr(node, "value", ""), str | bytes)
         and not isinstance(module.parent(node), ast.JoinedStr | ast.FormattedValue)
+        for piece in _pieces(module.text, module.start(node), module.end(node))
     )
     line, position = 1, 0
     for match in matches:
         line += module.text.count("\n", position, match.start())
         position = match.start()
         nearest = bisect_right(strings, (position, 0)) - 1
-        if nearest < 0 or position >= strings[nearest][1] or _is_between_pieces(module, strings[nearest][0], position):
+        if nearest < 0 or position >= strings[nearest][1]:
             yield match, line, module.source.lines[line - 1].lstrip().startswith("#")
 
 
-def _is_between_pieces(module: SourceModule, start: int, position: int) -> bool:
+def _pieces(text: str, start: int, end: int) -> list[tuple[int, int]]:
     """Adjacent literals are one node, and comments may stand between them."""
-    return _CLOSED_PIECES.fullmatch(module.text, start, position) is not None
+    if text.find("#", start, end) < 0:
+        return []
+    return [found.span() for found in _PIECE_OR_COMMENT.finditer(text, start, end) if found[1]]
 
 
 def _target(module: SourceModule, line: int) -> int:
@@ -91,8 +98,8 @@ def _target(module: SourceModule, line: int) -> int:
     code = body[1:] if body and is_docstring(body[0]) else body
     if not code or line < min(node.lineno for node in [code[0], *getattr(code[0], "decorator_list", ())]):
         return WHOLE_FILE
-    following = enumerate(module.source.lines[line:], line + 1)
-    return next((number for number, text in following if text.strip()[:1] not in ("", "#")), line)
+    lines = module.source.lines
+    return next((at + 1 for at in range(line, len(lines)) if lines[at].strip()[:1] not in ("", "#")), len(lines) + 1)
 
 
 def _long_statements(module: SourceModule) -> dict[int, range]:

@@ -1,6 +1,8 @@
 import pytest
 from rule_cases import expect
 
+from faultlens import check
+
 
 def test_comments_on_a_line():
     expect(
@@ -48,3 +50,9 @@ def test_a_suppressed_finding_is_not_fixed():
         "from os import (\n    a,  # noqa: F401\n    b,  # flagged\n)\n",
         fixed="from os import (\n    a,  # noqa: F401\n)\n",
     )
+
+
+def test_thousands_of_comments_within_one_string(make_project):
+    pieces = "    'a # noqa'  # noqa: F401\n" * 20_000
+    root = make_project({"m.py": f"import os\nX = (\n{pieces}    'b' + unknown  # noqa: F821\n)\nprint(other)\n"})
+    assert [(one.rule, one.line) for one in check(root).findings] == [("unused-import", 1), ("undefined-name", 20_005)]
