@@ -21,7 +21,7 @@ from faultlens.rules.registry import installed_rules
 from faultlens.rules.survey import Plan
 from faultlens.rules.targets import find_targets
 
-_SETTINGS_IN_PYTHON = ("setup.py", "noxfile.py", "sitecustomize.py", "manage.py")
+_SETTINGS_IN_PYTHON = ("setup.py", "noxfile.py", "sitecustomize.py", "manage.py", "runtests.py")
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _PYTEST_OPTIONS = {
     "record": ("-p", "faultlens_probe.plugin", "--tb=native"),
     "try": ("-p", "faultlens_probe.trial_plugin", "--assert=plain"),
 }
+_DJANGO_SCRIPTS = ("runtests.py", "tests/runtests.py", "manage.py")  # where its manual puts them
 _IMPORTS_PYTEST = re.compile(rb"^[ \t]*(?:import|from) pytest\b", re.MULTILINE)
 _SECONDS_TO_ANSWER = 30
 
@@ -47,7 +48,7 @@ def choose_runner(project: Project, python: Interpreter, name: str | None, argum
     """With no name it is pytest, unless that is not installed and the tests have no need of it."""
     root = project.root
     if name is None:
-        name = PYTEST if _wants_pytest(project, python) else "manage.py" if _is_django_site(root) else "unittest"
+        name = PYTEST if _wants_pytest(project, python) else _unittest_runner(root)
     if name.endswith(".py"):
         if not (root / name).is_file():
             raise FaultlensError(f"There is no runner {name} in {root}.", "Give the path of the script.")
@@ -65,8 +66,8 @@ def choose_runner(project: Project, python: Interpreter, name: str | None, argum
     return Runner(name, tuple(arguments))
 
 
-def _is_django_site(root: Path) -> bool:
-    return b"django" in _content(root, "manage.py")
+def _unittest_runner(root: Path) -> str:
+    return next((script for script in _DJANGO_SCRIPTS if b"django" in _content(root, script)), "unittest")
 
 
 def _wants_pytest(project: Project, python: Interpreter) -> bool:
