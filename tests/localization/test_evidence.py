@@ -87,6 +87,13 @@ def test_a_finding_of_the_bug_rules_is_evidence(make_project):
     assert any("loop-variable-capture" in reason for reason in result.lines[0].reasons)
 
 
+def test_a_missing_fixture_is_named_and_is_one_cause(make_project, python):
+    tests = "def test_a(benchmark): pass\ndef test_b(benchmark): pass\n"
+    result = localize(make_project(SHOP | {"tests/test_speed.py": tests}), python=python)
+    assert [len(group.tests) for group in result.groups] == [1, 2]
+    assert result.failed[-1].message == "FixtureLookupError: fixture 'benchmark' not found"
+
+
 def test_two_bugs_get_a_group_each(make_project):
     files = {
         "shop/text.py": "def label(value):\n    if value < 0:\n        return 'owing'\n    return f'{value} EUR'\n",

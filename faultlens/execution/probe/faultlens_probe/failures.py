@@ -75,6 +75,8 @@ def _message(error: Any) -> str:
     try:
         if _from_doctest(error):
             return f"{error.example.source.strip()} gave {error.got.strip()}, not {error.example.want.strip()}"
+        if type(error).__name__ == "FixtureLookupError":
+            return str(error.msg or f"fixture {error.argname!r} not found")
         return str(error)
     except Exception:
         return "(its message cannot be printed)"
