@@ -87,9 +87,9 @@ def test_a_finding_of_the_bug_rules_is_evidence(make_project):
     assert any("loop-variable-capture" in reason for reason in result.lines[0].reasons)
 
 
-def test_a_missing_fixture_is_named_and_is_one_cause(make_project, python):
+def test_a_missing_fixture_is_named_and_is_one_cause(make_project):
     tests = "def test_a(benchmark): pass\ndef test_b(benchmark): pass\n"
-    result = localize(make_project(SHOP | {"tests/test_speed.py": tests}), python=python)
+    result = localize(make_project(SHOP | {"tests/test_speed.py": tests}))
     assert [len(group.tests) for group in result.groups] == [1, 2]
     assert result.failed[-1].message == "FixtureLookupError: fixture 'benchmark' not found"
 
