@@ -116,8 +116,7 @@ def _startup_failure(results: Results, supervisor: Supervisor) -> TestRecord:
             f"Install it with `{python.path} -m pip install pytest`, or name the project's interpreter with --python. "
             "Tests that need only unittest run with --runner unittest.",
         )
-    raised = supervisor.paths.tracebacks(output.replace("INTERNALERROR> ", ""))
-    if any(frame.path != runner.name for one in raised for frame in one.frames):
+    if raised := supervisor.paths.tracebacks(output.replace("INTERNALERROR> ", "")):
         return TestRecord("pytest start-up", "failed", failure=Failure("collect", tuple(raised)))
     execution = results.execution
     status = execution.fact("status").get("status", execution.status)
@@ -135,7 +134,7 @@ def _startup_failure(results: Results, supervisor: Supervisor) -> TestRecord:
     raise FaultlensError(
         f"{runner.name} stopped before it ran a test:\n{said}",
         f"Get `{python.path} {runner.spelled}` to run in {supervisor.project.root} with the same arguments."
-        + " It must run unittest's suites in its own process, so not with --parallel." * (runner.name != PYTEST),
+        + " It must run unittest's suites in its own process." * (runner.name != PYTEST),
     )
 
 

@@ -57,6 +57,8 @@ def choose_runner(project: Project, python: Interpreter, name: str | None, argum
             f"--runner {name!r} is neither a module nor a .py file.",
             "Its arguments go after `--`, as in: --runner manage.py -- test shop",
         )
+    if name != PYTEST and re.search(r"--parallel\b(?![= ]1\b)", " ".join(arguments)):
+        raise FaultlensError(f"Tests that {name} runs with --parallel cannot be recorded.", "Leave that option out.")
     if Path(name).name == "manage.py" and "test" not in arguments:
         arguments = ["test", *arguments]
     if name == "unittest" and not arguments:  # its discovery enters only packages

@@ -45,7 +45,9 @@ class Supervisor:
         self.python = python
         self.timeout = timeout
         self.progress = progress
-        self.table, self.warnings = self._survey()
+        table, self.warnings = self._survey()
+        # A runner's script is on every stack, and is no suspect.
+        self.table = FileTable(tuple(file for file in table.files if file.path != runner.name))
         self.paths = ProjectPaths(project.root, [file.path for file in self.table.files])
         self.uncollectable: list[str] = []  # files that hang or crash when they are imported
         self.runner = runner

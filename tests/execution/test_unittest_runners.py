@@ -109,6 +109,7 @@ def test_a_script_that_prepares_its_tests_and_a_crash(make_project, bare):
         "tests/test_price.py::Price::test_many",
     ]
     assert (result.passed, first_line(result)) == (2, BUG)
+    assert "tests/runtests.py" not in {file.path for file in result.files}
 
 
 def test_a_file_that_cannot_be_imported_is_evidence_and_can_be_fixed(make_project, bare):
@@ -122,6 +123,7 @@ def test_a_file_that_cannot_be_imported_is_evidence_and_can_be_fixed(make_projec
     ("runner", "arguments", "message"),
     [
         ("manage.py test", [], "Its arguments go after"),
+        ("unittest", ["--parallel", "2"], "cannot be recorded"),
         ("gone.py", [], "There is no runner gone.py"),
         ("gone", [], "No module named gone"),
         ("shop/price.py", [], "It must run unittest's suites in its own process"),

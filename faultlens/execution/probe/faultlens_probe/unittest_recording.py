@@ -139,6 +139,8 @@ def record(run_the_runner: Callable[[], None]) -> None:
     folder = os.environ[FOLDER_VARIABLE]
     with open(os.path.join(folder, "plan"), "rb") as file:
         plan = json.load(file)
+    if plan["repeat"] and os.path.basename(sys.argv[0]) == "manage.py":
+        sys.argv.append("--noinput")  # a test that was killed has left the first session's database behind
     session = _Session(folder, plan)
     recorder = session.witness.recorder
     recorder.start(must_survive_crash=plan["repeat"])
