@@ -13,11 +13,11 @@ demo: .venv/installed
 	$(BIN)/faultlens localize fixtures/bookshop --python $(BIN)/python --top 3; test $$? -eq 1
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
-# Installs a wheel and a git URL in clean environments, runs the commands of the docs, and kills those that write.
+# The slow tests of the whole product; docs/architecture.md lists them.
 test-release: .venv/installed
-	$(BIN)/python -m pytest -q -n auto tests/release
+	$(BIN)/python -m pytest -q -n auto --dist worksteal tests/release
 
 # Starts and stops llama-server with a small real model. The first run needs micromamba, and downloads about 1 GB.
 test-model: .venv/installed
