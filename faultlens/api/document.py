@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from faultlens.api.models import announcement, connect
 from faultlens.api.reading import read_project
@@ -61,7 +60,7 @@ def describe(request: Request, show: Callable[[str], None], announce: Callable[[
         one for one in atlas.dependencies if one[0] in own and (one[1] in own or not reading.has_a_folder)
     )
     result = Documentation(root=project.root, components=tuple(components), dependencies=dependencies)
-    with open_trace(None if request.trace is None else Path(request.trace)) as trace:
+    with open_trace(request.trace) as trace:
         if connection:
             from faultlens.llm.code import Code
             from faultlens.llm.documenting import calls_needed, with_explanations

@@ -109,7 +109,7 @@ def repair(request: Request, progress: Progress) -> FixResult:
     connection = connect(request.model)
     scope = find_scope(Path(request.path), request.testing, run_tests=request.run_tests)
     with contextlib.ExitStack() as cleanup:
-        trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
+        trace = cleanup.enter_context(open_trace(request.trace))
         trace.note("loop", "start", max_rounds=request.max_rounds, budget=request.budget)
 
         def show(message: str) -> None:
@@ -144,7 +144,8 @@ def _prepare(
     cleanup: contextlib.ExitStack,
 ) -> tuple[Work, FailingTests | Findings]:
     linter, version = Linter(scope.plan), first_version(scope.project.root, scope.editable)
-    of_findings = Findings(choose_findings(scope, linter, version, request.findings))
+    entries = [] if request.findings is None else read_findings(Path(request.findings))
+    of_findings = Findings(choose_findings(scope, linter, version, request.findings, entries))
     may_reproduce = helper is not None and request.report is not None and request.run_tests and not request.findings
     of_tests = _failing_tests(request, scope, cleanup) if scope.has_tests or may_reproduce else None
     run = _baseline(of_tests.confinement, trace, show) if of_tests and scope.has_tests else None
@@ -167,7 +168,7 @@ def _prepare(
         return work, of_tests
     if helper and run is None and request.findings is None:
         of_findings = helper.with_opinions(of_findings, work)
-    if request.findings and (listed := [one for one in read_findings(Path(request.findings)) if one.rule == LOGIC_BUG]):
+    if listed := [one for one in entries if one.rule == LOGIC_BUG]:
         if helper:
             of_findings = helper.with_the_panels(of_findings, listed)
         else:

@@ -1,7 +1,6 @@
 """What `fix` may edit, whether it has tests to run, and which findings it aims at."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from faultlens.engine.project import Project, find_project, is_test_name
 from faultlens.repair.linting import Linter
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.versions import Version
-from faultlens.rules.baseline import new_findings, read_baseline
+from faultlens.rules.baseline import accepted_in, new_findings
 from faultlens.rules.registry import installed_rules
 from faultlens.rules.survey import Plan
 from faultlens.rules.targets import find_targets
@@ -87,14 +86,13 @@ def _holds_tests(path: str) -> bool:
 
 
 def choose_findings(
-    scope: Scope, linter: Linter, first: Version, file: StrPath | None
+    scope: Scope, linter: Linter, first: Version, file: StrPath | None, entries: Sequence[Listed]
 ) -> Callable[[Sequence[Finding]], list[Finding]]:
-    """What picks the targets from a version's findings. Notes on `file` are added to the scope's warnings."""
+    """What picks the targets from a version's findings. Notes on `file`'s `entries` go to the scope's warnings."""
     if file is None:
-        baseline = scope.project.settings.baseline
-        accepted = read_baseline(scope.project.root / baseline) if baseline else Counter()
+        accepted = accepted_in(scope.project)
         return lambda findings: [one for one in new_findings(findings, accepted) if one.path in first.originals]
-    listed = {(one.rule, one.path, one.line) for one in read_findings(Path(file)) if one.rule != LOGIC_BUG}
+    listed = {(one.rule, one.path, one.line) for one in entries if one.rule != LOGIC_BUG}
     present = [finding for finding in linter.findings(first) if finding.path in first.originals]
     named = [finding for finding in present if (finding.rule, finding.path, finding.line) in listed]
     if missing := sorted(listed - {(finding.rule, finding.path, finding.line) for finding in named}):

@@ -77,7 +77,7 @@ def write_module(request: Request, show: Progress) -> Generation:
     output = None if request.output is None else Path(request.output)
     tests, held = read_tests(Path(request.tests)), check_output(output) if output else None
     with contextlib.ExitStack() as cleanup:
-        trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
+        trace = cleanup.enter_context(open_trace(request.trace))
         trace.note("loop", "start", max_rounds=request.max_attempts, budget=0)
         scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True))
         confinement, tests_path, path = _confine(request, tests, Path(scratch).resolve())

@@ -97,7 +97,7 @@ def investigate(request: Request, progress: Progress) -> Investigation:
     changes = find_changes(project.root, request.since) if request.since is not None else None  # fails before tests run
     found = Investigation(result=Localization(), top=request.top, root=project.root, ran_tests=False)
     with contextlib.ExitStack() as cleanup:
-        trace = cleanup.enter_context(open_trace(None if request.trace is None else Path(request.trace)))
+        trace = cleanup.enter_context(open_trace(request.trace))
         supervisor, run = None, _saved_run(request, project)
         if run is None and request.run_tests:
             supervisor = cleanup.enter_context(make_supervisor(project, request.path, request.testing, progress))

@@ -1,6 +1,5 @@
 """`faultlens.review`: a panel of model reviewers, joined with the rules."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +25,7 @@ from faultlens.llm.panel.reviewers import OF_A_FILE, OF_A_REPOSITORY, View, assi
 from faultlens.llm.panel.weights import weights_of
 from faultlens.llm.turns import Turns
 from faultlens.llm.windows import WINDOW_LINES, windows_of
-from faultlens.rules.baseline import new_findings, read_baseline
+from faultlens.rules.baseline import accepted_in, new_findings
 from faultlens.rules.registry import OF_A_MODEL
 from faultlens.rules.survey import Survey
 from faultlens.rules.targets import as_paths
@@ -115,7 +114,7 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
     file = Path(request.history) if request.history else history_file(project.root)
     warnings = [*reading.targets.warnings, *survey.warnings]
     names = request.reviewers or (OF_A_REPOSITORY if reading.has_a_folder else OF_A_FILE)
-    with open_trace(None if request.trace is None else Path(request.trace)) as trace:
+    with open_trace(request.trace) as trace:
         turns = Turns(options.concurrency)
         clients = [Client(one.backend, one.options, trace, turns=turns, patience=_PATIENCE) for one in connections]
         with opened_history(file, warnings) as history:
@@ -132,7 +131,6 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
     findings = with_the_rules(
         [one for one in survey.findings if is_changed(one.path, one.line, one.end_line)], of_panel
     )
-    baseline = project.settings.baseline
     unreviewed = len(windows) - len({view.window for view in views})
     warnings += [warning for client in clients for warning in client.warnings]
     if unreviewed and not options.dry_run:
@@ -147,7 +145,7 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
         )
     return Review(
         root=project.root,
-        findings=tuple(new_findings(findings, read_baseline(project.root / baseline) if baseline else Counter())),
+        findings=tuple(new_findings(findings, accepted_in(project))),
         windows=len(windows),
         unreviewed=unreviewed,
         weights=tuple((name, round(weight, 3)) for name, weight in weights.items()),
@@ -178,7 +176,7 @@ def _windows(reading: Reading, code: Code, request: Request) -> tuple[list[Span]
         return not touched.union(changes.removals.get(path, ())).isdisjoint(range(line, end_line + 1))
 
     if changes:
-        files = [path for path in files if path in {*changes.lines, *changes.new_files}]
+        files = [path for path in files if path in changes.lines or path in changes.new_files]
     return [one for path in files for one in windows_of(code, path, request.window) if is_changed(*one)], is_changed
 
 

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultlens.api.fix_targets import find_scope
@@ -11,7 +10,6 @@ from faultlens.engine.errors import FaultlensError
 from faultlens.engine.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
-from faultlens.execution.runs import Run
 from faultlens.llm.patches import read_patch
 from faultlens.llm.replies import InvalidReply, Patch, Replacement
 from faultlens.repair.linting import Linter
@@ -19,24 +17,18 @@ from faultlens.repair.verifier import Verdict, Verifier
 from faultlens.repair.versions import first_version
 
 
-@dataclass(frozen=True)
-class Verification:
-    verdict: Verdict
-    baseline: Run | None = None  # None if no test ran
-
-
-def verify_edits(root: Path, edits: Sequence[Replacement], testing: RunOptions, *, needs_sandbox: bool) -> Verification:
+def verify_edits(root: Path, edits: Sequence[Replacement], testing: RunOptions, *, needs_sandbox: bool) -> Verdict:
     scope = find_scope(root, testing, run_tests=True)
     before = first_version(scope.project.root, scope.editable)
     try:
         rewrite = read_patch(Patch.model_construct(explanation="", edits=list(edits)), before.source).change
     except InvalidReply as reason:
-        return Verification(Verdict(str(reason)))
+        return Verdict(str(reason))
     after = before.changed({new.path: new.data for _, new in rewrite.files})
-    python = find_interpreter(scope.project.root, testing.python)
-    verifier = Verifier(python, Linter(scope.plan), None, Trace(), quietly)
+    linter = Linter(scope.plan)
     if not scope.has_tests:
-        return Verification(verifier.verify(before, after, None, must_fix=False))
+        python = find_interpreter(scope.project.root, testing.python)
+        return Verifier(python, linter, None, Trace(), quietly).verify(before, after, None, must_fix=False)
     with tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True) as scratch:
         plain = make_supervisor(scope.project, root, testing, quietly)
         confinement = Confinement(plain, Path(scratch).resolve(), allow_network=False)
@@ -46,5 +38,5 @@ def verify_edits(root: Path, edits: Sequence[Replacement], testing: RunOptions, 
                 "Install bubblewrap, or start the server with --no-sandbox.",
             )
         baseline = confinement.record({}, quietly)
-        verifier = replace(verifier, python=confinement.python, confinement=confinement)
-        return Verification(verifier.verify(before, after, baseline, must_fix=bool(baseline.failing)), baseline)
+        verifier = Verifier(confinement.python, linter, confinement, Trace(), quietly)
+        return verifier.verify(before, after, baseline, must_fix=bool(baseline.failing))

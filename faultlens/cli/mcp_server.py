@@ -108,8 +108,8 @@ class _Tools:
         In each edit, `old` must occur exactly once in the Python file `path`. Tests may not be edited.
         """
         named = [edit.model_copy(update={"path": self._relative(edit.path)}) for edit in edits]
-        done = verify_edits(self._root, named, self._selecting(tests), needs_sandbox=self._needs_sandbox)
-        verdict, run = done.verdict, done.verdict.run
+        verdict = verify_edits(self._root, named, self._selecting(tests), needs_sandbox=self._needs_sandbox)
+        run = verdict.run
         if verdict.objection:
             head = f"Rejected: {verdict.objection}."
         elif run is None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -45,11 +46,12 @@ class Trace:
 
 
 @contextlib.contextmanager
-def open_trace(path: Path | None) -> Iterator[Trace]:
+def open_trace(name: str | os.PathLike[str] | None) -> Iterator[Trace]:
     """Each line is written as it happens, so a run that is killed leaves its trace."""
-    if path is None:
+    if name is None:
         yield Trace()
         return
+    path = Path(name)
     try:
         if path.suffix == ".py" or _holds_something_else(path):
             raise FaultlensError(f"The trace would overwrite {path}.", "Give --trace a new name, such as trace.jsonl.")

@@ -108,11 +108,7 @@ class _SandboxedWorker(Worker):
 
 
 class _SandboxedExecution(Execution):
-    def catch_up(self) -> bool:
-        known = {worker.stem for worker in self.workers}
-        stems = sorted({file.with_suffix("") for file in self.folder.glob("*.events")} - known)
-        self.workers += map(_SandboxedWorker, stems)
-        return sum(worker.catch_up() for worker in self.workers) > 0
+    _worker_type = _SandboxedWorker
 
 
 class _ConfinedSupervisor(Supervisor):

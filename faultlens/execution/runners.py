@@ -77,10 +77,10 @@ def _wants_pytest(project: Project, python: Interpreter) -> bool:
     if any(python.path.with_name(name).exists() for name in ("pytest", "pytest.exe")):
         return True
     tests = [path for path in discover(project).files if is_test_name(path)]
-    texts = [_content(project.root, path) for path in tests]
-    if any(path.endswith("conftest.py") for path in tests) or any(map(_IMPORTS_PYTEST.search, texts)):
+    if any(path.endswith("conftest.py") for path in tests):
         return True
-    if not any(b"TestCase" in text for text in texts):
+    texts = [_content(project.root, path) for path in tests]
+    if any(map(_IMPORTS_PYTEST.search, texts)) or not any(b"TestCase" in text for text in texts):
         return True
     question = "import importlib.util as u; print(u.find_spec('pytest') is None)"
     try:

@@ -19,6 +19,8 @@ _SECONDS_TO_LEAVE_A_STACK = 2.0
 class Execution:
     """One pytest process with its xdist workers, or one fork of the spare."""
 
+    _worker_type = Worker
+
     def __init__(self, folder: Path, timeout: float) -> None:
         self.folder = folder
         self.timeout = timeout
@@ -52,7 +54,7 @@ class Execution:
     def catch_up(self) -> bool:
         known = {worker.stem.name for worker in self.workers}
         stems = [name.removesuffix(".events") for name in os.listdir(self.folder) if name.endswith(".events")]
-        self.workers += [Worker(self.folder / stem) for stem in sorted(stems) if stem not in known]
+        self.workers += [self._worker_type(self.folder / stem) for stem in sorted(stems) if stem not in known]
         return sum(worker.catch_up() for worker in self.workers) > 0
 
     def _enforce_limit(self, worker: Worker, now: float) -> None:

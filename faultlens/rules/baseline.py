@@ -8,6 +8,7 @@ from pathlib import Path
 
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.findings import Finding
+from faultlens.engine.project import Project
 from faultlens.engine.saving import save_atomically
 
 SCHEMA = 1
@@ -37,6 +38,12 @@ def new_findings(findings: Sequence[Finding], baseline: Baseline) -> list[Findin
         if met[key] > baseline[key]:
             found.append(finding)
     return found
+
+
+def accepted_in(project: Project) -> Baseline:
+    """By the baseline that its settings name, if they name one."""
+    name = project.settings.baseline
+    return read_baseline(project.root / name) if name else Counter()
 
 
 def read_baseline(file: Path) -> Baseline:

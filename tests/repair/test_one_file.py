@@ -146,3 +146,10 @@ def test_bad_input(make_project, path, options, said):
     root = make_project({"a.py": BASKET, "test_a.py": "", "notes.txt": ""})
     with pytest.raises(FaultlensError, match=said):
         fix(root / path, **options)
+
+
+def test_findings_may_come_through_a_pipe(make_project, cli):
+    root = make_project({"m.py": "def f(x=[]):\n    x.append(1)\n"})
+    found = cli(root, "check", "--format", "json").stdout
+    done = cli(root, "fix", "--findings", "/dev/stdin", stdin=found)
+    assert "+def f(x=None):" in done.stdout

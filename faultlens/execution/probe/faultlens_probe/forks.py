@@ -17,6 +17,7 @@ import warnings
 from typing import Callable
 
 from . import FOLDER_VARIABLE
+from .plans import read_plan
 from .stream import real_exit
 from .witness import Witness
 
@@ -86,8 +87,7 @@ def _serve(witness: Witness, requests: int, run_tests: RunTests) -> None:
 
 
 def _run_request(witness: Witness, folder: str, run_tests: RunTests) -> None:
-    with open(os.path.join(folder, "plan"), "rb") as file:
-        plan = json.load(file)
+    plan = read_plan(folder)
     witness.open(folder, plan)
     witness.stream.report_death()
     witness.recorder.start(must_survive_crash=True)

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import json
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -19,10 +18,10 @@ import pytest
 from . import FOLDER_VARIABLE, forks
 from .monitoring import free_tool_ids
 from .observer import Observer
+from .plans import read_plan
 
 _folder = os.environ[FOLDER_VARIABLE]
-with open(os.path.join(_folder, "plan"), "rb") as _file:
-    _plan = json.load(_file)
+_plan = read_plan(_folder)
 _observer = Observer(_folder, _plan)
 _spares: list[int] = []
 if free_tool_ids():  # now, before other plug-ins import the project; the older tracers must wait for pytest-cov

@@ -99,7 +99,7 @@ class Driver(unittest.TestResult):
             self.ending = blocked
         else:
             test(self)
-            self._previousTestClass = kind
+            self._previousTestClass = kind  # a suite that stays whole has changed it
         if type(following) is not kind:
             self.tear_down(following)
 

@@ -18,12 +18,12 @@ from typing import Any, Callable, NamedTuple, NoReturn
 
 from . import FOLDER_VARIABLE
 from .guard import watch_effects
+from .plans import read_plan
 from .swapping import LiveFunctions, Unswappable, imported_files
 
 _exit, _write, _encode = os._exit, os.write, json.JSONEncoder().encode  # a test may replace them
 FOLDER = os.environ[FOLDER_VARIABLE]
-with open(os.path.join(FOLDER, "plan"), "rb") as _file:
-    PLAN = json.load(_file)
+PLAN = read_plan(FOLDER)
 _replies = PLAN["pipes"][1] if "pipes" in PLAN else os.open(os.path.join(FOLDER, "replies"), os.O_WRONLY | os.O_CREAT)
 _DONE, _UNSWAPPABLE = 70, 71  # a fork's exit statuses
 _CPU_SECONDS_TO_COLLECT = 20

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
-import json
 import os
 import sys
 import unittest.loader
@@ -14,6 +13,7 @@ from typing import Any, Callable
 
 from . import FOLDER_VARIABLE, forks
 from .explanations import outside_the_test
+from .plans import read_plan
 from .suites import Driver, file_of, intercept_suites, name_tests
 from .witness import Witness
 
@@ -137,8 +137,7 @@ class _Session:
 
 def record(run_the_runner: Callable[[], None]) -> None:
     folder = os.environ[FOLDER_VARIABLE]
-    with open(os.path.join(folder, "plan"), "rb") as file:
-        plan = json.load(file)
+    plan = read_plan(folder)
     if plan["repeat"] and os.path.basename(sys.argv[0]) == "manage.py":
         sys.argv.append("--noinput")  # a test that was killed has left the first session's database behind
     session = _Session(folder, plan)
