@@ -78,12 +78,16 @@ def is_test_name(path: str) -> bool:
     return name.startswith("test_") or name.endswith(("_test.py", "_tests.py")) or name in ("conftest.py", "tests.py")
 
 
+def is_foreign_test(path: str) -> bool:
+    return _FOREIGN_TEST.search(path) is not None
+
+
 def _test_files(paths: list[str]) -> set[str]:
     """Files named like tests, and all files of a test folder. A shipped `pkg/testing` holds no tests, so it stays."""
     named = {path for path in paths if is_test_name(path)}
     folders = {f"{folder}/" for path in named for folder in PurePosixPath(path).parents if folder.name in _TEST_FOLDERS}
     prefixes = ("tests/", *folders)
-    return named | {path for path in paths if path.startswith(prefixes) or _FOREIGN_TEST.search(path)}
+    return named | {path for path in paths if path.startswith(prefixes) or is_foreign_test(path)}
 
 
 def _under(path: str, entries: tuple[str, ...]) -> bool:

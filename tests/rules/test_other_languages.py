@@ -7,6 +7,7 @@ import pytest
 from faultlens import call_graph, check, localize
 
 PIPELINE = Path(__file__).parents[2] / "fixtures" / "pipeline"
+COMMAND, LEAK, OVERFLOW = "command-injection", "resource-leak", "buffer-overflow"
 FLAWS = [
     ("collector.py", 13, "sql-injection"),
     ("collector.py", 19, "command-injection"),
@@ -171,6 +172,54 @@ def test_a_report_finds_code_in_any_language():
         ("a.js", "function f(req, res) {\nres.send('Hi ' + req.query.n); //!\n}", "cross-site-scripting"),
         ("a.js", "function f(req, res) {\nres.sendFile(req.query.n, () => {}); //!\n}", "path-traversal"),
         ("a.cpp", "int main(int c, char **v) {\nstd::string t(v[1]);\nsystem(t.c_str()); //!\n}", "command-injection"),
+        ("a.c", 'void f(FILE *p) {\nchar b[9];\nfscanf(p, "%8s %*s", b);\nfscanf(p, "%d%s", &n, b); //!\n}', OVERFLOW),
+        ("a.c", 'int main(int c, char **v) {\nchar b[9];\nsscanf(v[1], "%[^,]", b); //!\n}', OVERFLOW),
+        ("a.c", "int main(int c, char **v) {\nchar b[9];\nmemcpy(b, v[1], strlen(v[1]) + 1); //!\n}", OVERFLOW),
+        ("a.c", "int main(int c, char **v) {\nchar b[9];\nstrncpy(b, v[1], sizeof b - 1);\n}", None),
+        ("a.c", "void f(int s) {\nchar a[99], b[9];\nrecv(s, a, sizeof(a) - 1, 0);\nstrcpy(b, a); //!\n}", OVERFLOW),
+        ("a.c", "void f(int s) {\nchar a[99], b[9];\nrecv(s, a, 8, 0);\nstrcpy(b, a);\n}", None),
+        ("a.c", "void f() {\nchar a[99], b[9];\nfgets(a, 99, stdin);\na[8] = 0;\nstrcpy(b, a);\n}", None),
+        ("a.cpp", "void f() {\nchar b[9];\ncin >> setw(9) >> b;\nstd::cin >> b; //!\n}", OVERFLOW),
+        ("a.c", 'void f() {\nchar b[9];\nscanf("%8s", b);\nsystem(b); //!\n}', COMMAND),
+        ("a.c", "void f(int l) {\nchar b[9];\nread(accept(l, 0, 0), b, 8);\nunlink(b); //!\n}", "path-traversal"),
+        ("a.c", "void f(int file) {\nchar b[9];\nread(file, b, 8);\nunlink(b);\n}", None),
+        ("a.c", 'int f() {\nint d = open("a", O_RDWR);\nif (d < 0) return 1;\nreturn write(d, "a", 1); //!\n}', LEAK),
+        ("a.c", 'int f() {\nint d = open("a", O_RDWR);\nif (d == -1) return 1;\nreturn close(d);\n}', None),
+        ("a.cpp", 'int f() {\nbool ok = open("a");\nif (!ok) return 1;\nreturn 0;\n}', None),
+        (
+            "a.cpp",
+            "namespace a::b { void f(char *s) {\nsystem(s); //!\n}}\nint main(int c, char **v) { a::b::f(v[1]); }",
+            COMMAND,
+        ),
+        (
+            "A.java",
+            'class A { void f() {\nR r = new FileReader("a"), b = new BufferedReader(r);\nb.read();\n} //!\n}',
+            LEAK,
+        ),
+        ("A.java", 'class A { void f() {\nR r = new FileReader("a"), b = new BufferedReader(r);\nr.close();\n}}', None),
+        ("A.java", 'class A { int f() {\nS s = new Scanner(new File("a"));\nreturn s.nextInt(); //!\n}}', LEAK),
+        ("A.java", 'class A { int f() {\nS s = new Scanner("1");\nreturn s.nextInt();\n}}', None),
+        ("A.java", 'class A { void f(@RequestParam("a") String a) {\nnew File(a).delete(); //!\n}}', "path-traversal"),
+        (
+            "A.java",
+            "class A { void f(@PathVariable String a, @RequestParam int b) {\nnew File(a + b).delete();\n}}",
+            None,
+        ),
+        (
+            "A.java",
+            'class A { void f(@RequestParam String a) {\nrt.exec(new String[]{"sh", "-c", a}); //!\n}}',
+            COMMAND,
+        ),
+        (
+            "a.js",
+            "spawn('ls', [req.query.d], {shell: false});\nspawn('ls', [req.query.d], {shell: true}); //!",
+            COMMAND,
+        ),
+        ("a.js", "const u = new URL(req.url);\nexec('ls ' + u.searchParams.get('d')); //!", COMMAND),
+        ("a.js", "res.send(req.body);\nres.send(req.query.name); //!", "cross-site-scripting"),
+        ("a.test.js", "res.send(req.query.name);", None),
+        ("a.js", "var using;\nusing = function (a) {};", None),
+        ("a.c", '#include "a.h"\nvoid f() {\n#if A\nif (a)\n#else\nif ((n = g()) <= 0)\n#endif\n{ h(); }\n}', None),
     ],
 )
 def test_only_what_is_sure_is_reported(make_project, path, code, rule):
@@ -191,6 +240,13 @@ def test_a_chain_can_end_in_python_and_follows_only_the_argument_that_is_filled(
     result = check(root)
     assert places(result) == [("page.c", 3, "cross-site-scripting"), ("tool.py", 2, "command-injection")]
     assert [step.path for step in result.findings[1].flow] == ["web.js", "web.js", "tool.py", "tool.py"]
+
+
+def test_a_script_may_run_what_its_user_names_but_not_what_a_request_does(make_project):
+    root = make_project({"run.sh": 'eval "$1"\ncat "/srv/$1"\neval "ls $1"\n'})
+    assert places(check(root)) == [("run.sh", 3, COMMAND)]
+    (root / "web.js").write_text("execFile('sh', ['run.sh', req.query.name]);")
+    assert places(check(root)) == [("run.sh", 1, COMMAND), ("run.sh", 2, "path-traversal"), ("run.sh", 3, COMMAND)]
 
 
 def test_unfit_files_are_skipped_with_their_reason(make_project):

@@ -8,7 +8,7 @@ from faultlens.engine.findings import Span
 # Expressions, with what `text` and `parts` hold:
 NAME = "name"  # the name
 TEXT = "text"  # the literal's content
-CONSTANT = "constant"  # a number, or another literal, as it is written
+CONSTANT = "constant"  # a number or another literal, as it is written; for an option that is on, `name: true`
 MEMBER = "member"  # the member's name; the object
 ITEM = "item"  # ; the container and the index
 CALL = "call"  # the callee with dots, or `new Type`; the receiver and then the arguments
@@ -16,7 +16,7 @@ JOIN = "join"  # ; the pieces of a text
 LIST = "list"  # ; the items
 OPERATION = "operation"  # the operator; its operands. Whatever has no form of its own is one with no operator
 SET = "set"  # ; the target and the value
-DECLARE = "declare"  # ARRAY, STATIC or nothing; the name
+DECLARE = "declare"  # ARRAY, STATIC or nothing; the name, and an array's size
 CLOSURE = "closure"  # ; its parameters' declarations, and then its body
 # Statements, besides expressions:
 BLOCK = "block"
@@ -75,3 +75,4 @@ class Routine(NamedTuple):
     parameters: tuple[Form, ...]  # names
     body: Form
     is_whole: bool  # the grammar read all of it, and no `#if` splits it
+    declarations: tuple[str, ...] = ()  # of the parameters, as they are written

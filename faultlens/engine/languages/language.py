@@ -21,6 +21,7 @@ class Language:
     - `@callee`, with `@receiver` if there is one: a call; `@created` is the class in a call of a constructor
     - `@variable`, with `@type`: what a name holds
     - `@import`: text that names another file
+    - `@namespace`: a name through which the file's functions may be called
     """
 
     name: str

@@ -74,7 +74,8 @@ class ForeignCode:
             owner = call.name if call.receiver == "new" else call.receiver
             members = [one for one in named if one.scope.rpartition(".")[2] == owner]
             is_a_module = owner in file.imports or file.family == "c"
-            return members or [one for one in named if is_a_module and not one.scope and _stem(one.path) == owner]
+            free = [one for one in named if is_a_module and not one.scope]
+            return members or [one for one in free if owner in (_stem(one.path), *self.files[one.path].namespaces)]
         inside = f"{caller.local_name}."
         near = [one for one in named if one.scope and inside.startswith(f"{one.scope}.")]
         if file.family == "javascript":  # there a method needs its `this`

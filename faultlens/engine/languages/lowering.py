@@ -24,7 +24,8 @@ class Lowering:
         for one in (one for one in self.file.definitions if one.kind != "class"):
             node, data = one.node, self.file.data
             is_whole = not (node.has_error or _CONDITIONAL_COMPILATION.search(data, node.start_byte, node.end_byte))
-            found.append(Routine(one.name, self.file.span(node)[0], self.parameters(node), self.body(node), is_whole))
+            line, declarations = self.file.span(node)[0], tuple(map(self.file.text, _parameter_nodes(node)))
+            found.append(Routine(one.name, line, self.parameters(node), self.body(node), is_whole, declarations))
         return found
 
     def of(self, node: Node | None) -> Form:
@@ -57,15 +58,19 @@ class Lowering:
         return Form(f.BLOCK, "", (body, Form(f.RETURN, "", (NOTHING if body.kind == f.BLOCK else body,), closing)))
 
     def parameters(self, function: Node) -> tuple[Form, ...]:
-        holder: Node | None = function
-        while holder and not _field(holder, "parameters", "parameter"):
-            holder = holder.child_by_field_name("declarator") or (
-                holder.named_children[-1] if holder.type.endswith("declarator") and holder.named_children else None
-            )
-        listing = holder and _field(holder, "parameters", "parameter")
-        nodes = [] if listing is None else [listing] if listing.type == "identifier" else listing.named_children
-        names = (declared(_field(one, "declarator", "name", "left") or one) for one in nodes if one.type != "comment")
+        names = (declared(_field(one, "declarator", "name", "left") or one) for one in _parameter_nodes(function))
         return tuple(self.form(f.NAME, name, self.file.text(name)) for name in names)
+
+
+def _parameter_nodes(function: Node) -> list[Node]:
+    holder: Node | None = function
+    while holder and not _field(holder, "parameters", "parameter"):
+        holder = holder.child_by_field_name("declarator") or (
+            holder.named_children[-1] if holder.type.endswith("declarator") and holder.named_children else None
+        )
+    listing = holder and _field(holder, "parameters", "parameter")
+    nodes = [] if listing is None else [listing] if listing.type == "identifier" else listing.named_children
+    return [one for one in nodes if "comment" not in one.type]
 
 
 def _field(node: Node, *names: str) -> Node | None:
@@ -99,6 +104,12 @@ def _inner(low: Lowering, node: Node) -> Form:
     if node.child_by_field_name("initializer"):
         return low.block(inner)
     return low.of(node.child_by_field_name("value") or (inner[0] if inner else None))
+
+
+def _pair(low: Lowering, node: Node) -> Form:
+    value = low.field(node, "value")
+    is_on = value.kind == f.CONSTANT and value.text == "true"
+    return value._replace(text=f"{low.file.text(node.child_by_field_name('key'))}: true") if is_on else value
 
 
 def _member(low: Lowering, node: Node) -> Form:
@@ -169,7 +180,10 @@ def _declaration(low: Lowering, node: Node) -> Form:
         shape = declarator.child_by_field_name("declarator") if declarator.type == "init_declarator" else declarator
         size = shape.child_by_field_name("size") if shape and shape.type == "array_declarator" else None
         is_array = size is not None and kind.endswith("char") and not re.search("[a-z]", low.file.text(size))
-        made.append(Form(f.DECLARE, f.ARRAY if is_array else f.STATIC if is_static else "", (name,)))
+        if is_array:
+            made.append(Form(f.DECLARE, f.ARRAY, (name, Form(f.CONSTANT, low.file.text(size)))))
+        else:
+            made.append(Form(f.DECLARE, f.STATIC if is_static else "", (name,)))
         given = _field(declarator, "value", "parameters") or node.child_by_field_name("value")
         if given and given.type == "parameter_list":  # `std::string copy(name);` reads as a function's declaration
             value = low.form(f.CALL, node, kind, NOTHING, *(_misread(low, one) for one in given.named_children))
@@ -244,7 +258,8 @@ _GROUPS: dict[str, Callable[[Lowering, Node], Form]] = {
     "string_literal string raw_string_literal": _text,
     "template_string concatenated_string": _pieces,
     "parenthesized_expression condition_clause cast_expression await_expression template_substitution": _inner,
-    "expression_statement subscript_argument_list else_clause pair spread_element array_creation_expression": _inner,
+    "expression_statement subscript_argument_list else_clause spread_element array_creation_expression": _inner,
+    "pair": _pair,
     "field_expression member_expression field_access": _member,
     "subscript_expression array_access": _item,
     "call_expression method_invocation": _call,

@@ -26,7 +26,6 @@ class Defined:
     node: Node
     name: str  # within the file: `Cart.total`
     kind: str  # class, function or method
-    is_outermost: bool  # no function holds it
 
 
 class ForeignFile:
@@ -73,7 +72,7 @@ class ForeignFile:
             is_member = "." in own or (around and around[-1].kind == "class")
             kind = "class" if "class" in captures else "method" if is_member else "function"
             name = f"{around[-1].name}.{own}" if around else own
-            results.append(Defined(node, name, kind, all(one.kind == "class" for one in around)))
+            results.append(Defined(node, name, kind))
             around.append(results[-1])
         return results
 

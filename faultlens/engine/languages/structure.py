@@ -44,6 +44,7 @@ class Structure(NamedTuple):
     definitions: list[tuple[Any, ...]]  # a Part without its name and path
     calls: list[tuple[Any, ...]]
     imports: list[str]  # the words in them
+    namespaces: list[str]
 
 
 def build_structure(parsed_file: ParsedFile, _options: Any) -> tuple[Any, ...]:
@@ -73,8 +74,11 @@ def build_structure(parsed_file: ParsedFile, _options: Any) -> tuple[Any, ...]:
             kind = known[max(bisect_right(known, (callee.start_byte, "")) - 1, 0)][1] if known else "auto"
             is_typed = kind not in ("auto", "var")
             calls.append((file.span(callee)[0], file.text(callee), kind if is_typed else receiver, is_typed))
-    imports = {word for m in file.matches if "import" in m for word in re.findall(r"[\w-]+", file.text(m["import"]))}
-    return file.language.family, len(file.source.lines), definitions, calls, sorted(imports)
+
+    def words_in(capture: str) -> list[str]:
+        return sorted({word for match in file.matches for word in re.findall(r"[\w-]+", file.text(match.get(capture)))})
+
+    return file.language.family, len(file.source.lines), definitions, calls, words_in("import"), words_in("namespace")
 
 
 STRUCTURE = Product(build_structure, code=("faultlens.engine.languages",))

@@ -12,7 +12,7 @@ RULE = ProjectRule(
         Input is a web request, a socket, standard input or the command line, and also an environment variable that
         is spliced into a command. It is followed through functions, methods, fields and modules to `os.system`,
         `subprocess` with a shell, and the like. The finding stands at the command and shows the path to it.
-        In other languages the sinks are `system`, `popen`, `exec`, `sh -c` and the shell's `eval`.
+        In other languages the sinks are `system`, `popen`, `exec`, `sh -c`, `shell: true` and the shell's `eval`.
     """,
     check_project=lambda program, path: program.input_problems(path, COMMAND, "a shell command"),
     follows_input=True,

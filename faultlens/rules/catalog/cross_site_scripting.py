@@ -1,3 +1,4 @@
+from faultlens.engine.project import is_foreign_test
 from faultlens.rules.rule import Example, ProjectRule
 from faultlens.rules.taint.vocabulary import MARKUP
 
@@ -10,8 +11,9 @@ RULE = ProjectRule(
 
         Input is a web request or the page's address, also where another program passes it on. It is reported where it
         reaches `innerHTML`, `document.write` or a servlet's writer, or is printed as part of a text with HTML tags.
+        Tests are left alone, since their servers often echo on purpose.
     """,
-    check_project=lambda program, path: program.input_problems(path, MARKUP, "HTML"),
+    check_project=lambda program, path: () if is_foreign_test(path) else program.input_problems(path, MARKUP, "HTML"),
     follows_input=True,
     examples=[
         Example(

@@ -23,11 +23,11 @@ _WRAPPERS = re.compile(r"new (?:(?:Buffered|Data|Object|Print|InputStream|Output
 # These use what they are given, and neither keep it nor close it.
 _BORROWERS = re.compile(
     r"f(?:scanf|printf|gets|getc|puts|putc|read|write|seek|tell|flush|eof|error)|getc|readdir|rewind|s?n?printf|puts"
-    r"|str(?:n?cpy|n?cat|len|n?cmp)|mem(?:set|cpy|cmp)|fs\.(?:read|write|fstat)Sync"
+    r"|str(?:n?cpy|n?cat|len|n?cmp)|mem(?:set|cpy|cmp)|fs\.(?:read|write|fstat)Sync|p?read|p?write|lseek|fstat"
 )
 _USES = re.compile(r"read\w*|write\w*|print\w*|flush|append|newLine|next\w*|hasNext\w*|seek|length|available|skip")
 _GIVE_BACK = re.compile(r"strn?c(?:py|at)|mem(?:set|cpy)|fgets")
-_NOTHING = ("NULL", "nullptr", "null", "0")
+_NOTHING = ("NULL", "nullptr", "null", "0", "-1")
 
 
 class _Walker(PathWalker[Form]):
@@ -36,6 +36,7 @@ class _Walker(PathWalker[Form]):
     def __init__(self, routine: Routine, family: str) -> None:
         super().__init__()
         self._opener = _OPENERS[family]
+        self._wrappers: dict[str, str] = {}  # closing either of the two closes both
         forms = list(routine.body.walk())
         guarded = (form.parts[2] if form.kind == f.TRY else form for form in forms if form.kind in (f.TRY, f.CLOSURE))
         self._locals = {form.parts[0].text for form in forms if form.kind == f.DECLARE and not form.text}
@@ -46,13 +47,16 @@ class _Walker(PathWalker[Form]):
 
     def evaluate(self, form: Form) -> None:
         if form.kind == f.NAME:
-            self.facts.pop(form.text, None)
+            self._drop(form.text)
         elif form.kind == f.SET:
             target, value = form.parts
+            inner = _unwrapped(value)
+            is_wrapped = inner is not value and inner.kind == f.NAME and inner.text in self.facts
             self._keep(value)
             self.evaluate(target)
-            if target.kind == f.NAME and target.text in self._locals and self._opens(value):
+            if target.kind == f.NAME and target.text in self._locals and (is_wrapped or self._opens(value)):
                 self.facts[target.text] = value
+                self._wrappers |= {inner.text: target.text} if is_wrapped else {}
         elif form.kind in (f.BLOCK, f.IF):
             self.run(form)
         else:
@@ -73,7 +77,7 @@ class _Walker(PathWalker[Form]):
         pending = [form]
         while pending and self.facts:
             inner = pending.pop()
-            self.facts.pop(inner.text if inner.kind == f.NAME else "", None)
+            self._drop(inner.text if inner.kind == f.NAME else "")
             pending += _passed_on(inner)
 
     def assume(self, condition: Form, outcome: bool) -> set[str]:
@@ -82,6 +86,8 @@ class _Walker(PathWalker[Form]):
             return self.assume(condition.parts[0], not outcome)
         if condition.kind == f.OPERATION and condition.text in ("==", "!=") and condition.parts[1].text in _NOTHING:
             return self.assume(condition.parts[0], outcome == (condition.text == "!="))
+        if condition.kind == f.OPERATION and condition.text in ("<", ">=") and condition.parts[1].text == "0":
+            return self.assume(condition.parts[0], outcome == (condition.text == ">="))
         if condition.kind in (f.NAME, f.SET):
             return set() if outcome else {(condition.parts[0] if condition.parts else condition).text}
         inner = condition.parts if condition.kind in (f.OPERATION, f.BLOCK) else ()
@@ -98,9 +104,24 @@ class _Walker(PathWalker[Form]):
             self.facts.pop(part.text if part.kind == f.NAME else "", None)
 
     def _opens(self, value: Form) -> bool:
-        while value.kind == f.CALL and _WRAPPERS.fullmatch(value.text) and value.arguments:
-            value = value.arguments[0]
-        return value.kind == f.CALL and self._opener.fullmatch(value.text) is not None
+        inner = _unwrapped(value)
+        if inner is not value and (inner.text == "new File" or (inner.kind == f.TEXT and "Print" in value.text)):
+            return True
+        if inner.kind == f.CALL and inner.text == "open":  # and not a method of that name
+            return any(one.text.startswith("O_") for one in inner.walk())
+        return inner.kind == f.CALL and self._opener.fullmatch(inner.text) is not None
+
+    def _drop(self, name: str) -> None:
+        names = [name]
+        for one in names:
+            self.facts.pop(one, None)
+            names += {self._wrappers.get(one, one)}.difference(names)
+
+
+def _unwrapped(value: Form) -> Form:
+    while value.kind == f.CALL and _WRAPPERS.fullmatch(value.text) and value.arguments:
+        value = value.arguments[0]
+    return value
 
 
 def _passed_on(form: Form) -> list[Form]:

@@ -9,16 +9,17 @@ from faultlens.engine.findings import Span
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.foreign_mentions import FORMAT_AT
 from faultlens.engine.languages.forms import Form, Routine
-from faultlens.engine.languages.mentions import FORMAT_FIELD
 from faultlens.engine.languages.parsing import ForeignFile
 from faultlens.engine.languages.routines import routines_of
 from faultlens.engine.languages.shell_lowering import ARGUMENTS
 from faultlens.rules.foreign import vocabulary as words
-from faultlens.rules.foreign.sinks import sinks_of
+from faultlens.rules.foreign.sinks import Given, sinks_of
+from faultlens.rules.foreign.text import formatted, joined, scanned_texts
 from faultlens.rules.taint import vocabulary as marks
 from faultlens.rules.taint.origins import PARAMETER, RESULT, SOURCE, Origins, marked, merged, origin
 
 COMMAND_LINE = -1  # as the position of an argument: any
+_FORMAT_AT = {**FORMAT_AT, "printf": 0, "fprintf": 1, "format": 0}
 
 
 class Flows(NamedTuple):
@@ -47,6 +48,13 @@ class _Reader:
         self._texts: dict[str, str] = {}
         is_main = routine.name.rpartition(".")[2] == "main" and len(routine.parameters) > (family == "c")
         self._command_line = routine.parameters[family == "c"].text if is_main and family != "javascript" else None
+        for name, declaration in zip(
+            routine.parameters, routine.declarations if family == "java" else (), strict=False
+        ):
+            if found := words.FROM_A_REQUEST.fullmatch(declaration):
+                self._store(
+                    name, marked(self._source(name, marks.REMOTE, name.text), marks.PATH * bool(found["segment"]))
+                )
         self._run(routine.body)
 
     def _run(self, form: Form) -> bool:
@@ -108,7 +116,7 @@ class _Reader:
         if kind == f.CALL:
             return self._call(form)
         if kind == f.JOIN:
-            return self._joined(form.parts, [self._of(one) for one in form.parts])
+            return joined(form.parts, [self._of(one) for one in form.parts], self._texts)
         if kind == f.SET:
             return self._set(form)
         if kind == f.IF:
@@ -146,7 +154,7 @@ class _Reader:
         if place in words.STANDARD_INPUT:
             return self._source(form, marks.USER, place)
         self._all(form.parts[1:])
-        return self._of(form.parts[0]) if form.parts and form.text != "length" else ()
+        return self._of(form.parts[0]) if form.parts and form.text not in ("length", "pathname") else ()
 
     def _source(self, form: Form, controller: str, text: str | None, position: int | None = None) -> Origins:
         return origin(SOURCE, (controller, (text or "the command line")[:60], *form.span[:2], position))
@@ -169,34 +177,6 @@ class _Reader:
         if (place := target.place) and (value or place in self._held or target.kind != f.NAME):
             self._held[place] = value
 
-    def _joined(self, parts: Sequence[Form], values: Sequence[Origins], between: str = "") -> Origins:
-        if not any(values):
-            return ()
-        texts = [one.text if one.kind == f.TEXT else self._texts.get(one.place or "", "?") for one in parts]
-        whole = "".join(texts)
-        around = marks.IN_MARKUP * bool(words.HTML.search(whole)) | marks.IN_SQL_TEXT * bool(
-            marks.SQL_TEXT.search(whole)
-        )
-        found = []
-        for number, (part, value) in enumerate(zip(parts, values, strict=True)):
-            is_under = number > 0 and parts[number - 1].kind == f.TEXT and f"{texts[number - 1]}{between}".endswith("/")
-            is_spliced = number > 0 and part.kind != f.TEXT
-            found.append(marked(value, around | marks.SPLICED * is_spliced | marks.UNDER_A_FOLDER * is_under))
-        return merged(found)
-
-    def _formatted(self, parts: Sequence[Form], values: Sequence[Origins]) -> Origins:
-        if not parts or parts[0].kind != f.TEXT:
-            return merged(values[:1])
-        fields, texts = FORMAT_FIELD.findall(parts[0].text), FORMAT_FIELD.split(parts[0].text)
-        if any("*" in field for field in fields):
-            return ()
-        pieces: list[tuple[Form, Origins]] = []
-        for text, field, part, value in zip(texts, fields, parts[1:], values[1:], strict=False):
-            kept = marked(value, marks.OVERFLOW * ("." in field)) if field.endswith(("s", "}")) else ()
-            pieces += [(Form(f.TEXT, text), ())] * bool(text) + [(part, kept)]
-        pieces.append((Form(f.TEXT, texts[-1]), ()))
-        return self._joined([part for part, _ in pieces], [value for _, value in pieces])
-
     def _stream(self, form: Form) -> Origins:
         operator, span, parts = form.text, form.span, list[Form]()
         while form.kind == f.OPERATION and form.text == operator and len(form.parts) == 2:
@@ -205,38 +185,65 @@ class _Reader:
         if operator == ">>":
             for target in parts if form.place in words.STANDARD_INPUT else ():
                 self._store(target, self._of(form))
-        elif value := self._joined(parts, [self._of(one) for one in parts]):
+                if self._kind_of(target) == f.ARRAY and not any(one.last_name == "setw" for one in parts):
+                    self.flows.sinks.append((marks.OVERFLOW, 0, span, self._of(form)))
+        elif value := joined(parts, [self._of(one) for one in parts], self._texts):
             self.flows.sinks.append((marks.MARKUP, marks.IN_MARKUP, span, value))
             self._store(form, merged([self._of(form), value]))
         return ()
 
     def _call(self, call: Form) -> Origins:
         name, arguments = call.last_name, call.arguments
-        receiver, values = self._of(call.parts[0]), [self._of(one) for one in arguments]
-        at = (
-            FORMAT_AT.get(name, {"printf": 0, "fprintf": 1, "format": 0}.get(name)) if self._family != "shell" else None
-        )
-        text = merged(values) if at is None else self._formatted(arguments[at:], values[at:])
-        if any(values):
-            first = arguments[0]
-            is_an_array = first.kind != f.TEXT and first.text in (
-                self._fields if first.kind == f.MEMBER else self._arrays
-            )
-            is_a_list = first.kind == f.LIST or (first.place or "") in self._lists
-            sinks = sinks_of(call, values, text, self._family, fills_an_array=is_an_array, starts_with_a_list=is_a_list)
+        given = self._given(call)
+        if given.receiver or any(given.values):
+            sinks = sinks_of(call, given, self._family, self._kind_of)
             self.flows.sinks.extend((harm, needs, call.span, arriving) for harm, needs, arriving in sinks if arriving)
         if name == "assert":
             self._validate(call)
-        if (known := self._library(call, receiver, values, text)) is not None:
+        if (known := self._library(call, given)) is not None:
             return known
         if words.VALIDATOR.search(name) and re.match("(?i)valid|check|ensure|verify", name):  # it throws
             self._clean(arguments, marks.CLEAN)
-        self.flows.calls.append((name, call.span, values))
+        self.flows.calls.append((name, call.span, given.values))
         return origin(RESULT, len(self.flows.calls) - 1)
 
-    def _library(self, call: Form, receiver: Origins, values: list[Origins], text: Origins) -> Origins | None:
-        """The result of a call that is known, with its effects. None for any other."""
+    def _given(self, call: Form) -> Given:
+        receiver, arguments = self._of(call.parts[0]), call.arguments
+        groups = [
+            [(item, self._of(item)) for item in (one.parts if one.kind == f.LIST else [one])] for one in arguments
+        ]
+        values = [merged(value for _, value in group) for group in groups]
+        at = None if self._family == "shell" else _FORMAT_AT.get(call.last_name)
+        text = merged(values) if at is None else formatted(arguments[at:], values[at:], self._texts)
+        return Given(receiver, values, [item for group in groups for item in group], text)
+
+    def _kind_of(self, form: Form) -> str:
+        if form.kind in (f.NAME, f.MEMBER) and form.text in (self._fields if form.kind == f.MEMBER else self._arrays):
+            return f.ARRAY
+        return f.LIST if (form.place or "") in self._lists else form.kind
+
+    def _fills(self, call: Form, given: Given) -> bool:
+        """Whether it is one of the calls that put input into their arguments."""
         name, arguments = call.last_name, call.arguments
+        is_typed = call.text == "scanf" or any(one.place in words.STANDARD_INPUT for one in arguments)
+        position, sender = words.FILLED_WITH_INPUT.get(name, (None, None))
+        value = self._source(call, sender or marks.USER, f"{name}(…)") if sender or is_typed else ()
+        if call.text in ("scanf", "fscanf", "sscanf") and arguments:
+            targets = [target for target, _ in scanned_texts(call)]
+            value = given.values[0] if name == "sscanf" else value
+        elif call.text == "read" and self._family == "c" and len(arguments) == 3:
+            targets, value = [arguments[1]], value or given.values[0]  # a connection that was accepted
+        elif position is not None and len(arguments) > 1:
+            targets = [arguments[position]]
+        else:
+            return False
+        for target in targets:
+            self._store(target, marked(value, marks.OVERFLOW * (name != "getline")))
+        return True
+
+    def _library(self, call: Form, given: Given) -> Origins | None:
+        """The result of a call that is known, with its effects. None for any other."""
+        name, arguments, (receiver, values, _, text) = call.last_name, call.arguments, given
         if self._family == "shell":
             for one in arguments[-1:] if name == "read" else ():
                 self._held[one.text] = self._source(call, marks.USER, "read")
@@ -251,22 +258,23 @@ class _Reader:
                 return self._source(call, marks.REMOTE if is_web else controller, f"{call.text}(…)")
         if name in words.MEASURES:
             self._clean(call.parts, marks.OVERFLOW)
-        elif name in words.FILLED_WITH_INPUT and len(arguments) > 1:
-            position, sender = words.FILLED_WITH_INPUT[name]
-            is_typed = any(one.place in words.STANDARD_INPUT for one in arguments)
-            value = self._source(call, sender or marks.USER, f"{name}(…)") if sender or is_typed else ()
-            self._store(arguments[position], marked(value, marks.OVERFLOW * (name != "getline")))
+        elif self._fills(call, given):
+            return ()
+        elif call.text == "accept" and self._family == "c" and len(arguments) == 3:
+            return self._source(call, marks.REMOTE, "accept(…)")
+        elif call.text in words.PARSERS:
+            return merged(values[:1])
         elif (name in words.COPIERS or name in FORMAT_AT) and len(values) > 1:
             value = text if name in FORMAT_AT else marked(values[1], marks.SPLICED * name.endswith("cat"))
             kept = values[0] if name.endswith("cat") else ()
             self._store(arguments[0], merged([kept, marked(value, marks.OVERFLOW)]))
         elif name in words.APPENDERS and call.parts[0] is not f.NOTHING and (receiver or any(values)):
-            value = self._joined(call.parts, [receiver, *values])
+            value = joined(call.parts, [receiver, *values], self._texts)
             if name != "concat":
                 self._store(call.parts[0], value)
             return value
         elif call.text in words.PATH_JOINERS or (name == "resolve" and self._family == "java"):
-            return self._joined(arguments, values, "/")
+            return joined(arguments, values, self._texts, "/")
         elif name == "format" or call.text == "String.valueOf":
             return text
         elif name in words.CARRIERS and (receiver or name not in ("get", "next", "decode")):

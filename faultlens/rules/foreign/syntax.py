@@ -19,9 +19,11 @@ _DEFINED = re.compile(r"^[ \t]*#\s*define\s+(\w+)", re.M)
 _LIKE_A_MACRO = re.compile(r"\b(?:[A-Z_][A-Z\d_]{2,}|__\w+|\w*(?:for_?each|va_arg|offsetof|_of|_entry)\w*|asm)\b")
 # Valid code, and templates, that the grammars are known to reject.
 _GAPS = {
-    "c": re.compile(r"= ?\{\}|->\*|\.\*|\btemplate +(?:class|struct)\b|\bva_arg\b|\w \.\.\. \w|R\"[^\s(]+\("),
+    "c": re.compile(
+        r"= ?\{\}|->\*|\.\*|\btemplate +(?:class|struct)\b|\bva_arg\b|\w \.\.\. \w|R\"[^\s(]+\(|#\s*(?:if|el|endif)"
+    ),
     "java": re.compile(r"(?:instanceof|case) +\w+\.[\w.]+\(|@\w+ *\.\.\."),
-    "javascript": re.compile(r"\{\{|\bassert *\{|>[^<>{}]*&|&[^<>{}]*</|^[\w ,.']*& [\w ,.']*$", re.M),
+    "javascript": re.compile(r"\{\{|\bassert *\{|\busing\b|>[^<>{}]*&|&[^<>{}]*</|^[\w ,.']*& [\w ,.']*$", re.M),
 }
 
 

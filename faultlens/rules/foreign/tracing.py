@@ -38,14 +38,15 @@ class ForeignTracer:
 
     def trails(self, path: str, harm: int) -> Iterator[tuple[Span, Trail]]:
         for (name, line), (_, sinks, _) in self._flows.get(path, {}).items():
+            reported = set()
             for kind, needs, span, origins in sinks:
-                if kind == harm and (trail := self._search((path, name, line), origins, harm, needs, ())):
+                is_open = kind == harm and span not in reported
+                if is_open and (trail := self._search((path, name, line), origins, harm, needs, ())):
+                    reported.add(span)
                     yield span, trail
 
-    def upstream(self, path: str, position: int | None, harm: int, through: tuple[str, ...] = ()) -> Trail | None:
-        """How input gets onto the command line of the program in that file."""
-        # Quoting protects only the shell that starts the program. Any input is followed, harmful there or not.
-        cleaned = harm & ~words.COMMAND
+    def upstream(self, path: str, position: int | None, cleaned: int, through: tuple[str, ...] = ()) -> Trail | None:
+        """How input without these marks gets onto the command line of the program in that file."""
         for launch in self._crossings.launches if path not in through and len(through) < _MAX_PROGRAMS else ():
             if launch.program != path or not launch.may_fill(position):
                 continue
@@ -78,15 +79,21 @@ class ForeignTracer:
             if state.kind != SOURCE:
                 for place, earlier, stack, step in self._moves(state):
                     queue += ((_State(place, k, i, m | state.marks, stack), [step, *steps]) for k, i, m, *_ in earlier)
-            elif state.marks & (needs or 0) == (needs or 0):
-                trail = self._from_source(state, harm, through)
+            elif (state.marks | words.FROM_AFAR) & (needs or 0) == (needs or 0):
+                # Quoting protects only the shell that starts the program, unless the argument is a whole command.
+                is_whole = needs == words.FROM_AFAR
+                trail = self._from_source(state, harm if is_whole else harm & ~words.COMMAND, through)
+                if is_whole and trail.controller != words.REMOTE:
+                    continue
                 if needs is None or words.is_harmful(harm, trail.controller, state.marks):
                     return trail._replace(steps=[*trail.steps, *steps])
         return None
 
-    def _from_source(self, state: _State, harm: int, through: tuple[str, ...]) -> Trail:
+    def _from_source(self, state: _State, cleaned: int, through: tuple[str, ...]) -> Trail:
         (controller, text, line, column, position), path = state.identity, state.function[0]
-        if position is not None and (trail := self.upstream(path, position if position > 0 else None, harm, through)):
+        if position is not None and (
+            trail := self.upstream(path, position if position > 0 else None, cleaned, through)
+        ):
             return trail._replace(steps=[*trail.steps, (path, line, column, f"it arrives as `{text}`")])
         return Trail(controller, text, [(path, line, column, f"input enters as `{text}`")])
 

@@ -20,10 +20,16 @@ SOURCE_CALLS = [
     (re.compile(r"(?:System\.)?getenv"), ENVIRONMENT),
     (re.compile(r"System\.console\.readLine"), USER),
 ]
+# Of Spring and JAX-RS. A part of the path cannot hold a slash.
+FROM_A_REQUEST = re.compile(
+    r"(?s)(?!.*@(?:Pattern|Valid)).*@(?:Request(?:Param|Header|Body)|CookieValue|(?:Query|Form|Header)Param"
+    r"|(?P<segment>Path(?:Variable|Param)))\b.*\bString\s+\w+"
+)
 SET_BY_A_WEB_SERVER = re.compile(r"QUERY_STRING|PATH_INFO|REQUEST_URI|HTTP_(?!PROXY)\w+")
-STANDARD_INPUT = _names("stdin cin std.cin System.in")
+STANDARD_INPUT = _names("stdin STDIN_FILENO cin std.cin System.in")
 # Calls that fill an argument with input: its position, and who controls it. None is for a stream that is named too.
 FILLED_WITH_INPUT = {"fgets": (0, None), "getline": (1, None), "recv": (1, REMOTE), "recvfrom": (1, REMOTE)}
+SCANNED_FIELD = re.compile(r"%%|%(?P<skipped>\*?)(?P<width>\d*m?)[hlL]*(?:(?P<text>s|\[\^?.[^\]]*\])|[a-zA-Z])")
 
 # Their result holds their receiver and arguments, cleaned for these harms. Other library calls give a clean result.
 CARRIERS = {
@@ -33,6 +39,7 @@ CARRIERS = {
     **dict.fromkeys(_names("InputStreamReader readLine nextLine next toPath asList"), 0),
     **dict.fromkeys(_names("basename getName getFileName filename"), PATH),
 }
+PARSERS = _names("url.parse querystring.parse JSON.parse") | {"new URL"}
 PATH_JOINERS = _names("path.join path.resolve Paths.get Path.of") | {"new File"}
 APPENDERS = _names("append concat push add")
 COPIERS = _names("strcpy strcat strncpy strncat strlcpy strlcat stpcpy")
@@ -49,12 +56,16 @@ COMPARISONS = _names("== != === !==")
 SHELL_CALLS = re.compile(r"system|popen|(?:(?:child_?[pP]rocess|cp|shell|require)\.)?exec(?:Sync)?")
 RUNTIME = re.compile(r"(?:[rR]untime|\brt?)\.exec$")
 SHELL = re.compile(r"(?:.*/)?(?:(?:ba|z|da)?sh|cmd(?:\.exe)?)")
+FILE_COMMANDS = _names("cat rm cp mv source . < >")
 QUERY_METHODS = _names("executeQuery executeUpdate execute prepareStatement query createQuery")
 PATH_CALLS = re.compile(
     r"fopen|open|unlink|remove|new RandomAccessFile|res(?:ponse)?\.(?:sendFile|download)|Files\.(?:write|delete|lines)"
     r"|fs\.(?:unlink|rm|readdir)(?:Sync)?"
 )
 MARKUP_PROPERTIES = _names("innerHTML outerHTML")
-MARKUP_CALLS = re.compile(r"document\.write(?:ln)?|.*\.insertAdjacentHTML|.*\.getWriter\.(?:print(?:ln|f)?|write)")
+MARKUP_CALLS = re.compile(
+    r"document\.write(?:ln)?|.*\.insertAdjacentHTML|.*\.getWriter\.(?:print(?:ln|f)?|write)|(?:\$|jQuery)\.html"
+)
+TEXT_OF_A_REQUEST = re.compile(r"req(?:uest)?\.(?:query|params)\.\w+")
 OUTPUT_CALLS = _names("print println printf fprintf puts fputs write send end echo")
 HTML = re.compile(r"<(?:/?(?:html|body|title|h[1-6]|p|div|span|a|b|i|li|td|th|pre|input|img|script|option)\b)")

@@ -13,6 +13,7 @@ from faultlens.engine.sources import UnusableSource, read_bytes
 from faultlens.rules.program.callees import Callees
 from faultlens.rules.program.facts import Facts
 from faultlens.rules.rule import ProjectProblem
+from faultlens.rules.taint.vocabulary import COMMAND
 
 if TYPE_CHECKING:
     from faultlens.engine.languages.linking import ForeignCode
@@ -48,7 +49,7 @@ class Program:
             yield from (trail.problem(path, span, sink_name) for span, trail in foreign.trails(path, harm))
         for span, trail in python.trails(path, harm):
             is_an_argument = "argv" in trail.text or "parse_" in trail.text
-            if foreign and is_an_argument and (earlier := foreign.upstream(trail.steps[0][0], None, harm)):
+            if foreign and is_an_argument and (earlier := foreign.upstream(trail.steps[0][0], None, harm & ~COMMAND)):
                 arrival = (*trail.steps[0][:3], f"it arrives as `{trail.text}`")
                 trail = earlier._replace(steps=[*earlier.steps, arrival, *trail.steps[1:]])
             yield trail.problem(path, span, sink_name)

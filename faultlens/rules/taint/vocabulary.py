@@ -12,6 +12,7 @@ AS_A_SETTING = 64  # kept in an object, or used as a folder
 OVERFLOW, MARKUP = 128, 256  # two more harms, which are looked for outside Python
 IN_MARKUP = 512  # put into text with HTML tags
 LAUNCH = 1024  # no harm, but a sink all the same: the command line of another program
+FROM_AFAR = 2048  # no value has it, but a sink may need it: the input must be remote
 
 # Who controls a source.
 REMOTE, USER, OPTION, ENVIRONMENT = "remote", "user", "option", "environment"
