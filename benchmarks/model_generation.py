@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """MBPP-Pro at 1 and at 5 attempts, with and without retrieval. See docs/benchmarks/models.md.
 
-Needs `pip install codebleu "tree-sitter-python<0.22"`.
+Needs `pip install --no-deps "codebleu>=0.7" tree-sitter-python`: codebleu asks for an older tree-sitter than it needs.
 """
 
 import argparse

@@ -14,7 +14,8 @@ from real_bugs import release
 from saved_bugs import CORPUS, SavedBug
 
 from faultlens.engine.changes import Changes, find_changes
-from faultlens.engine.outline import FunctionNode, build_outline
+from faultlens.engine.nodes import FunctionNode
+from faultlens.engine.outline import build_outline
 from faultlens.engine.sources import parse, read_source
 from faultlens.execution.runs import block_keys
 from faultlens.localization.codebase import Codebase

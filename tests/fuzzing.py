@@ -1,4 +1,4 @@
-"""Mutates sound inputs of our own parsers, and looks for crashes and blow-ups: `fuzzing.py TARGET SECONDS [SEED]`."""
+"""Mutates sound inputs of our own parsers, and seeks crashes and blow-ups: `fuzzing.py TARGET CPU_SECONDS [SEED]`."""
 
 import contextlib
 import io
@@ -13,11 +13,12 @@ import zipfile
 from pathlib import Path
 
 from faultlens import FaultlensError, localize
+from faultlens.engine.path_matching import PathMatcher
 from faultlens.engine.sources import UnusableSource, decode_source, parse
-from faultlens.engine.tracebacks import PathMatcher, parse_tracebacks
+from faultlens.engine.tracebacks import parse_tracebacks
 from faultlens.llm.patches import read_patch
 from faultlens.llm.replies import InvalidReply, Patch, parse_reply
-from faultlens.localization.bug_report import decode_report
+from faultlens.localization.bug_report.reading import decode_report
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.suppression import read_suppressions
 
@@ -157,9 +158,9 @@ def fuzz(name, seed, root, keeps_going):
 
 
 if __name__ == "__main__":
-    end = time.monotonic() + float(sys.argv[2])
+    end = time.process_time() + float(sys.argv[2])
     with tempfile.TemporaryDirectory() as folder:
-        tried, seen = fuzz(sys.argv[1], "".join(sys.argv[3:]), Path(folder), lambda _: time.monotonic() < end)
+        tried, seen = fuzz(sys.argv[1], "".join(sys.argv[3:]), Path(folder), lambda _: time.process_time() < end)
     for fault, given in seen.items():
         print(fault, len(given), ascii(given[:700]))
     print(f"{sys.argv[1]}: {tried} inputs, {len(seen)} kinds of fault")

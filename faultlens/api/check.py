@@ -6,22 +6,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from faultlens.api.rule_choice import plan_for
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.discovery import discover
 from faultlens.engine.edits import unified_diff, write_source
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.findings import Finding
-from faultlens.engine.project import Project
+from faultlens.engine.project import Project, StrPath
 from faultlens.engine.sources import MAX_SOURCE_BYTES
 from faultlens.rules.baseline import Baseline, new_findings, read_baseline, write_baseline
 from faultlens.rules.fixing import Repairs, fix_project
-from faultlens.rules.registry import BUG_RULES, SYNTAX_ERROR, Registry, built_in_rules, installed_rules
+from faultlens.rules.registry import SYNTAX_ERROR, installed_rules
 from faultlens.rules.rule import Rule
-from faultlens.rules.suppression import canonical_name
 from faultlens.rules.survey import Plan, Survey
-from faultlens.rules.targets import Targets, as_paths, find_targets, pattern_matcher
-
-_Path = str | os.PathLike[str]
+from faultlens.rules.targets import as_paths, find_targets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +39,14 @@ class CheckResult:
 
 
 def check(
-    paths: _Path | Iterable[_Path] = ".",
+    paths: StrPath | Iterable[StrPath] = ".",
     *,
     select: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     fix: bool = False,
     unsafe_fixes: bool = False,
     dry_run: bool = False,
-    baseline: _Path | None = None,
+    baseline: StrPath | None = None,
     update_baseline: bool = False,
     source: bytes | None = None,
 ) -> CheckResult:
@@ -103,49 +100,6 @@ def list_rules() -> tuple[Rule, ...]:
     return tuple(installed_rules().rules.values())
 
 
-def plan_for(targets: Targets, select: Iterable[str] | None, ignore: Iterable[str]) -> Plan:
-    project, registry = targets.project, installed_rules()
-    return Plan(
-        project=project,
-        registry=registry,
-        rules=chosen_rules(registry, project, select, ignore),
-        targets=targets.files,
-        context=targets.context,
-        foreign=targets.foreign,
-        ignored=ignored_by_file(registry, project, targets.files),
-    )
-
-
-def bug_findings(project: Project, paths: Sequence[str]) -> list[Finding]:
-    """The bug rules' findings in these files. Only they are scanned; the rest of the project is just indexed."""
-    registry = built_in_rules()
-    settings = project.settings
-    off = {name for name in BUG_RULES if _is_listed(name, settings.ignore)}
-    ignored: dict[str, set[str]] = {}
-    for pattern, spellings in settings.per_file_ignores:
-        try:
-            matches = pattern_matcher([pattern], "per-file-ignores")
-        except FaultlensError:  # `check` reports it
-            continue
-        for path in filter(matches, paths):
-            ignored.setdefault(path, set()).update(name for name in BUG_RULES if _is_listed(name, spellings))
-    plan = Plan(
-        project=project,
-        registry=registry,
-        rules=[registry.rules[name] for name in BUG_RULES if name not in off],
-        targets=sorted(set(paths)),
-        context=sorted({*discover(project).files, *paths}),
-        ignored=ignored,
-        scans_context=False,
-    )
-    with collector_paused():
-        return Survey(plan, {}).findings if paths else []
-
-
-def _is_listed(name: str, spellings: Iterable[str]) -> bool:
-    return any(canonical_name(spelling) in (name, "all", "default") for spelling in spellings)
-
-
 def _validate(paths: list[Path], source: bytes | None, dry_run: bool, update_baseline: bool) -> None:
     if source is not None and (len(paths) > 1 or not isinstance(source, bytes)):
         raise FaultlensError("`source` must be the bytes of one file.", "Give one path, and encode the text.")
@@ -155,40 +109,7 @@ def _validate(paths: list[Path], source: bytes | None, dry_run: bool, update_bas
         raise FaultlensError("A baseline can only be made from the files on disk.", "Update it in a run of its own.")
 
 
-def chosen_rules(
-    registry: Registry, project: Project, select: Iterable[str] | None, ignore: Iterable[str]
-) -> list[Rule]:
-    """What the caller selects replaces the settings' selection, and a rule that it names overrules their `ignore`."""
-    settings = project.settings
-    names = registry.expand(settings.select, "select in [tool.faultlens]")
-    off = registry.expand(settings.ignore, "ignore in [tool.faultlens]")
-    if select is not None:
-        spellings = _split(select)
-        if not spellings:
-            raise FaultlensError("--select names no rule.", "Give names from `faultlens rule`, `default` or `all`.")
-        names = registry.expand(spellings, "--select")
-        off -= set(map(canonical_name, spellings))
-    off |= registry.expand(_split(ignore), "--ignore")
-    if not names - off:
-        raise FaultlensError("Every selected rule is also ignored.", "Change --select, --ignore or the settings.")
-    return [rule for name, rule in registry.rules.items() if name in (names | {SYNTAX_ERROR}) - off]
-
-
-def _split(spellings: Iterable[str]) -> list[str]:
-    listed = [spellings] if isinstance(spellings, str) else spellings
-    return [name for entry in listed for name in entry.replace(",", " ").split()]
-
-
-def ignored_by_file(registry: Registry, project: Project, paths: Sequence[str]) -> dict[str, set[str]]:
-    ignored: dict[str, set[str]] = {}
-    for pattern, spellings in project.settings.per_file_ignores:
-        names = registry.expand(spellings, "per-file-ignores in [tool.faultlens]")
-        for path in filter(pattern_matcher([pattern], "per-file-ignores"), paths):
-            ignored.setdefault(path, set()).update(names)
-    return ignored
-
-
-def _baseline_file(project: Project, named: _Path | None, is_needed: bool) -> Path | None:
+def _baseline_file(project: Project, named: StrPath | None, is_needed: bool) -> Path | None:
     if named is not None:
         return Path(named)
     if project.settings.baseline is not None:

@@ -5,12 +5,12 @@ import subprocess
 from collections import Counter
 from dataclasses import dataclass
 
-from faultlens.api.testing import StrPath
 from faultlens.engine.discovery import discover
 from faultlens.engine.git import run_git
-from faultlens.engine.project import find_project
+from faultlens.engine.project import StrPath, find_project
 from faultlens.execution.interpreter import Interpreter, find_interpreter
 from faultlens.execution.runners import PYTEST, Runner, choose_runner
+from faultlens.reports.text import counted
 
 _OLDEST_PYTHON = [3, 9]
 _QUESTIONS = """
@@ -56,7 +56,7 @@ def doctor(path: StrPath = ".", *, python: StrPath | None = None) -> Checkup:
 def _summary(paths: list[str]) -> str:
     places = Counter("/".join(path.split("/")[: 2 if path.startswith("src/") else 1]) for path in paths)
     listed = ", ".join(place for place, _ in places.most_common(6)) + ", …" * (len(places) > 6)
-    return f"{len(paths)} file{'s' * (len(paths) != 1)}: {listed}" if paths else "none"
+    return f"{counted(len(paths), 'file')}: {listed}" if paths else "none"
 
 
 def _ask(interpreter: Interpreter, runner: Runner) -> Checkup:

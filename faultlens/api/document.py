@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from faultlens.api.models import announcement, connect
 from faultlens.api.reading import read_project
-from faultlens.api.testing import StrPath, quietly
+from faultlens.api.testing import quietly
 from faultlens.engine.describing import describe_file
 from faultlens.engine.documents import Documentation
 from faultlens.engine.edits import UnfaithfulEdit, write_source
 from faultlens.engine.errors import FaultlensError
+from faultlens.engine.project import StrPath
 from faultlens.engine.sources import Source, UnusableSource, read_source
 from faultlens.engine.trace import open_trace
 from faultlens.llm.options import AnyModel

@@ -2,21 +2,21 @@
 
 import contextlib
 import math
-import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultlens.api.fix_targets import Scope, choose_findings, find_scope, read_findings
+from faultlens.api.fix_result import applied, result_of
+from faultlens.api.fix_targets import RANKED_STATEMENTS, Scope, choose_findings, find_scope, read_findings
 from faultlens.api.models import connect
-from faultlens.api.testing import RunOptions, StrPath, make_supervisor, quietly
+from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.engine.changes import find_changes
-from faultlens.engine.edits import write_source
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.findings import LOGIC_BUG
-from faultlens.engine.repairs import FixResult, Status, StopReason
+from faultlens.engine.project import StrPath
+from faultlens.engine.repairs import FixResult
 from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.suspects import Suspect
 from faultlens.engine.trace import Trace, open_trace
@@ -35,16 +35,10 @@ from faultlens.repair.proposers.rewrites import Rewrites
 from faultlens.repair.proposers.search import SmallEdits
 from faultlens.repair.proposers.syntax import SyntaxRepairs
 from faultlens.repair.verifier import Verifier
-from faultlens.repair.versions import Version, first_version
+from faultlens.repair.versions import first_version
 
 if TYPE_CHECKING:
     from faultlens.api.fix_with_model import ModelHelp
-
-_RANKED_STATEMENTS = 100
-_SHOWN_SUSPECTS = 5
-_OF_THE_SANDBOX = re.compile(
-    "Network is unreachable|name resolution|Connection refused|Read-only file|faultlens (lets|runs)"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,13 +117,13 @@ def repair(request: Request, progress: Progress) -> FixResult:
         work, goal = _prepare(request, scope, helper, trace, show, cleanup)
         first = work.version
         reason = run_loop(work, goal, request.max_rounds)
-        result = _result(work, scope, first, goal, reason)
+        result = result_of(work, scope, first, goal, reason)
         result = helper.added_to(result) if helper else result
         if mask_secrets(patch := result.diff().decode("utf-8", "replace")) != patch:
             caution = "The patch shows a line that may hold a secret. It is not masked, or the patch would not apply."
             result = replace(result, warnings=(*result.warnings, caution))
         if request.apply and work.changes:
-            result = _applied(result, trace)
+            result = applied(result, trace)
             result = helper.tell_the_panel(result, work) if helper else result
         trace.note("loop", "stop", status=result.status, stop_reason=reason, attempts=result.attempts)
         return result
@@ -205,11 +199,11 @@ def _failing_tests(request: Request, scope: Scope, cleanup: contextlib.ExitStack
         from faultlens.localization.from_run import RunAnalysis
 
         copy = replace(project, root=confinement.workspace.root)
-        ranking = RunAnalysis(copy, run, changes).overall(_RANKED_STATEMENTS, None)
+        ranking = RunAnalysis(copy, run, changes).overall(RANKED_STATEMENTS, None)
         if request.report is not None:
             from faultlens.localization.bug_report import combine, rank_report
 
-            ranking = combine(ranking, rank_report(copy, request.report, top=_RANKED_STATEMENTS)[0])
+            ranking = combine(ranking, rank_report(copy, request.report, top=RANKED_STATEMENTS)[0])
         return ranking.lines
 
     return FailingTests(confinement, localize)
@@ -221,68 +215,3 @@ def _baseline(confinement: Confinement, trace: Trace, show: Callable[[str], None
     passed = sum(test.outcome == "passed" for test in run.tests)
     trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
     return run
-
-
-def _result(work: Work, scope: Scope, first: Version, goal: FailingTests | Findings, reason: StopReason) -> FixResult:
-    tests = work.run.tests if work.run else ()
-    flaky = sorted(work.flaky.union(test.id for test in tests if test.outcome == "flaky"))
-    statuses: tuple[Status, Status] = ("nothing-to-fix", "fixed") if reason == "clean" else ("unfixed", "partial")
-    shown = {*work.version.patched, *(first.originals if scope.is_one_file else ())}
-    confinement = work.verifier.confinement
-    return FixResult(
-        root=first.root,
-        status=statuses[bool(work.changes)],
-        stop_reason=reason,
-        applied=False,
-        changes=tuple(work.changes),
-        rounds=tuple(work.rounds),
-        sandbox=confinement.sandbox.kind if confinement else None,
-        passed=sum(test.outcome == "passed" for test in tests),
-        failing=tuple(test.id for test in tests if test.outcome == "failed" and test.id not in flaky),
-        flaky=tuple(flaky),
-        findings=tuple(goal.remaining(work)) if isinstance(goal, Findings) else (),
-        suspects=tuple(goal.suspects(work)[:_SHOWN_SUSPECTS]) if isinstance(goal, FailingTests) else (),
-        warnings=tuple(dict.fromkeys([*scope.warnings, *_warnings(work, flaky)])),
-        _found=tuple(goal.remaining(work, first)) if isinstance(goal, Findings) else (),
-        _files={path: (first.content(path), work.version.content(path)) for path in sorted(shown)},
-    )
-
-
-def _warnings(work: Work, flaky: list[str]) -> list[str]:
-    said, confinement = [*work.warnings, *work.verifier.linter.warnings], work.verifier.confinement
-    said += [f"{name} is flaky: it failed, then passed with no change. It is set aside." for name in flaky]
-    if confinement is None or work.run is None:
-        return said
-    if confinement.sandbox.kind == "guard":
-        said.append(
-            f"There is no sandbox here ({'; '.join(confinement.refusals)}), so patches ran on a copy with only a "
-            "guard against accidents. On Linux, install bubblewrap."
-        )
-    walled = [test.id for test in work.run.failing if test.failure and _OF_THE_SANDBOX.search(test.failure.summary)]
-    if walled:
-        said.append(
-            f"{walled[0]} may fail only because tests run without network and cannot write outside the project. "
-            "Add --allow-network, or leave such tests out after `--`."
-        )
-    return [*said, *work.run.warnings]
-
-
-def _applied(result: FixResult, trace: Trace) -> FixResult:
-    """All files or none: half of a patch has passed no test."""
-    written: list[str] = []
-    try:
-        for path, (old, new) in result._files.items():
-            if old != new:
-                write_source(result.root, path, old=old, new=new)
-                written.append(path)
-    except FaultlensError as error:
-        for path in written:
-            old, new = result._files[path]
-            assert old is not None  # a new file comes last
-            write_source(result.root, path, old=new, new=old)
-        trace.note("apply", "write", error=error.cause, paths=[])
-        return replace(
-            result, warnings=(*result.warnings, f"The patch was not applied. {error.cause} {error.next_step}")
-        )
-    trace.note("apply", "write", paths=written)
-    return replace(result, applied=True)

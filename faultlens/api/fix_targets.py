@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from faultlens.api.check import chosen_rules, ignored_by_file
-from faultlens.api.testing import RunOptions, StrPath
+from faultlens.api.rule_choice import chosen_rules, ignored_by_file
+from faultlens.api.testing import RunOptions
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.findings import LOGIC_BUG, Finding
+from faultlens.engine.inputs import read_at_most
 from faultlens.engine.languages.language import language_of
-from faultlens.engine.project import Project, find_project, is_test_name
+from faultlens.engine.project import Project, StrPath, find_project, is_test_name
 from faultlens.repair.linting import Linter
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.versions import Version
@@ -20,6 +21,8 @@ from faultlens.rules.registry import installed_rules
 from faultlens.rules.survey import Plan
 from faultlens.rules.targets import find_targets
 
+RANKED_STATEMENTS = 100
+_MAX_BYTES_OF_FINDINGS = 500_000_000
 _SETTINGS_IN_PYTHON = ("setup.py", "noxfile.py", "sitecustomize.py", "manage.py", "runtests.py")
 
 
@@ -108,8 +111,9 @@ def choose_findings(
 
 def read_findings(file: Path) -> list[Listed]:
     advice = "Give a file that `faultlens check` or `review` wrote with --format json."
+    data = read_at_most(file, _MAX_BYTES_OF_FINDINGS, advice)
     try:
-        entries = json.loads(file.read_bytes())["findings"]
+        entries = json.loads(data)["findings"]
         return [
             Listed(
                 str(entry["rule"]),
@@ -121,7 +125,5 @@ def read_findings(file: Path) -> list[Listed]:
             )
             for entry in entries
         ]
-    except OSError as error:
-        raise FaultlensError(f"Cannot read {file}: {error.strerror}.", advice) from None
     except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
         raise FaultlensError(f"{file} does not hold a list of findings.", advice) from None

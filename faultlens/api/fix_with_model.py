@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from faultlens.api.fix_targets import Listed, Scope
+from faultlens.api.fix_targets import RANKED_STATEMENTS, Listed, Scope
 from faultlens.api.models import Connection
 from faultlens.engine.discovery import discover
 from faultlens.engine.errors import FaultlensError
@@ -23,8 +23,6 @@ from faultlens.repair.proposers.model import ModelPatches
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.reproduction import Reproduction, reproduce
 from faultlens.repair.versions import first_version
-
-_RANKED_STATEMENTS = 100
 
 
 class ModelHelp:
@@ -119,7 +117,7 @@ class ModelHelp:
         from faultlens.localization.bug_report import rank_report
 
         assert self._patches.report is not None
-        ranking, warnings = rank_report(self._scope.project, self._patches.report, top=_RANKED_STATEMENTS)
+        ranking, warnings = rank_report(self._scope.project, self._patches.report, top=RANKED_STATEMENTS)
         self._client.warnings += warnings
         suspects = self._patches.report_suspects = [one for one in ranking.lines if one.path in self._scope.editable]
         return Dossier(code=self._code, report=self._patches.report, suspects=suspects) if suspects else None

@@ -5,15 +5,15 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from faultlens.api.check import chosen_rules
 from faultlens.api.generate_result import conclude
 from faultlens.api.generate_setup import Tests, check_output, copy_neighbours, place_module, read_tests, runnable
 from faultlens.api.models import connect
-from faultlens.api.testing import RunOptions, StrPath, make_supervisor, quietly
+from faultlens.api.rule_choice import chosen_rules
+from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.engine.discovery import discover
 from faultlens.engine.edits import write_source
 from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import Project, find_project
+from faultlens.engine.project import Project, StrPath, find_project
 from faultlens.engine.repairs import Generation
 from faultlens.engine.settings import Settings
 from faultlens.engine.trace import Trace, open_trace

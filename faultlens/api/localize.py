@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultlens.api.models import connect
-from faultlens.api.testing import RunOptions, StrPath, make_supervisor, quietly
+from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.engine.changes import find_changes
 from faultlens.engine.errors import FaultlensError, suggestion
-from faultlens.engine.project import Project, find_project
+from faultlens.engine.project import Project, StrPath, find_project
 from faultlens.engine.suspects import Ranking, traced
 from faultlens.engine.trace import open_trace
 from faultlens.execution.recording import record_run
@@ -166,7 +166,7 @@ def _saved_run(request: Request, project: Project) -> Run | None:
 
 
 def _findings(project: Project, paths: list[str]) -> dict[tuple[str, int], str]:
-    from faultlens.api.check import bug_findings
+    from faultlens.api.rule_choice import bug_findings
 
     return {(found.path, found.line): f"{found.rule}: {found.message}" for found in bug_findings(project, paths)}
 

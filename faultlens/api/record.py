@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.api.testing import RunOptions, StrPath, make_supervisor, quietly
-from faultlens.engine.project import find_project
+from faultlens.api.testing import RunOptions, make_supervisor, quietly
+from faultlens.engine.project import StrPath, find_project
 from faultlens.engine.saving import check_destination
 from faultlens.execution.recording import record_run
 from faultlens.execution.run_files import save_run

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultlens.api.check import plan_for
 from faultlens.api.models import announcement, connect
 from faultlens.api.reading import Reading, read_project
-from faultlens.api.testing import StrPath, quietly
+from faultlens.api.rule_choice import plan_for
+from faultlens.api.testing import quietly
 from faultlens.engine.changes import find_changes
 from faultlens.engine.diagnoses import ModelUsage
 from faultlens.engine.errors import FaultlensError, suggestion
 from faultlens.engine.findings import Finding
-from faultlens.engine.project import find_project
+from faultlens.engine.project import StrPath, find_project
 from faultlens.engine.trace import open_trace
 from faultlens.llm.client import Client
 from faultlens.llm.code import Code, Span

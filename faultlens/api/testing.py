@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import Project, is_test_name
+from faultlens.engine.project import Project, StrPath, is_test_name
 from faultlens.execution.interpreter import find_interpreter
-from faultlens.execution.runners import PYTEST, choose_runner
+from faultlens.execution.runners import PYTEST, Runner, choose_runner
 from faultlens.execution.supervisor import Supervisor
 from faultlens.execution.watching import Progress
-
-StrPath = str | os.PathLike[str]
 
 _OPTIONS_WITH_TEXT = ("-k", "-m", "-p", "-o", "-n", "-W")
 
@@ -53,12 +51,15 @@ class RunOptions:
 
 
 def make_supervisor(project: Project, path: StrPath, testing: RunOptions, progress: Progress) -> Supervisor:
-    python = find_interpreter(project.root, testing.python)
-    testing = testing.seen_from(project.root)
-    runner = choose_runner(project, python, os.fspath(testing.runner) if testing.runner else None, testing.arguments)
+    python, runner = find_interpreter(project.root, testing.python), runner_for(project, testing)
     if runner.name == PYTEST:
         runner = replace(runner, arguments=[*_selection(project, path), *runner.arguments])
     return Supervisor(project, python, runner, testing.timeout or project.settings.test_timeout, progress)
+
+
+def runner_for(project: Project, testing: RunOptions) -> Runner:
+    python, seen = find_interpreter(project.root, testing.python), testing.seen_from(project.root)
+    return choose_runner(project, python, os.fspath(seen.runner) if seen.runner else None, seen.arguments)
 
 
 def _selection(project: Project, path: StrPath) -> list[str]:

@@ -18,13 +18,14 @@ from pydantic import Field
 from faultlens.api.check import check
 from faultlens.api.graph import CallGraph, Edge, call_graph
 from faultlens.api.localize import Request, investigate
-from faultlens.api.testing import RunOptions, quietly
+from faultlens.api.testing import RunOptions, quietly, runner_for
 from faultlens.api.verification import verify_edits
 from faultlens.engine.discovery import discover, without_outside_links
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.outline import Statement
 from faultlens.engine.project import find_project
 from faultlens.engine.secrets import mask_secrets
+from faultlens.execution.runners import PYTEST
 from faultlens.llm.code import Code
 from faultlens.llm.replies import Replacement
 from faultlens.reports.findings import as_concise
@@ -140,7 +141,7 @@ class _Tools:
 
     def _selecting(self, tests: Sequence[str]) -> RunOptions:
         """An agent names tests, and never an option. Made absolute, no name can be taken for one."""
-        if tests and self._testing.runner not in (None, "pytest"):
+        if tests and runner_for(find_project(self._root), self._testing).name != PYTEST:
             raise FaultlensError("Tests can be chosen only under pytest.", "Leave `tests` out.")
         chosen = []
         for path, separator, name in (test.partition("::") for test in tests):

@@ -64,11 +64,9 @@ def read_reports(*names: str | None) -> str | None:
     """The text of the bug reports and tracebacks that were named; `-` is standard input."""
     if not (given := [name for name in dict.fromkeys(names) if name is not None]):
         return None
-    from faultlens.localization.bug_report import decode_report, read_report
+    from faultlens.localization.bug_report.reading import read_piped_report, read_report
 
-    return "\n\n".join(
-        decode_report(sys.stdin.buffer.read(), "standard input") if name == "-" else read_report(name) for name in given
-    )
+    return "\n\n".join(read_piped_report() if name == "-" else read_report(name) for name in given)
 
 
 @contextlib.contextmanager

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from faultlens.engine.atlas import Atlas
 from faultlens.engine.credentials import masked_source
 from faultlens.engine.documents import Component, Entry
-from faultlens.engine.index.definitions import dotted
 from faultlens.engine.languages.language import language_name, language_of
 from faultlens.engine.languages.structure import Part
+from faultlens.engine.nodes import dotted
 from faultlens.engine.sources import Source, parse
 
 _THROW = re.compile(r"^[^/\n\"]*?\bthrow\s+(?:new\s+)?([A-Z][\w.]*|std::\w+)", re.M)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _NEVER_SOURCE = frozenset({"__pycache__", "__pypackages__", "node_modules", "site-packages", "dist-packages"})
 _BUILD_OUTPUT = frozenset({"build", "dist", "_build", "htmlcov"})
-_ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 _FOLLOWS_OUTSIDE_LINKS = ContextVar("follows_outside_links", default=True)
 
 _IgnoreRules = tuple[tuple[str, "GitIgnoreSpec"], ...]  # each with the folder that its patterns are relative to
@@ -98,7 +98,7 @@ def _unfollowed(link: str, project: Project) -> str | None:
 
 def _is_not_ours(folder: str, entries: dict[str, os.DirEntry[str]]) -> bool:
     name = folder[:-1].rpartition("/")[2]
-    if name in _NEVER_SOURCE or name.endswith((".egg-info", ".egg")) or not _ENVIRONMENT_MARKERS.isdisjoint(entries):
+    if name in _NEVER_SOURCE or name.endswith((".egg-info", ".egg")) or not ENVIRONMENT_MARKERS.isdisjoint(entries):
         return True
     return name in _BUILD_OUTPUT and "__init__.py" not in entries
 

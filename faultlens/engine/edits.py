@@ -51,7 +51,7 @@ def _spliced(raw: str, text: str, edits: list[Edit]) -> str:
     pairs = [found.start() - count for count, found in enumerate(re.finditer("\r\n", raw))]
     first = _LINE_END.search(raw)
     pieces, done = [], 0
-    for edit in (_narrowed(edit, text) for edit in edits):
+    for edit in (narrowed(edit, text) for edit in edits):
         start, end = (offset + bisect_left(pairs, offset) for offset in (edit.start, edit.end))
         if start < done:
             raise UnfaithfulEdit("two of its edits overlap")
@@ -61,8 +61,8 @@ def _spliced(raw: str, text: str, edits: list[Edit]) -> str:
     return "".join(pieces) + raw[done:]
 
 
-def _narrowed(edit: Edit, text: str) -> Edit:
-    """The edit without what it leaves the same at either end, where mixed line ends would be evened out."""
+def narrowed(edit: Edit, text: str) -> Edit:
+    """Without what it leaves the same at either end. So mixed line ends survive, and equal results compare equal."""
     old = text[edit.start : edit.end]
     head = _shared_length(old, edit.text)
     tail = _shared_length(old[head:][::-1], edit.text[head:][::-1])

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from faultlens.engine.languages.language import language_of
+from faultlens.engine.nodes import BLOCK_FIELDS, FunctionNode
 from faultlens.engine.sources import Source, parse
-
-FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
-_BLOCK_FIELDS = ("body", "handlers", "orelse", "finalbody", "cases")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -80,7 +78,7 @@ def build_outline(path: str, tree: ast.Module) -> Outline:
 
 
 def child_statements(node: ast.AST) -> Iterator[ast.AST]:
-    for name in _BLOCK_FIELDS:
+    for name in BLOCK_FIELDS:
         yield from getattr(node, name, ())
 
 
@@ -88,7 +86,7 @@ def header_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """A statement's node and all nodes inside it, leaving out the statements of its blocks."""
     yield node
     for name, value in ast.iter_fields(node):
-        if name not in _BLOCK_FIELDS:
+        if name not in BLOCK_FIELDS:
             for child in value if isinstance(value, list) else [value]:
                 if isinstance(child, ast.AST):
                     yield from ast.walk(child)
@@ -115,7 +113,7 @@ def _first_line(node: ast.AST) -> int:
 def _header_end(node: ast.AST, line: int) -> int:
     ends = [line]
     for name, value in ast.iter_fields(node):
-        if name not in _BLOCK_FIELDS:
+        if name not in BLOCK_FIELDS:
             for part in value if isinstance(value, list) else [value]:
                 if isinstance(part, ast.arguments | ast.withitem):
                     ends += [getattr(inner, "end_lineno", line) for inner in ast.iter_child_nodes(part)]

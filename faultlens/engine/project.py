@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.settings import Settings, load_settings
 
+StrPath = str | os.PathLike[str]
 ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "pytest.toml", "tox.ini", ".git")
 _TEST_FOLDERS = frozenset({"test", "tests", "testing", "testsuite", "unittests"})
 _FOREIGN_TEST = re.compile(r"(?:[._](?:test|spec)\.(?!py$)\w+|Tests?\.java)$|(?:^|/)(?:test|__tests__)/.*\.(?!py$)\w+$")
@@ -34,7 +35,7 @@ class Project:
         ]
 
 
-def find_project(path: str | os.PathLike[str] = ".") -> Project:
+def find_project(path: StrPath = ".") -> Project:
     """The project that holds `path`."""
     try:
         start = Path(path).resolve(strict=True)

@@ -13,9 +13,9 @@ from coverage import CoverageData, CoverageException
 
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.outline import build_outline
+from faultlens.engine.path_matching import PathMatcher
 from faultlens.engine.project import Project, is_test_name
 from faultlens.engine.sources import UnusableSource, parse, read_source
-from faultlens.engine.tracebacks import PathMatcher
 from faultlens.execution.file_table import survey_files
 from faultlens.execution.junit import JunitCase, read_junit
 from faultlens.execution.runs import FileTable, Run, TestRecord

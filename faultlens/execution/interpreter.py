@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from faultlens.engine.discovery import ENVIRONMENT_MARKERS
 from faultlens.engine.errors import FaultlensError
 
 _IN_ENVIRONMENT = ("bin/python", "Scripts/python.exe", "python.exe")
@@ -66,6 +67,6 @@ def _in_environment(folder: Path) -> Path | None:
 
 def _is_environment_with_pytest(python: Path) -> bool:
     home = python.parent if python.parent.name not in ("bin", "Scripts") else python.parent.parent
-    if not (home / "pyvenv.cfg").exists() and not (home / "conda-meta").exists():
+    if not any((home / name).exists() for name in ENVIRONMENT_MARKERS):
         return False
     return any(any(home.glob(pattern)) for pattern in ("lib/*/site-packages/pytest", "Lib/site-packages/pytest"))

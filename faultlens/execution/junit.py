@@ -8,8 +8,9 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from faultlens.engine.errors import FaultlensError
+from faultlens.engine.path_matching import PathMatcher
 from faultlens.engine.secrets import mask_secrets
-from faultlens.engine.tracebacks import Frame, PathMatcher, Traceback, parse_tracebacks
+from faultlens.engine.tracebacks import Frame, Traceback, parse_tracebacks
 from faultlens.execution.runs import Failure, Outcome
 
 _MAX_MESSAGE = 4000

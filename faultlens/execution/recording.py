@@ -1,6 +1,5 @@
 """Records a whole run, however often its tests hang or crash."""
 
-import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -9,13 +8,12 @@ from faultlens.engine.errors import FaultlensError
 from faultlens.engine.secrets import mask_secrets
 from faultlens.execution.reruns import examine_failures
 from faultlens.execution.results import Results
-from faultlens.execution.runners import PYTEST
-from faultlens.execution.runs import HANG, Block, Failure, FileTable, Run, TestRecord, block_keys, make_block
+from faultlens.execution.runs import HANG, Block, FileTable, Run, TestRecord, block_keys, make_block
+from faultlens.execution.startup import last_lines, startup_failure
 from faultlens.execution.supervisor import Supervisor
 
 _MAX_UNCOLLECTABLE = 3
 _HANGS_BEFORE_IMPATIENCE = 2
-_INTERNAL_ERROR, _USAGE_ERROR = 3, 4  # pytest's exit statuses
 
 
 def record_run(supervisor: Supervisor) -> Run:
@@ -25,7 +23,7 @@ def record_run(supervisor: Supervisor) -> Run:
     main = parts[-1]
     collected = main.execution.fact("collected")
     if not collected.get("ids") and not any(part.tests for part in parts):
-        parts = [Results(main.execution, [[_startup_failure(main, supervisor)]], main.import_time)]
+        parts = [Results(main.execution, [[startup_failure(main, supervisor)]], main.import_time)]
     parts += _resume(supervisor, main, warnings)
     tests = {name: test for part in parts for name, test in part.tests.items()}
     if not tests:
@@ -84,7 +82,7 @@ def _resume(supervisor: Supervisor, main: Results, warnings: list[str]) -> list[
         stopped = latest.execution.fact("stopped")
         if stopped or not any(test.failure and test.failure.phase != "collect" for test in latest.tests.values()):
             if done:
-                reason = mask_secrets(stopped.get("reason") or _last_lines(latest.output, 3))
+                reason = mask_secrets(stopped.get("reason") or last_lines(latest.output, 3))
                 warnings.append(f"{len(remaining)} of {len(ids)} tests did not run. {reason}")
             break
         supervisor.progress(f"Resuming after a hang or crash: {len(remaining)} tests to go")
@@ -105,42 +103,6 @@ def _patience(timeout: float, tests: list[TestRecord]) -> float:
         return timeout
     slowest = max((test.seconds for test in tests if test.outcome == "passed"), default=0.0)
     return min(timeout, round(max(5.0, 5 * slowest)))
-
-
-def _startup_failure(results: Results, supervisor: Supervisor) -> TestRecord:
-    """No test ran. That is evidence if project code raised, and otherwise an error."""
-    output, python, runner = results.output, supervisor.python, supervisor.runner
-    if re.search(r"No module named '?pytest'?$", output, re.MULTILINE):
-        raise FaultlensError(
-            f"pytest is not installed in {python.path}.",
-            f"Install it with `{python.path} -m pip install pytest`, or name the project's interpreter with --python. "
-            "Tests that need only unittest run with --runner unittest.",
-        )
-    if raised := supervisor.paths.tracebacks(output.replace("INTERNALERROR> ", "")):
-        return TestRecord("pytest start-up", "failed", failure=Failure("collect", tuple(raised)))
-    execution = results.execution
-    status = execution.fact("status").get("status", execution.status)
-    if execution.fact("collected") and status not in (_INTERNAL_ERROR, _USAGE_ERROR):
-        raise FaultlensError(
-            f"{runner.name} found no tests to run in {supervisor.project.root}.",
-            "Check the path, and any selection after `--`. Tests can be named there too: -- tests/",
-        )
-    if not execution.fact("hello") and "faultlens_probe" in output:
-        raise FaultlensError(
-            f"{python.path} cannot load the probe:\n{_last_lines(output, 3)}",
-            "Name an interpreter of Python 3.9 or newer with --python.",
-        )
-    said = mask_secrets(_last_lines(output, 12)) or f"(no output, exit status {status})"
-    raise FaultlensError(
-        f"{runner.name} stopped before it ran a test:\n{said}",
-        f"Get `{python.path} {runner.spelled}` to run in {supervisor.project.root} with the same arguments."
-        + " It must run unittest's suites in its own process." * (runner.name != PYTEST),
-    )
-
-
-def _last_lines(output: str, count: int) -> str:
-    lines = [line for line in re.sub(r"\x1b\[[\d;]*m", "", output).splitlines() if line.strip()]
-    return "\n".join(lines[-count:])
 
 
 def _copy_warnings(results: Results) -> list[str]:

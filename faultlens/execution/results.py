@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass
 
+from faultlens.execution.project_paths import ProjectPaths
 from faultlens.execution.runs import Block, TestRecord
 from faultlens.execution.watching import Execution
-from faultlens.execution.workers import ProjectPaths
 
 _MAX_LOG_BYTES = 20_000
 

@@ -17,14 +17,22 @@ from faultlens.execution.file_table import survey_files, write_for_probe
 from faultlens.execution.interpreter import Interpreter
 from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VARIABLE
 from faultlens.execution.processes import ProcessGroup, kill_strays
+from faultlens.execution.project_paths import ProjectPaths
 from faultlens.execution.results import Results, read_results
 from faultlens.execution.runners import Runner
 from faultlens.execution.runs import FileTable
 from faultlens.execution.watching import Execution, Progress
-from faultlens.execution.workers import ProjectPaths
 
 PROBE_FOLDER = Path(__file__).with_name("probe")
 _SECONDS_TO_EXIT = 10.0  # after its summary, pytest may still be held by a thread that a test left running
+
+
+def probe_environment(folder: Path) -> dict[str, str]:
+    env = {"PYTHONHASHSEED": "0", **os.environ}  # or sets would be in another order when a test runs again
+    env.pop(OWNER_VARIABLE, None)
+    env[FOLDER_VARIABLE] = str(folder)
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(PROBE_FOLDER), env.get("PYTHONPATH"))))
+    return env
 
 
 @dataclass(frozen=True)
@@ -134,10 +142,7 @@ class Supervisor:
         return self._results(execution)
 
     def _spawn(self, folder: Path, descriptors: list[int]) -> ProcessGroup:
-        env = {"PYTHONHASHSEED": "0", **os.environ}  # or sets would be in another order when a test runs again
-        env.pop(OWNER_VARIABLE, None)
-        env[FOLDER_VARIABLE] = str(folder)
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(PROBE_FOLDER), env.get("PYTHONPATH"))))
+        env = probe_environment(folder)
         try:
             group = self._launch(self.runner.command(self.python.path, "record"), env, folder, descriptors)
         except OSError as error:

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from faultlens.execution.confinement import Confinement
-from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VARIABLE
 from faultlens.execution.processes import ProcessGroup
-from faultlens.execution.supervisor import PROBE_FOLDER
+from faultlens.execution.supervisor import probe_environment
 
 _LEAST_SECONDS_TO_COLLECT = 60.0
 _SECONDS_OF_GRACE = 5.0
@@ -137,9 +136,7 @@ class TrialRunner:
         folder.mkdir()
         root = str(confinement.sandbox.seen_root(self._workspace))
         (folder / "plan").write_text(json.dumps({"root": root, "timeout": confinement.timeout, **plan}), "ascii")
-        env = {"PYTHONHASHSEED": "0", **os.environ, FOLDER_VARIABLE: str(folder)}
-        env.pop(OWNER_VARIABLE, None)
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(PROBE_FOLDER), env.get("PYTHONPATH"))))
+        env = probe_environment(folder)
         command = confinement.runner(self._workspace).command(confinement.python.path, "try")
         with self._starting:
             if self._closed:

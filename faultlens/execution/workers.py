@@ -10,9 +10,10 @@ from typing import Any
 
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.secrets import mask_secrets
-from faultlens.engine.tracebacks import Frame, PathMatcher, Traceback, parse_tracebacks
+from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.journals import read_segments
 from faultlens.execution.probe.faultlens_probe import PROTOCOL
+from faultlens.execution.project_paths import ProjectPaths
 from faultlens.execution.runs import CRASH, HANG, Block, Failure, TestRecord
 
 Event = dict[str, Any]
@@ -76,7 +77,7 @@ class Worker:
     def death_notice(self) -> str:
         return self.stem.with_suffix(".stack").read_text("utf-8", "replace")
 
-    def records(self, paths: "ProjectPaths", status: int | None) -> tuple[list[TestRecord], list[Block]]:
+    def records(self, paths: ProjectPaths, status: int | None) -> tuple[list[TestRecord], list[Block]]:
         """Its tests and failed collectors, the one that it died in among them; and the lines that none of them ran."""
         segments = read_segments(self.stem)
         lines, records, used = segments.lines, [], set()
@@ -105,7 +106,7 @@ class Worker:
             records.append(TestRecord(last["id"], "failed", seconds, blocks(last["shared"] + own), failure=failure))
         return records, [*segments.import_time, *(block for number, block in lines.items() if number not in used)]
 
-    def _death(self, paths: "ProjectPaths", status: int | None) -> Traceback:
+    def _death(self, paths: ProjectPaths, status: int | None) -> Traceback:
         notice = _ESCAPE.sub(lambda found: chr(int(found[found.lastindex or 0], 16)), self.death_notice())
         # The thread that died is listed as the current one. In a hang, that one may only be waiting for another.
         threads = sorted(notice.split("\n\n"), key=lambda thread: "Current thread" not in thread)
@@ -117,32 +118,6 @@ class Worker:
             frames = tuple(frame for stack in stacks for frame in stack)
             return Traceback(frames, HANG, f"still running after {self.aborted_after:g} s")
         return Traceback(next(filter(None, stacks), ()), CRASH, _cause_of_death(notice, status))
-
-
-class ProjectPaths:
-    """Keeps the frames of a printed stack that lie in the project, or in an installed copy of it."""
-
-    def __init__(self, root: Path, files: list[str]) -> None:
-        self._root = root
-        self._files = files
-        self.copy_folders: set[str] = set()
-
-    def frames(self, frames: "list[Frame] | tuple[Frame, ...]") -> tuple[Frame, ...]:
-        known, kept = set(self._files), []
-        for frame in frames:
-            location = (self._root / frame.path).resolve()
-            path = location.relative_to(self._root).as_posix() if location.is_relative_to(self._root) else None
-            if path not in known and frame.path.startswith(tuple(self.copy_folders)):
-                path = PathMatcher(self._files).match(frame.path)
-            if path is not None and path in known:
-                kept.append(Frame(path, frame.line, frame.function))
-        return tuple(kept)
-
-    def tracebacks(self, text: str) -> list[Traceback]:
-        """The last few tracebacks in some output that pass through the project, latest first."""
-        found = parse_tracebacks(text) if 'File "' in text else []
-        placed = [Traceback(self.frames(one.frames), one.error, mask_secrets(one.message)) for one in found[:-4:-1]]
-        return [one for one in placed if one.frames]
 
 
 def _failure(described: Event, paths: ProjectPaths) -> Failure:

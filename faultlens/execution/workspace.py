@@ -9,13 +9,13 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
+from faultlens.engine.discovery import ENVIRONMENT_MARKERS
 from faultlens.engine.errors import FaultlensError
 
 _MAX_BYTES = 2_000_000_000
 _MAX_ENTRIES = 200_000
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 _BULKY = frozenset({".git", ".hg", ".tox", ".nox", "node_modules"})
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _HOLDS_VARIABLES = re.compile(r"^\.env|\.env$")
 _MODEL_KEY = re.compile(rb"\b((?:ANTHROPIC|OPENAI)_\w*(?:KEY|TOKEN)[ \t]*=)[^\r\n]*")
 
@@ -125,7 +125,7 @@ class Workspace:
 
 
 def _is_lent(folder: os.DirEntry[str]) -> bool:
-    return folder.name in _BULKY or any(os.path.exists(f"{folder.path}/{name}") for name in _ENVIRONMENT_MARKERS)
+    return folder.name in _BULKY or any(os.path.exists(f"{folder.path}/{name}") for name in ENVIRONMENT_MARKERS)
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+PATH_FIELDS = frozenset({"path", "faulty_path"})  # of replies
+
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
@@ -57,7 +59,15 @@ class Backend(Protocol):
 
 
 def prompt_key(prompt: Prompt) -> str:
-    parts = [prompt.system, prompt.context, prompt.request, prompt.schema, prompt.sample]
+    """The paths that a schema offers follow from the text, and saved traces have keys without them."""
+
+    def without_paths(part: dict[str, Any]) -> dict[str, Any]:
+        for name in PATH_FIELDS.intersection(part):
+            part[name].pop("enum", None)
+        return part
+
+    schema = json.loads(json.dumps(prompt.schema), object_hook=without_paths)
+    parts = [prompt.system, prompt.context, prompt.request, schema, prompt.sample]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 

@@ -1,6 +1,6 @@
 """Asks the model a question, and gives a valid answer or none. Whatever goes wrong becomes a warning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic
 
@@ -28,6 +28,7 @@ class Question(Generic[Shape]):
     request: str  # our instructions
     news: str = ""  # more material: look-ups, examples, and what became of earlier answers
     language: str = "Python"
+    paths: Callable[[], Iterable[str]] = tuple  # those that the answer may name, once the context has been made
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Client:
             system=fill("system", language=question.language),
             context=as_material(clipped(_sendable(question.context(room)), room)),
             request=(f"{as_material(news)}\n\n" if news else "") + _sendable(request),
-            schema=strict_schema(question.shape, self._reply_tokens),
+            schema=strict_schema(question.shape, self._reply_tokens, sorted(map(_sendable, question.paths()))),
             max_tokens=self._reply_tokens,
             sample=sample,
             timeout=self.options.max_seconds,

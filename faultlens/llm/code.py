@@ -12,11 +12,11 @@ from typing import NamedTuple
 from faultlens.engine.calls.graph import FLOW, Edge, call_edges
 from faultlens.engine.credentials import masked_source
 from faultlens.engine.discovery import discover
-from faultlens.engine.index.definitions import dotted
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Symbol
 from faultlens.engine.languages.language import language_of
+from faultlens.engine.nodes import dotted
 from faultlens.engine.outline import Outline, Statement, build_outline, outline_of
 from faultlens.engine.project import Project
 from faultlens.engine.sources import Source, UnusableSource, decode_source, parse, read_bytes

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from faultlens.engine.diagnoses import Step, StepValue
-from faultlens.engine.index.definitions import dotted
+from faultlens.engine.nodes import dotted
 from faultlens.engine.outline import Statement, header_nodes
+from faultlens.engine.secrets import MASK
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.execution.second_look import Values, Visit, Watch
 from faultlens.llm.code import Code, Span
@@ -121,7 +122,7 @@ def _is_same(claimed: str, seen: str) -> bool:
 
 def _literal(text: str) -> object:
     """Both sides are short, and literal_eval runs nothing."""
-    if "..." in text or "…" in text or "[masked]" in text:
+    if "..." in text or "…" in text or MASK in text:
         return _NOT_A_LITERAL
     try:
         return ast.literal_eval({"true": "True", "false": "False", "null": "None"}.get(text, text.strip()))

@@ -2,9 +2,12 @@
 
 import json
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+
+from faultlens.llm.backend import PATH_FIELDS
 
 _MAX_CHARACTERS = 500_000
 _MAX_STARTS = 5  # braces to try, in a reply that talks before its JSON
@@ -137,16 +140,18 @@ class Opinion(BaseModel):
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-def strict_schema(shape: type[BaseModel], reply_tokens: int) -> dict[str, Any]:
+def strict_schema(shape: type[BaseModel], reply_tokens: int, paths: Sequence[str] = ()) -> dict[str, Any]:
     """Servers that enforce a schema want every field required, and no other allowed.
 
     Small models repeat themselves until a list is full, so lists and texts are limited to what a reply has room for.
+    They also write other things where a path belongs, so `paths` are the only choices there.
     """
     schema = shape.model_json_schema()
     limits = {"maxItems": max(reply_tokens // 200, 2), "maxLength": max(reply_tokens // 4, 120)}
     for part in (schema, *schema.get("$defs", {}).values()):
         part.update(required=list(part["properties"]), additionalProperties=False)
-        for field in part["properties"].values():
+        for name, field in part["properties"].items():
+            field.update({"enum": list(paths)} if paths and name in PATH_FIELDS else {})
             field.pop("default", None)
             field.pop("title", None)
             field.update({keyword: min(field[keyword], most) for keyword, most in limits.items() if keyword in field})

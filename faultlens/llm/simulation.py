@@ -77,6 +77,7 @@ def _ask(client: Client, dossier: Dossier, news: list[str], *, may_look_up: bool
         purpose="a diagnosis",
         shape=Simulation,
         context=dossier.within,
+        paths=lambda: {path for path, _ in dossier.shown},
         request=fill("simulate", has_test=bool(dossier.failures), may_look_up=may_look_up),
         news="\n\n".join(filter(None, news)),
         language=language_name(dossier.suspects[0].path) if dossier.suspects else "Python",

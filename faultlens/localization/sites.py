@@ -4,7 +4,8 @@ import ast
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from faultlens.engine.outline import FunctionNode, Statement, Unit, bound_names, build_outline, header_nodes
+from faultlens.engine.nodes import FunctionNode
+from faultlens.engine.outline import Statement, Unit, bound_names, build_outline, header_nodes
 from faultlens.engine.sources import Source, parse
 
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.Call)

@@ -1,7 +1,6 @@
 """Quick trials that refute most proposals: the failing tests first, then the passing ones that run the same code."""
 
 import contextlib
-import os
 import time
 from collections import Counter, deque
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
@@ -11,13 +10,15 @@ from itertools import islice
 from queue import LifoQueue
 from typing import Self
 
+from faultlens.engine.cache.workers import usable_cores
 from faultlens.engine.edits import UnfaithfulEdit
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.reruns import most_varied_first
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.execution.trials import Candidate, Trial, TrialRunner
+from faultlens.repair.coverage import Coverage
 from faultlens.repair.proposals import Proposal
-from faultlens.repair.swaps import Coverage, swap_for
+from faultlens.repair.swaps import swap_for
 from faultlens.repair.verifier import collector_of
 from faultlens.repair.versions import Version
 
@@ -54,8 +55,8 @@ class Screen:
         self._least = _LEAST_CPU_SECONDS
         self._objectors: Counter[str] = Counter()
         self._unreliable = set(flaky)  # passing tests that fail in a trial with no patch
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._width = 1 if confinement.sandbox.allow_network else min(cores, _MAX_RUNNERS)  # an outside database
+        # With the network, the tests may share an outside database.
+        self._width = 1 if confinement.sandbox.allow_network else min(usable_cores(), _MAX_RUNNERS)
         self._runners: list[TrialRunner] = []
         self._idle: LifoQueue[TrialRunner] = LifoQueue()
         self._pool = ThreadPoolExecutor(self._width)

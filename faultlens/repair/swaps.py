@@ -1,10 +1,9 @@
-"""What a proposal means to a test run: the function whose code it replaces, and the tests that can notice."""
+"""The function whose code a proposal replaces."""
 
 import ast
-from collections.abc import Sequence
 
-from faultlens.engine.outline import FunctionNode, Statement
-from faultlens.execution.runs import Run, TestRecord, block_keys
+from faultlens.engine.nodes import FunctionNode
+from faultlens.engine.outline import Statement
 from faultlens.execution.trials import Swap
 from faultlens.repair.mutations.text import Text
 from faultlens.repair.proposals import Proposal
@@ -37,26 +36,3 @@ def swap_for(proposal: Proposal, text: Text) -> Swap | None:
     headers += [f"{text.indent(owner)}class {owner.name}:\n" for owner in classes]
     code = "".join(headers) + "\n" * (node.lineno - 1 - len(headers)) + proposal.between(start, end)
     return Swap(text.source.path, function.first_line, (*(owner.name for owner in classes), node.name), code)
-
-
-class Coverage:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._found: dict[tuple[str, int, int, str], list[TestRecord]] = {}
-
-    def tests(self, path: str, first: int, last: int, outcome: str) -> Sequence[TestRecord]:
-        """Those with that outcome that run any of the lines."""
-        question = (path, first, last, outcome)
-        if question not in self._found:
-            offset = self._run.table.offsets.get(path)
-            wanted = set() if offset is None else set(range(offset + first, offset + last + 1))
-            self._found[question] = [
-                test
-                for test in self._run.tests
-                if test.outcome == outcome and any(not wanted.isdisjoint(block_keys(one)) for one in _blocks(test))
-            ]
-        return self._found[question]
-
-
-def _blocks(test: TestRecord) -> tuple[bytes, ...]:
-    return (*test.blocks, *test.alone)

@@ -4,7 +4,7 @@ import click
 
 from faultlens.engine.diagnoses import Diagnosis, ModelUsage, Step, StepValue
 from faultlens.reports.markdown import code, escaped
-from faultlens.reports.text import printable
+from faultlens.reports.text import counted, printable
 
 
 def title(diagnosis: Diagnosis) -> str:
@@ -24,7 +24,7 @@ def verdict(diagnosis: Diagnosis) -> str:
 
 
 def usage_line(usage: ModelUsage) -> str:
-    calls = f"{usage.calls:,} call{'s' * (usage.calls != 1)}"
+    calls = counted(usage.calls, "call")
     tokens = f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
     cached = f"; {usage.cached_replies:,} from the reply cache" * bool(usage.cached_replies)
     return f"Model {usage.model}: {calls}, {tokens}, {usage.seconds:g} s{cached}."

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from faultlens.engine.repairs import Generation
 from faultlens.reports.diagnoses import usage_line
-from faultlens.reports.repair.wording import SANDBOXES, counted
+from faultlens.reports.repair.wording import SANDBOXES
+from faultlens.reports.text import counted
 
 _MAX_LISTED = 5
 

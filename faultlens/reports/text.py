@@ -1,4 +1,4 @@
-"""Making other people's text safe to show."""
+"""Text for people: counts in words, and other people's text made safe to show."""
 
 import re
 
@@ -13,3 +13,7 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.rules.model.module import SourceModule, is_docstring
+from faultlens.engine.nodes import is_docstring
+from faultlens.rules.model.module import SourceModule
 
 _SAME_LINE = re.compile(r"(?:[ \t;]|\\\n)*")
 # These speak about their own line, and some would come to speak about the whole file.

@@ -9,9 +9,8 @@ from pathlib import Path
 from faultlens.engine.discovery import discover
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.languages.language import language_of
-from faultlens.engine.project import Project, find_project
+from faultlens.engine.project import Project, StrPath, find_project
 
-_Path = str | os.PathLike[str]
 _MAX_UNMARKED_FILES = 3000  # beyond this, a folder that nothing marks is taken for a pile of files, not a project
 
 
@@ -24,7 +23,7 @@ class Targets:
     warnings: list[str]
 
 
-def as_paths(paths: _Path | Iterable[_Path]) -> list[Path]:
+def as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
     named = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     if not named:
         raise FaultlensError("No path was given.", "Name at least one file or folder.")

@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from faultlens.api.check import bug_findings, check
+from faultlens.api.check import check
+from faultlens.api.rule_choice import bug_findings
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.project import find_project
 from faultlens.rules.harness import example_text

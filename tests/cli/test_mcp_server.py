@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import venv
 
 from mcp import Client, StdioServerParameters
 from shop import SHOP
@@ -60,6 +61,16 @@ def test_an_agent_finds_the_bug_and_verifies_its_patch(make_project, python):
 
     converse(root, python, conversation)
     assert (root / "shop/price.py").read_bytes() == before
+
+
+def test_tests_cannot_be_chosen_where_unittest_runs_them(make_project, tmp_path):
+    root = make_project({"setup.cfg": "", "test_a.py": "import unittest\nclass A(unittest.TestCase): ...\n"})
+    venv.create(tmp_path / "bare", symlinks=sys.platform != "win32")
+
+    async def conversation(client, call):
+        assert "only under pytest" in await call("localize", tests=["test_a.py::A"])
+
+    converse(root, tmp_path / "bare", conversation)
 
 
 def test_nothing_outside_the_project_is_reached(make_project, python, tmp_path):

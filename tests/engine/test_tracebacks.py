@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from faultlens.engine.tracebacks import Frame, PathMatcher, parse_tracebacks
+from faultlens.engine.path_matching import PathMatcher
+from faultlens.engine.tracebacks import Frame, parse_tracebacks
 
 SHOP = {
     "shop.py": """

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 
 import pytest
 from model_server import says, serving
@@ -163,3 +164,12 @@ def test_prompts_can_be_seen_with_no_key_and_a_repository_cannot_name_a_model(ma
     assert "--max-calls needs --model" in cli(root, *arguments, "--max-calls", "1", stdin=REPORT).stderr
     make_project({"pyproject.toml": '[tool.faultlens]\nmodel = "openai:x"\n'})
     assert "unknown key 'model'" in cli(root, *arguments, stdin=REPORT).stderr
+
+
+def test_the_schema_offers_only_the_paths_that_were_shown(make_project):
+    backend = Scripted(Simulation=[simulation("shop.py", 11)])
+    localize(make_project(PROJECT), report=REPORT, run_tests=False, model=backend)
+    schema = backend.prompts[0].schema
+    shown = sorted(re.findall(r"^### (.*)", backend.prompts[0].context, re.MULTILINE))
+    assert "shop.py" in shown and schema["properties"]["faulty_path"]["enum"] == shown
+    assert schema["$defs"]["SimulatedStep"]["properties"]["path"]["enum"] == shown

@@ -11,11 +11,13 @@ import pytest
 from model_server import says, serving
 from shop import SHOP
 
+from faultlens import Model, review
 from faultlens.execution.run_files import load_run
 
 UNTIDY = {f"shop/part{n}.py": f"import os\ndef part{n}():\n    return {n}\n" + "# filler\n" * 900 for n in range(6)}
 PROJECT = SHOP | UNTIDY | {"task.md": "Set X.", "checks.txt": "assert X == 1", "old.run": "old", "old.html": "old"}
 NOTES = {"functions": [{"name": "part0", "summary": "Zero."}], "responsibility": "Parts.", "overview": "A shop."}
+REMARK = {"line": 5, "code": "count * 3", "message": "No.", "confidence": 1, "kind": "logic", "severity": "error"}
 COMMANDS = [
     "check --fix",
     "check --baseline accepted.json --update-baseline",
@@ -23,6 +25,8 @@ COMMANDS = [
     "record -o old.run PYTHON",
     "localize --issue task.md --no-tests -o old.html",
     "document shop/part0.py --write MODEL",
+    "review shop/price.py --history history.json MODEL",
+    "review --history history.json --accept FINDING",
     "generate --task task.md --tests checks.txt -o x.py PYTHON MODEL",
 ]
 KILLS = 4
@@ -52,7 +56,7 @@ class Trial:
 
     def contents(self, root=None):
         root = root or self.root
-        files = {file.relative_to(root): file for file in root.rglob("*") if file.is_file()}
+        files = {file.relative_to(root): file for file in root.rglob("*") if file.is_file() and file.suffix != ".lock"}
         own = {name: file for name, file in files.items() if not any(p.startswith((".", "__py")) for p in name.parts)}
         return {name: self.meaning(file) for name, file in own.items()}
 
@@ -68,10 +72,16 @@ class Trial:
 
 @pytest.fixture(params=COMMANDS)
 def trial(request, make_project, python):
-    with serving(says({"code": "X = 1", **NOTES})) as server:
+    root = make_project(PROJECT)
+    with serving(says({"code": "X = 1", "findings": [REMARK], **NOTES})) as server:
         words = {"PYTHON": ["--python", python], "MODEL": ["--model", "openai:small", "--base-url", server.url]}
+        if "FINDING" in request.param:
+            found = review(
+                root / "shop/price.py", model=Model("openai:small", base_url=server.url), history=root / "history.json"
+            )
+            words["FINDING"] = [found.findings[0].review.id]
         arguments = [str(one) for word in request.param.split() for one in words.get(word, [word])]
-        yield Trial(make_project(PROJECT), [sys.executable, "-m", "faultlens", *arguments])
+        yield Trial(root, [sys.executable, "-m", "faultlens", *arguments])
 
 
 def test_nothing_is_lost(trial, tmp_path, monkeypatch):

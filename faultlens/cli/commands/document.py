@@ -8,6 +8,7 @@ from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, deliver_bytes
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.testing import progress_line
 from faultlens.engine.saving import check_destination
+from faultlens.reports.text import counted
 
 
 @click.command("document")
@@ -41,7 +42,7 @@ def command(paths: tuple[str, ...], write: bool, diff: bool, form: str, output: 
         say(f"error: {error}")
     if write or diff:
         count = len(result._changes)
-        done = f"{'Would add' if diff else 'Added'} docstrings to {count:,} file{'s' * (count != 1)}."
+        done = f"{'Would add' if diff else 'Added'} docstrings to {counted(count, 'file')}."
         say(done if count else "No docstring was added: none is missing, or there is no text for it.")
     if result.usage:
         say(usage_line(result.usage))

@@ -20,7 +20,7 @@ from faultlens.engine.sources import UnusableSource, read_bytes
 __all__ = ["Failure", "ParsedFile", "Product", "Products", "code_version", "produce", "remembered"]
 
 _T = TypeVar("_T")
-_PARSING_CODE = ("faultlens.engine.sources", "faultlens.engine.newer_syntax", "faultlens.engine.cache.building")
+_PARSING_CODE = tuple(f"faultlens.engine.{name}" for name in ("sources", "newer_syntax", "nodes", "cache.building"))
 _CLOCK_GRAIN_NS = 2_000_000_000  # a file this young could change again and keep its times
 
 

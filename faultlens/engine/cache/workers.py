@@ -25,7 +25,7 @@ _WORKER_GONE = (OSError, EOFError, ValueError, TypeError)
 def build_files(jobs: Sequence[Job], builders: Sequence[Builder]) -> dict[str, list[bytes]]:
     """Each file's outcomes, in the order of the builders that its job names."""
     outcomes: dict[str, list[bytes]] = {}
-    count = min(_cores(), _MAX_WORKERS, len(jobs), sum(len(job[1]) for job in jobs) // _BYTES_PER_WORKER)
+    count = min(usable_cores(), _MAX_WORKERS, len(jobs), sum(len(job[1]) for job in jobs) // _BYTES_PER_WORKER)
     if count > 1 and sys.executable:
         batches = _batches(jobs)
         threads = [threading.Thread(target=_feed, args=(batches, builders, outcomes)) for _ in range(count)]
@@ -43,7 +43,7 @@ def build_files(jobs: Sequence[Job], builders: Sequence[Builder]) -> dict[str, l
     return outcomes
 
 
-def _cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

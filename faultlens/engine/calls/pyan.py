@@ -6,13 +6,12 @@ import re
 import subprocess
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.index.resolution import Index
-from faultlens.engine.sources import UnusableSource, read_source
+from faultlens.engine.sources import UnusableSource, read_source, without_warnings
 
 TIME_LIMIT_SECONDS = 900
 _NODE = re.compile(r'^\s*"([^"]+)" \[.*tooltip="(.+?)(?:\\n|")', re.MULTILINE)
@@ -52,7 +51,7 @@ def _lay_out(index: Index, folder: Path) -> list[str]:
             continue
         try:
             text = read_source(index.root, path).text
-            with warnings.catch_warnings(action="ignore"):
+            with without_warnings():
                 ast.parse(text)
         except (SyntaxError, UnusableSource):
             notes.append(f"{path} was skipped: pyan3 cannot read its syntax on this Python.")

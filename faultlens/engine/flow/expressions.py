@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from faultlens.engine.flow import library
-from faultlens.engine.flow.facts import CALL, Facts, Key
+from faultlens.engine.flow.facts import CALL, Facts
 from faultlens.engine.flow.scopes import Scopes
+from faultlens.engine.nodes import key_of
 
 _MAX_NUMBERED_ITEMS = 8  # a longer sequence is taken to be uniform
 _OPERATORS: dict[type, str] = {
@@ -15,10 +16,6 @@ _OPERATORS: dict[type, str] = {
     ast.BitAnd: "and", ast.BitXor: "xor", ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt",
     ast.GtE: "ge", ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert",
 }  # fmt: skip
-
-
-def key_of(node: ast.AST | None) -> Key:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str | int) else None
 
 
 class Expressions(Scopes):

@@ -8,23 +8,14 @@ from typing import Any
 
 from faultlens.engine.cache.products import ParsedFile, Product
 from faultlens.engine.index.symbols import Parameter
+from faultlens.engine.nodes import FunctionNode, dotted
 
 _MAKES_NAMES = re.compile(
     r"(?:globals|vars|locals)\(\)|modules\[__name__\]|^exec\(|global_enum|\._convert_\(", re.MULTILINE
 )
 _HINTS_AT_MADE_NAMES = ("globals()", "vars()", "locals()", "[__name__]", "exec(", "global_enum", "._convert_(")
 _SIMPLE = frozenset({ast.Expr, ast.Return, ast.Raise, ast.Pass, ast.Assert, ast.Break, ast.Continue, ast.Delete})
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _NEW_SCOPE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
-
-
-def dotted(node: ast.AST | None) -> str | None:
-    """`a.b.c` for an expression of just that shape."""
-    suffix = ""
-    while isinstance(node, ast.Attribute):
-        suffix = f".{node.attr}{suffix}"
-        node = node.value
-    return node.id + suffix if isinstance(node, ast.Name) else None
 
 
 def statements(body: list[Any]) -> Iterator[Any]:
@@ -121,7 +112,7 @@ class _Reader:
                 bind(node.target.id, node)
         return [name for name in variables if name not in declared]
 
-    def _definition(self, node: _Function | ast.ClassDef, name: str, in_class: bool) -> None:
+    def _definition(self, node: FunctionNode | ast.ClassDef, name: str, in_class: bool) -> None:
         place = len(self.rows)
         self.rows.append(())  # a scope comes before what it holds
         decorators = tuple(dotted(d.func if isinstance(d, ast.Call) else d) or "?" for d in node.decorator_list)
@@ -140,7 +131,7 @@ class _Reader:
             *(parameters, isinstance(node, ast.AsyncFunctionDef), self._yields(node), tuple(dict.fromkeys(variables))),
         )
 
-    def _yields(self, node: _Function) -> bool:
+    def _yields(self, node: FunctionNode) -> bool:
         nodes = _own_nodes(node.body, self._yield_lines)
         return bool(self._yield_lines) and any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in nodes)
 

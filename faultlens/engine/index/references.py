@@ -4,11 +4,9 @@ import ast
 from typing import NamedTuple
 
 from faultlens.engine.cache.products import ParsedFile, Product
-from faultlens.engine.index.definitions import dotted
 from faultlens.engine.index.resolution import Index, Targets
 from faultlens.engine.index.symbols import Module, Symbol
-
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+from faultlens.engine.nodes import COMPREHENSIONS, dotted
 
 
 class Reference(NamedTuple):
@@ -17,7 +15,7 @@ class Reference(NamedTuple):
     scope: str  # the dotted name of the function, class or module that it stands in
 
 
-def read_mentions(file: ParsedFile, _options: None) -> dict[str, list[tuple[str, str, int]]]:
+def read_name_uses(file: ParsedFile, _options: None) -> dict[str, list[tuple[str, str, int]]]:
     """The dotted names that the file reads, each with its scope and line, by their last part."""
     mentions: dict[str, list[tuple[str, str, int]]] = {}
     pending: list[tuple[ast.AST, str, frozenset[str]]] = [(file.tree, "", frozenset())]
@@ -29,7 +27,7 @@ def read_mentions(file: ParsedFile, _options: None) -> dict[str, list[tuple[str,
                 mentions.setdefault(name.rpartition(".")[2], []).append((name, scope, node.end_lineno or node.lineno))
         elif isinstance(node, ast.Lambda):
             hidden |= {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
-        elif isinstance(node, _COMPREHENSIONS):
+        elif isinstance(node, COMPREHENSIONS):
             targets = (part for loop in node.generators for part in ast.walk(loop.target))
             hidden |= {part.id for part in targets if isinstance(part, ast.Name)}
         inner = scope
@@ -41,7 +39,7 @@ def read_mentions(file: ParsedFile, _options: None) -> dict[str, list[tuple[str,
     return mentions
 
 
-MENTIONS = Product(read_mentions, code=("faultlens.engine.index.definitions",))
+NAME_USES = Product(read_name_uses)
 
 
 def references_to(index: Index, target: Symbol | Module) -> list[Reference]:
@@ -52,7 +50,7 @@ def references_to(index: Index, target: Symbol | Module) -> list[Reference]:
 
     spellings = _spellings(index, target.name.rpartition(".")[2])
     found = set()
-    for path, mentions in index.product(MENTIONS).items():
+    for path, mentions in index.product(NAME_USES).items():
         module = index.modules[path]
         places = [
             (e.scope, e.line)

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from faultlens.engine.errors import FaultlensError
+from faultlens.engine.inputs import read_at_most
 from faultlens.llm.backend import BackendError, Prompt, Reply, prompt_key, saved_reply
 
 _MAX_BYTES = 200_000_000
@@ -16,13 +17,7 @@ class ReplayBackend:
         self._replies: dict[str, Reply] = {}
         self._too_long: set[str] = set()
         advice = "Give a file that --trace wrote in a run with --model."
-        try:
-            with Path(file).open("rb") as trace:
-                data = trace.read(_MAX_BYTES + 1)
-        except OSError as error:
-            raise FaultlensError(f"Cannot read {file}: {error.strerror}.", advice) from None
-        if len(data) > _MAX_BYTES:
-            raise FaultlensError(f"{file} is larger than {_MAX_BYTES // 10**6} MB.", advice)
+        data = read_at_most(Path(file), _MAX_BYTES, advice)
         for line in data.splitlines():
             # Most lines are of other stages, and a run that was killed may have cut the last one short.
             with contextlib.suppress(KeyError, TypeError, ValueError, OverflowError, RecursionError):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from faultlens.engine.cache.products import code_version, remembered
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.git import run_git
+from faultlens.engine.inputs import read_at_most
 from faultlens.llm.code import Code
 
 _MAX_BYTES = 50_000_000
@@ -27,13 +28,7 @@ class Example(NamedTuple):
 
 def read_examples(file: Path) -> list[Example]:
     advice = 'Give JSON Lines, or one JSON list, of objects such as {"task": "...", "code": "..."}.'
-    try:
-        with file.open("rb") as opened:
-            data = opened.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise FaultlensError(f"Cannot read {file}: {error.strerror}.", advice) from None
-    if len(data) > _MAX_BYTES:
-        raise FaultlensError(f"{file} is larger than {_MAX_BYTES // 10**6} MB.", "Keep the examples that matter.")
+    data = read_at_most(file, _MAX_BYTES, advice)
     examples = []
     try:
         for entry in _entries(data):

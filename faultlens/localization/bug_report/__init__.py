@@ -3,13 +3,12 @@
 from typing import TYPE_CHECKING
 
 from faultlens.localization.bug_report.combining import combine
-from faultlens.localization.bug_report.reading import decode_report, read_report
 
 if TYPE_CHECKING:
     from faultlens.engine.project import Project
     from faultlens.engine.suspects import Ranking
 
-__all__ = ["combine", "decode_report", "rank_report", "read_report"]
+__all__ = ["combine", "rank_report"]
 
 
 def rank_report(project: "Project", text: str, *, top: int) -> tuple["Ranking", list[str]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faultlens.engine import terms
-from faultlens.engine.tracebacks import PathMatcher
+from faultlens.engine.path_matching import PathMatcher
 from faultlens.localization.bug_report.digest import CLASS, COUNT_BITS, FIELDS, MAX_COUNT
 
 Floats = NDArray[np.float64]

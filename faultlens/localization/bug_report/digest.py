@@ -11,7 +11,8 @@ from faultlens.engine import terms
 from faultlens.engine.cache.products import ParsedFile, Product
 from faultlens.engine.languages.comments import comment_above
 from faultlens.engine.languages.language import language_of
-from faultlens.engine.outline import FunctionNode, Unit, build_outline, outline_of
+from faultlens.engine.nodes import FunctionNode
+from faultlens.engine.outline import Unit, build_outline, outline_of
 
 FIELDS = ("code", "doc", "name", "owner", "identifier", "message", "line")
 FUNCTION, CLASS, IMPORT, STATEMENT = range(4)

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import sys
 
 from faultlens.engine.errors import FaultlensError
 
@@ -32,6 +33,10 @@ def read_report(path: str | os.PathLike[str]) -> str:
         reason = getattr(error, "strerror", None) or error
         raise FaultlensError(f"{name} cannot be read: {reason}.", "Give the path of a readable text file.") from None
     return decode_report(data, name)
+
+
+def read_piped_report() -> str:
+    return decode_report(sys.stdin.buffer.read(MAX_REPORT_BYTES + 1) if sys.stdin else b"", "standard input")
 
 
 def decode_report(data: bytes, origin: str) -> str:

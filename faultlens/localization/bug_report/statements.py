@@ -8,7 +8,8 @@ from types import UnionType
 import numpy as np
 
 from faultlens.engine import terms
-from faultlens.engine.outline import FunctionNode, Statement, outline_of
+from faultlens.engine.nodes import FunctionNode
+from faultlens.engine.outline import Statement, outline_of
 from faultlens.engine.sources import UnusableSource, read_source
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import string_contents

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from faultlens.engine.outline import FunctionNode
+from faultlens.engine.nodes import COMPREHENSIONS, FunctionNode
 from faultlens.repair.mutations.text import Text
 
 Kind = Literal["number", "text", "collection", "truth"]
@@ -20,7 +20,6 @@ _RESULTS: dict[str, Kind] = {
 }
 _LITERALS: dict[type, Kind] = {int: "number", float: "number", str: "text", bool: "truth"}
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _ARITHMETIC = (ast.Sub, ast.Div, ast.FloorDiv, ast.Pow, ast.LShift, ast.RShift)
 _TEXT_METHODS = frozenset(dir(str)) - frozenset(dir(list))
 WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
@@ -51,10 +50,10 @@ class Scope:
         distances: dict[str, int] = {}
         for name, binding in self._bindings:
             above = list(self.ancestors(binding))
-            owner = next((n for n in above if isinstance(n, (*_COMPREHENSIONS, ast.Lambda, FunctionNode))), None)
+            owner = next((n for n in above if isinstance(n, (*COMPREHENSIONS, ast.Lambda, FunctionNode))), None)
             holder: Any = next((n for n in above if isinstance(n, ast.stmt)), binding)
             is_earlier = binding.lineno <= place.lineno and not (isinstance(holder, ast.Assign) and holder in around)
-            is_set = is_earlier or isinstance(owner, (*_COMPREHENSIONS, ast.Lambda)) or not loops.isdisjoint(above)
+            is_set = is_earlier or isinstance(owner, (*COMPREHENSIONS, ast.Lambda)) or not loops.isdisjoint(above)
             if owner in around and is_set and name not in ("self", "cls", "_"):
                 distances[name] = min(abs(place.lineno - binding.lineno), distances.get(name, 10**6))
         return sorted(distances, key=lambda name: (distances[name], name))

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from faultlens.engine.edits import Edit
+from faultlens.engine.nodes import BLOCK_FIELDS
 from faultlens.engine.outline import Statement
 from faultlens.repair.mutations.scope import Scope, code_nodes
 from faultlens.repair.mutations.text import Text
 
 _MAX_EXPRESSIONS = 80  # a long table would otherwise take the whole search
-_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Site:
 
     @cached_property
     def expressions(self) -> list[Any]:
-        nodes = code_nodes(self.text, self.node, skipped=_BLOCKS)
+        nodes = code_nodes(self.text, self.node, skipped=BLOCK_FIELDS)
         return [node for node in nodes if isinstance(node, ast.expr)][:_MAX_EXPRESSIONS]
 
     @cached_property

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import count, pairwise
 
-from faultlens.engine.edits import Edit
+from faultlens.engine.edits import Edit, narrowed
 from faultlens.engine.suspects import Suspect
 from faultlens.repair.mutations.catalog import mutations_of
 from faultlens.repair.mutations.scope import Scope
@@ -51,7 +51,8 @@ def _best_first(situation: Situation) -> Iterator[Proposal]:
 def _proposals(site: Site, suspicion: float) -> Iterator[Proposal]:
     source = site.text.source
     for mutation in mutations_of(site):
-        edits = tuple(sorted(filter(None, (_trimmed(edit, source.text) for edit in mutation.edits))))
+        narrow = (narrowed(edit, source.text) for edit in mutation.edits)
+        edits = tuple(sorted(edit for edit in narrow if edit.text or edit.start < edit.end))
         if edits and _are_apart(edits):
             yield Proposal(
                 proposer=SmallEdits.name,
@@ -80,16 +81,6 @@ def _sites(situation: Situation) -> Iterator[tuple[Suspect, Site]]:
             if owner not in scopes:
                 scopes[owner] = Scope(text, owner)
             yield suspect, Site(text, scopes[owner], statement, clues)
-
-
-def _trimmed(edit: Edit, text: str) -> Edit | None:
-    """Without what it leaves the same, so that two ways to one result are seen to be one."""
-    start, end, new = edit.start, edit.end, edit.text
-    while new and start < end and text[start] == new[0]:
-        start, new = start + 1, new[1:]
-    while new and start < end and text[end - 1] == new[-1]:
-        end, new = end - 1, new[:-1]
-    return Edit(start, end, new) if new or start < end else None
 
 
 def _are_apart(edits: tuple[Edit, ...]) -> bool:

@@ -9,6 +9,7 @@ from faultlens.engine.diagnoses import Diagnosis
 from faultlens.engine.sources import UnusableSource, read_source
 from faultlens.engine.suspects import Suspect
 from faultlens.localization.results import FailedTest, Investigation
+from faultlens.reports.text import counted
 
 _MAX_STATEMENT_LINES = 4
 _MAX_LINE_LENGTH = 160
@@ -54,10 +55,6 @@ class Section:
     diagnosis: Diagnosis | None
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def headline(found: Investigation) -> str:
     result = found.result
     failed, ran = len(result.failed), len(result.failed) + result.passed + len(result.flaky)
@@ -65,10 +62,10 @@ def headline(found: Investigation) -> str:
         return "Suspects for the bug report" if result.files else "Nothing in the project matches the bug report"
     if failed:
         causes = "one likely cause" if len(result.groups) == 1 else f"{len(result.groups)} likely causes"
-        return f"{failed:,} of {count(ran, 'test')} {'fails' if failed == 1 else 'fail'}, with {causes}"
+        return f"{failed:,} of {counted(ran, 'test')} {'fails' if failed == 1 else 'fail'}, with {causes}"
     if not ran:
         return f"No test ran: {result.skipped:,} skipped"
-    passing = f"{count(result.passed, 'test')} {'passes' if result.passed == 1 else 'pass'}"
+    passing = f"{counted(result.passed, 'test')} {'passes' if result.passed == 1 else 'pass'}"
     flaky = f", {len(result.flaky)} flaky set aside" if result.flaky else ""
     return f"{passing}{flaky}; " + ("suspects for the bug report" if result.files else "there is nothing to localize")
 

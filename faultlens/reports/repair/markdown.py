@@ -4,13 +4,14 @@ import ast
 from collections.abc import Sequence
 
 from faultlens.engine.findings import Finding
-from faultlens.engine.outline import FunctionNode
+from faultlens.engine.nodes import FunctionNode
 from faultlens.engine.repairs import Change, FixResult
 from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.sources import UnusableSource, decode_source, parse
 from faultlens.reports.diagnoses import as_markdown
 from faultlens.reports.markdown import code, escaped, fenced
 from faultlens.reports.repair import wording
+from faultlens.reports.text import counted
 
 _MAX_ROWS = 50
 _MAX_LINES_OF_FINAL_CODE = 400
@@ -58,7 +59,7 @@ def _described(path: str, content: bytes) -> str:
     names = [code(node.name) for node in tree.body if isinstance(node, FunctionNode | ast.ClassDef)]
     defines = f" and defines {', '.join(names[:_MAX_ROWS])}" if names else ""
     purpose = (ast.get_docstring(tree) or "").partition("\n")[0]
-    return f"{code(path)} has {wording.counted(len(source.lines), 'line')}{defines}. {escaped(purpose)}".strip()
+    return f"{code(path)} has {counted(len(source.lines), 'line')}{defines}. {escaped(purpose)}".strip()
 
 
 def _finding(finding: Finding) -> str:

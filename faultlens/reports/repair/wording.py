@@ -6,6 +6,7 @@ from faultlens.engine.credentials import masked_source
 from faultlens.engine.repairs import Change, FixResult
 from faultlens.engine.sources import UnusableSource, decode_source
 from faultlens.reports.diagnoses import usage_line
+from faultlens.reports.text import counted
 
 STOPS = {
     "clean": "nothing is left to fix",
@@ -14,10 +15,6 @@ STOPS = {
     "budget": "the time is up; --budget allows more",
 }
 SANDBOXES = {"bubblewrap": "a bubblewrap sandbox", "unshare": "an unshare sandbox", "guard": "a copy, with no sandbox"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def headline(result: FixResult) -> str:

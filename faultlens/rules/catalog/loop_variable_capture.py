@@ -2,10 +2,10 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.engine.index.definitions import dotted
+from faultlens.engine.nodes import COMPREHENSIONS, FUNCTIONS, dotted, last_name
 from faultlens.rules.model.exits import BREAKS, CONTINUES, FALLS_THROUGH, Exits
-from faultlens.rules.model.module import SourceModule, begins, holds, last_name
-from faultlens.rules.model.scopes import COMPREHENSIONS, FUNCTIONS, Binding
+from faultlens.rules.model.module import SourceModule, begins, holds
+from faultlens.rules.model.scopes import Binding
 from faultlens.rules.rule import Example, Problem, Rule
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While, *COMPREHENSIONS)

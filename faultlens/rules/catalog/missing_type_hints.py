@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.rules.model.module import SourceModule, last_name
-from faultlens.rules.model.scopes import FUNCTIONS, parameters
+from faultlens.engine.nodes import FUNCTIONS, last_name
+from faultlens.rules.model.module import SourceModule
+from faultlens.rules.model.scopes import parameters
 from faultlens.rules.rule import Example, Problem, Rule
 
 

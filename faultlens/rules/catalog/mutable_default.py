@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.rules.model.module import SourceModule, is_docstring, last_name, text_of
-from faultlens.rules.model.scopes import FUNCTIONS, Function, defaults
+from faultlens.engine.nodes import FUNCTIONS, FunctionNode, is_docstring, last_name, text_of
+from faultlens.rules.model.module import SourceModule
+from faultlens.rules.model.scopes import defaults
 from faultlens.rules.rule import Example, Problem, Rewrite, Rule
 
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
@@ -64,7 +65,7 @@ def _can_move(module: SourceModule, function: Any, value: ast.expr) -> bool:
     return True
 
 
-def _edits(module: SourceModule, function: Function, parameter: ast.arg, value: ast.expr) -> list[Edit]:
+def _edits(module: SourceModule, function: FunctionNode, parameter: ast.arg, value: ast.expr) -> list[Edit]:
     import libcst as cst
 
     edits = [module.rewrite(value, lambda _: cst.Name("None"))]
@@ -86,7 +87,7 @@ def _admits_none(annotation: ast.expr) -> bool:
     return isinstance(annotation, ast.Constant) or last_name(annotation) in ("Any", "object")
 
 
-def _widened(module: SourceModule, function: Function, annotation: ast.expr, node: Any) -> Any:
+def _widened(module: SourceModule, function: FunctionNode, annotation: ast.expr, node: Any) -> Any:
     import libcst as cst
 
     if (quoted := text_of(annotation)) is not None:
@@ -107,7 +108,7 @@ def _quoted(text: str) -> str:
     return repr(text) if re.search(r'["\\\n]', text) else f'"{text}"'
 
 
-def _guard(module: SourceModule, function: Function, parameter: ast.arg, value: ast.expr) -> list[Edit]:
+def _guard(module: SourceModule, function: FunctionNode, parameter: ast.arg, value: ast.expr) -> list[Edit]:
     import libcst as cst
 
     from faultlens.rules.rewriting import expression, statement_code

@@ -2,8 +2,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.rules.model.module import SourceModule, last_name
-from faultlens.rules.model.scopes import FUNCTIONS
+from faultlens.engine.nodes import FUNCTIONS, last_name
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
 
 # unittest, ast, http.server and others find these by name, so the author has no choice.

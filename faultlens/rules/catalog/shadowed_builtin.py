@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from faultlens.rules.model.module import BUILTINS, SourceModule, begins, last_name
+from faultlens.engine.nodes import last_name
+from faultlens.rules.model.module import BUILTINS, SourceModule, begins
 from faultlens.rules.model.scopes import Binding
 from faultlens.rules.rule import Example, Problem, Rule
 

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.findings import Span
-from faultlens.rules.model.module import SourceModule, is_docstring
+from faultlens.engine.nodes import is_docstring
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
 
 if TYPE_CHECKING:

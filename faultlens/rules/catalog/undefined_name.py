@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from faultlens.engine.nodes import FUNCTIONS, last_name, text_of
 from faultlens.rules.model.guards import guarded_lines
-from faultlens.rules.model.module import BUILTINS, SourceModule, begins, ends, holds, last_name, text_of
-from faultlens.rules.model.scopes import FUNCTIONS, Binding, Scope
+from faultlens.rules.model.module import BUILTINS, SourceModule, begins, ends, holds
+from faultlens.rules.model.scopes import Binding, Scope
 from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Verdict
 
 if TYPE_CHECKING:

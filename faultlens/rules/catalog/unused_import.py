@@ -5,8 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.index.symbols import Symbol
+from faultlens.engine.nodes import last_name, text_of
 from faultlens.rules.import_removal import remove_import
-from faultlens.rules.model.module import SourceModule, last_name, text_of
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Scope
 from faultlens.rules.program.references import is_standard
 from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Rewrite, Verdict

@@ -3,7 +3,8 @@
 import ast
 from typing import Any
 
-from faultlens.rules.model.module import SourceModule, text_of
+from faultlens.engine.nodes import text_of
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Binding
 
 _TYPES = ("str", "bytes", "bytearray", "int", "float", "complex", "bool", "list", "dict", "set", "frozenset", "tuple")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.rules.model.module import SourceModule, last_name
-from faultlens.rules.model.scopes import FUNCTIONS
+from faultlens.engine.nodes import FUNCTIONS, last_name
+from faultlens.rules.model.module import SourceModule
 
 _EXPECTS_AN_ERROR = re.compile(r"suppress$|raises|Raises")
 _ASKS_THE_ENVIRONMENT = re.compile(

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.findings import Span
+from faultlens.engine.nodes import FUNCTIONS
 from faultlens.engine.project import is_test_name
 from faultlens.engine.sources import Source
-from faultlens.rules.model.scopes import FUNCTIONS, Binding, Scope, Walk
+from faultlens.rules.model.scopes import Binding, Scope, Walk
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
@@ -184,22 +185,6 @@ class SourceModule:
         if self._is_ascii:
             return byte_offset
         return len(self.source.lines[line - 1].encode()[:byte_offset].decode(errors="ignore"))
-
-
-def last_name(node: ast.AST | None) -> str:
-    """`c` for `a.b.c`, `c` and `c(...)`."""
-    if isinstance(node, ast.Call):
-        node = node.func
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-
-
-def text_of(node: ast.AST | None) -> str | None:
-    """The value of a string literal."""
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
-
-
-def is_docstring(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and text_of(statement.value) is not None
 
 
 def holds(outer: Any, inner: Any) -> bool:

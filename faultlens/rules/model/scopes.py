@@ -4,9 +4,7 @@ import ast
 from collections import defaultdict
 from typing import Any, Literal, NamedTuple
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+from faultlens.engine.nodes import COMPREHENSIONS, FUNCTIONS, FunctionNode
 
 _OPEN_A_SCOPE = frozenset({*FUNCTIONS, *COMPREHENSIONS, ast.Lambda, ast.ClassDef})
 _CHILDLESS_FIELDS = frozenset({"ctx", "op", "ops", "attr", "type_comment", "type_ignores"})
@@ -55,12 +53,12 @@ class Scope:
         return scope
 
 
-def parameters(node: Function | ast.Lambda) -> list[ast.arg]:
+def parameters(node: FunctionNode | ast.Lambda) -> list[ast.arg]:
     args = node.args
     return [*args.posonlyargs, *args.args, *filter(None, [args.vararg]), *args.kwonlyargs, *filter(None, [args.kwarg])]
 
 
-def defaults(node: Function | ast.Lambda) -> list[tuple[ast.arg, ast.expr]]:
+def defaults(node: FunctionNode | ast.Lambda) -> list[tuple[ast.arg, ast.expr]]:
     args = node.args
     positional = [*args.posonlyargs, *args.args]
     pairs = zip(positional[len(positional) - len(args.defaults) :], args.defaults, strict=True)

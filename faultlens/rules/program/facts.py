@@ -5,10 +5,10 @@ import re
 from typing import Any, NamedTuple
 
 from faultlens.engine.findings import Span
-from faultlens.engine.index.definitions import dotted
 from faultlens.engine.index.symbols import Parameter
+from faultlens.engine.nodes import dotted, last_name, text_of
 from faultlens.rules.model.guards import guarded_lines
-from faultlens.rules.model.module import SourceModule, last_name, text_of
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.results import misuse_if_coroutine
 from faultlens.rules.program.references import Reference, References, is_standard
 from faultlens.rules.program.signatures import mismatch

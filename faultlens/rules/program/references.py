@@ -5,9 +5,9 @@ import sys
 from functools import cached_property
 from typing import Any
 
-from faultlens.engine.index.definitions import dotted
 from faultlens.engine.index.symbols import Parameter
-from faultlens.rules.model.module import SourceModule, last_name
+from faultlens.engine.nodes import dotted, last_name
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Scope
 from faultlens.rules.program.signatures import parameters_of
 

@@ -1,7 +1,8 @@
 """Matching a call's arguments to a function's parameters, as Python does."""
 
 from faultlens.engine.index.symbols import Parameter
-from faultlens.rules.model.scopes import Function, defaults
+from faultlens.engine.nodes import FunctionNode
+from faultlens.rules.model.scopes import defaults
 
 
 def mismatch(
@@ -38,7 +39,7 @@ def _hint(keyword: str, names: list[str]) -> str:
     return "".join(f"; did you mean `{name}`?" for name in get_close_matches(keyword, names, n=1, cutoff=0.7))
 
 
-def parameters_of(function: Function) -> tuple[Parameter, ...]:
+def parameters_of(function: FunctionNode) -> tuple[Parameter, ...]:
     """As the index would give them, but with no text for defaults and annotations."""
     args = function.args
     optional = {parameter for parameter, _ in defaults(function)}

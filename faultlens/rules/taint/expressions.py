@@ -4,8 +4,8 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from faultlens.engine.index.definitions import dotted
-from faultlens.rules.model.module import SourceModule, last_name
+from faultlens.engine.nodes import Key, dotted, key_of, last_name
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Scope
 from faultlens.rules.program.references import References
 from faultlens.rules.taint import vocabulary as words
@@ -15,9 +15,7 @@ from faultlens.rules.taint.origins import (
     OUTER,
     RESULT,
     SOURCE,
-    Key,
     Origins,
-    key_of,
     marked,
     merged,
     origin,

@@ -1,13 +1,12 @@
 """Where a value may have come from, as seen from inside one function."""
 
-import ast
 from collections.abc import Iterable
 from typing import Any
 
+from faultlens.engine.nodes import Key
 from faultlens.rules.taint.vocabulary import CLEAN
 
 SOURCE, PARAMETER, RESULT, FIELD, OUTER, IMPORTED = range(6)
-Key = str | int | None
 
 # The kind; what identifies it; the marks gathered since; the key under which it sits in the value, if that is a
 # container; and the key that was picked out of it. Keys keep the parts of `(query, parameters)` apart.
@@ -15,10 +14,6 @@ Origin = tuple[int, Any, int, Key, Key]
 Origins = tuple[Origin, ...]
 
 _MAX_ORIGINS = 32
-
-
-def key_of(node: ast.AST | None) -> Key:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str | int) else None
 
 
 def origin(kind: int, identity: object) -> Origins:

@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from faultlens.engine.index.definitions import dotted
-from faultlens.rules.model.module import SourceModule, last_name, text_of
+from faultlens.engine.nodes import dotted, key_of, last_name, text_of
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Scope, defaults, parameters
 from faultlens.rules.program.references import ON_SUPER, Reference, References
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.expressions import Evaluator
-from faultlens.rules.taint.origins import PARAMETER, Origins, key_of, marked, merged, origin, picked, stored_under
+from faultlens.rules.taint.origins import PARAMETER, Origins, marked, merged, origin, picked, stored_under
 from faultlens.rules.taint.text import joined
 from faultlens.rules.taint.validation import Variables, without_validated
 

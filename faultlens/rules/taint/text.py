@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from faultlens.rules.model.module import SourceModule, last_name, text_of
+from faultlens.engine.nodes import key_of, last_name, text_of
+from faultlens.rules.model.module import SourceModule
 from faultlens.rules.taint import vocabulary as words
-from faultlens.rules.taint.origins import Origins, key_of, marked, merged, picked, stored_under
+from faultlens.rules.taint.origins import Origins, marked, merged, picked, stored_under
 
 _CLEANED_BY_REPLACING = {"'": words.SQL | words.COMMAND, '"': words.SQL, "/": words.PATH, "..": words.PATH}
 

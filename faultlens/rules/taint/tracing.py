@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from faultlens.engine.findings import FlowStep, Span
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Symbol
+from faultlens.engine.nodes import Key
 from faultlens.rules.program.callees import Callee, Callees
 from faultlens.rules.rule import ProjectProblem
 from faultlens.rules.taint import vocabulary as words
-from faultlens.rules.taint.origins import FIELD, OUTER, PARAMETER, RESULT, SOURCE, Key, Origin, Origins
+from faultlens.rules.taint.origins import FIELD, OUTER, PARAMETER, RESULT, SOURCE, Origin, Origins
 from faultlens.rules.taint.summaries import FileFlows, Summary
 
 MAX_NESTED_RETURNS = 8

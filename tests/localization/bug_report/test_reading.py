@@ -1,8 +1,7 @@
 import pytest
 
 from faultlens.engine.errors import FaultlensError
-from faultlens.localization.bug_report import decode_report, read_report
-from faultlens.localization.bug_report.reading import MAX_REPORT_BYTES
+from faultlens.localization.bug_report.reading import MAX_REPORT_BYTES, decode_report, read_piped_report, read_report
 from faultlens.localization.bug_report.report import parse_report
 
 TEXT = "Le total du café est faux\n\n\tcart.total(6)\n"
@@ -48,3 +47,10 @@ def test_a_report_is_taken_apart():
     assert " ".join(report.prose.split()) == "See for more. KeyError: 6 ### More Only on Mondays"
     assert report.code == "cart.total(6)\nshop checkout"
     assert [traceback.error for traceback in report.tracebacks] == ["KeyError"]
+
+
+def test_an_endless_pipe_is_refused(monkeypatch):
+    with open("/dev/zero") as endless:
+        monkeypatch.setattr("sys.stdin", endless)
+        with pytest.raises(FaultlensError, match="standard input is larger than 2 MB"):
+            read_piped_report()

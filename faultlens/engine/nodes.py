@@ -1,0 +1,38 @@
+"""Small questions about the nodes of Python's syntax trees."""
+
+import ast
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+BLOCK_FIELDS = ("body", "handlers", "orelse", "finalbody", "cases")
+Key = str | int | None  # of an item in a container; None stands for any key
+
+
+def dotted(node: ast.AST | None) -> str | None:
+    """`a.b.c` for an expression of just that shape."""
+    suffix = ""
+    while isinstance(node, ast.Attribute):
+        suffix = f".{node.attr}{suffix}"
+        node = node.value
+    return node.id + suffix if isinstance(node, ast.Name) else None
+
+
+def last_name(node: ast.AST | None) -> str:
+    """`c` for `a.b.c`, `c` and `c(...)`."""
+    if isinstance(node, ast.Call):
+        node = node.func
+    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+
+
+def text_of(node: ast.AST | None) -> str | None:
+    """The value of a string literal."""
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+
+def is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and text_of(statement.value) is not None
+
+
+def key_of(node: ast.AST | None) -> Key:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str | int) else None

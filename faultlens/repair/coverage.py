@@ -1,0 +1,28 @@
+"""The tests that can notice a change to some lines."""
+
+from collections.abc import Sequence
+
+from faultlens.execution.runs import Run, TestRecord, block_keys
+
+
+class Coverage:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._found: dict[tuple[str, int, int, str], list[TestRecord]] = {}
+
+    def tests(self, path: str, first: int, last: int, outcome: str) -> Sequence[TestRecord]:
+        """Those with that outcome that run any of the lines."""
+        question = (path, first, last, outcome)
+        if question not in self._found:
+            offset = self._run.table.offsets.get(path)
+            wanted = set() if offset is None else set(range(offset + first, offset + last + 1))
+            self._found[question] = [
+                test
+                for test in self._run.tests
+                if test.outcome == outcome and any(not wanted.isdisjoint(block_keys(one)) for one in _blocks(test))
+            ]
+        return self._found[question]
+
+
+def _blocks(test: TestRecord) -> tuple[bytes, ...]:
+    return (*test.blocks, *test.alone)
