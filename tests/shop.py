@@ -19,6 +19,7 @@ def total(count):
     return count * 2
 """
 BUG = ("shop/price.py", 5)
+REMARK = {"line": 5, "code": "count * 3", "message": "No.", "confidence": 1, "kind": "logic", "severity": "error"}
 FEW, MANY = {2, 4, 6}, {2, 4, 5}  # the lines of total(1) and of total(6)
 
 SHOP = {

@@ -9,7 +9,7 @@ import time
 
 import pytest
 from model_server import says, serving
-from shop import SHOP
+from shop import REMARK, SHOP
 
 from faultlens import Model, review
 from faultlens.execution.run_files import load_run
@@ -17,7 +17,6 @@ from faultlens.execution.run_files import load_run
 UNTIDY = {f"shop/part{n}.py": f"import os\ndef part{n}():\n    return {n}\n" + "# filler\n" * 900 for n in range(6)}
 PROJECT = SHOP | UNTIDY | {"task.md": "Set X.", "checks.txt": "assert X == 1", "old.run": "old", "old.html": "old"}
 NOTES = {"functions": [{"name": "part0", "summary": "Zero."}], "responsibility": "Parts.", "overview": "A shop."}
-REMARK = {"line": 5, "code": "count * 3", "message": "No.", "confidence": 1, "kind": "logic", "severity": "error"}
 COMMANDS = [
     "check --fix",
     "check --baseline accepted.json --update-baseline",

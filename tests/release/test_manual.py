@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from model_server import says, serving
 from scripted_model import simulation
-from shop import SHOP, commit
+from shop import REMARK, SHOP, commit
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
@@ -32,14 +32,6 @@ PROJECT = SHOP | {
     **dict.fromkeys(("report.md", "task.md"), "`total` gives the wrong price"),
     "crash.log": 'Traceback (most recent call last):\n  File "shop/price.py", line 5, in total\nTypeError: no\n',
     "test_task.py": "import pytest\ndef test_rate(): assert pytest.importorskip('pricing').RATE == 2",
-}
-REMARK = {
-    "line": 5,
-    "code": "return count * 3",
-    "message": "No.",
-    "confidence": 1,
-    "kind": "logic",
-    "severity": "error",
 }
 NOTES = {"functions": [{"name": "total", "summary": "The price."}], "responsibility": "Prices.", "overview": "A shop."}
 REPLY = simulation("shop/price.py", 5) | {"code": "RATE = 2", "findings": [REMARK], **NOTES}
