@@ -20,27 +20,26 @@ VARIANTS = {
 }
 
 
-def run(root: Path, *arguments: str) -> dict:
-    """A model that gave no usable reply is a result too."""
+def run(root: Path, *arguments: str) -> subprocess.CompletedProcess:
     environment = {**os.environ, "FAULTLENS_STATE_DIR": str(root.parent)}
     command = ["faultlens", *arguments, "--format", "json"]
-    done = subprocess.run(command, cwd=root, env=environment, capture_output=True, encoding="utf-8")
-    if not done.stdout:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)
+    return subprocess.run(command, cwd=root, env=environment, capture_output=True, encoding="utf-8")
 
 
 def score(task: dict, root: Path, options: list[str]) -> dict[str, dict]:
     """Only what the panel itself says counts, and not the rules' findings."""
-    name, faulty, results = FILES[task["language"]], changed_lines(task), {}
+    name, faulty, results = FILES[task["language"]], changed_lines(task), {one: {} for one in VARIANTS}
     root.mkdir()
     (root / name).write_text(task["buggy_code"], "utf-8")
     for variant, own in VARIANTS.items():
         if "--no-documentation" not in own:
-            run(root, "document", name, *options)
-        report = run(root, "review", name, *own, *options)
-        lines = {one["line"] for one in report["findings"] if "review" in one}
-        results[variant] = {"detected": bool(lines & faulty), "lines": len(lines), "faulty": len(lines & faulty)}
+            # Python that does not parse gets no documentation, and is reviewed without it.
+            results[variant]["documented"] = run(root, "document", name, *options).returncode == 0
+        done = run(root, "review", name, *own, *options)
+        if not done.stdout:  # a model that gave no usable reply still leaves a report
+            sys.exit(done.stderr)
+        lines = {one["line"] for one in json.loads(done.stdout)["findings"] if "review" in one}
+        results[variant] |= {"detected": bool(lines & faulty), "lines": len(lines), "faulty": len(lines & faulty)}
     return results
 
 
