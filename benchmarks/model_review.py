@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from math import comb
 from pathlib import Path
 
 import model_tasks
@@ -26,6 +27,13 @@ def run(root: Path, *arguments: str) -> subprocess.CompletedProcess:
     return subprocess.run(command, cwd=root, env=environment, capture_output=True, encoding="utf-8")
 
 
+def chance(code: str, faulty: set[int], count: int) -> float:
+    """That so many lines, picked at random, hold a faulty one. In a short program it is high."""
+    written = {number for number, line in enumerate(code.split("\n"), 1) if line.strip()}
+    count = min(count, len(written))
+    return 1 - comb(len(written - faulty), count) / comb(len(written), count)
+
+
 def score(task: dict, root: Path, options: list[str]) -> dict[str, dict]:
     """Only what the panel itself says counts, and not the rules' findings."""
     name, faulty, results = FILES[task["language"]], changed_lines(task), {one: {} for one in VARIANTS}
@@ -40,6 +48,7 @@ def score(task: dict, root: Path, options: list[str]) -> dict[str, dict]:
             sys.exit(done.stderr)
         lines = {one["line"] for one in json.loads(done.stdout)["findings"] if "review" in one}
         results[variant] |= {"detected": bool(lines & faulty), "lines": len(lines), "faulty": len(lines & faulty)}
+        results[variant]["by_chance"] = round(chance(task["buggy_code"], faulty, len(lines)), 2)
     return results
 
 
@@ -68,7 +77,8 @@ def main() -> None:
             results.append(score(task, Path(scratch, "task"), args.options))
         print(task["language"], task["slug"], json.dumps(results[-1]), flush=True)
     for variant in VARIANTS:
-        totals = (f"{key}={sum(one[variant][key] for one in results)}" for key in ("detected", "lines", "faulty"))
+        keys = ("detected", "by_chance", "lines", "faulty")
+        totals = (f"{key}={sum(one[variant][key] for one in results):g}" for key in keys)
         print(f"{variant}: n={len(results)}", *totals)
 
 
