@@ -17,7 +17,9 @@ Suppressions = dict[int, set[str]]
 
 IGNORE = r"faultlens\s*:\s*ignore(?![\w-])(?:\s*\[([^\]\n]*)\]|(?!\s*\[))"
 _OURS = re.compile(rf"#\s*{IGNORE}")
-_NOQA = re.compile(r"#\s*((?:ruff|flake8)\s*:\s*)?noqa\b(?:\s*:\s*([A-Z]+\d*(?:[, ]+[A-Z]+\d+)*))?", re.IGNORECASE)
+# Letters alone are a code only if nothing follows. Words after the colon give a reason, and leave a bare noqa.
+_CODES = r"[A-Z]+\d+(?:[, ]+[A-Z]+\d+)*|(?-i:[A-Z]+)(?:[, ]+[A-Z]+\d+)*(?=[ \t]*(?:[#\n]|\Z))"
+_NOQA = re.compile(rf"#\s*((?:ruff|flake8)\s*:\s*)?noqa\b(?:\s*:\s*({_CODES}))?", re.IGNORECASE)
 _PIECE_OR_COMMENT = re.compile(r"""(?>('{3}|"{3}|'|"))(?:\\.|[^\\])*?(?:\1|\Z)|#[^\n]*""", re.DOTALL)
 
 

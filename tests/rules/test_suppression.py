@@ -36,6 +36,11 @@ def test_noqa_is_only_for_rules_with_a_twin():
     expect("open-not-in-with", "open(a).read()  # noqa: S  # flagged\n")
 
 
+@pytest.mark.parametrize("reason", ["registers the plug-in", "I need it", "unused", "F401 needed by plug-ins"])
+def test_a_reason_after_noqa_is_no_code(reason):
+    expect("unused-import", f"import os  # NOQA: {reason}\n")
+
+
 @pytest.mark.parametrize(
     "head",
     ['"""Doc."""\n# faultlens: ignore[eval-exec-usage]', "# faultlens: ignore", "# ruff: noqa: S307", "# flake8: noqa"],

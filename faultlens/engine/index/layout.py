@@ -1,6 +1,7 @@
 """Module names for files, and files for the names in import statements."""
 
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 _SOURCE_FOLDERS = frozenset({"src", "lib"})
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_SIDE_FOLDER = re.compile(r"(?:.*?/)??(?:tests?|examples?|docs?|benchmarks?)/")
 
 
 def _parent(folder: str) -> str:
@@ -17,6 +19,12 @@ def _parent(folder: str) -> str:
 
 def _stem(path: str) -> str:
     return ("/" + path).removesuffix(".py").removesuffix("/__init__").strip("/")
+
+
+def _serves(home: str, importer: str) -> bool:
+    """`tests/sphinx` and `examples/flask` are named after a library, which is what the rest of the project imports."""
+    side = _SIDE_FOLDER.match(home)
+    return side is None or importer.startswith(side[0])
 
 
 class Layout:
@@ -85,9 +93,8 @@ class Layout:
         is_standard = top in sys.stdlib_module_names
         own = self._import_root(importer)
         near = [own, self._source_root(_parent(importer)), ""]
-        homes = [
-            home for home in near + ([] if is_standard else self._homes.get(top, [])) if home not in self._packages
-        ]
+        far = [] if is_standard else [home for home in self._homes.get(top, []) if _serves(home, importer)]
+        homes = [home for home in near + far if home not in self._packages]
         starts = [(home, self._by_stem[home + top]) for home in homes if home + top in self._by_stem]
         for home, start in starts:
             if not start.endswith("/"):

@@ -143,6 +143,18 @@ def test_layouts(index_of):
     assert target("lib/pkg/types.py", "x", 9) is None
 
 
+def test_a_package_among_tests_or_examples_hides_no_library_elsewhere(index_of):
+    packages = ["tests/sphinx/__init__.py", "web/examples/flask/__init__.py", "latests/app/__init__.py"]
+    index = index_of(dict.fromkeys([*packages, "docs/conf.py", "tests/unit/test_a.py", "web/serve.py"], ""))
+
+    def target(importer, name):
+        return getattr(index.import_module(index.modules[importer], name, 0), "path", None)
+
+    assert target("docs/conf.py", "sphinx") is target("web/serve.py", "flask") is None
+    assert target("tests/unit/test_a.py", "sphinx") == "tests/sphinx/__init__.py"
+    assert target("docs/conf.py", "app") == "latests/app/__init__.py"
+
+
 def test_a_submodule_is_hidden_by_a_definition_but_not_by_another_module(index_of):
     files = {
         "a/__init__.py": "",
