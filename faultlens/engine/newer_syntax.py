@@ -23,6 +23,7 @@ _Span = tuple[int, int]  # byte offsets
 _STRINGS = ("FormattedString", "TemplatedString", "ConcatenatedString")
 _NEW_STATEMENT = r"\s*(?:type\s+\w+\s*[=\[]|(?:async\s+)?(?:def|class)\s+\w+\s*\[)"
 _ROUGH_TOKEN = re.compile(r"""(?s)\#[^\n]*|"{3}.*?"{3}|'{3}.*?'{3}|"[^"\n]*"|'[^'\n]*'|\w+|\\\n|[^ \t]""")
+_TEMPLATE_PREFIX = re.compile(r"""(?i)(?<![\w\\])(r?)t(?=r?["'])""")
 _MAX_DEPTH = 100
 _MAX_CHAIN = 1500  # tokens without a comma, or `elif` branches
 _NOT_A_LINE_END = re.compile(rb"[^\n]")
@@ -38,7 +39,7 @@ def parse_newer(text: str, refusal: SyntaxError) -> ast.Module:
     if _would_overflow_libcst(text):
         raise RecursionError
     try:
-        module = libcst.parse_module(text)
+        module = _parse_with_libcst(text)
     except libcst.ParserSyntaxError as error:
         if re.match(_NEW_STATEMENT, refusal.text or "") and error.raw_line > (refusal.lineno or 1):
             line = min(error.raw_line, text.rstrip().count("\n") + 1)  # `ast` stopped at valid code, before the fault
@@ -47,6 +48,13 @@ def parse_newer(text: str, refusal: SyntaxError) -> ast.Module:
     except (libcst.CSTValidationError, libcst.CSTLogicError):
         raise refusal from None
     return _Translation(text, module).tree()
+
+
+def _parse_with_libcst(text: str) -> libcst.Module:
+    try:
+        return libcst.parse_module(text)
+    except libcst.CSTLogicError:  # it cannot join adjacent t-strings, but can join f-strings of the same size
+        return libcst.parse_module(_TEMPLATE_PREFIX.sub(r"\1f", text))
 
 
 def _would_overflow_libcst(text: str) -> bool:
@@ -171,7 +179,8 @@ class _Translation:
             else:
                 values += self._parts(piece.parts, piece, is_raw="r" in piece.start.lower())
         joined = self._at(ast.JoinedStr(values), node)
-        vars(joined)["is_template"] = type(pieces[0]).__name__ == "TemplatedString"
+        start = self._span(pieces[0])[0]
+        vars(joined)["is_template"] = self._original[start : start + 2].lower().startswith((b"t", b"rt"))
         return joined
 
     def _parts(self, parts: Any, string: libcst.CSTNode, is_raw: bool) -> Iterator[ast.expr]:

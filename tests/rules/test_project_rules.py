@@ -234,3 +234,40 @@ def test_callees_that_are_not_what_they_seem():
         def use(reader: Reader): reader.read(1)
         """,
     )
+
+
+def test_a_name_of_the_class_hides_a_module():
+    expect(
+        "missing-module-attribute",
+        """
+        from shop import price
+        class Item:
+            @property
+            def price(self): return price.totl  # flagged
+            @price.setter
+            def price(self, value): ...
+        """,
+        files=SHOP,
+    )
+
+
+def test_a_class_that_is_handed_to_a_function_may_be_given_a_constructor():
+    expect(
+        "call-signature",
+        """
+        from elsewhere import mapper
+        class User: ...
+        class Bare: ...
+        class Own:
+            def __init__(self): ...
+        mapper(User), mapper(Own), issubclass(Bare, User)
+        User(name="a")
+        Bare(name="a")  # flagged
+        Own(name="a")  # flagged
+        """,
+    )
+
+
+def test_sphinx_provides_tags_to_its_settings():
+    expect("undefined-name", "tags.add('a')\n", path="docs/conf.py")
+    expect("undefined-name", "tags.add('a')  # flagged\n")

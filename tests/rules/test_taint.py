@@ -1,5 +1,6 @@
 """Input followed to commands, queries and paths."""
 
+import pytest
 from rule_cases import expect
 
 from faultlens.api.check import check
@@ -191,3 +192,9 @@ def test_the_finding_shows_the_whole_path(make_project):
         ("jobs.py", 3, "it is passed to `shell` as `line`"),
         ("run.py", 3, "it becomes part of a shell command"),
     ]
+
+
+@pytest.mark.parametrize("query", ['t"SELECT {name}"', 't"SELECT " Rt"{name}"'])
+def test_a_t_string_keeps_input_out_of_the_query(query):
+    code = f"name = input()\ncursor.execute({query})\n"
+    expect("sql-injection", code + 'cursor.execute(f"SELECT {name}")  # flagged\n')

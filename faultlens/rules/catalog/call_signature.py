@@ -19,6 +19,9 @@ def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
             continue
         if not program.stored.isdisjoint({callee.symbol.short_name, reference[1].rpartition(".")[2]}):
             continue
+        home = program.facts.get(callee.symbol.path)
+        if callee.made is callee.symbol and home and callee.symbol.local_name in home.handed_on:
+            continue  # it has no constructor in sight, and may have been given one
         others = list(program.callees.stand_ins(callee))
         is_abstract = any(decorator.endswith("abstractmethod") for decorator in callee.symbol.decorators)
         if is_abstract and all(other and other.symbol == callee.symbol for other in others):

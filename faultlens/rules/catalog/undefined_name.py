@@ -53,6 +53,8 @@ def check(module: SourceModule) -> Iterator[Problem]:
 def _is_provided(module: SourceModule, node: ast.AST, name: str) -> bool:
     if name in _IN_EVERY_MODULE or name in module.walk.type_parameters:
         return True
+    if name == "tags" and module.path.rpartition("/")[2] == "conf.py":  # Sphinx gives it to its settings
+        return True
     if name in _OF_PYTHON_2:  # a fallback that is defined only where the real thing is missing
         return any(
             isinstance(p, ast.If | ast.Try) and module.parent(p) is module.tree and module.scope(node).parent

@@ -28,6 +28,7 @@ class Facts(NamedTuple):
     stored: set[str]  # attributes that are assigned, patched or probed for, on anything but `self`
     injected: set[str]  # those of them that are put on an imported thing, such as `builtins`
     opened: list[tuple[str, str]]  # imported things that get attributes with computed names
+    handed_on: set[str]  # its classes that are a call's first argument, as in `mapper(User, table)`
     strings: set[str]  # strings that may name something, as in `patch("pkg.module.name")`
     free: set[str]  # names that only a `*` import can supply
     instances: dict[str, Reference]  # the class of each module-level variable that is made by one call
@@ -46,6 +47,7 @@ def read_facts(module: SourceModule, references: References) -> Facts:
         stored=set(),
         injected=set(),
         opened=[],
+        handed_on=_classes_handed_on(module),
         strings={text.replace(":", ".") for text in strings if len(text) < 200 and _DOTTED_STRING.fullmatch(text)},
         free={node.id for node in module.walk.unbound} if module.has_star_import else set(),
         instances=_instances(module, references),
@@ -93,7 +95,8 @@ def _uses(module: SourceModule) -> dict[tuple[str, str], list[Span]]:
                     text += "." + node.attr
                 if node is not read:
                     places = uses.setdefault((scope.name, text), [])
-                    if is_ours and type(node.ctx) is ast.Load and node.lineno not in guarded:
+                    is_hidden = module.scope(read).owner_of(name) is not scope  # as `url` is in `@url.setter`
+                    if is_ours and not is_hidden and type(node.ctx) is ast.Load and node.lineno not in guarded:
                         places.append(module.span(node))
     return uses
 
@@ -144,6 +147,17 @@ def _add_reflection(module: SourceModule, facts: Facts) -> None:
             facts.stored.add(target.rpartition(".")[2])
         elif name == "install" and "gettext" in module.text:
             facts.injected.update(("_", "gettext", "ngettext", "pgettext", "npgettext"))
+
+
+def _classes_handed_on(module: SourceModule) -> set[str]:
+    return {
+        module.walk.opened[node].name
+        for node in module.nodes(ast.ClassDef)
+        for read in module.scope(node).reads.get(node.name, ())
+        if type(call := module.parent(read)) is ast.Call
+        and call.args[:1] == [read]
+        and not module.named_calls.get(call, "").startswith("builtins.")
+    }
 
 
 def _run_on_import(module: SourceModule, references: References) -> list[Reference]:

@@ -136,7 +136,9 @@ class Evaluator:
 
     def _f_string(self, node: ast.JoinedStr) -> Origins:
         parts = [part.value if isinstance(part, ast.FormattedValue) else part for part in node.values]
-        return joined(self.module, parts, [self.of(part) for part in parts])
+        origins = [self.of(part) for part in parts]
+        # A t-string keeps its values apart from its text, for the receiver to quote.
+        return () if getattr(node, "is_template", False) else joined(self.module, parts, origins)
 
     def _sequence(self, node: ast.List | ast.Tuple | ast.Set) -> Origins:
         is_exact = type(node) is not ast.Set and not any(type(item) is ast.Starred for item in node.elts)
