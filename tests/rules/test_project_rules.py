@@ -189,6 +189,7 @@ def test_a_packages_own_submodule_wins_over_a_starred_one():
 def test_names_from_stars_and_from_other_files():
     expect("undefined-name", "from shop import *\nstarred, total\nstared  # flagged\n", files=SHOP)
     expect("undefined-name", "from numpy import *\narray\n")
+    expect("undefined-name", "def execfile(path, names): ...\nexecfile('release.py', globals())\nversion\n")
     expect("undefined-name", "tr\n", files={"boot.py": "import builtins\nbuiltins.tr = str\n"})
 
 
@@ -232,6 +233,11 @@ def test_callees_that_are_not_what_they_seem():
         class Reader(typing.Protocol):
             def read(self): ...
         def use(reader: Reader): reader.read(1)
+        from zope.interface import Interface
+        class IWorker(Interface):
+            def do(task): ...
+        class IBusy(IWorker): ...
+        def work(worker: IBusy): worker.do(1), IWorker(worker).do(1)
         """,
     )
 

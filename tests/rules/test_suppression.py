@@ -61,3 +61,10 @@ def test_thousands_of_comments_within_one_string(make_project):
     pieces = "    'a # noqa'  # noqa: F401\n" * 20_000
     root = make_project({"m.py": f"import os\nX = (\n{pieces}    'b' + unknown  # noqa: F821\n)\nprint(other)\n"})
     assert [(one.rule, one.line) for one in check(root).findings] == [("unused-import", 1), ("undefined-name", 20_005)]
+
+
+def test_an_import_that_is_kept_for_pylint_stays():
+    code = (
+        "import os  # pylint: disable=invalid-name, unused-import\nfrom re import (  # pylint: disable=W0611\n    A)\n"
+    )
+    expect("unused-import", code + "import json  # pylint: disable=invalid-name  # flagged\n", fixed=code)

@@ -18,7 +18,7 @@ _OF_PYTHON_2 = {"unicode", "basestring", "long", "xrange", "unichr", "raw_input"
 _IN_A_CLASS = {"__module__", "__qualname__", "__class__", "__firstlineno__"}
 _MAKES_NAMES = re.compile(
     r"(?:globals|^locals|^vars)\(\)(?:\.update|\.setdefault|\[[^\]\n]*\]\s*=[^=])|=\s*globals\(\)\s*$"
-    r"|^(?: {4}|\t)?exec\(|exec\(.*globals\(\)|setattr\(sys\.modules|global_enum|\._convert_\(",
+    r"|^(?: {4}|\t)?exec\(|exec(?:file)?\(.*globals\(\)|setattr\(sys\.modules|global_enum|\._convert_\(",
     re.MULTILINE,
 )
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)

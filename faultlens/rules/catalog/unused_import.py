@@ -23,6 +23,7 @@ _FOUND_BY_TEST_RUNNERS = re.compile(r"[Tt]est|\w*Test(?:s|Case)?$|pytest|load_te
 _READS_THE_NAMESPACE = frozenset(f"builtins.{name}" for name in ("globals", "locals", "vars", "dir"))
 _EVALUATES = frozenset({"builtins.eval", "builtins.exec", "timeit.timeit", "cProfile.run", "code.interact"})
 _TAKES_QUOTED_TYPES = frozenset({"cast", "TypeVar", "NewType", "NamedTuple", "TypedDict", "assert_type", "ForwardRef"})
+_KEPT_FOR_PYLINT = re.compile(r"#\s*pylint:\s*disable\s*=[^#]*(?:unused-import|W0611)")
 _CODE_IN_TEXT = re.compile(r"(?:>>>|^\s*\.\.\. |#\s*type:(?!\s*ignore))(.*)", re.MULTILINE)
 
 
@@ -52,6 +53,8 @@ def check(module: SourceModule) -> Iterator[Problem]:
 def _is_deliberate(module: SourceModule, scope: Scope, name: str, alias: ast.alias) -> bool:
     full = module.imported_name(alias)
     if alias.asname == alias.name or _IMPORTED_FOR_EFFECT.match(full) or name.startswith("__") or name == "_":
+        return True
+    if any(_KEPT_FOR_PYLINT.search(module.source.lines[node.lineno - 1]) for node in (alias, module.parent(alias))):
         return True
     for parent in module.ancestors(alias):
         if parent is scope.node:
@@ -132,8 +135,8 @@ RULE = ProjectRule(
     explanation="""
         An import counts as used if another file imports, reads or patches the name through this module, or if it
         appears in `__all__`, a quoted type, a type comment or a doctest. Also left alone: `import a as a`, pytest
-        fixtures and imported tests, imports whose failure is caught, and what `__init__.py` or `conftest.py`
-        imports from outside the standard library.
+        fixtures and imported tests, imports whose failure is caught, lines that disable pylint's `unused-import`,
+        and what `__init__.py` or `conftest.py` imports from outside the standard library.
 
         The fix is safe for a standard module without side effects. Importing anything else can register things, so
         that fix is unsafe; so is any in a file that uses `globals()`, `eval` or the like.

@@ -80,7 +80,7 @@ class Callees:
                 owner = made and self._only(self._index.resolve(self._index.modules[owner.path], made[1], made[0]))
                 access = ON_NEW_INSTANCE
             if isinstance(owner, Symbol) and owner.kind == "class":
-                if any(base.endswith("Protocol") for base in owner.bases):  # any object may stand in for it
+                if self._is_interface(owner):
                     return None
                 return self._method(self._hierarchy.mro(owner), last, access)
             if access != DIRECTLY or not isinstance(owner, Module):
@@ -95,6 +95,11 @@ class Callees:
                 else Callee(target, target.short_name, target.parameters)
             )
         return self._of_symbol[target]
+
+    def _is_interface(self, cls: Symbol) -> bool:
+        """Any object may stand in for it, and zope's methods are written without `self`."""
+        is_zopes = any(base.startswith("zope.interface.") for base in self._hierarchy.foreign_bases(cls))
+        return is_zopes or any(base.endswith("Protocol") for base in cls.bases)
 
     def _only(self, targets: Sequence[object]) -> Target | None:
         if len(targets) > 1:
