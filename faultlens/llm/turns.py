@@ -5,7 +5,7 @@ So the index, the budgets, the trace and the test runner need no locks of their 
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -23,12 +23,14 @@ class Turns:
     def side_by_side(self, jobs: Sequence[Callable[[], _T]]) -> list[_T]:
         if len(jobs) < 2 or self._width == 1 or self._is_in_a_job:
             return [job() for job in jobs]
+        waiting = enumerate(jobs)
         with ThreadPoolExecutor(self._width) as pool:
             try:
-                return list(pool.map(self._in_turn, jobs))
+                results = dict(pool.map(self._next_in_turn, [waiting] * len(jobs)))
             except BaseException:
                 self._is_cancelled = True
                 raise
+        return [results[index] for index in range(len(jobs))]
 
     def wait(self, event: threading.Event, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -46,7 +48,9 @@ class Turns:
     def _is_in_a_job(self) -> bool:
         return hasattr(self._thread, "is_worker")
 
-    def _in_turn(self, job: Callable[[], _T]) -> _T:
+    def _next_in_turn(self, waiting: Iterator[tuple[int, Callable[[], _T]]]) -> tuple[int, _T]:
+        """The lock is not fair, so the job is taken once it is held: a budget must go to the first jobs."""
         self._thread.is_worker = True
         with self._turn:
-            return job()
+            index, job = next(waiting)
+            return index, job()

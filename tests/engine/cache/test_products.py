@@ -19,7 +19,7 @@ EXPECTED = {"a.py": ["a", "b"], "é/b.py": ["B"]}
 @pytest.fixture
 def in_workers(monkeypatch):
     monkeypatch.setattr(workers, "_BYTES_PER_WORKER", 1)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
 
 
 def cache_file():
