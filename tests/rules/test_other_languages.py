@@ -46,6 +46,15 @@ def test_encodings_and_line_ends_change_nothing(tmp_path, encoding):
     assert (places(result), result.findings[3].column) == (FLAWS, 6)
 
 
+@pytest.mark.parametrize(
+    "command", ['["sh", "./my old tools/run it.sh", name]', "f\"sh 'my old tools/run it.sh' {name}\""]
+)
+def test_a_program_with_spaces_in_its_path_is_started(make_project, command):
+    starter = f"import subprocess\ndef go(name):\n    subprocess.run({command})\n"
+    root = make_project({"pyproject.toml": "", "app.py": starter, "my old tools/run it.sh": "echo $1\n"})
+    assert [(one.caller, one.callee) for one in call_graph(root).edges] == [("app.go", "my old tools.run it.sh")]
+
+
 def test_the_graph_crosses_languages():
     graph = call_graph(PIPELINE / "flawed")
     assert [(one.caller, one.callee, one.kind) for one in graph.edges if one.kind != "calls"] == [

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -41,7 +42,13 @@ class Crossings:
         self._programs: dict[str, list[tuple[str, str]]] = {}
         for name, path, entry in self._all_programs():
             self._programs.setdefault(name, []).append((path, entry))
-        self.launches = [one for path, line, words in self._of_kind(STARTS) for one in self._launch(path, line, words)]
+        paths = {path for named in self._programs.values() for path, _ in named}
+        self._parted = {pair for path in paths for name in path.split("/") for pair in pairwise(name.split())}
+        self.launches = [
+            one
+            for path, line, words in self._of_kind(STARTS)
+            for one in self._launch(path, line, self._rejoined(words))
+        ]
 
     def edges(self) -> list[Edge]:
         """A file is known by its name alone, so such an edge is a guess."""
@@ -74,6 +81,16 @@ class Crossings:
                 yield file.name, path, whole.name
             elif main := next((part for part in parts if part.short_name == "main"), None):
                 yield file.parent.name if file.stem == "main" else file.stem, path, main.name
+
+    def _rejoined(self, words: tuple[str, ...]) -> tuple[str, ...]:
+        """A command is cut at every space, even at one in the path of a program."""
+        whole = [words[0]]
+        for before, word in pairwise(words):
+            if (before.rpartition("/")[2], word.partition("/")[0]) in self._parted:
+                whole[-1] += f" {word}"
+            else:
+                whole.append(word)
+        return tuple(whole)
 
     def _launch(self, path: str, line: int, words: tuple[str, ...]) -> Iterator[Launch]:
         for position, word in enumerate(words):
