@@ -23,6 +23,7 @@ from faultlens.engine.trace import Trace, open_trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.runs import Run
+from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.execution.watching import Progress
 from faultlens.llm.options import AnyModel
 from faultlens.repair.for_findings import Findings
@@ -211,7 +212,16 @@ def _failing_tests(request: Request, scope: Scope, cleanup: contextlib.ExitStack
 
 def _baseline(confinement: Confinement, trace: Trace, show: Callable[[str], None]) -> Run:
     trace.note("detect", "sandbox", kind=confinement.sandbox.kind, refusals=confinement.refusals)
-    run = confinement.record({}, show)
+    try:
+        run = confinement.record({}, show)
+    except FaultlensError as error:
+        if confinement.sandbox.allow_network or not SIGNS_OF_A_WALL.search(error.cause):
+            raise
+        raise FaultlensError(
+            error.cause,
+            "The tests run without network and cannot write outside the project. "
+            "If they need a server, such as a database, add --allow-network.",
+        ) from None
     passed = sum(test.outcome == "passed" for test in run.tests)
     trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
     return run

@@ -1,6 +1,5 @@
 """What the loop of `fix` has reached, as a result and on disk."""
 
-import re
 from dataclasses import replace
 
 from faultlens.api.fix_targets import Scope
@@ -8,15 +7,13 @@ from faultlens.engine.edits import write_source
 from faultlens.engine.errors import FaultlensError
 from faultlens.engine.repairs import FixResult, Status, StopReason
 from faultlens.engine.trace import Trace
+from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.repair.for_findings import Findings
 from faultlens.repair.for_tests import FailingTests
 from faultlens.repair.loop import Work
 from faultlens.repair.versions import Version
 
 _SHOWN_SUSPECTS = 5
-_OF_THE_SANDBOX = re.compile(
-    "Network is unreachable|name resolution|Connection refused|Read-only file|faultlens (lets|runs)"
-)
 
 
 def result_of(work: Work, scope: Scope, first: Version, goal: FailingTests | Findings, reason: StopReason) -> FixResult:
@@ -54,7 +51,7 @@ def _warnings(work: Work, flaky: list[str]) -> list[str]:
             f"There is no sandbox here ({'; '.join(confinement.refusals)}), so patches ran on a copy with only a "
             "guard against accidents. On Linux, install bubblewrap."
         )
-    walled = [test.id for test in work.run.failing if test.failure and _OF_THE_SANDBOX.search(test.failure.summary)]
+    walled = [test.id for test in work.run.failing if test.failure and SIGNS_OF_A_WALL.search(test.failure.summary)]
     if walled:
         said.append(
             f"{walled[0]} may fail only because tests run without network and cannot write outside the project. "

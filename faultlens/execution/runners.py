@@ -3,7 +3,7 @@
 import re
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -35,6 +35,12 @@ class Runner:
     def spelled(self) -> str:
         """As it is typed after `python`."""
         return self.name if self.name.endswith(".py") else f"-m {self.name}"
+
+    def for_later_runs(self) -> "Runner":
+        """Once it has started, a test database in its way is one that a killed run of ours has left behind."""
+        if Path(self.name).name != "manage.py" or "--noinput" in self.arguments:
+            return self
+        return replace(self, arguments=(*self.arguments, "--noinput"))
 
     def command(self, python: Path, job: Literal["record", "try"]) -> list[str]:
         if self.name == PYTEST:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,11 @@ Mount = tuple[Literal["hide", "read", "write"], str, str]  # how, what, and wher
 _TOOLS: dict[SandboxKind, str] = {"bubblewrap": "bwrap", "unshare": "unshare"}
 _BUBBLEWRAP_OPTIONS = {"hide": "--tmpfs", "read": "--ro-bind", "write": "--bind"}
 _SECONDS_TO_START = 30
+# What tests say when they run into its walls. The sockets of database servers lie in /run.
+SIGNS_OF_A_WALL = re.compile(
+    "Network is unreachable|name resolution|Connection refused|server (on|through) socket|Read-only file"
+    "|faultlens (lets|runs)"
+)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,11 @@ def startup_failure(results: Results, supervisor: Supervisor) -> TestRecord:
             "Name an interpreter of Python 3.9 or newer with --python.",
         )
     said = mask_secrets(last_lines(output, 12)) or f"(no output, exit status {status})"
+    if "EOFError" in said and "_create_test_db" in said:
+        raise FaultlensError(
+            f"{runner.name} asks whether to delete a test database that already exists.",
+            "After `--`, give it --keepdb to use that database, or --noinput to replace it.",
+        )
     raise FaultlensError(
         f"{runner.name} stopped before it ran a test:\n{said}",
         f"Get `{python.path} {runner.spelled}` to run in {supervisor.project.root} with the same arguments."

@@ -133,7 +133,8 @@ class Supervisor:
                 pipe.callback(os.close, receiver)
                 requests = pipe.enter_context(open(sender, "wb"))
             execution = self._new_execution(plan | {"requests": receiver})
-            group = self._spawn(execution.folder, [] if receiver is None else [receiver])
+            runner = self.runner.for_later_runs() if plan["repeat"] else self.runner
+            group = self._spawn(runner, execution.folder, [] if receiver is None else [receiver])
             execution.watch(group.status, progress)
             if execution.fact("serving") and execution.status is None and not execution.went_silent:
                 self._spare = _Spare(group, open(os.dup(requests.fileno()), "wb"))  # noqa: SIM115
@@ -141,10 +142,10 @@ class Supervisor:
             self._end(group)
         return self._results(execution)
 
-    def _spawn(self, folder: Path, descriptors: list[int]) -> ProcessGroup:
+    def _spawn(self, runner: Runner, folder: Path, descriptors: list[int]) -> ProcessGroup:
         env = probe_environment(folder)
         try:
-            group = self._launch(self.runner.command(self.python.path, "record"), env, folder, descriptors)
+            group = self._launch(runner.command(self.python.path, "record"), env, folder, descriptors)
         except OSError as error:
             raise FaultlensError(
                 f"Cannot start {self.python.path}: {error.strerror}.", "Name a working interpreter with --python."

@@ -12,8 +12,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from faultlens.engine.secrets import mask_secrets
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.processes import ProcessGroup
+from faultlens.execution.startup import last_lines
 from faultlens.execution.supervisor import probe_environment
 
 _LEAST_SECONDS_TO_COLLECT = 60.0
@@ -115,6 +117,11 @@ class TrialRunner:
         self._end(group)
         replies = self._workspace.temporary / "once" / "replies"
         return _outcome(_events(replies.read_bytes() if replies.is_file() else b""), ending)
+
+    def last_words(self) -> str:
+        """Of the latest trial that had a process of its own."""
+        log = self._workspace.temporary / "once" / "log"
+        return mask_secrets(last_lines(log.read_text("utf-8", "replace"), 1)) if log.is_file() else ""
 
     def interrupt(self) -> None:
         """From any thread: the trial that is running ends as a crash, and no other starts."""

@@ -53,8 +53,10 @@ class FailingTests:
         if work.seconds_left > 0:
             with Screen(self.confinement, work.version, work.run, work.flaky) as screen:
                 try:
-                    screen.calibrate()
-                    _search(work, screen, replace(situation, failures=screen.targets))
+                    if obstacle := screen.calibrate():
+                        work.warnings.append(f"No edit was tried, as the tests would not start again: {obstacle}")
+                    else:
+                        _search(work, screen, replace(situation, failures=screen.targets))
                 finally:
                     work.flaky |= screen.flaky
         if work.model and work.version is situation.version and (failing := self.failing(work)):

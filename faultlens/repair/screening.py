@@ -73,19 +73,26 @@ class Screen:
         for runner in self._runners:
             runner.close()
 
-    def calibrate(self) -> None:
-        """Run the failing tests unpatched: one that passes cannot tell a good patch from a bad one."""
+    def calibrate(self) -> str | None:
+        """Run the failing tests unpatched: one that passes cannot tell a good patch from a bad one.
+
+        Returns the reason, if trials cannot run at all.
+        """
         for test in [test for test in self.targets if not _is_special(test)][:_MAX_CONTROLLED]:
-            trial, seconds = Trial(self._limits([test], self._confinement.timeout)), []
+            trial, seconds, outcomes = Trial(self._limits([test], self._confinement.timeout)), [], []
             with self._runner() as runner:
                 for _ in _repeats(least=2):
                     started = time.monotonic()
-                    if test.id in runner.run(trial).passed and test in self.targets:
+                    outcomes.append(runner.run(trial))
+                    if test.id in outcomes[-1].passed and test in self.targets:
                         self.targets.remove(test)
                         self.flaky.update([test.id] if test.alone else [])
                     seconds.append(time.monotonic() - started)
+                if not any(outcome.passed or outcome.failed for outcome in outcomes):
+                    return runner.last_words() or "it said nothing, and may have run out of time"
             # Alone, a test also pays for the imports and shared fixtures that others paid for in the whole run.
             self._least = max(self._least, 2 * min(seconds))
+        return None
 
     def in_order(self, proposals: Iterable[Proposal]) -> Generator[Screened, None, None]:
         """Those that ran out of time come again at the end, with more of it."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from .trials import FOLDER, PLAN, Suite, limit_collection, run_trials
+from .trials import FOLDER, PLAN, Suite, leave, limit_collection, run_trials
 
 _reports: list[Any] = []
 _UNNEEDED_PLUGINS = ("lfplugin", "nfplugin", "stepwiseplugin")
@@ -52,7 +52,10 @@ def pytest_runtestloop(session: Any) -> None:
     for name in _UNNEEDED_PLUGINS:
         if session.config.pluginmanager.has_plugin(name):
             session.config.pluginmanager.unregister(name=name)
-    run_trials(Suite(items, _passes, lambda: session._setupstate.teardown_exact(None)), may_fork=True)
+    try:
+        run_trials(Suite(items, _passes, lambda: session._setupstate.teardown_exact(None)), may_fork=True)
+    finally:
+        leave()
 
 
 def _passes(item: Any, following: Any) -> bool:

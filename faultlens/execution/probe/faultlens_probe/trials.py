@@ -45,15 +45,18 @@ def limit_collection() -> None:
         _limit(_CPU_SECONDS_TO_COLLECT, 0)
 
 
-def run_trials(suite: Suite, *, may_fork: bool) -> NoReturn:
-    try:
-        if "trial" in PLAN:
-            _run(suite, PLAN["trial"])
-            _send(end="done")
-        elif may_fork and threading.active_count() == 1:  # threads do not survive a fork
-            _serve(suite)
-    finally:
-        _exit(0)
+def run_trials(suite: Suite, *, may_fork: bool) -> None:
+    if "trial" in PLAN:
+        _run(suite, PLAN["trial"])
+        _send(end="done")
+        _limit(_CPU_SECONDS_TO_COLLECT, PLAN["timeout"])  # for the runner to clean up in
+    elif may_fork and threading.active_count() == 1:  # threads do not survive a fork
+        _serve(suite)
+
+
+def leave() -> NoReturn:
+    """At once, since a test may have left threads running."""
+    _exit(0)
 
 
 def _serve(suite: Suite) -> None:

@@ -13,6 +13,10 @@ from .forks import open_descriptors
 from .suites import Driver, intercept_suites, name_tests
 
 
+class _Tried(BaseException):
+    """Unwinds the runner, so that it drops the databases that it made."""
+
+
 def _run_the_runner() -> None:
     name = sys.argv[0]
     if name.endswith(".py"):
@@ -34,7 +38,10 @@ def _try(descriptors_at_start: set[str], tests: list[Any]) -> None:
         return driver.ending == "passed"
 
     may_fork = open_descriptors() <= descriptors_at_start
-    trials.run_trials(trials.Suite(named, passes, lambda: driver.tear_down(None)), may_fork=may_fork)
+    try:
+        trials.run_trials(trials.Suite(named, passes, lambda: driver.tear_down(None)), may_fork=may_fork)
+    finally:
+        raise _Tried
 
 
 if __name__ == "__main__":
@@ -47,6 +54,11 @@ if __name__ == "__main__":
 
         record(_run_the_runner)
     else:
-        import_module(f"{__package__}.trials").limit_collection()
+        from .trials import leave, limit_collection
+
+        limit_collection()
         intercept_suites(functools.partial(_try, open_descriptors()))
-        _run_the_runner()
+        try:
+            _run_the_runner()
+        except _Tried:
+            leave()

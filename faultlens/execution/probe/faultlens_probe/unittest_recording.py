@@ -138,8 +138,6 @@ class _Session:
 def record(run_the_runner: Callable[[], None]) -> None:
     folder = os.environ[FOLDER_VARIABLE]
     plan = read_plan(folder)
-    if plan["repeat"] and os.path.basename(sys.argv[0]) == "manage.py":
-        sys.argv.append("--noinput")  # a test that was killed has left the first session's database behind
     session = _Session(folder, plan)
     recorder = session.witness.recorder
     recorder.start(must_survive_crash=plan["repeat"])
