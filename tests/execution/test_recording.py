@@ -2,6 +2,7 @@ import json
 import sys
 
 import pytest
+from conftest import find_python
 from shop import FEW, MANY, SHOP, by_name, lines, record
 
 from faultlens import FaultlensError
@@ -260,3 +261,35 @@ def test_lines_that_only_explain_a_failure_are_not_the_tests(make_project, trace
     }
     run = record(make_project(SHOP | files), python=tracer[1])
     assert [lines(run, test.blocks + test.alone) for test in run.failing] == [set(), set(), {3}]
+
+
+SHAPES = (
+    "def one_line(n): return 1 / n\n"
+    "double = lambda n: 2 * n\n"
+    "def long(numbers):\n"
+    + "    if numbers is None: numbers = list(range(1)) + list(range(2))\n"
+    * 300
+    + "    if len(numbers) > 1:\n"
+    "        return [n for n in numbers if n != 1]\n"
+    "    return []\n"
+)
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13"])
+def test_very_short_and_very_long_functions_count_for_every_test(make_project, environment, version):
+    if (python := find_python((version,))) is None:
+        pytest.skip(f"no Python {version}")
+    tests = """
+        import pytest
+        from shop.price import double, long, one_line
+        @pytest.mark.parametrize("n", range(4))
+        def test_short(n): double(n); pytest.raises(ZeroDivisionError, one_line, 0)
+        @pytest.mark.parametrize("n", [1, 300_000, 0, 2])
+        def test_long(n): long(range(n))
+    """
+    root = make_project({"pytest.ini": "", "shop/__init__.py": "", "shop/price.py": SHAPES, "test_shapes.py": tests})
+    run = record(root, python=environment(python), timeout=10)
+    found = {name: lines(run, test.blocks) for name, test in by_name(run).items()}
+    assert [found[f"test_short[{n}]"] for n in range(4)] == [{1, 2}] * 4
+    assert [found[f"test_long[{n}]"] - set(range(4, 305)) for n in (1, 300_000, 0, 2)] == [{306}, {305}] * 2
+    assert all(found[name] >= set(range(4, 305)) for name in found if "long" in name) and not run.failing

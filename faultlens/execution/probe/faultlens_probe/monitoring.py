@@ -8,6 +8,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable
 
 from . import WHILE_IMPORTING
+from .instructions import lines_of_instructions
 from .tracer import Tracer
 
 monitoring: Any = getattr(sys, "monitoring", None)
@@ -24,19 +25,22 @@ class MonitoringTracer(Tracer):
     def start(self) -> None:
         self._tool = free_tool_ids()[0]
         self._touched: dict[int, CodeType] = {}  # by id, since hashing a code object is slow
+        self._by_instruction: dict[int, tuple[CodeType, dict[int, int]]] = {}  # with the code, so that its id lasts
         self._importing: FrameType | None = None
         self._importing_thread = 0
         events = monitoring.events
         monitoring.use_tool_id(self._tool, "faultlens")
         monitoring.register_callback(self._tool, events.PY_START, self._on_start)
         monitoring.register_callback(self._tool, events.PY_RETURN, self._on_return)
-        monitoring.register_callback(self._tool, events.LINE, self._line_callback())
+        self._on_line = self._line_callback()
+        monitoring.register_callback(self._tool, events.LINE, self._on_line)
+        monitoring.register_callback(self._tool, events.INSTRUCTION, self._on_instruction)
         monitoring.set_events(self._tool, events.PY_START)
 
     def stop(self) -> None:
         events = monitoring.events
         monitoring.set_events(self._tool, 0)
-        for event in (events.PY_START, events.PY_RETURN, events.LINE):
+        for event in (events.PY_START, events.PY_RETURN, events.LINE, events.INSTRUCTION):
             monitoring.register_callback(self._tool, event, None)
         monitoring.free_tool_id(self._tool)
         monitoring.restart_events()  # or the next user of the id would miss what was switched off
@@ -55,19 +59,27 @@ class MonitoringTracer(Tracer):
         super().watch_functions(callback)
         monitoring.restart_events()
 
-    def _on_start(self, code: CodeType, _offset: int) -> Any:
+    def _on_start(self, code: CodeType, offset: int) -> Any:
         if self.files[code.co_filename] is None:
             return monitoring.DISABLE
-        events = monitoring.events.LINE
+        present = monitoring.get_local_events(self._tool, code)
+        is_known = present == monitoring.events.LINE or id(code) in self._by_instruction
+        if not is_known and (lines := lines_of_instructions(code, offset)):
+            self._by_instruction[id(code)] = code, lines
+        events = monitoring.events.INSTRUCTION if id(code) in self._by_instruction else monitoring.events.LINE
         if self._importing is None and self.starts_import(frame := sys._getframe(1)):
             self._importing, self._importing_thread = frame, get_ident()
             events |= monitoring.events.PY_RETURN
-        if monitoring.get_local_events(self._tool, code) != events:
+        if present != events:
             monitoring.set_local_events(self._tool, code, events)
         if self.on_function is None:
             return monitoring.DISABLE
         self.on_function()
         return None
+
+    def _on_instruction(self, code: CodeType, offset: int) -> Any:
+        _, lines = self._by_instruction.get(id(code), (code, {}))
+        return self._on_line(code, lines.get(offset, 0))
 
     def _on_return(self, _code: CodeType, _offset: int, _value: object) -> None:
         if sys._getframe(1) is self._importing:
