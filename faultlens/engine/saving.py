@@ -6,7 +6,6 @@ import stat
 from pathlib import Path
 
 from faultlens.engine.errors import FaultlensError
-from faultlens.engine.languages.language import language_of
 
 
 def save_atomically(path: Path, data: bytes) -> None:
@@ -36,6 +35,8 @@ def save_atomically(path: Path, data: bytes) -> None:
 
 def check_destination(output: Path | None) -> None:
     """Fail before the work is done, not after it."""
+    from faultlens.engine.languages.language import language_of  # late, since `--help` loads this module
+
     if output is not None and (output.suffix == ".py" or language_of(output.name)):
         raise FaultlensError(f"The report would overwrite source code, {output}.", "Choose another --output.")
     if output is not None and not output.parent.is_dir():

@@ -1,6 +1,4 @@
-import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +23,9 @@ from faultlens.reports.text import printable_lines
 @model_options(without=("debug_mode",))
 def command(task: str, form: str, **options: Any) -> int:
     """Have a model write a module for a task, and verify it with tests."""
+    import json
+    from dataclasses import asdict
+
     from faultlens.api.generate import Request, write_module
     from faultlens.reports.generation import summary
 
