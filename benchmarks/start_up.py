@@ -9,7 +9,7 @@ from pathlib import Path
 
 from check_speed import timed
 
-RUNS = 15
+RUNS = 71  # with fewer, the noise is a fifth of so short a time
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 PAIRS = {
     "--help, against importing libcst, networkx and pydantic": (
