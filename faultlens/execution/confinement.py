@@ -48,7 +48,7 @@ class Confinement:
         self.workspace.reset(patched)
         with _ConfinedSupervisor(self, progress) as supervisor:
             run = record_run(supervisor)
-        if any(not test.failure or test.failure.phase != "collect" for test in run.tests):
+        if not all(test.is_collector for test in run.tests):
             self._runner = self._runner.for_later_runs()
         self.workspace.reset(patched)  # so that the run can be read against the files that it ran
         return run

@@ -118,7 +118,7 @@ def _keeps_first_test_only(project: Project, measured: _Measured, tests: tuple[T
     if measured.has_shared_lines or not measured.only_test_at:
         return False
     in_source = {test for lines in measured.only_test_at.values() for test in lines.values()}
-    if any(test.failure and test.failure.phase != "collect" and test.id not in in_source for test in tests):
+    if any(test.failure and not test.is_collector and test.id not in in_source for test in tests):
         return True
     for path, test_at in measured.only_test_at.items():
         try:

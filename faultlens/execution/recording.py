@@ -80,7 +80,7 @@ def _resume(supervisor: Supervisor, main: Results, warnings: list[str]) -> list[
     ids = main.execution.fact("collected").get("ids", ())
     while remaining := [name for name in ids if name not in done]:
         stopped = latest.execution.fact("stopped")
-        if stopped or not any(test.failure and test.failure.phase != "collect" for test in latest.tests.values()):
+        if stopped or not any(test.failure and not test.is_collector for test in latest.tests.values()):
             if done:
                 reason = mask_secrets(stopped.get("reason") or last_lines(latest.output, 3))
                 warnings.append(f"{len(remaining)} of {len(ids)} tests did not run. {reason}")

@@ -32,7 +32,7 @@ def examine_failures(supervisor: Supervisor, tests: dict[str, TestRecord], seque
             break
     for sequence in sequences:
         if victims := [name for name in sequence if name in passed_alone]:
-            examiner.replay(victims, [name for name in sequence if not _is_collector(tests[name])])
+            examiner.replay(victims, [name for name in sequence if not tests[name].is_collector])
     if passed_alone and count < len(failing):
         examiner.found.warnings.append(
             f"Only {count} of {len(failing)} failing tests were run again alone; the others are taken at their word."
@@ -40,16 +40,12 @@ def examine_failures(supervisor: Supervisor, tests: dict[str, TestRecord], seque
     return examiner.found
 
 
-def _is_collector(test: TestRecord) -> bool:
-    return test.failure is not None and test.failure.phase == "collect"
-
-
 def _hung(test: TestRecord) -> bool:
     return test.failure is not None and test.failure.killed and test.failure.signature[0] == HANG
 
 
 def _is_worth_running_again(test: TestRecord) -> bool:
-    return test.failure is not None and not _is_collector(test)
+    return test.failure is not None and not test.is_collector
 
 
 def most_varied_first(tests: list[TestRecord]) -> list[TestRecord]:

@@ -86,6 +86,11 @@ class TestRecord:
     alone: tuple[Block, ...] = ()  # what a failing test ran when it was run by itself
     polluters: tuple[str, ...] = ()  # the earlier tests without which it passes
 
+    @property
+    def is_collector(self) -> bool:
+        """It stands for tests that could not be collected."""
+        return self.failure is not None and self.failure.phase == "collect"
+
 
 @dataclass(frozen=True)
 class Run:

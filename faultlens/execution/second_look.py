@@ -51,7 +51,7 @@ class Visit:
 
 def look_at(supervisor: Supervisor, test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
     """In the order of the visits. Empty unless the test ends as it did before, so looking changed nothing."""
-    if test.seconds > _MAX_SECONDS or (test.failure and (test.failure.killed or test.failure.phase == "collect")):
+    if test.seconds > _MAX_SECONDS or test.is_collector or (test.failure and test.failure.killed):
         return []
     offsets = supervisor.table.offsets
     plan = [{"keys": [offsets[w.path] + n for n in range(w.line, w.end_line + 1)], **asdict(w)} for w in watches]

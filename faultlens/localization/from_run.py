@@ -131,6 +131,6 @@ class RunAnalysis:
             )
         if self.spectrum.sum_of_unit(group.chances).max() < _WEAK_BELOW:
             return f"The evidence is weak for {subject}: no function stands out. A smaller failing test would help."
-        if not self.spectrum.passing and first.failure and first.failure.phase != "collect":
+        if not self.spectrum.passing and first.failure and not first.is_collector:
             return "The evidence is weak: no test passes, so none clears any code. Run more of the suite."
         return None

@@ -140,7 +140,7 @@ class Spectrum:
 
     def _failing_row(self, test: TestRecord) -> Indices:
         ran = self.in_order(failing_blocks(test, self.code.tests_by_id))
-        if test.failure and test.failure.phase == "collect":  # an import runs whole modules, which says nothing
+        if test.is_collector:  # an import runs whole modules, which says nothing
             ran = ran[[self.sites[site].function is not None for site in ran]]
         return self.with_links(np.union1d(ran, self.indices(self.frames(test))))
 

@@ -220,7 +220,7 @@ class Screen:
 
 def _is_special(test: TestRecord) -> bool:
     """It hung, crashed or could not be collected, so running it again unpatched would teach nothing."""
-    return test.failure is not None and (test.failure.killed or test.failure.phase == "collect")
+    return test.failure is not None and (test.failure.killed or test.is_collector)
 
 
 def _repeats(*, least: int) -> Iterator[int]:

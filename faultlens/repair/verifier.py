@@ -82,7 +82,7 @@ class Verifier:
 
 def collector_of(test: TestRecord) -> str | None:
     """For a failure to collect, what the ids of the tests that it hides begin with."""
-    if test.failure is None or test.failure.phase != "collect":
+    if not test.is_collector:
         return None
     return "" if test.id in ("conftest.py", "pytest start-up", ".") else test.id
 

@@ -263,13 +263,13 @@ def test_lines_that_only_explain_a_failure_are_not_the_tests(make_project, trace
     assert [lines(run, test.blocks + test.alone) for test in run.failing] == [set(), set(), {3}]
 
 
+FILLER = "    if numbers is None: numbers = list(range(1)) + list(range(2))\n" * 300
 SHAPES = (
     "def one_line(n): return 1 / n\n"
     "double = lambda n: 2 * n\n"
     "def long(numbers):\n"
-    + "    if numbers is None: numbers = list(range(1)) + list(range(2))\n"
-    * 300
-    + "    if len(numbers) > 1:\n"
+    f"{FILLER}"
+    "    if len(numbers) > 1:\n"
     "        return [n for n in numbers if n != 1]\n"
     "    return []\n"
 )
