@@ -17,7 +17,7 @@ from pathlib import Path
 from model_tasks import read
 
 from faultlens.engine.languages.parsing import ForeignFile, descendants
-from faultlens.engine.sources import decode_source
+from faultlens.project.sources import decode_source
 
 FILES = {"python3": "solution.py", "cpp": "solution.cpp", "java": "Solution.java"}
 SYNTAX = (

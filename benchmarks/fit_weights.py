@@ -11,15 +11,15 @@ from recent_edits import SITUATIONS, changes_by_situation
 from saved_bugs import SavedBug, saved_bugs
 from scipy.optimize import minimize
 
-from faultlens.engine.changes import Changes
-from faultlens.engine.project import Project
-from faultlens.engine.settings import Settings
 from faultlens.execution.run_files import load_run
 from faultlens.localization.case import Case
 from faultlens.localization.evidence.changes import recent_changes
 from faultlens.localization.from_run import RunAnalysis
 from faultlens.localization.fusion import KINDS, WEIGHTS_FILE, Weights
 from faultlens.localization.grouping import find_causes
+from faultlens.project.changes import Changes
+from faultlens.project.root import Project
+from faultlens.project.settings import Settings
 
 # The bugs hold too few hangs, leaks and findings to fit these.
 CHOSEN = {"stopped_here": 4.0, "leaks_state": 3.0, "has_finding": 2.0}

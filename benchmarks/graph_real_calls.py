@@ -58,7 +58,7 @@ def record(project: Path, python: str, package: Path, pytest_args: list[str]) ->
 def score(project: Path, package: Path, calls: list[list[str]], show_missing: bool) -> str:
     from faultlens.engine.calls.graph import FLOW, call_edges
     from faultlens.engine.index.loading import load_index
-    from faultlens.engine.project import find_project
+    from faultlens.project.root import find_project
 
     index = load_index(find_project(project), also=[FLOW])
     files = {str(index.root / path): module.name for path, module in index.modules.items()}

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from faultlens.engine.project import find_project
 from faultlens.engine.tracebacks import Traceback
 from faultlens.execution.file_table import survey_files
 from faultlens.execution.run_files import save_run
 from faultlens.execution.runs import Failure, Run, TestRecord
+from faultlens.project.root import find_project
 
 FILES, FUNCTIONS, STATEMENTS = 1000, 25, 19  # each function also has its `def` line
 LINES_PER_TEST, FAILING = 2000, 20

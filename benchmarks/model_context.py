@@ -16,9 +16,9 @@ from faultlens.api.localize import Request, investigate
 from faultlens.api.localize_with_model import with_diagnoses
 from faultlens.api.models import connect
 from faultlens.api.testing import quietly
-from faultlens.engine.project import find_project
-from faultlens.engine.trace import Trace
+from faultlens.base.trace import Trace
 from faultlens.execution.run_files import load_run
+from faultlens.project.root import find_project
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -4,7 +4,7 @@ import ast
 import random
 from collections.abc import Iterator
 
-from faultlens.engine.outline import Statement, header_nodes
+from faultlens.engine.syntax.outline import Statement, header_nodes
 
 OTHER_OPERATOR = {
     ast.Lt: ast.LtE,

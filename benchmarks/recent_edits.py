@@ -13,12 +13,13 @@ from pathlib import Path
 from real_bugs import release
 from saved_bugs import CORPUS, SavedBug
 
-from faultlens.engine.changes import Changes, find_changes
-from faultlens.engine.nodes import FunctionNode
-from faultlens.engine.outline import build_outline
-from faultlens.engine.sources import parse, read_source
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.outline import build_outline
+from faultlens.engine.syntax.parsing import parse
 from faultlens.execution.runs import block_keys
 from faultlens.localization.codebase import Codebase
+from faultlens.project.changes import Changes, find_changes
+from faultlens.project.sources import read_source
 
 HARMLESS_EDITS = 10
 # Which tests cover the functions that get the harmless edits, and whether the bug is uncommitted too.

@@ -12,7 +12,6 @@ import numpy as np
 from bug_reports import changed_functions, changed_lines, checkout
 
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.project import find_project
 from faultlens.localization.bug_report.digest import IMPORT
 from faultlens.localization.bug_report.evidence.calls import Calls, find_calls
 from faultlens.localization.bug_report.gathering import gather_signals, load_codebase
@@ -21,6 +20,7 @@ from faultlens.localization.bug_report.relevance import is_related
 from faultlens.localization.bug_report.report import parse_report
 from faultlens.localization.bug_report.signals import Signal
 from faultlens.localization.bug_report.statements import StatementEvidence
+from faultlens.project.root import find_project
 
 
 @dataclass(frozen=True)

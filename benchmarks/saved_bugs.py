@@ -17,11 +17,12 @@ from pathlib import Path
 from mutations import mutated_line
 from real_bugs import CACHE, checkout
 
-from faultlens.engine.outline import build_outline
-from faultlens.engine.project import find_project
-from faultlens.engine.sources import parse, read_source
+from faultlens.engine.syntax.outline import build_outline
+from faultlens.engine.syntax.parsing import parse
 from faultlens.execution.run_files import load_run
 from faultlens.execution.runs import Run, block_keys
+from faultlens.project.root import find_project
+from faultlens.project.sources import read_source
 
 CORPUS = json.loads(Path(__file__).with_name("real_bugs.json").read_text())
 SAVED = CACHE / "saved"

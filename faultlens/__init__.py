@@ -16,15 +16,15 @@ if TYPE_CHECKING:
     from faultlens.api.localize import localize
     from faultlens.api.record import Recording, record
     from faultlens.api.review import Review, review, review_outcome
-    from faultlens.engine.diagnoses import Diagnosis, ModelUsage, Step, StepValue
-    from faultlens.engine.documents import Component, Documentation, Entry
-    from faultlens.engine.errors import FaultlensError
-    from faultlens.engine.findings import Finding, Fix, FlowStep, PanelView
-    from faultlens.engine.repairs import Alternative, Change, FixResult, Generation, Round
-    from faultlens.engine.suspects import Suspect, SuspectFile
+    from faultlens.base.errors import FaultlensError
     from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
     from faultlens.llm.options import Model
     from faultlens.localization.results import FailedTest, Group, Localization
+    from faultlens.results.diagnoses import Diagnosis, ModelUsage, Step, StepValue
+    from faultlens.results.documents import Component, Documentation, Entry
+    from faultlens.results.findings import Finding, Fix, FlowStep, PanelView
+    from faultlens.results.repairs import Alternative, Change, FixResult, Generation, Round
+    from faultlens.results.suspects import Suspect, SuspectFile
     from faultlens.rules.harness import verify_rule
     from faultlens.rules.model.module import SourceModule
     from faultlens.rules.rule import Example, Problem, Rewrite, Rule
@@ -95,12 +95,12 @@ _HOMES = {
     "api.localize": ("localize",),
     "api.record": ("Recording", "record"),
     "api.review": ("Review", "review", "review_outcome"),
-    "engine.diagnoses": ("Diagnosis", "ModelUsage", "Step", "StepValue"),
-    "engine.documents": ("Component", "Documentation", "Entry"),
-    "engine.errors": ("FaultlensError",),
-    "engine.findings": ("Finding", "Fix", "FlowStep", "PanelView"),
-    "engine.repairs": ("Alternative", "Change", "FixResult", "Generation", "Round"),
-    "engine.suspects": ("Suspect", "SuspectFile"),
+    "results.diagnoses": ("Diagnosis", "ModelUsage", "Step", "StepValue"),
+    "results.documents": ("Component", "Documentation", "Entry"),
+    "base.errors": ("FaultlensError",),
+    "results.findings": ("Finding", "Fix", "FlowStep", "PanelView"),
+    "results.repairs": ("Alternative", "Change", "FixResult", "Generation", "Round"),
+    "results.suspects": ("Suspect", "SuspectFile"),
     "llm.backend": ("Backend", "BackendError", "Prompt", "Reply"),
     "llm.options": ("Model",),
     "localization.results": ("FailedTest", "Group", "Localization"),

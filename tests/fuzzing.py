@@ -13,12 +13,13 @@ import zipfile
 from pathlib import Path
 
 from faultlens import FaultlensError, localize
-from faultlens.engine.path_matching import PathMatcher
-from faultlens.engine.sources import UnusableSource, decode_source, parse
+from faultlens.engine.syntax.parsing import parse
 from faultlens.engine.tracebacks import parse_tracebacks
 from faultlens.llm.patches import read_patch
 from faultlens.llm.replies import InvalidReply, Patch, parse_reply
 from faultlens.localization.bug_report.reading import decode_report
+from faultlens.project.path_matching import PathMatcher
+from faultlens.project.sources import UnusableSource, decode_source
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.suppression import read_suppressions
 

@@ -3,12 +3,12 @@
 import subprocess
 import sys
 
-from faultlens.engine.project import find_project
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.recording import record_run
 from faultlens.execution.runners import Runner
 from faultlens.execution.runs import block_keys
 from faultlens.execution.supervisor import Supervisor
+from faultlens.project.root import find_project
 
 PRICE = """
 def total(count):

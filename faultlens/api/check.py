@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from faultlens.api.rule_choice import plan_for
+from faultlens.base.errors import FaultlensError
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.edits import unified_diff, write_source
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.findings import Finding
-from faultlens.engine.project import Project, StrPath
-from faultlens.engine.sources import MAX_SOURCE_BYTES
+from faultlens.engine.edits import write_source
+from faultlens.project.root import Project, StrPath
+from faultlens.project.sources import MAX_SOURCE_BYTES
+from faultlens.results.diffs import unified_diff
+from faultlens.results.findings import Finding
 from faultlens.rules.baseline import Baseline, new_findings, read_baseline, write_baseline
 from faultlens.rules.fixing import Repairs, fix_project
 from faultlens.rules.registry import SYNTAX_ERROR, installed_rules

@@ -5,12 +5,12 @@ import subprocess
 from collections import Counter
 from dataclasses import dataclass
 
-from faultlens.engine.discovery import discover
-from faultlens.engine.git import run_git
-from faultlens.engine.project import StrPath, find_project
+from faultlens.base.text import counted
 from faultlens.execution.interpreter import Interpreter, find_interpreter
 from faultlens.execution.runners import PYTEST, Runner, choose_runner
-from faultlens.reports.text import counted
+from faultlens.project.discovery import discover
+from faultlens.project.git import run_git
+from faultlens.project.root import StrPath, find_project
 
 _OLDEST_PYTHON = [3, 9]
 _QUESTIONS = """

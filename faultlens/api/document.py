@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from faultlens.api.models import announcement, connect
 from faultlens.api.reading import read_project
 from faultlens.api.testing import quietly
-from faultlens.engine.describing import describe_file
-from faultlens.engine.documents import Documentation
+from faultlens.base.errors import FaultlensError
+from faultlens.base.trace import open_trace
+from faultlens.documentation.describing import describe_file
 from faultlens.engine.edits import UnfaithfulEdit, write_source
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import StrPath
-from faultlens.engine.sources import Source, UnusableSource, read_source
-from faultlens.engine.trace import open_trace
 from faultlens.llm.options import AnyModel
+from faultlens.project.root import StrPath
+from faultlens.project.sources import Source, UnusableSource, read_source
+from faultlens.results.documents import Documentation
 from faultlens.rules.targets import as_paths
 
 
@@ -63,8 +63,8 @@ def describe(request: Request, show: Callable[[str], None], announce: Callable[[
     result = Documentation(root=project.root, components=tuple(components), dependencies=dependencies)
     with open_trace(request.trace) as trace:
         if connection:
+            from faultlens.documentation.documenting import calls_needed, with_explanations
             from faultlens.llm.code import Code
-            from faultlens.llm.documenting import calls_needed, with_explanations
 
             client = connection.client(trace)
             code = Code(project, paths=[*reading.targets.context, *reading.targets.foreign])
@@ -80,7 +80,7 @@ def describe(request: Request, show: Callable[[str], None], announce: Callable[[
 def _with_docstrings(
     result: Documentation, sources: dict[str, Source], inheritable: set[str], warnings: list[str], *, is_written: bool
 ) -> Documentation:
-    from faultlens.engine.docstrings import with_docstrings
+    from faultlens.documentation.docstrings import with_docstrings
 
     changes, errors = {}, []
     for component in (one for one in result.components if one.language == "Python"):

@@ -12,20 +12,17 @@ from faultlens.api.fix_result import applied, result_of
 from faultlens.api.fix_targets import RANKED_STATEMENTS, Scope, choose_findings, find_scope, read_findings
 from faultlens.api.models import connect
 from faultlens.api.testing import RunOptions, make_supervisor, quietly
-from faultlens.engine.changes import find_changes
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.findings import LOGIC_BUG
-from faultlens.engine.project import StrPath
-from faultlens.engine.repairs import FixResult
-from faultlens.engine.secrets import mask_secrets
-from faultlens.engine.suspects import Suspect
-from faultlens.engine.trace import Trace, open_trace
+from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import mask_secrets
+from faultlens.base.trace import Trace, open_trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.runs import Run
 from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.execution.watching import Progress
 from faultlens.llm.options import AnyModel
+from faultlens.project.changes import find_changes
+from faultlens.project.root import StrPath
 from faultlens.repair.for_findings import Findings
 from faultlens.repair.for_tests import FailingTests
 from faultlens.repair.linting import Linter
@@ -37,6 +34,9 @@ from faultlens.repair.proposers.search import SmallEdits
 from faultlens.repair.proposers.syntax import SyntaxRepairs
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import first_version
+from faultlens.results.findings import LOGIC_BUG
+from faultlens.results.repairs import FixResult
+from faultlens.results.suspects import Suspect
 
 if TYPE_CHECKING:
     from faultlens.api.fix_with_model import ModelHelp

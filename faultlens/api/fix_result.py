@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from faultlens.api.fix_targets import Scope
+from faultlens.base.errors import FaultlensError
+from faultlens.base.trace import Trace
 from faultlens.engine.edits import write_source
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.repairs import FixResult, Status, StopReason
-from faultlens.engine.trace import Trace
 from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.repair.for_findings import Findings
 from faultlens.repair.for_tests import FailingTests
 from faultlens.repair.loop import Work
 from faultlens.repair.versions import Version
+from faultlens.results.repairs import FixResult, Status, StopReason
 
 _SHOWN_SUSPECTS = 5
 

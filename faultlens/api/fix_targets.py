@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from faultlens.api.rule_choice import chosen_rules, ignored_by_file
 from faultlens.api.testing import RunOptions
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.findings import LOGIC_BUG, Finding
-from faultlens.engine.inputs import read_at_most
-from faultlens.engine.languages.language import language_of
-from faultlens.engine.project import Project, StrPath, find_project, is_test_name
+from faultlens.base.errors import FaultlensError
+from faultlens.base.inputs import read_at_most
+from faultlens.project.languages.language import language_of
+from faultlens.project.root import Project, StrPath, find_project, is_test_name
 from faultlens.repair.linting import Linter
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.versions import Version
+from faultlens.results.findings import LOGIC_BUG, Finding
 from faultlens.rules.baseline import accepted_in, new_findings
 from faultlens.rules.registry import installed_rules
 from faultlens.rules.survey import Plan

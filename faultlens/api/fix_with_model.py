@@ -4,11 +4,8 @@ from dataclasses import replace
 
 from faultlens.api.fix_targets import RANKED_STATEMENTS, Listed, Scope
 from faultlens.api.models import Connection
-from faultlens.engine.discovery import discover
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.findings import LOGIC_BUG, Finding
-from faultlens.engine.repairs import FixResult
-from faultlens.engine.trace import Trace
+from faultlens.base.errors import FaultlensError
+from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.runs import Run
 from faultlens.execution.watching import Progress
@@ -16,6 +13,7 @@ from faultlens.llm.code import Code
 from faultlens.llm.dossier import Dossier
 from faultlens.llm.logic_bugs import REPORTED_BUG, find_logic_bugs, opinion
 from faultlens.llm.simulation import diagnose
+from faultlens.project.discovery import discover
 from faultlens.repair.for_findings import Findings
 from faultlens.repair.loop import Work
 from faultlens.repair.proposals import Proposer
@@ -23,6 +21,8 @@ from faultlens.repair.proposers.model import ModelPatches
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.reproduction import Reproduction, reproduce
 from faultlens.repair.versions import first_version
+from faultlens.results.findings import LOGIC_BUG, Finding
+from faultlens.results.repairs import FixResult
 
 
 class ModelHelp:

@@ -10,25 +10,25 @@ from faultlens.api.generate_setup import Tests, check_output, copy_neighbours, p
 from faultlens.api.models import connect
 from faultlens.api.rule_choice import chosen_rules
 from faultlens.api.testing import RunOptions, make_supervisor, quietly
-from faultlens.engine.discovery import discover
+from faultlens.base.errors import FaultlensError
+from faultlens.base.trace import Trace, open_trace
 from faultlens.engine.edits import write_source
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import Project, StrPath, find_project
-from faultlens.engine.repairs import Generation
-from faultlens.engine.settings import Settings
-from faultlens.engine.trace import Trace, open_trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.watching import Progress
 from faultlens.llm.code import Code
 from faultlens.llm.options import AnyModel
+from faultlens.project.discovery import discover
+from faultlens.project.root import Project, StrPath, find_project
+from faultlens.project.settings import Settings
 from faultlens.repair.for_tests import FailingTests
 from faultlens.repair.linting import Linter
 from faultlens.repair.loop import Work, run_loop
 from faultlens.repair.proposers.coder import Coder
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import Version
+from faultlens.results.repairs import Generation
 from faultlens.rules.registry import installed_rules
 from faultlens.rules.survey import Plan
 

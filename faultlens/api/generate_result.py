@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterable
 
 from faultlens.api.generate_setup import Tests
-from faultlens.engine.credentials import masked_source
-from faultlens.engine.repairs import Generation
+from faultlens.base.credentials import masked_source
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.repair.loop import Work
 from faultlens.repair.proposers.coder import Coder
+from faultlens.results.repairs import Generation
 
 
 def conclude(work: Work, coder: Coder, tests: Tests, tests_path: str, confinement: Confinement) -> Generation:

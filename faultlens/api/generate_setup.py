@@ -10,10 +10,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TypeGuard
 
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
 from faultlens.engine.index.loading import load_index
-from faultlens.engine.project import Project
-from faultlens.engine.sources import Source, UnusableSource, parse, read_source
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.root import Project
+from faultlens.project.sources import Source, UnusableSource, read_source
 
 _DEFAULT_MODULE = "solution"
 # The module may well have a function called `test_primality`, which pytest would collect.

@@ -4,10 +4,9 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.engine.calls.graph import FLOW, Edge, call_edges, to_networkx
 from faultlens.engine.calls.neighbourhood import Definition, Neighbourhood, describe, find_symbol, nodes_of, reach
-from faultlens.engine.discovery import discover
-from faultlens.engine.errors import FaultlensError, suggestion
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.references import Reference, references_to
 from faultlens.engine.index.resolution import Index
@@ -16,7 +15,8 @@ from faultlens.engine.languages.crossings import Crossings
 from faultlens.engine.languages.linking import ForeignCode
 from faultlens.engine.languages.mentions import MENTIONS
 from faultlens.engine.languages.structure import Part
-from faultlens.engine.project import Project, find_project
+from faultlens.project.discovery import discover
+from faultlens.project.root import Project, find_project
 
 if TYPE_CHECKING:
     import networkx

@@ -10,11 +10,8 @@ from typing import TYPE_CHECKING
 
 from faultlens.api.models import connect
 from faultlens.api.testing import RunOptions, make_supervisor, quietly
-from faultlens.engine.changes import find_changes
-from faultlens.engine.errors import FaultlensError, suggestion
-from faultlens.engine.project import Project, StrPath, find_project
-from faultlens.engine.suspects import Ranking, traced
-from faultlens.engine.trace import open_trace
+from faultlens.base.errors import FaultlensError, suggestion
+from faultlens.base.trace import open_trace
 from faultlens.execution.recording import record_run
 from faultlens.execution.runners import PYTEST
 from faultlens.execution.runs import Run
@@ -23,6 +20,9 @@ from faultlens.execution.supervisor import Supervisor
 from faultlens.execution.watching import Progress
 from faultlens.llm.options import AnyModel
 from faultlens.localization.results import FailedTest, Group, Investigation, Localization
+from faultlens.project.changes import find_changes
+from faultlens.project.root import Project, StrPath, find_project
+from faultlens.results.suspects import Ranking, traced
 
 if TYPE_CHECKING:
     from faultlens.localization.from_run import RunAnalysis

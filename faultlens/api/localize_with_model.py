@@ -3,9 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from faultlens.engine.diagnoses import Diagnosis
-from faultlens.engine.project import Project
-from faultlens.engine.suspects import Ranking
 from faultlens.execution.runs import Run
 from faultlens.execution.second_look import look_at
 from faultlens.execution.supervisor import Supervisor
@@ -16,6 +13,9 @@ from faultlens.llm.reality import Reality
 from faultlens.llm.simulation import diagnose
 from faultlens.localization.model_verdict import with_verdict
 from faultlens.localization.results import Group, Investigation, Localization
+from faultlens.project.root import Project
+from faultlens.results.diagnoses import Diagnosis
+from faultlens.results.suspects import Ranking
 
 _MAX_GROUPS = 3
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from faultlens.engine.trace import Trace
+from faultlens.base.trace import Trace
 from faultlens.llm.backend import Backend
 from faultlens.llm.options import AnyModel, Model
 

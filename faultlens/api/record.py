@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from faultlens.api.testing import RunOptions, make_supervisor, quietly
-from faultlens.engine.project import StrPath, find_project
-from faultlens.engine.saving import check_destination
 from faultlens.execution.recording import record_run
 from faultlens.execution.run_files import save_run
 from faultlens.execution.watching import Progress
+from faultlens.project.destinations import check_destination
+from faultlens.project.root import StrPath, find_project
 
 
 @dataclass(frozen=True, kw_only=True)

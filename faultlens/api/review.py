@@ -9,22 +9,22 @@ from faultlens.api.models import announcement, connect
 from faultlens.api.reading import Reading, read_project
 from faultlens.api.rule_choice import plan_for
 from faultlens.api.testing import quietly
-from faultlens.engine.changes import find_changes
-from faultlens.engine.diagnoses import ModelUsage
-from faultlens.engine.errors import FaultlensError, suggestion
-from faultlens.engine.findings import Finding
-from faultlens.engine.project import StrPath, find_project
-from faultlens.engine.trace import open_trace
+from faultlens.base.errors import FaultlensError, suggestion
+from faultlens.base.trace import open_trace
 from faultlens.llm.client import Client
 from faultlens.llm.code import Code, Span
 from faultlens.llm.notes import load_notes, save_notes
 from faultlens.llm.options import AnyModel
-from faultlens.llm.panel.coordinator import merge, with_the_rules
-from faultlens.llm.panel.history import History, Outcome, Remembered, history_file, opened_history
-from faultlens.llm.panel.reviewers import OF_A_FILE, OF_A_REPOSITORY, View, assign, gather_views
-from faultlens.llm.panel.weights import weights_of
 from faultlens.llm.turns import Turns
 from faultlens.llm.windows import WINDOW_LINES, windows_of
+from faultlens.project.changes import find_changes
+from faultlens.project.root import StrPath, find_project
+from faultlens.results.diagnoses import ModelUsage
+from faultlens.results.findings import Finding
+from faultlens.reviews.coordinator import merge, with_the_rules
+from faultlens.reviews.history import History, Outcome, Remembered, history_file, opened_history
+from faultlens.reviews.reviewers import OF_A_FILE, OF_A_REPOSITORY, View, assign, gather_views
+from faultlens.reviews.weights import weights_of
 from faultlens.rules.baseline import accepted_in, new_findings
 from faultlens.rules.registry import OF_A_MODEL
 from faultlens.rules.survey import Survey

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from faultlens.base.errors import FaultlensError
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.discovery import discover
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.findings import Finding
-from faultlens.engine.project import Project
+from faultlens.project.discovery import discover
+from faultlens.project.root import Project
+from faultlens.results.findings import Finding
 from faultlens.rules.registry import BUG_RULES, SYNTAX_ERROR, Registry, built_in_rules, installed_rules
 from faultlens.rules.rule import Rule
 from faultlens.rules.suppression import canonical_name

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import Project, StrPath, is_test_name
+from faultlens.base.errors import FaultlensError
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.runners import PYTEST, Runner, choose_runner
 from faultlens.execution.supervisor import Supervisor
 from faultlens.execution.watching import Progress
+from faultlens.project.root import Project, StrPath, is_test_name
 
 _OPTIONS_WITH_TEXT = ("-k", "-m", "-p", "-o", "-n", "-W")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from faultlens.api.fix_targets import find_scope
 from faultlens.api.testing import RunOptions, make_supervisor, quietly
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.trace import Trace
+from faultlens.base.errors import FaultlensError
+from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.llm.patches import read_patch

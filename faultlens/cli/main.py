@@ -8,9 +8,9 @@ import sys
 
 import click
 
+from faultlens.base.errors import FaultlensError
 from faultlens.cli import commands
 from faultlens.cli.console import EXIT_ERROR, say
-from faultlens.engine.errors import FaultlensError
 
 
 class _Commands(click.Group):

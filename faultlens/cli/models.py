@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from faultlens.base.text import printable_lines
 from faultlens.cli.console import EXIT_CLEAN, say
-from faultlens.reports.text import printable_lines
 
 if TYPE_CHECKING:
-    from faultlens.engine.diagnoses import ModelUsage
+    from faultlens.results.diagnoses import ModelUsage
 
 _Command = Callable[..., int]
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
-from faultlens.reports.text import printable
+from faultlens.base.text import printable
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -8,13 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.saving import save_atomically
-from faultlens.engine.sources import Source, UnusableSource, decode_source
+from faultlens.base.errors import FaultlensError
+from faultlens.base.saving import save_atomically
+from faultlens.project.sources import Source, UnusableSource, decode_source
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
-_GIT_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
-_NEEDS_QUOTING = re.compile(rb'["\\\x00-\x1f\x7f]')
 
 
 class UnfaithfulEdit(Exception):
@@ -93,19 +91,3 @@ def write_source(root: Path, path: str, *, old: bytes | None, new: bytes) -> Non
     if not (os.access(file, os.W_OK) and file.stat().st_mode & 0o222):
         raise FaultlensError(f"{path} is read-only, so it is left as it is.", "Make it writable, or exclude it.")
     save_atomically(file, new)
-
-
-def unified_diff(path: str, old: bytes | None, new: bytes) -> bytes:
-    """A patch that `git apply` takes. It is bytes because each file keeps its own encoding."""
-    import difflib
-
-    before, after = (_diff_name(side + os.fsencode(path)) for side in (b"a/", b"b/"))
-    before, old = (b"/dev/null", b"") if old is None else (before, old)
-    lines = difflib.diff_bytes(difflib.unified_diff, _GIT_LINE.findall(old), _GIT_LINE.findall(new), before, after)
-    return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
-
-
-def _diff_name(name: bytes) -> bytes:
-    if _NEEDS_QUOTING.search(name):
-        return b'"' + _NEEDS_QUOTING.sub(lambda found: b"\\%03o" % found[0][0], name) + b'"'
-    return name + b"\t" * (b" " in name)

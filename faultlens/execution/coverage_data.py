@@ -11,14 +11,15 @@ from pathlib import Path
 
 from coverage import CoverageData, CoverageException
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.outline import build_outline
-from faultlens.engine.path_matching import PathMatcher
-from faultlens.engine.project import Project, is_test_name
-from faultlens.engine.sources import UnusableSource, parse, read_source
+from faultlens.base.errors import FaultlensError
+from faultlens.engine.syntax.outline import build_outline
+from faultlens.engine.syntax.parsing import parse
 from faultlens.execution.file_table import survey_files
 from faultlens.execution.junit import JunitCase, read_junit
 from faultlens.execution.runs import FileTable, Run, TestRecord
+from faultlens.project.path_matching import PathMatcher
+from faultlens.project.root import Project, is_test_name
+from faultlens.project.sources import UnusableSource, read_source
 
 _HOW = "Measure with `COVERAGE_CORE=ctrace pytest --cov --cov-context=test --junitxml=FILE`, or use `faultlens record`."
 _PHASE = re.compile(r"\|(?:setup|run|teardown)$")

@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from faultlens.engine.project import Project
 from faultlens.execution.file_table import survey_files, write_for_probe
 from faultlens.execution.probe.faultlens_probe.observer import Observer
 from faultlens.execution.project_paths import ProjectPaths
@@ -16,6 +15,7 @@ from faultlens.execution.recording import assemble_run
 from faultlens.execution.results import read_results
 from faultlens.execution.runs import Run
 from faultlens.execution.watching import Execution
+from faultlens.project.root import Project
 
 _PLAN: dict[str, Any] = {"timeout": 24 * 3600}  # nothing supervises these tests
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path, PurePosixPath
 
-from faultlens.engine.discovery import discover
-from faultlens.engine.project import Project, is_test_name
-from faultlens.engine.sources import UnusableSource, fingerprint, read_bytes
 from faultlens.execution.runs import FileTable, RecordedFile
+from faultlens.project.discovery import discover
+from faultlens.project.root import Project, is_test_name
+from faultlens.project.sources import UnusableSource, fingerprint, read_bytes
 
 
 def survey_files(project: Project) -> tuple[FileTable, list[str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
 from faultlens.execution.interpreter import Interpreter
 
 _SECONDS_TO_ANSWER = 60

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.engine.discovery import ENVIRONMENT_MARKERS
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
+from faultlens.project.discovery import ENVIRONMENT_MARKERS
 
 _IN_ENVIRONMENT = ("bin/python", "Scripts/python.exe", "python.exe")
 

@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.path_matching import PathMatcher
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import mask_secrets
 from faultlens.engine.tracebacks import Frame, Traceback, parse_tracebacks
 from faultlens.execution.runs import Failure, Outcome
+from faultlens.project.path_matching import PathMatcher
 
 _MAX_MESSAGE = 4000
 _HOW = "Write one with `pytest --junitxml=FILE`."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
 from faultlens.execution.runs import Block, FileTable, RecordedFile, Run, TestRecord
 
 # Where shards share a test (a matrix of Pythons), a failure in any of them counts.

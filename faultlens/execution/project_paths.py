@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from faultlens.engine.path_matching import PathMatcher
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.secrets import mask_secrets
 from faultlens.engine.tracebacks import Frame, Traceback, parse_tracebacks
+from faultlens.project.path_matching import PathMatcher
 
 
 class ProjectPaths:

@@ -4,8 +4,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import mask_secrets
 from faultlens.execution.reruns import examine_failures
 from faultlens.execution.results import Results
 from faultlens.execution.runs import HANG, Block, FileTable, Run, TestRecord, block_keys, make_block

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from faultlens.engine.discovery import discover
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import Project, is_test_name
-from faultlens.engine.sources import UnusableSource, read_bytes
+from faultlens.base.errors import FaultlensError
 from faultlens.execution.interpreter import Interpreter
+from faultlens.project.discovery import discover
+from faultlens.project.root import Project, is_test_name
+from faultlens.project.sources import UnusableSource, read_bytes
 
 PYTEST = "pytest"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from faultlens.engine.secrets import MASK, is_secret_name, mask_secrets
+from faultlens.base.secrets import MASK, is_secret_name, mask_secrets
 from faultlens.execution.runs import TestRecord
 from faultlens.execution.supervisor import Supervisor
 

@@ -2,8 +2,8 @@
 
 import re
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import mask_secrets
 from faultlens.execution.results import Results
 from faultlens.execution.runners import PYTEST
 from faultlens.execution.runs import Failure, TestRecord

@@ -11,8 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, BinaryIO, Self
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import Project
+from faultlens.base.errors import FaultlensError
 from faultlens.execution.file_table import survey_files, write_for_probe
 from faultlens.execution.interpreter import Interpreter
 from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VARIABLE
@@ -22,6 +21,7 @@ from faultlens.execution.results import Results, read_results
 from faultlens.execution.runners import Runner
 from faultlens.execution.runs import FileTable
 from faultlens.execution.watching import Execution, Progress
+from faultlens.project.root import Project
 
 PROBE_FOLDER = Path(__file__).with_name("probe")
 _SECONDS_TO_EXIT = 10.0  # after its summary, pytest may still be held by a thread that a test left running

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.secrets import mask_secrets
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.processes import ProcessGroup
 from faultlens.execution.startup import last_lines

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import mask_secrets
 from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.journals import read_segments
 from faultlens.execution.probe.faultlens_probe import PROTOCOL

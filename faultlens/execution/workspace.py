@@ -9,8 +9,8 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from faultlens.engine.discovery import ENVIRONMENT_MARKERS
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
+from faultlens.project.discovery import ENVIRONMENT_MARKERS
 
 _MAX_BYTES = 2_000_000_000
 _MAX_ENTRIES = 200_000

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic
 
-from faultlens.engine.credentials import masked_source
-from faultlens.engine.secrets import mask_secrets
-from faultlens.engine.trace import Trace
+from faultlens.base.credentials import masked_source
+from faultlens.base.secrets import mask_secrets
+from faultlens.base.trace import Trace
 from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
 from faultlens.llm.line import Line, Spent
 from faultlens.llm.options import LEAST_CONTEXT_TOKENS, Model

@@ -9,18 +9,19 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from faultlens.base.credentials import masked_source
 from faultlens.engine.calls.graph import FLOW, Edge, call_edges
-from faultlens.engine.credentials import masked_source
-from faultlens.engine.discovery import discover
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Symbol
-from faultlens.engine.languages.language import language_of
-from faultlens.engine.nodes import dotted
-from faultlens.engine.outline import Outline, Statement, build_outline, outline_of
-from faultlens.engine.project import Project
-from faultlens.engine.sources import Source, UnusableSource, decode_source, parse, read_bytes
+from faultlens.engine.syntax.nodes import dotted
+from faultlens.engine.syntax.outline import Outline, Statement, build_outline, outline_of
+from faultlens.engine.syntax.parsing import parse
 from faultlens.llm.notes import load_notes
+from faultlens.project.discovery import discover
+from faultlens.project.languages.language import language_of
+from faultlens.project.root import Project
+from faultlens.project.sources import Source, UnusableSource, decode_source, read_bytes
 
 _MAX_CALL_PATH = 8
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from faultlens.engine.credentials import masked_source
-from faultlens.engine.findings import Finding
+from faultlens.base.credentials import masked_source
 from faultlens.engine.index.symbols import Symbol
-from faultlens.engine.suspects import Suspect
 from faultlens.execution.runs import TestRecord
 from faultlens.llm.code import Code, Span
 from faultlens.llm.listing import Listing
 from faultlens.llm.prompting import clipped, count_tokens
+from faultlens.results.findings import Finding
+from faultlens.results.suspects import Suspect
 
 _MAX_FAILURES, _MAX_FRAMES = 3, 6
 _MAX_REGIONS, _LEADING_REGIONS, _LINES_OF_A_REGION = 12, 3, 4

@@ -8,14 +8,14 @@ import time
 from collections import Counter
 from dataclasses import asdict, replace
 
+from faultlens.base.trace import Trace
 from faultlens.engine.cache import store
-from faultlens.engine.diagnoses import ModelUsage
-from faultlens.engine.trace import Trace
 from faultlens.llm.backend import Backend, BackendError, Prompt, Reply, prompt_key, saved_reply
 from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.options import Model
 from faultlens.llm.prompting import count_tokens
 from faultlens.llm.turns import Turns
+from faultlens.results.diagnoses import ModelUsage
 
 _PAUSES = (0.5, 2.0)  # before each retry
 _LONGEST_PAUSE = 20.0

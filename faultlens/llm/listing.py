@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterable
 
 from faultlens.engine.index.symbols import Symbol
-from faultlens.engine.languages.language import language_of
 from faultlens.llm.code import Code, Span
 from faultlens.llm.notes import ABOUT_THE_FILE
 from faultlens.llm.prompting import CHARACTERS_PER_TOKEN
+from faultlens.project.languages.language import language_of
 
 _MAX_LINE = 400
 _LINES_OF_A_SUMMARY = 8

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from faultlens.engine.findings import LOGIC_BUG, Finding
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import Code, Span
 from faultlens.llm.listing import Listing
 from faultlens.llm.prompting import as_prose, clipped, count_tokens, fill
 from faultlens.llm.replies import LogicBug, LogicBugs
+from faultlens.results.findings import LOGIC_BUG, Finding
 
 REPORTED_BUG = "reported-bug"
 _LEAST_CONFIDENCE = 0.5

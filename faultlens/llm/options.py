@@ -5,9 +5,9 @@ import os
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, get_args
 
-from faultlens.engine.diagnoses import DebugMode
-from faultlens.engine.errors import FaultlensError, suggestion
+from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.llm.backend import Backend
+from faultlens.results.diagnoses import DebugMode
 
 Retrieval = Literal["bm25", "embeddings", "none"]
 

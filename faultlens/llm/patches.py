@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from faultlens.engine.credentials import masked_source
+from faultlens.base.credentials import masked_source
+from faultlens.base.secrets import MASK
 from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
-from faultlens.engine.secrets import MASK
-from faultlens.engine.sources import Source, UnusableSource, parse
+from faultlens.engine.syntax.parsing import parse
 from faultlens.llm.prompting import as_prose
 from faultlens.llm.replies import InvalidReply, Patch, Replacement
 from faultlens.llm.uncertainty import Candidate
+from faultlens.project.sources import Source, UnusableSource
 
 _NUMBERED = re.compile(r"^ *\d+\|(?: |$)", re.MULTILINE)
 _FENCED = re.compile(r"\s*```\w*\n(.*?)\n?```\s*", re.DOTALL)

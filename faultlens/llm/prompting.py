@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from faultlens.engine.credentials import masked_source
+from faultlens.base.credentials import masked_source
 
 # Tokenizers differ. Code takes about 3.5 characters a token in most, so this errs on the safe side.
 CHARACTERS_PER_TOKEN = 3

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from faultlens.engine.diagnoses import Step, StepValue
-from faultlens.engine.nodes import dotted
-from faultlens.engine.outline import Statement, header_nodes
-from faultlens.engine.secrets import MASK
+from faultlens.base.secrets import MASK
+from faultlens.engine.syntax.nodes import dotted
+from faultlens.engine.syntax.outline import Statement, header_nodes
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.execution.second_look import Values, Visit, Watch
 from faultlens.llm.code import Code, Span
+from faultlens.results.diagnoses import Step, StepValue
 
 Looker = Callable[[TestRecord, Sequence[Watch]], list[Visit]]
 

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from faultlens.engine.credentials import masked_source
-from faultlens.engine.diagnoses import Diagnosis, Step, StepValue
-from faultlens.engine.languages.language import language_name
+from faultlens.base.credentials import masked_source
 from faultlens.llm.client import Client, Question
 from faultlens.llm.dossier import Dossier
 from faultlens.llm.listing import Listing
@@ -13,6 +11,8 @@ from faultlens.llm.look_ups import look_up
 from faultlens.llm.prompting import as_prose, clipped, count_tokens, fill
 from faultlens.llm.reality import Reality
 from faultlens.llm.replies import LookUp, Simulation
+from faultlens.project.languages.language import language_name
+from faultlens.results.diagnoses import Diagnosis, Step, StepValue
 
 _LOOK_UP_ROUNDS = 2
 _TRACED_REGIONS = 3

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from faultlens.engine.changes import Changes
 from faultlens.execution.reruns import most_varied_first
 from faultlens.execution.runs import TestRecord
 from faultlens.localization.formulas import Mask, Vector, ochiai
 from faultlens.localization.neighbours import nearest_passing
 from faultlens.localization.spectrum import Spectrum
+from faultlens.project.changes import Changes
 
 _MAX_WITNESSES = 16
 

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from faultlens.engine.project import Project
-from faultlens.engine.sources import Source, UnusableSource, fingerprint, read_source
 from faultlens.execution.runs import Block, Run, TestRecord
 from faultlens.localization.formulas import Indices
 from faultlens.localization.sites import FileSites, Site, describe_file, lone_site
+from faultlens.project.root import Project
+from faultlens.project.sources import Source, UnusableSource, fingerprint, read_source
 
 _ASSIGNED_NAME = re.compile(r"^[ \t]{0,8}([^\W\d]\w*)[ \t]*(?::[^=\n]*)?=(?!=)", re.MULTILINE)
 

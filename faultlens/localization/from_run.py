@@ -5,9 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from faultlens.engine.changes import Changes
-from faultlens.engine.project import Project
-from faultlens.engine.suspects import Ranking
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.execution.second_look import Visit, Watch
 from faultlens.localization.case import Scene
@@ -20,6 +17,9 @@ from faultlens.localization.ranking import formula_scores, rank
 from faultlens.localization.results import Tally
 from faultlens.localization.spectrum import Spectrum
 from faultlens.localization.watching import observations, watches_for
+from faultlens.project.changes import Changes
+from faultlens.project.root import Project
+from faultlens.results.suspects import Ranking
 
 _WATCHED_STATEMENTS = 12
 _WATCHED_FUNCTIONS = 10

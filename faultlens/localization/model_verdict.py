@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from faultlens.engine.diagnoses import Diagnosis
-from faultlens.engine.outline import Statement
-from faultlens.engine.suspects import Ranking, Suspect, SuspectFile
+from faultlens.engine.syntax.outline import Statement
+from faultlens.results.diagnoses import Diagnosis
+from faultlens.results.suspects import Ranking, Suspect, SuspectFile
 
 # Chosen, not fitted. An unchecked verdict at full confidence gets a factor of 21.
 _STRENGTH, _MOST_TRUST = 20.0, 0.9

@@ -5,9 +5,9 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from faultlens.engine.sources import UnusableSource, read_source
 from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.project.sources import UnusableSource, read_source
 
 NEAR_MISS = "NearMiss"  # stands in for an exception's name
 

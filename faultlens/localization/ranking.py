@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from faultlens.engine.secrets import mask_secrets
-from faultlens.engine.suspects import Ranking, Suspect, SuspectFile
+from faultlens.base.secrets import mask_secrets
 from faultlens.localization.formulas import FORMULAS, Vector
 from faultlens.localization.fusion import Verdict
 from faultlens.localization.spectrum import Spectrum
+from faultlens.results.suspects import Ranking, Suspect, SuspectFile
 
 Reasons = Callable[[int], tuple[str, ...]]
 

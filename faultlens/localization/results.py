@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from faultlens.engine.diagnoses import Diagnosis, ModelUsage
-from faultlens.engine.suspects import Ranking, Suspect
 from faultlens.execution.second_look import Visit
+from faultlens.results.diagnoses import Diagnosis, ModelUsage
+from faultlens.results.suspects import Ranking, Suspect
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,10 @@ import ast
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from faultlens.engine.nodes import FunctionNode
-from faultlens.engine.outline import Statement, Unit, bound_names, build_outline, header_nodes
-from faultlens.engine.sources import Source, parse
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.outline import Statement, Unit, bound_names, build_outline, header_nodes
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.sources import Source
 
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.Call)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from faultlens.engine.outline import Unit
+from faultlens.engine.syntax.outline import Unit
 from faultlens.execution.runs import Block, TestRecord
 from faultlens.localization.codebase import Codebase, failing_blocks, keys_of
 from faultlens.localization.formulas import Indices, Mask, Vector

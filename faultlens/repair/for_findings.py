@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from faultlens.engine.edits import UnfaithfulEdit
-from faultlens.engine.findings import Finding
 from faultlens.repair.loop import Work
 from faultlens.repair.proposals import Proposal, Rejection, Situation
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.versions import Version
+from faultlens.results.findings import Finding
 from faultlens.rules.registry import SYNTAX_ERROR
 
 

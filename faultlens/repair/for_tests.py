@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from faultlens.engine.edits import UnfaithfulEdit
-from faultlens.engine.sources import UnusableSource, parse
-from faultlens.engine.suspects import Suspect, traced
+from faultlens.engine.syntax.parsing import parse
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.reruns import most_varied_first
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.project.sources import UnusableSource
 from faultlens.repair.consulting import consult
 from faultlens.repair.loop import Work
 from faultlens.repair.proposals import Proposal, Situation
 from faultlens.repair.screening import Screen, Screened
 from faultlens.repair.versions import Version
+from faultlens.results.suspects import Suspect, traced
 
 # After one proposal has passed, how many more are tried: few, unless a test that runs it still fails.
 _RIVALS, _RIVALS_OF_A_PARTIAL_FIX = 40, 400

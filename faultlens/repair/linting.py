@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.findings import Finding
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.repair.versions import Version
+from faultlens.results.findings import Finding
 from faultlens.rules.fixing import fix_project
 from faultlens.rules.registry import SYNTAX_ERROR
 from faultlens.rules.survey import Plan, Survey

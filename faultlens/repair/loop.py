@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from faultlens.engine.repairs import Change, Round, StopReason
-from faultlens.engine.trace import Trace
+from faultlens.base.trace import Trace
 from faultlens.execution.runs import Run
 from faultlens.repair.proposals import Proposal, Proposer
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import Version
+from faultlens.results.repairs import Change, Round, StopReason
 
 
 @dataclass(kw_only=True)

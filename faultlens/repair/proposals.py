@@ -6,14 +6,14 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import Protocol
 
-from faultlens.engine.credentials import without_secrets
+from faultlens.base.credentials import without_secrets
 from faultlens.engine.edits import Edit, apply_edits
-from faultlens.engine.findings import Finding
-from faultlens.engine.repairs import Alternative, Change
-from faultlens.engine.sources import Source
-from faultlens.engine.suspects import Suspect
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.project.sources import Source
 from faultlens.repair.versions import Version
+from faultlens.results.findings import Finding
+from faultlens.results.repairs import Alternative, Change
+from faultlens.results.suspects import Suspect
 
 _MAX_SHOWN = 200
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import PurePosixPath
 
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.llm.client import Client, Question

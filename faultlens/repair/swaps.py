@@ -2,8 +2,8 @@
 
 import ast
 
-from faultlens.engine.nodes import FunctionNode
-from faultlens.engine.outline import Statement
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.trials import Swap
 from faultlens.repair.mutations.text import Text
 from faultlens.repair.proposals import Proposal

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.trace import Trace
+from faultlens.base.errors import FaultlensError
+from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.installation import compile_error
 from faultlens.execution.interpreter import Interpreter

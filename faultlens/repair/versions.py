@@ -4,7 +4,7 @@ from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from faultlens.engine.sources import Source, UnusableSource, decode_source, read_bytes
+from faultlens.project.sources import Source, UnusableSource, decode_source, read_bytes
 from faultlens.repair.mutations.text import Text
 
 

@@ -2,9 +2,9 @@
 
 import click
 
-from faultlens.engine.diagnoses import Diagnosis, ModelUsage, Step, StepValue
+from faultlens.base.text import counted, printable
 from faultlens.reports.markdown import code, escaped
-from faultlens.reports.text import counted, printable
+from faultlens.results.diagnoses import Diagnosis, ModelUsage, Step, StepValue
 
 
 def title(diagnosis: Diagnosis) -> str:

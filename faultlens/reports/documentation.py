@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from faultlens.engine.documents import Component, Documentation, Entry
 from faultlens.reports.graph_data import mermaid_text
 from faultlens.reports.markdown import code, escaped
+from faultlens.results.documents import Component, Documentation, Entry
 
 _MAX_NODES = 40
 _MAX_NAMES = 12

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from faultlens.engine.findings import Finding
+from faultlens.base.text import printable
 from faultlens.reports.github import Level, annotation, workspace_path
-from faultlens.reports.text import printable
+from faultlens.results.findings import Finding
 
 _COLOURS = {"error": "1;31", "warning": "1;33", "info": "1;36"}
 _GITHUB_LEVELS: dict[str, Level] = {"error": "error", "warning": "warning", "info": "notice"}

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from faultlens.engine.findings import Finding
 from faultlens.reports import sarif
 from faultlens.reports.findings import with_review
+from faultlens.results.findings import Finding
 from faultlens.rules.baseline import fingerprint
 from faultlens.rules.rule import Rule
 

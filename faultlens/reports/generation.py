@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from faultlens.engine.repairs import Generation
+from faultlens.base.text import counted
 from faultlens.reports.diagnoses import usage_line
 from faultlens.reports.repair.wording import SANDBOXES
-from faultlens.reports.text import counted
+from faultlens.results.repairs import Generation
 
 _MAX_LISTED = 5
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from faultlens.engine.secrets import mask_secrets
-from faultlens.reports.text import printable, printable_lines
+from faultlens.base.secrets import mask_secrets
+from faultlens.base.text import printable, printable_lines
 
 Level = Literal["error", "warning", "notice"]
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from faultlens.base.secrets import mask_secrets
+from faultlens.base.text import printable
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.calls.neighbourhood import Neighbourhood
-from faultlens.engine.secrets import mask_secrets
-from faultlens.reports.text import printable
 
 
 def render_json(edges: Sequence[Edge], focus: Neighbourhood | None, warnings: Sequence[str]) -> str:

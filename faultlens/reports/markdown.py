@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from faultlens.reports.text import printable
+from faultlens.base.text import printable
 
 # Besides markup: what a host would turn into a mention, a link to an issue, a bare link, an emoji or a formula.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&~|!$#@]|:(?=[/\w])|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Collection
 
-from faultlens.engine.languages.language import language_of
+from faultlens.project.languages.language import language_of
 from faultlens.rules.harness import example_text
 from faultlens.rules.rule import FLAG_MARK, Example, Rule
 

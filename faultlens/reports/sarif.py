@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from faultlens.engine.secrets import mask_secrets
-from faultlens.reports.text import printable_lines
+from faultlens.base.secrets import mask_secrets
+from faultlens.base.text import printable_lines
 
 Json = dict[str, Any]
 

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.findings import Finding
-from faultlens.engine.project import Project
-from faultlens.engine.saving import save_atomically
+from faultlens.base.errors import FaultlensError
+from faultlens.base.saving import save_atomically
+from faultlens.project.root import Project
+from faultlens.results.findings import Finding
 
 SCHEMA = 1
 MAX_BYTES = 50_000_000

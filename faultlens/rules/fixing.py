@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from faultlens.base.secrets import mask_secrets
 from faultlens.engine.cache.building import collector_paused
 from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
-from faultlens.engine.findings import Finding
-from faultlens.engine.secrets import mask_secrets
-from faultlens.engine.sources import Source, UnusableSource, parse, without_warnings
+from faultlens.engine.syntax.parsing import parse, without_warnings
+from faultlens.project.sources import Source, UnusableSource
+from faultlens.results.findings import Finding
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Rewrite, Rule
 from faultlens.rules.scanning import describe_crash, problem_row

@@ -4,9 +4,9 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from faultlens.engine.languages.language import language_of
-from faultlens.engine.project import Project
-from faultlens.engine.settings import Settings
+from faultlens.project.languages.language import language_of
+from faultlens.project.root import Project
+from faultlens.project.settings import Settings
 from faultlens.rules.fixing import fix_project
 from faultlens.rules.registry import Registry
 from faultlens.rules.rule import FLAG_MARK, Example, Rule

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.nodes import is_docstring
+from faultlens.engine.syntax.nodes import is_docstring
 from faultlens.rules.model.module import SourceModule
 
 _SAME_LINE = re.compile(r"(?:[ \t;]|\\\n)*")

@@ -6,8 +6,8 @@ import pkgutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from faultlens.engine.errors import FaultlensError, suggestion
-from faultlens.engine.findings import LOGIC_BUG
+from faultlens.base.errors import FaultlensError, suggestion
+from faultlens.results.findings import LOGIC_BUG
 from faultlens.rules import catalog
 from faultlens.rules.rule import GROUP_NAMES, Rule
 from faultlens.rules.suppression import canonical_name

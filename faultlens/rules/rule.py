@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.findings import FlowStep, Severity, Span
+from faultlens.results.findings import FlowStep, Severity, Span
 
 if TYPE_CHECKING:
     from faultlens.engine.languages.parsing import ForeignFile

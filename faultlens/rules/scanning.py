@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from faultlens.engine.cache.products import ParsedFile, Product
-from faultlens.engine.findings import Span
+from faultlens.results.findings import Span
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.facts import read_facts
 from faultlens.rules.program.references import References

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.engine.nodes import is_docstring
+from faultlens.engine.syntax.nodes import is_docstring
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Rule
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from faultlens.base.credentials import without_secrets
+from faultlens.base.secrets import MASK, mask_secrets
 from faultlens.engine.cache.building import Failure
 from faultlens.engine.cache.products import produce
-from faultlens.engine.credentials import without_secrets
-from faultlens.engine.findings import Finding, Fix, FlowStep, Span
 from faultlens.engine.index.loading import load_index
-from faultlens.engine.languages.language import language_of
-from faultlens.engine.project import Project
-from faultlens.engine.secrets import MASK, mask_secrets
-from faultlens.engine.sources import Source, UnusableSource, decode_source, parse, read_bytes
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.languages.language import language_of
+from faultlens.project.root import Project
+from faultlens.project.sources import Source, UnusableSource, decode_source, read_bytes
+from faultlens.results.findings import Finding, Fix, FlowStep, Span
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.facts import Facts
 from faultlens.rules.program.program import Program

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.engine.discovery import discover
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.languages.language import language_of
-from faultlens.engine.project import Project, StrPath, find_project
+from faultlens.base.errors import FaultlensError
+from faultlens.project.discovery import discover
+from faultlens.project.languages.language import language_of
+from faultlens.project.root import Project, StrPath, find_project
 
 _MAX_UNMARKED_FILES = 3000  # beyond this, a folder that nothing marks is taken for a pile of files, not a project
 

@@ -5,8 +5,8 @@ import pytest
 
 from faultlens.api.check import check
 from faultlens.api.rule_choice import bug_findings
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import find_project
+from faultlens.base.errors import FaultlensError
+from faultlens.project.root import find_project
 from faultlens.rules.harness import example_text
 from faultlens.rules.registry import built_in_rules
 

@@ -49,7 +49,7 @@ def test_off_it_loads_nothing_and_with_no_failure_it_says_nothing(make_project):
         def test_off():
             assert sys.gettrace() is None
             assert {name for name in sys.modules if "faultlens" in name} == {
-                "faultlens", "faultlens.cli", "faultlens.cli.pytest_plugin"
+                "faultlens", "faultlens.servers", "faultlens.servers.pytest_plugin"
             }
     """
     root = make_project(SHOP | {"tests/test_off.py": test})

@@ -4,7 +4,7 @@ import pytest
 from shop import commit
 
 from faultlens import FaultlensError
-from faultlens.engine.changes import Changes, find_changes
+from faultlens.project.changes import Changes, find_changes
 
 
 def test_edits_removals_and_new_files_of_a_project_below_the_repository(make_project):

@@ -1,7 +1,7 @@
 import os
 
-from faultlens.engine.discovery import discover
-from faultlens.engine.project import find_project
+from faultlens.project.discovery import discover
+from faultlens.project.root import find_project
 
 
 def found(root):

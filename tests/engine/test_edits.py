@@ -3,9 +3,10 @@ import subprocess
 
 import pytest
 
-from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits, unified_diff, write_source
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.sources import decode_source
+from faultlens.base.errors import FaultlensError
+from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits, write_source
+from faultlens.project.sources import decode_source
+from faultlens.results.diffs import unified_diff
 
 
 @pytest.mark.parametrize(("head", "encoding"), [("", "utf-8"), ("\ufeff", "utf-8"), ("# coding: latin-1\n", "latin-1")])

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from faultlens.engine.git import run_git
+from faultlens.project.git import run_git
 
 
 def git(root, *args):

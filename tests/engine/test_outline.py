@@ -6,7 +6,7 @@ import inspect
 import pytest
 from locations import line_maps
 
-from faultlens.engine.outline import build_outline
+from faultlens.engine.syntax.outline import build_outline
 
 SOURCE = """\
 LIMIT = 5

@@ -1,8 +1,8 @@
 import pytest
 
 from faultlens import FaultlensError
-from faultlens.engine.discovery import discover
-from faultlens.engine.project import find_project
+from faultlens.project.discovery import discover
+from faultlens.project.root import find_project
 
 
 @pytest.mark.parametrize(

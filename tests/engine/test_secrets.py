@@ -1,6 +1,6 @@
 import pytest
 
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.secrets import mask_secrets
 
 
 @pytest.mark.parametrize(

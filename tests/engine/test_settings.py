@@ -1,7 +1,7 @@
 import pytest
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.settings import Settings, load_settings
+from faultlens.base.errors import FaultlensError
+from faultlens.project.settings import Settings, load_settings
 
 
 def settings_from(folder, content):

@@ -2,7 +2,8 @@ import ast
 
 import pytest
 
-from faultlens.engine.sources import UnusableSource, decode_source, fingerprint, parse
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.sources import UnusableSource, decode_source, fingerprint
 
 NEWER = """\
 type Pär[T: Bound = Fallback, *Ts, **P] = (list[T]

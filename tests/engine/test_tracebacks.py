@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from faultlens.engine.path_matching import PathMatcher
 from faultlens.engine.tracebacks import Frame, parse_tracebacks
+from faultlens.project.path_matching import PathMatcher
 
 SHOP = {
     "shop.py": """

@@ -8,7 +8,7 @@ import pytest
 from scripted_model import Scripted, simulation, step
 
 from faultlens import BackendError, FaultlensError, Model, Reply
-from faultlens.engine.trace import Trace
+from faultlens.base.trace import Trace
 from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.client import Client, Question
 from faultlens.llm.prompting import count_tokens

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from faultlens.llm.panel.reviewers import OF_A_REPOSITORY
-from faultlens.llm.panel.weights import FLOOR, Record, learn, weights_of
+from faultlens.reviews.reviewers import OF_A_REPOSITORY
+from faultlens.reviews.weights import FLOOR, Record, learn, weights_of
 
 
 @pytest.mark.parametrize("seed", range(20))

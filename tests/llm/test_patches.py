@@ -3,9 +3,9 @@ import random
 import pytest
 from scripted_model import patch
 
-from faultlens.engine.sources import decode_source
 from faultlens.llm.patches import read_patch
 from faultlens.llm.replies import InvalidReply, Patch
+from faultlens.project.sources import decode_source
 
 TEXT = '''PASSWORD = "invented-7Hq4zT"
 

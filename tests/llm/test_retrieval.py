@@ -4,12 +4,12 @@ import pytest
 from shop import commit
 
 from faultlens import FaultlensError, Model
-from faultlens.engine.git import run_git
-from faultlens.engine.project import find_project
 from faultlens.llm.code import Code, Span
 from faultlens.llm.retrieval import bm25
 from faultlens.llm.retrieval.examples import read_examples
 from faultlens.llm.retrieval.retriever import Retriever
+from faultlens.project.git import run_git
+from faultlens.project.root import find_project
 
 EXAMPLES = [
     {"task": "Reverse a string", "code": "def backwards(text): ..."},

@@ -10,7 +10,7 @@ from model_server import says, serving
 from scripted_model import Scripted, patch
 
 from faultlens import BackendError, FaultlensError, Model, fix, review, review_outcome
-from faultlens.llm.panel.history import history_file
+from faultlens.reviews.history import history_file
 
 SHOP = {
     "pytest.ini": "",

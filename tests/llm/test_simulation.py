@@ -8,11 +8,11 @@ from model_server import says, serving
 from scripted_model import Scripted, simulation, step
 
 from faultlens import Model, localize
-from faultlens.engine.project import find_project
-from faultlens.engine.suspects import Suspect
 from faultlens.llm.code import Code
 from faultlens.llm.dossier import Dossier
 from faultlens.llm.prompting import count_tokens
+from faultlens.project.root import find_project
+from faultlens.results.suspects import Suspect
 
 PROJECT = {
     "pytest.ini": "",

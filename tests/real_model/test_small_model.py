@@ -11,9 +11,9 @@ import pytest
 from shop import BUG, SHOP
 
 from faultlens import Model
-from faultlens.engine.project import find_project
 from faultlens.llm.code import Code
 from faultlens.llm.retrieval.retriever import Retriever
+from faultlens.project.root import find_project
 
 SECONDS_TO_START = 1200  # the first time, with the downloads
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from faultlens.engine.suspects import Suspect
 from faultlens.engine.tracebacks import Traceback
 from faultlens.execution import runs
 from faultlens.repair.proposals import Situation
 from faultlens.repair.proposers.search import SmallEdits
 from faultlens.repair.swaps import swap_for
 from faultlens.repair.versions import Version
+from faultlens.results.suspects import Suspect
 
 
 def proposals(data, lines, error="AssertionError"):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from faultlens.api.check import check
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
 
 SAMPLE = Path(__file__).with_name("baseline-schema-1.json")  # never regenerate it: users have such files
 OLD_CODE = {"pyproject.toml": "", "é/old.py": "import os\neval('a')\neval('a')\n", "other.py": "import re\n"}

@@ -17,7 +17,7 @@ from faultlens.cli.console import (
     warn,
 )
 from faultlens.cli.findings import FORMATS, render_findings
-from faultlens.engine.saving import check_destination
+from faultlens.project.destinations import check_destination
 
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult
@@ -95,7 +95,7 @@ def _reject_conflicts(paths: tuple[str, ...], form: str, options: dict[str, Any]
 
 
 def _standard_input() -> bytes:
-    from faultlens.engine.sources import MAX_SOURCE_BYTES
+    from faultlens.project.sources import MAX_SOURCE_BYTES
 
     return sys.stdin.buffer.read(MAX_SOURCE_BYTES + 1) if sys.stdin else b""
 

@@ -1,7 +1,7 @@
 import click
 
+from faultlens.base.text import printable
 from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND
-from faultlens.reports.text import printable
 
 
 @click.command("doctor")

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
+from faultlens.base.text import counted
 from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, deliver_bytes, say, warn
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.testing import progress_line
-from faultlens.engine.saving import check_destination
-from faultlens.reports.text import counted
+from faultlens.project.destinations import check_destination
 
 
 @click.command("document")

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
+from faultlens.base.saving import save_atomically
 from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, wants_colour, warn
 from faultlens.cli.models import model_options, show_prompts
 from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, read_reports, test_options
-from faultlens.engine.saving import check_destination, save_atomically
+from faultlens.project.destinations import check_destination
 
 _FORMATS = ("terminal", "json", "markdown")
 _BY_SUFFIX = {".json": "json", ".md": "markdown"}

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from faultlens.base.text import printable_lines
 from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, say, warn
 from faultlens.cli.models import model_options, show_prompts
 from faultlens.cli.testing import clean_up_when_terminated, progress_line, read_reports
-from faultlens.reports.text import printable_lines
 
 
 @click.command("generate")

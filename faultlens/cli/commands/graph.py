@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from faultlens.cli.console import EXIT_CLEAN, deliver, say, warn
-from faultlens.engine.saving import check_destination
+from faultlens.project.destinations import check_destination
 
 
 @click.command("graph")

@@ -7,7 +7,7 @@ import click
 from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, deliver, wants_colour, warn
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, read_reports, test_options
-from faultlens.engine.saving import check_destination
+from faultlens.project.destinations import check_destination
 
 # Each format with the number of suspects that it lists by default.
 _FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "github": 3}

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from faultlens.base.errors import FaultlensError
 from faultlens.cli.console import EXIT_CLEAN
 from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, test_options
-from faultlens.engine.errors import FaultlensError
 
 if TYPE_CHECKING:
     from faultlens.api.testing import RunOptions
@@ -19,8 +19,8 @@ def command(path: str, testing: "RunOptions", no_sandbox: bool) -> int:
     """Serve a project to a coding agent, by the Model Context Protocol on standard input and output."""
     if importlib.util.find_spec("mcp") is None:
         raise FaultlensError("The MCP SDK is not installed.", 'Install the extra: pip install "faultlens[mcp]"')
-    from faultlens.cli.mcp_server import make_server
-    from faultlens.engine.project import find_project
+    from faultlens.project.root import find_project
+    from faultlens.servers.mcp_server import make_server
 
     root = find_project(path).root
     testing = testing.seen_from(root)

@@ -3,9 +3,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from faultlens.base.text import printable
 from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, warn
 from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, test_options
-from faultlens.reports.text import printable
 
 if TYPE_CHECKING:
     from faultlens.api.testing import RunOptions

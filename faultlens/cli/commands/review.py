@@ -10,7 +10,7 @@ from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, s
 from faultlens.cli.findings import FORMATS, render_findings
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.testing import progress_line
-from faultlens.engine.saving import check_destination
+from faultlens.project.destinations import check_destination
 
 if TYPE_CHECKING:
     from faultlens.api.review import Review

@@ -10,8 +10,8 @@ from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, say
 @click.option("--all", "explains_all", is_flag=True, help="Explain every rule, as one Markdown page.")
 def command(name: str | None, explains_all: bool) -> int:
     """Explain a rule of `check`, or list them all."""
+    from faultlens.base.text import printable_lines
     from faultlens.reports.rule_reference import reference, rule_list, rule_page
-    from faultlens.reports.text import printable_lines
     from faultlens.rules.registry import installed_rules
 
     if name is not None and explains_all:

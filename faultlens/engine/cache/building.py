@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from faultlens.engine.languages.language import language_of
-from faultlens.engine.sources import Source, UnusableSource, decode_source, parse
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.languages.language import language_of
+from faultlens.project.sources import Source, UnusableSource, decode_source
 
 # An outcome is one of these bytes, followed by the marshalled value or failure.
 VALUE, REFUSAL, CRASH = b"v", b"r", b"c"

@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 from faultlens.engine.cache import store
 from faultlens.engine.cache.building import CRASH, VALUE, Failure, Job, ParsedFile
 from faultlens.engine.cache.workers import build_files
-from faultlens.engine.sources import UnusableSource, read_bytes
+from faultlens.project.sources import UnusableSource, read_bytes
 
 __all__ = ["Failure", "ParsedFile", "Product", "Products", "code_version", "produce", "remembered"]
 
 _T = TypeVar("_T")
-_PARSING_CODE = tuple(f"faultlens.engine.{name}" for name in ("sources", "newer_syntax", "nodes", "cache.building"))
+_PARSING_CODE = ("faultlens.project.sources", "faultlens.engine.syntax", "faultlens.engine.cache.building")
 _CLOCK_GRAIN_NS = 2_000_000_000  # a file this young could change again and keep its times
 
 

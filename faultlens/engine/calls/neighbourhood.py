@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from faultlens.base.errors import FaultlensError
 from faultlens.engine.calls.graph import Edge
-from faultlens.engine.errors import FaultlensError
 from faultlens.engine.index.references import Reference
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol

@@ -8,10 +8,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from faultlens.base.errors import FaultlensError
 from faultlens.engine.calls.graph import Edge
-from faultlens.engine.errors import FaultlensError
 from faultlens.engine.index.resolution import Index
-from faultlens.engine.sources import UnusableSource, read_source, without_warnings
+from faultlens.engine.syntax.parsing import without_warnings
+from faultlens.project.sources import UnusableSource, read_source
 
 TIME_LIMIT_SECONDS = 900
 _NODE = re.compile(r'^\s*"([^"]+)" \[.*tooltip="(.+?)(?:\\n|")', re.MULTILINE)

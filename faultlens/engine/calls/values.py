@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from faultlens.engine.nodes import Key
+from faultlens.engine.syntax.nodes import Key
 
 FUNCTION, METHOD, CLASS, INSTANCE, SUPER, MODULE, CONTAINER, FOREIGN = range(8)
 

@@ -5,7 +5,7 @@ import keyword
 import re
 
 from faultlens.engine.flow.expressions import Expressions
-from faultlens.engine.nodes import dotted
+from faultlens.engine.syntax.nodes import dotted
 
 _WRAPPERS = frozenset({"Annotated", "ClassVar", "Final", "Awaitable", "Required", "NotRequired", "InitVar"})
 _MAPPINGS = frozenset({"dict", "mapping", "mutablemapping", "defaultdict", "ordereddict"})

@@ -7,7 +7,7 @@ from typing import Any
 from faultlens.engine.flow import library
 from faultlens.engine.flow.facts import CALL, Facts
 from faultlens.engine.flow.scopes import Scopes
-from faultlens.engine.nodes import key_of
+from faultlens.engine.syntax.nodes import key_of
 
 _MAX_NUMBERED_ITEMS = 8  # a longer sequence is taken to be uniform
 _OPERATORS: dict[type, str] = {

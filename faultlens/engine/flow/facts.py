@@ -7,7 +7,7 @@ A caller is the local name of the scope where something is written, and "" for t
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from faultlens.engine.nodes import Key
+from faultlens.engine.syntax.nodes import Key
 
 # How a call uses its callee.
 CALL, DECORATE, RAISE, CALL_LATER = range(4)

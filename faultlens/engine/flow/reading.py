@@ -8,7 +8,7 @@ from faultlens.engine.flow.annotations import allowed_by
 from faultlens.engine.flow.facts import DECORATE, ClassFacts, Facts, FunctionFacts
 from faultlens.engine.flow.scopes import Scope
 from faultlens.engine.flow.statements import Statements
-from faultlens.engine.nodes import dotted
+from faultlens.engine.syntax.nodes import dotted
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _IMPLICIT_BINDINGS = {"__new__": "staticmethod", "__init_subclass__": "classmethod", "__class_getitem__": "classmethod"}

@@ -9,7 +9,7 @@ from faultlens.engine.flow.annotations import allowed_by
 from faultlens.engine.flow.expressions import Expressions
 from faultlens.engine.flow.facts import RAISE, Facts
 from faultlens.engine.index.definitions import assigned, statements
-from faultlens.engine.nodes import dotted
+from faultlens.engine.syntax.nodes import dotted
 
 _ROLES = ("getter", "setter", "deleter")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from faultlens.engine.cache.products import ParsedFile, Product
 from faultlens.engine.index.symbols import Parameter
-from faultlens.engine.nodes import FunctionNode, dotted
+from faultlens.engine.syntax.nodes import FunctionNode, dotted
 
 _MAKES_NAMES = re.compile(
     r"(?:globals|vars|locals)\(\)|modules\[__name__\]|^exec\(|global_enum|\._convert_\(", re.MULTILINE

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from faultlens.engine.cache.products import Product, produce
-from faultlens.engine.discovery import Discovery, discover
 from faultlens.engine.index.definitions import DEFINITIONS
 from faultlens.engine.index.resolution import Index
-from faultlens.engine.project import Project
+from faultlens.project.discovery import Discovery, discover
+from faultlens.project.root import Project
 
 
 def load_index(

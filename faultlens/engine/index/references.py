@@ -6,7 +6,7 @@ from typing import NamedTuple
 from faultlens.engine.cache.products import ParsedFile, Product
 from faultlens.engine.index.resolution import Index, Targets
 from faultlens.engine.index.symbols import Module, Symbol
-from faultlens.engine.nodes import COMPREHENSIONS, dotted
+from faultlens.engine.syntax.nodes import COMPREHENSIONS, dotted
 
 
 class Reference(NamedTuple):

@@ -1,6 +1,6 @@
 """The comment that documents a definition in a foreign file."""
 
-from faultlens.engine.sources import Source
+from faultlens.project.sources import Source
 
 _MAX_LINES = 60
 

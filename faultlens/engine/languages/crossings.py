@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.resolution import Index
-from faultlens.engine.languages.language import language_of
 from faultlens.engine.languages.linking import ForeignCode
 from faultlens.engine.languages.mentions import HOLE, MENTIONS, READS, STARTS, WRITES, Mention
+from faultlens.project.languages.language import language_of
 
 _RUNNERS = re.compile(r"(?:python[\d.]*|java|node|(?:ba|z|da)?sh|exec|env|nohup|sudo|time|nice)(?:\.exe)?|-.*|\w+=.*")
 _WITH_A_VALUE = ("-cp", "-classpath", "--class-path")

@@ -9,7 +9,7 @@ from faultlens.engine.languages.mentions import FORMAT_FIELD, HOLE, MAX_TEXT, RE
 from faultlens.engine.languages.parsing import parsed
 from faultlens.engine.languages.routines import routines_of
 from faultlens.engine.languages.shell_lowering import READ, WRITE
-from faultlens.engine.sources import Source
+from faultlens.project.sources import Source
 
 STARTERS = frozenset(
     {"system", "popen", "execl", "execlp", "exec", "execSync", "execFile", "execFileSync", "spawn", "spawnSync"}

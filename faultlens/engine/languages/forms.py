@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from faultlens.engine.findings import Span
+from faultlens.results.findings import Span
 
 # Expressions, with what `text` and `parts` hold:
 NAME = "name"  # the name

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.cache.products import ParsedFile, Product
-from faultlens.engine.languages.language import language_of
-from faultlens.engine.nodes import dotted
+from faultlens.engine.syntax.nodes import dotted
+from faultlens.project.languages.language import language_of
 
 STARTS, READS, WRITES = "starts", "reads", "writes"
 HOLE = "\ufffd"  # stands for what is not known until the program runs

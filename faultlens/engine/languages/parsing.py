@@ -10,9 +10,9 @@ from functools import cached_property
 import tree_sitter
 from tree_sitter import Node
 
-from faultlens.engine.findings import Span
-from faultlens.engine.languages.language import Language, language_of, languages
-from faultlens.engine.sources import Source, UnusableSource
+from faultlens.project.languages.language import Language, language_of, languages
+from faultlens.project.sources import Source, UnusableSource
+from faultlens.results.findings import Span
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 200

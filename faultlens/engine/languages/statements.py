@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from faultlens.engine.languages.parsing import ForeignFile, parsed
-from faultlens.engine.outline import Statement, Unit
-from faultlens.engine.sources import Source, UnusableSource
+from faultlens.engine.syntax.outline import Statement, Unit
+from faultlens.project.sources import Source, UnusableSource
 
 _SIMPLE = ("_statement", "declaration", "_definition", "command", "variable_assignment", "pipeline", "preproc_def")
 _BLOCKS = ("compound_statement", "block", "statement_block", "do_group", "constructor_body", "switch_block")

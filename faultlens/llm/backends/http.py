@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
 from faultlens.llm.backend import BackendError
 
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window|limit)|too long|too many tokens|maximum context", re.I)

@@ -2,8 +2,8 @@
 
 from importlib.metadata import entry_points
 
-from faultlens.engine.errors import FaultlensError, suggestion
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.errors import FaultlensError, suggestion
+from faultlens.base.secrets import mask_secrets
 from faultlens.llm.backend import Backend
 from faultlens.llm.options import Model
 

@@ -4,8 +4,8 @@ import contextlib
 import json
 from pathlib import Path
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.inputs import read_at_most
+from faultlens.base.errors import FaultlensError
+from faultlens.base.inputs import read_at_most
 from faultlens.llm.backend import BackendError, Prompt, Reply, prompt_key, saved_reply
 
 _MAX_BYTES = 200_000_000

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from faultlens.base.errors import FaultlensError
 from faultlens.engine import terms
 from faultlens.engine.cache import store
-from faultlens.engine.errors import FaultlensError
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 FOLDER_VARIABLE = "FAULTLENS_EMBEDDINGS"

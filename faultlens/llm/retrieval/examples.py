@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from faultlens.base.errors import FaultlensError
+from faultlens.base.inputs import read_at_most
 from faultlens.engine.cache.products import code_version, remembered
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.git import run_git
-from faultlens.engine.inputs import read_at_most
 from faultlens.llm.code import Code
+from faultlens.project.git import run_git
 
 _MAX_BYTES = 50_000_000
 _TASK_FIELDS, _CODE_FIELDS = ("task", "text", "prompt"), ("code", "solution")

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultlens.engine.credentials import masked_source
+from faultlens.base.credentials import masked_source
 from faultlens.llm.code import Code, Span
 from faultlens.llm.options import Model
 from faultlens.llm.prompting import clipped

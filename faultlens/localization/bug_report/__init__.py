@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from faultlens.localization.bug_report.combining import combine
 
 if TYPE_CHECKING:
-    from faultlens.engine.project import Project
-    from faultlens.engine.suspects import Ranking
+    from faultlens.project.root import Project
+    from faultlens.results.suspects import Ranking
 
 __all__ = ["combine", "rank_report"]
 

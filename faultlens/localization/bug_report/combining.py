@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from faultlens.engine.suspects import Ranking, Suspect, SuspectFile
+from faultlens.results.suspects import Ranking, Suspect, SuspectFile
 
 _Key = TypeVar("_Key", bound=Hashable)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from faultlens.engine import terms
 from faultlens.engine.cache.products import code_version, remembered
-from faultlens.engine.git import run_git
+from faultlens.project.git import run_git
 
 MAX_COMMITS = 6000
 _MAX_FILES = 20  # a commit that touches more is a sweep, and says little about any of them

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faultlens.engine import terms
-from faultlens.engine.path_matching import PathMatcher
 from faultlens.localization.bug_report.digest import CLASS, COUNT_BITS, FIELDS, MAX_COUNT
+from faultlens.project.path_matching import PathMatcher
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

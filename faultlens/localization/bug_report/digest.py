@@ -10,9 +10,9 @@ from typing import Any
 from faultlens.engine import terms
 from faultlens.engine.cache.products import ParsedFile, Product
 from faultlens.engine.languages.comments import comment_above
-from faultlens.engine.languages.language import language_of
-from faultlens.engine.nodes import FunctionNode
-from faultlens.engine.outline import Unit, build_outline, outline_of
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.outline import Unit, build_outline, outline_of
+from faultlens.project.languages.language import language_of
 
 FIELDS = ("code", "doc", "name", "owner", "identifier", "message", "line")
 FUNCTION, CLASS, IMPORT, STATEMENT = range(4)
@@ -45,7 +45,7 @@ def build_digest(file: ParsedFile, _options: Any) -> object:
     return names, spans.tobytes(), [postings[field].tobytes() for field in FIELDS]
 
 
-DIGEST = Product(build_digest, code=(terms.__name__, "faultlens.engine.outline", "faultlens.engine.languages"))
+DIGEST = Product(build_digest, code=(terms.__name__, "faultlens.engine.syntax.outline", "faultlens.engine.languages"))
 
 
 def _units(file: ParsedFile) -> Iterator[tuple[Unit, ast.AST, int]]:

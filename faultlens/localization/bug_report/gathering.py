@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 from faultlens.engine.cache.products import produce
-from faultlens.engine.discovery import discover
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
-from faultlens.engine.project import Project
 from faultlens.localization.bug_report.commits import Commit, read_commits
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import DIGEST
@@ -20,6 +18,8 @@ from faultlens.localization.bug_report.evidence.symbols import inheritance_signa
 from faultlens.localization.bug_report.evidence.words import word_signals
 from faultlens.localization.bug_report.report import Report
 from faultlens.localization.bug_report.signals import Signal
+from faultlens.project.discovery import discover
+from faultlens.project.root import Project
 
 
 @dataclass(frozen=True)

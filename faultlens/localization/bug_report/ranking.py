@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.project import Project
-from faultlens.engine.suspects import Ranking, Suspect, SuspectFile
 from faultlens.localization.bug_report.corpus import Corpus, Floats
 from faultlens.localization.bug_report.evidence.calls import find_calls
 from faultlens.localization.bug_report.gathering import Codebase, gather_signals, load_codebase
@@ -19,6 +17,8 @@ from faultlens.localization.bug_report.relevance import is_related
 from faultlens.localization.bug_report.report import Report, parse_report
 from faultlens.localization.bug_report.signals import Signal
 from faultlens.localization.bug_report.statements import StatementEvidence
+from faultlens.project.root import Project
+from faultlens.results.suspects import Ranking, Suspect, SuspectFile
 
 _OPENED_UNITS = 25  # each may cost a parse, and the statements of later ones hardly reach the list
 _WEAK = 0.01  # the best function's probability

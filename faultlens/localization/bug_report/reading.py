@@ -4,7 +4,7 @@ import codecs
 import os
 import sys
 
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
 
 MAX_REPORT_BYTES = 2_000_000
 

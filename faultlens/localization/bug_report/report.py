@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from faultlens.base.secrets import mask_secrets
 from faultlens.engine import terms
-from faultlens.engine.secrets import mask_secrets
 from faultlens.engine.tracebacks import Traceback, parse_tracebacks
 
 _MAX_LINE = 2000  # bounds the work of every pattern that reads a line

@@ -8,9 +8,8 @@ from types import UnionType
 import numpy as np
 
 from faultlens.engine import terms
-from faultlens.engine.nodes import FunctionNode
-from faultlens.engine.outline import Statement, outline_of
-from faultlens.engine.sources import UnusableSource, read_source
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.outline import Statement, outline_of
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import string_contents
 from faultlens.localization.bug_report.evidence.names import find_mentions
@@ -19,6 +18,7 @@ from faultlens.localization.bug_report.evidence.quotes import quoted_lines, quot
 from faultlens.localization.bug_report.evidence.words import bm25, search_texts
 from faultlens.localization.bug_report.report import Report, query_words
 from faultlens.localization.bug_report.signals import Marks, Signal, relative
+from faultlens.project.sources import UnusableSource, read_source
 
 
 @dataclass(frozen=True)

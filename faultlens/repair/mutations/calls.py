@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.nodes import FunctionNode
+from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.repair.mutations.operators import without_each
 from faultlens.repair.mutations.scope import Kind, called_name
 from faultlens.repair.mutations.site import Mutation, Site, change, removal

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from faultlens.engine.nodes import COMPREHENSIONS, FunctionNode
+from faultlens.engine.syntax.nodes import COMPREHENSIONS, FunctionNode
 from faultlens.repair.mutations.text import Text
 
 Kind = Literal["number", "text", "collection", "truth"]

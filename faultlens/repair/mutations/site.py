@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.nodes import BLOCK_FIELDS
-from faultlens.engine.outline import Statement
+from faultlens.engine.syntax.nodes import BLOCK_FIELDS
+from faultlens.engine.syntax.outline import Statement
 from faultlens.repair.mutations.scope import Scope, code_nodes
 from faultlens.repair.mutations.text import Text
 

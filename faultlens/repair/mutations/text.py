@@ -7,8 +7,9 @@ from itertools import accumulate
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.outline import bound_names, build_outline
-from faultlens.engine.sources import Source, parse, without_warnings
+from faultlens.engine.syntax.outline import bound_names, build_outline
+from faultlens.engine.syntax.parsing import parse, without_warnings
+from faultlens.project.sources import Source
 
 # How tightly an expression binds.
 TUPLE, TEST, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = range(15)

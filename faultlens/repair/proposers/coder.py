@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from faultlens.engine.credentials import masked_source
+from faultlens.base.credentials import masked_source
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import Code
 from faultlens.llm.dossier import describe_failure

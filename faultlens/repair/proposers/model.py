@@ -4,10 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from faultlens.engine.diagnoses import Diagnosis
-from faultlens.engine.findings import LOGIC_BUG, Finding
-from faultlens.engine.project import Project
-from faultlens.engine.suspects import Suspect
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.runs import TestRecord
 from faultlens.execution.second_look import Visit, Watch, look_at
@@ -21,9 +17,13 @@ from faultlens.llm.prompting import fill
 from faultlens.llm.reality import Reality
 from faultlens.llm.replies import Patch
 from faultlens.llm.retrieval import retriever
+from faultlens.project.root import Project
 from faultlens.repair.proposals import Proposal, Situation
 from faultlens.repair.proposers.attempts import MODEL, attempts
 from faultlens.repair.proposers.rewrites import identity
+from faultlens.results.diagnoses import Diagnosis
+from faultlens.results.findings import LOGIC_BUG, Finding
+from faultlens.results.suspects import Suspect
 
 _ATTEMPTS = 3  # in one round
 _MAX_FINDINGS = 8  # in one prompt

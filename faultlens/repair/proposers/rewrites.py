@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from faultlens.engine.findings import Finding
-from faultlens.engine.sources import decode_source
+from faultlens.project.sources import decode_source
 from faultlens.repair.linting import Linter
 from faultlens.repair.proposals import Proposal, Situation, edits_between
+from faultlens.results.findings import Finding
 
 _MAX_FOR_TESTS = 10
 

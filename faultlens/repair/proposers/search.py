@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import count, pairwise
 
 from faultlens.engine.edits import Edit, narrowed
-from faultlens.engine.suspects import Suspect
 from faultlens.repair.mutations.catalog import mutations_of
 from faultlens.repair.mutations.scope import Scope
 from faultlens.repair.mutations.site import Clues, Site
 from faultlens.repair.proposals import Proposal, Situation
 from faultlens.repair.swaps import outermost_function
+from faultlens.results.suspects import Suspect
 
 _MAX_STATEMENTS = 40
 _MAX_PROPOSALS = 2000

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from faultlens.engine.sources import Source, UnusableSource, parse, without_warnings
+from faultlens.engine.syntax.parsing import parse, without_warnings
+from faultlens.project.sources import Source, UnusableSource
 from faultlens.repair.syntax.indentation import shifts
 from faultlens.repair.syntax.lines import code_of, mendings
 

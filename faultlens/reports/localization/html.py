@@ -8,11 +8,11 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from faultlens.base.text import printable
 from faultlens.execution.second_look import Visit
 from faultlens.localization.results import Investigation, Tally
 from faultlens.reports import diagnoses
 from faultlens.reports.localization.leads import Lead, headline, sections, source_lines
-from faultlens.reports.text import printable
 
 _PAGE = Path(__file__).with_name("page")
 _LINES_AROUND = 25  # the best statement, in a function too long to show whole

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from faultlens.engine.credentials import masked_source
-from faultlens.engine.diagnoses import Diagnosis
-from faultlens.engine.sources import UnusableSource, read_source
-from faultlens.engine.suspects import Suspect
+from faultlens.base.credentials import masked_source
+from faultlens.base.text import counted
 from faultlens.localization.results import FailedTest, Investigation
-from faultlens.reports.text import counted
+from faultlens.project.sources import UnusableSource, read_source
+from faultlens.results.diagnoses import Diagnosis
+from faultlens.results.suspects import Suspect
 
 _MAX_STATEMENT_LINES = 4
 _MAX_LINE_LENGTH = 160

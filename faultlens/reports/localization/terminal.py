@@ -2,10 +2,10 @@
 
 import click
 
+from faultlens.base.text import printable
 from faultlens.localization.results import Investigation
 from faultlens.reports.diagnoses import for_a_terminal, usage_line
 from faultlens.reports.localization.leads import Lead, Section, excerpt, excerpt_line, headline, sections
-from faultlens.reports.text import printable
 
 _MAX_FAILURES = 3
 _MAX_MESSAGE = 100

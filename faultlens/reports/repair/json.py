@@ -3,8 +3,8 @@
 import json
 from dataclasses import asdict
 
-from faultlens.engine.repairs import FixResult
 from faultlens.reports.findings import as_record
+from faultlens.results.repairs import FixResult
 
 
 def render(result: FixResult) -> bytes:

@@ -3,15 +3,16 @@
 import ast
 from collections.abc import Sequence
 
-from faultlens.engine.findings import Finding
-from faultlens.engine.nodes import FunctionNode
-from faultlens.engine.repairs import Change, FixResult
-from faultlens.engine.secrets import mask_secrets
-from faultlens.engine.sources import UnusableSource, decode_source, parse
+from faultlens.base.secrets import mask_secrets
+from faultlens.base.text import counted
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.sources import UnusableSource, decode_source
 from faultlens.reports.diagnoses import as_markdown
 from faultlens.reports.markdown import code, escaped, fenced
 from faultlens.reports.repair import wording
-from faultlens.reports.text import counted
+from faultlens.results.findings import Finding
+from faultlens.results.repairs import Change, FixResult
 
 _MAX_ROWS = 50
 _MAX_LINES_OF_FINAL_CODE = 400

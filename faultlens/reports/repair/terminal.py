@@ -2,8 +2,8 @@
 
 import click
 
-from faultlens.engine.repairs import FixResult
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.secrets import mask_secrets
+from faultlens.base.text import printable
 from faultlens.reports.repair.wording import (
     about_the_model,
     cautions,
@@ -13,7 +13,7 @@ from faultlens.reports.repair.wording import (
     next_step,
     readable_diff,
 )
-from faultlens.reports.text import printable
+from faultlens.results.repairs import FixResult
 
 _MAX_LISTED = 10
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}

@@ -2,11 +2,11 @@
 
 from difflib import unified_diff
 
-from faultlens.engine.credentials import masked_source
-from faultlens.engine.repairs import Change, FixResult
-from faultlens.engine.sources import UnusableSource, decode_source
+from faultlens.base.credentials import masked_source
+from faultlens.base.text import counted
+from faultlens.project.sources import UnusableSource, decode_source
 from faultlens.reports.diagnoses import usage_line
-from faultlens.reports.text import counted
+from faultlens.results.repairs import Change, FixResult
 
 STOPS = {
     "clean": "nothing is left to fix",

@@ -2,8 +2,8 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from faultlens.engine.findings import Span
-from faultlens.engine.project import is_test_name
+from faultlens.project.root import is_test_name
+from faultlens.results.findings import Span
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
 

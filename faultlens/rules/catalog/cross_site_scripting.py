@@ -1,4 +1,4 @@
-from faultlens.engine.project import is_foreign_test
+from faultlens.project.root import is_foreign_test
 from faultlens.rules.rule import Example, ProjectRule
 from faultlens.rules.taint.vocabulary import MARKUP
 

@@ -2,8 +2,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from faultlens.engine.credentials import PLACEHOLDER, is_credential, is_plausible
-from faultlens.engine.nodes import FUNCTIONS, last_name, text_of
+from faultlens.base.credentials import PLACEHOLDER, is_credential, is_plausible
+from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, text_of
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import defaults
 from faultlens.rules.rule import Example, Problem, Rule

@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.engine.nodes import COMPREHENSIONS, FUNCTIONS, dotted, last_name
+from faultlens.engine.syntax.nodes import COMPREHENSIONS, FUNCTIONS, dotted, last_name
 from faultlens.rules.model.exits import BREAKS, CONTINUES, FALLS_THROUGH, Exits
 from faultlens.rules.model.module import SourceModule, begins, holds
 from faultlens.rules.model.scopes import Binding

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.nodes import FUNCTIONS, FunctionNode, is_docstring, last_name, text_of
+from faultlens.engine.syntax.nodes import FUNCTIONS, FunctionNode, is_docstring, last_name, text_of
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import defaults
 from faultlens.rules.rule import Example, Problem, Rewrite, Rule

@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.engine.nodes import FUNCTIONS, last_name
+from faultlens.engine.syntax.nodes import FUNCTIONS, last_name
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.nodes import last_name
+from faultlens.engine.syntax.nodes import last_name
 from faultlens.rules.model.builtin_types import has_builtin_type
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rewrite, Rule

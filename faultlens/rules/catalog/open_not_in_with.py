@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from faultlens.engine.nodes import last_name
+from faultlens.engine.syntax.nodes import last_name
 from faultlens.rules.model.module import SourceModule, begins, ends, holds
 from faultlens.rules.rule import Example, Problem, Rewrite, Rule
 from faultlens.rules.with_insertion import enclose_statement, enclose_up_to, has_own_lines

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from faultlens.engine.nodes import last_name
+from faultlens.engine.syntax.nodes import last_name
 from faultlens.rules.model.module import BUILTINS, SourceModule, begins
 from faultlens.rules.model.scopes import Binding
 from faultlens.rules.rule import Example, Problem, Rule

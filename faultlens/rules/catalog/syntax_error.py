@@ -2,8 +2,8 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from faultlens.engine.findings import Span
-from faultlens.engine.nodes import is_docstring
+from faultlens.engine.syntax.nodes import is_docstring
+from faultlens.results.findings import Span
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from faultlens.engine.nodes import FUNCTIONS, last_name, text_of
+from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, text_of
 from faultlens.rules.model.guards import guarded_lines
 from faultlens.rules.model.module import BUILTINS, SourceModule, begins, ends, holds
 from faultlens.rules.model.scopes import Binding, Scope

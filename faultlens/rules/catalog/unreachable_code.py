@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 from itertools import pairwise
 
-from faultlens.engine.nodes import last_name
+from faultlens.engine.syntax.nodes import last_name
 from faultlens.rules.model.exits import FALLS_THROUGH, Exits
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule

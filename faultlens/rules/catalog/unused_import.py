@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.index.symbols import Symbol
-from faultlens.engine.nodes import last_name, text_of
+from faultlens.engine.syntax.nodes import last_name, text_of
 from faultlens.rules.import_removal import remove_import
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Scope

@@ -2,9 +2,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from faultlens.engine.findings import Span
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.forms import Form, Routine
+from faultlens.results.findings import Span
 from faultlens.rules.foreign.paths import PathWalker
 from faultlens.rules.rule import Example, Rule
 

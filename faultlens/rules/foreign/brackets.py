@@ -2,7 +2,7 @@
 
 import re
 
-from faultlens.engine.findings import Span
+from faultlens.results.findings import Span
 
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?\*/|^[ \t]*\#(?:\\\n|[^\n])*|R"([^\s()]{0,16})\(.*?\)\1"|\"\"\".*?\"\"\"|\b\d[\w'.]*"""

@@ -5,13 +5,13 @@ from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from faultlens.engine.findings import Span
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.foreign_mentions import FORMAT_AT
 from faultlens.engine.languages.forms import Form, Routine
 from faultlens.engine.languages.parsing import ForeignFile
 from faultlens.engine.languages.routines import routines_of
 from faultlens.engine.languages.shell_lowering import ARGUMENTS
+from faultlens.results.findings import Span
 from faultlens.rules.foreign import vocabulary as words
 from faultlens.rules.foreign.sinks import Given, sinks_of
 from faultlens.rules.foreign.text import formatted, joined, scanned_texts

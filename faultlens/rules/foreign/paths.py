@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from faultlens.engine.findings import Span
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.forms import Form
+from faultlens.results.findings import Span
 
 _Fact = TypeVar("_Fact")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from faultlens.engine.findings import Span
 from faultlens.engine.languages.parsing import ForeignFile, descendants
+from faultlens.results.findings import Span
 from faultlens.rules.foreign.brackets import unclosed_mark
 
 _MAX_ERRORS = 4  # a file with more is in a dialect, or is a template

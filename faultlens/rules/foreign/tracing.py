@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from faultlens.engine.findings import Span
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.languages.crossings import Crossings
 from faultlens.engine.languages.linking import ForeignCode
 from faultlens.engine.languages.mentions import MENTIONS
 from faultlens.engine.languages.structure import Call
+from faultlens.results.findings import Span
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.origins import PARAMETER, SOURCE, Origins
 from faultlens.rules.taint.tracing import MAX_NESTED_RETURNS, MAX_STATES, Step, Tracer, Trail

@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from faultlens.engine.nodes import text_of
+from faultlens.engine.syntax.nodes import text_of
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Binding
 

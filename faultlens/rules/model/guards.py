@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.engine.nodes import FUNCTIONS, last_name
+from faultlens.engine.syntax.nodes import FUNCTIONS, last_name
 from faultlens.rules.model.module import SourceModule
 
 _EXPECTS_AN_ERROR = re.compile(r"suppress$|raises|Raises")

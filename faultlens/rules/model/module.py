@@ -9,10 +9,10 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.findings import Span
-from faultlens.engine.nodes import FUNCTIONS
-from faultlens.engine.project import is_test_name
-from faultlens.engine.sources import Source
+from faultlens.engine.syntax.nodes import FUNCTIONS
+from faultlens.project.root import is_test_name
+from faultlens.project.sources import Source
+from faultlens.results.findings import Span
 from faultlens.rules.model.scopes import Binding, Scope, Walk
 
 _Node = TypeVar("_Node", bound=ast.AST)

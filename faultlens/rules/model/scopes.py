@@ -4,7 +4,7 @@ import ast
 from collections import defaultdict
 from typing import Any, Literal, NamedTuple
 
-from faultlens.engine.nodes import COMPREHENSIONS, FUNCTIONS, FunctionNode
+from faultlens.engine.syntax.nodes import COMPREHENSIONS, FUNCTIONS, FunctionNode
 
 _OPEN_A_SCOPE = frozenset({*FUNCTIONS, *COMPREHENSIONS, ast.Lambda, ast.ClassDef})
 _CHILDLESS_FIELDS = frozenset({"ctx", "op", "ops", "attr", "type_comment", "type_ignores"})

@@ -4,9 +4,9 @@ import ast
 import re
 from typing import Any, NamedTuple
 
-from faultlens.engine.findings import Span
 from faultlens.engine.index.symbols import Parameter
-from faultlens.engine.nodes import dotted, last_name, text_of
+from faultlens.engine.syntax.nodes import dotted, last_name, text_of
+from faultlens.results.findings import Span
 from faultlens.rules.model.guards import guarded_lines
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.results import misuse_if_coroutine

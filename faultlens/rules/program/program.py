@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
-from faultlens.engine.sources import UnusableSource, read_bytes
+from faultlens.project.sources import UnusableSource, read_bytes
 from faultlens.rules.program.callees import Callees
 from faultlens.rules.program.facts import Facts
 from faultlens.rules.rule import ProjectProblem

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from faultlens.engine.index.symbols import Parameter
-from faultlens.engine.nodes import dotted, last_name
+from faultlens.engine.syntax.nodes import dotted, last_name
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Scope
 from faultlens.rules.program.signatures import parameters_of

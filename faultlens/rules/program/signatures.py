@@ -1,7 +1,7 @@
 """Matching a call's arguments to a function's parameters, as Python does."""
 
 from faultlens.engine.index.symbols import Parameter
-from faultlens.engine.nodes import FunctionNode
+from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.rules.model.scopes import defaults
 
 

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from faultlens.engine.nodes import Key, dotted, key_of, last_name
+from faultlens.engine.syntax.nodes import Key, dotted, key_of, last_name
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Scope
 from faultlens.rules.program.references import References

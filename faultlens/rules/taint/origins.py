@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from faultlens.engine.nodes import Key
+from faultlens.engine.syntax.nodes import Key
 from faultlens.rules.taint.vocabulary import CLEAN
 
 SOURCE, PARAMETER, RESULT, FIELD, OUTER, IMPORTED = range(6)

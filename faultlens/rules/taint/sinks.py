@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.engine.nodes import last_name, text_of
+from faultlens.engine.syntax.nodes import last_name, text_of
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.origins import Origins, merged, picked
 

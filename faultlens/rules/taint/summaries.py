@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from faultlens.engine.nodes import dotted, key_of, last_name, text_of
+from faultlens.engine.syntax.nodes import dotted, key_of, last_name, text_of
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import Scope, defaults, parameters
 from faultlens.rules.program.references import ON_SUPER, Reference, References

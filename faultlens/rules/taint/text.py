@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from faultlens.engine.nodes import key_of, last_name, text_of
+from faultlens.engine.syntax.nodes import key_of, last_name, text_of
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.origins import Origins, marked, merged, picked, stored_under

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from faultlens.engine.findings import FlowStep, Span
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Symbol
-from faultlens.engine.nodes import Key
+from faultlens.engine.syntax.nodes import Key
+from faultlens.results.findings import FlowStep, Span
 from faultlens.rules.program.callees import Callee, Callees
 from faultlens.rules.rule import ProjectProblem
 from faultlens.rules.taint import vocabulary as words

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator
 
-from faultlens.engine.nodes import dotted, last_name, text_of
+from faultlens.engine.syntax.nodes import dotted, last_name, text_of
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.origins import Origins, marked

@@ -7,7 +7,7 @@ import pytest
 
 from faultlens.engine.calls.graph import FLOW, call_edges
 from faultlens.engine.index.loading import load_index
-from faultlens.engine.project import find_project
+from faultlens.project.root import find_project
 
 PRELUDE = """
 def f(*args): ...

@@ -5,7 +5,7 @@ import pytest
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.references import references_to
 from faultlens.engine.index.symbols import UNKNOWN
-from faultlens.engine.project import find_project
+from faultlens.project.root import find_project
 
 SHOP = {
     "src/shop/__init__.py": "from .cart import *\nfrom . import money as cash\nfrom .money import round_up as rounded",

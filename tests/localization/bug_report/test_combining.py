@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from faultlens.engine.suspects import Ranking, Suspect, SuspectFile
 from faultlens.localization.bug_report import combine
 from faultlens.localization.bug_report.combining import pool
+from faultlens.results.suspects import Ranking, Suspect, SuspectFile
 
 
 def ranking(reason, **scores):

@@ -1,6 +1,6 @@
 import pytest
 
-from faultlens.engine.errors import FaultlensError
+from faultlens.base.errors import FaultlensError
 from faultlens.localization.bug_report.reading import MAX_REPORT_BYTES, decode_report, read_piped_report, read_report
 from faultlens.localization.bug_report.report import parse_report
 

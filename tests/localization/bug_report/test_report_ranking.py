@@ -6,11 +6,11 @@ import textwrap
 
 import pytest
 
-from faultlens.engine.errors import FaultlensError
-from faultlens.engine.project import find_project
-from faultlens.engine.suspects import Ranking
+from faultlens.base.errors import FaultlensError
 from faultlens.localization.bug_report import rank_report
 from faultlens.localization.bug_report.commits import read_commits
+from faultlens.project.root import find_project
+from faultlens.results.suspects import Ranking
 
 DEPOT = {
     "pyproject.toml": "",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from faultlens.engine.secrets import mask_secrets
+from faultlens.base.secrets import mask_secrets
 from faultlens.localization.bug_report.commits import Commit
 from faultlens.localization.bug_report.corpus import Corpus, Floats, Hits, Ints
 from faultlens.localization.bug_report.evidence.words import bm25, search_texts

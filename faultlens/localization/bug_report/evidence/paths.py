@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from faultlens.engine import terms
-from faultlens.engine.languages.language import languages
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.report import Report
 from faultlens.localization.bug_report.signals import Marks, Signal
+from faultlens.project.languages.language import languages
 
 _SUFFIX = "|".join(map(re.escape, [".py", *languages()]))
 _PATH = re.compile(rf"(?<![\w./\\%-])([\w./\\%-]+(?:{_SUFFIX}))\b(?:(?:#L|:|,? \(?(?:at |on )?[Ll]ines? )(\d{{1,7}}))?")

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, atomic saving, safe text and secrets."""

@@ -1,0 +1,1 @@
+"""`document`: describes a project, and adds the docstrings that it lacks."""

@@ -1,0 +1,1 @@
+"""Python's syntax trees, and the statements that they hold."""

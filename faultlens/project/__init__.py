@@ -1,0 +1,1 @@
+"""A project on disk: its root, settings, files and git history."""

@@ -1,0 +1,1 @@
+"""The languages other than Python, and which one a file is in."""

@@ -1,0 +1,75 @@
+"""Reads source files the way Python does."""
+
+import codecs
+import hashlib
+import io
+import tokenize
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from faultlens.project.languages.language import language_of
+
+MAX_SOURCE_BYTES = 5_000_000
+
+
+class UnusableSource(Exception):
+    """A file that cannot be analysed. The message says why, as a clause: "it is binary"."""
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str  # relative to the project's root, with `/`
+    data: bytes
+    encoding: str
+    text: str  # decoded, without a BOM, every line ending in `\n`
+
+    @cached_property
+    def lines(self) -> list[str]:
+        # str.splitlines would also split at form feeds, which Python does not count as line ends.
+        return self.text.removesuffix("\n").split("\n")
+
+
+def fingerprint(data: bytes) -> str:
+    """Identifies a file's content, whichever line ends its checkout has."""
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def read_bytes(root: Path, path: str) -> bytes:
+    try:
+        with open(root / path, "rb") as file:
+            data = file.read(MAX_SOURCE_BYTES + 1)
+    except OSError as error:
+        raise UnusableSource(f"it cannot be read ({error.strerror})") from None
+    if len(data) > MAX_SOURCE_BYTES:
+        raise UnusableSource(f"it is larger than {MAX_SOURCE_BYTES // 1_000_000} MB")
+    return data
+
+
+def read_source(root: Path, path: str) -> Source:
+    return decode_source(path, read_bytes(root, path))
+
+
+def decode_source(path: str, data: bytes) -> Source:
+    if language_of(path):
+        return _decode_foreign(path, data)
+    if b"\0" in data:
+        raise UnusableSource("it is binary, or saved as UTF-16, which Python cannot run")
+    clean = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(clean).readline)
+        return Source(path, data, encoding, clean.decode(encoding))
+    except (SyntaxError, UnicodeError, LookupError):
+        raise UnusableSource("it is not valid text in its declared encoding (UTF-8 by default)") from None
+
+
+def _decode_foreign(path: str, data: bytes) -> Source:
+    """Such files declare no encoding, and their compilers take any bytes in comments and strings."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        encoding, text = "latin-1", data.decode("latin-1")
+    if "\0" in text:
+        raise UnusableSource("it is binary")
+    return Source(path, data, encoding, text.replace("\r\n", "\n").replace("\r", "\n"))

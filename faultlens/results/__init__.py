@@ -1,0 +1,1 @@
+"""The public value types that commands and functions return."""

@@ -1,0 +1,105 @@
+"""What the panel remembers about one project. docs/review.md describes the file."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field, ValidationError
+
+from faultlens.base.errors import FaultlensError
+from faultlens.base.saving import save_atomically
+from faultlens.reviews.weights import Record, learn
+
+SCHEMA = 1
+_MAX_OPEN = 5000  # findings without an outcome; the oldest are forgotten
+_MAX_BYTES = 50_000_000
+_SECONDS_TO_WAIT = 30
+
+Outcome = Literal["accepted", "dismissed"]
+
+
+class Remembered(BaseModel):
+    asked: dict[str, str]  # each reviewer that answered about that code, and its model
+    reporters: list[str]
+    outcome: Outcome | None = None
+
+
+class History(BaseModel, allow_inf_nan=False):
+    version: Annotated[Literal[1], Field(alias="schema")]
+    reviewers: dict[str, Record] = {}
+    models: dict[str, dict[str, Record]] = {}  # by model and reviewer
+    findings: dict[str, Remembered] = {}  # by id
+
+    def records(self, names: Iterable[str]) -> dict[str, Record]:
+        return {name: self.reviewers.setdefault(name, Record()) for name in names}
+
+    def remember(self, name: str, finding: Remembered) -> None:
+        if name not in self.findings or self.findings[name].outcome is None:
+            self.findings.pop(name, None)
+            self.findings[name] = finding
+
+    def conclude(self, name: str, outcome: Outcome) -> None:
+        """Only a finding's first outcome teaches, so that saying it twice counts once."""
+        finding = self.findings[name]
+        if finding.outcome is None and finding.asked:
+            scores = learn(self.records(finding.asked), finding.reporters, is_true=outcome == "accepted")
+            for reviewer, model in finding.asked.items():
+                self.models.setdefault(model, {}).setdefault(reviewer, Record()).add(scores[reviewer])
+        finding.outcome = outcome
+
+
+def history_file(root: Path) -> Path:
+    from platformdirs import user_state_path
+
+    folder = os.environ.get("FAULTLENS_STATE_DIR") or user_state_path("faultlens", appauthor=False)
+    return Path(folder, f"reviews-{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}.json")
+
+
+@contextlib.contextmanager
+def opened_history(file: Path, warnings: list[str]) -> Iterator[History]:
+    """Locked while it is open, and saved if it has changed. Raises FaultlensError."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{file}.lock", timeout=_SECONDS_TO_WAIT):
+            history = _read(file, warnings)
+            before = _as_json(history)
+            yield history
+            unjudged = [name for name, one in history.findings.items() if one.outcome is None]
+            for name in unjudged[:-_MAX_OPEN]:
+                del history.findings[name]
+            if (after := _as_json(history)) != before:
+                save_atomically(file, after)
+    except Timeout:
+        raise FaultlensError(f"Another run holds {file}.", "Wait for it to end.") from None
+    except OSError as error:
+        raise FaultlensError(f"Cannot use {file}: {error.strerror}.", "Name another file with --history.") from None
+
+
+def _as_json(history: History) -> bytes:
+    return history.model_dump_json(by_alias=True, indent=1).encode() + b"\n"
+
+
+def _read(file: Path, warnings: list[str]) -> History:
+    empty = History.model_validate({"schema": SCHEMA})
+    if not file.exists():
+        return empty
+    with file.open("rb") as stream:
+        data = stream.read(_MAX_BYTES).removeprefix(b"\xef\xbb\xbf")
+    try:
+        return History.model_validate_json(data)
+    except ValidationError as error:
+        versions = [one["input"] for one in error.errors() if one["loc"] == ("schema",)]
+        if versions and type(versions[0]) is int and versions[0] > SCHEMA:
+            raise FaultlensError(f"{file} is in a newer format ({versions[0]}).", "Upgrade faultlens.") from None
+        is_other_json = any(one["type"] == "model_type" or one["loc"] == ("schema",) for one in error.errors())
+        if is_other_json or (data and file.suffix != ".json" and b'"schema"' not in data):
+            raise FaultlensError(f"{file} is not a reviewers' history.", "Name another with --history.") from None
+    aside = next(one for one in (Path(f"{file}.damaged-{n}") for n in count(1)) if not os.path.lexists(one))
+    file.rename(aside)
+    warnings.append(f"The reviewers' history cannot be read, so it starts anew. The old file is now {aside}.")
+    return empty

@@ -1,0 +1,112 @@
+"""What `pytest --faultlens` does once it is switched on. A fault of ours never changes how the tests end."""
+
+import contextlib
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from faultlens.base.errors import FaultlensError
+
+if TYPE_CHECKING:
+    from faultlens.execution.embedded import EmbeddedRecording
+    from faultlens.execution.probe.faultlens_probe.observer import Observer
+
+_FOLDER_VARIABLE = "FAULTLENS_WORKERS"  # tells xdist's workers where to record
+
+
+def start(config: pytest.Config) -> None:
+    if config.known_args_namespace.faultlens_top < 1:
+        raise pytest.UsageError("--faultlens-top must be a number from 1.")
+    config.pluginmanager.register(_Session(config), "faultlens-session")
+
+
+@contextlib.contextmanager
+def _as_an_ordinary_import() -> Iterator[None]:
+    """pytest would rewrite every module of a plug-in's package, and the project may treat warnings as errors."""
+    finders = list(sys.meta_path)
+    sys.meta_path[:] = [one for one in finders if type(one).__name__ != "AssertionRewritingHook"]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        sys.meta_path[:] = finders + [one for one in sys.meta_path if one not in finders]
+
+
+class _Session:
+    def __init__(self, config: pytest.Config) -> None:
+        self._recording: EmbeddedRecording | None = None
+        self._observer: Observer | None = None
+        self._problem: str | None = None
+        try:
+            with _as_an_ordinary_import():
+                self._begin(config)
+        except (FaultlensError, OSError) as error:
+            self._problem = str(error)
+
+    def _begin(self, config: pytest.Config) -> None:
+        from faultlens.execution.embedded import EmbeddedRecording, observe
+        from faultlens.project.root import find_project
+
+        folder = os.environ.pop(_FOLDER_VARIABLE, None)
+        if folder is None or not os.path.isdir(folder):
+            project = find_project(Path.cwd())
+            if project.marker is None or not config.rootpath.resolve().is_relative_to(project.root):
+                project = find_project(config.rootpath)
+            self._recording = EmbeddedRecording(project)
+            config.add_cleanup(self._recording.close)
+            folder = str(self._recording.folder)
+        self._observer = observe(folder)
+        config.add_cleanup(self._stop)
+        self._observer.recorder.start(must_survive_crash=False)
+        config.pluginmanager.register(self._observer, "faultlens-observer")
+
+    def _stop(self) -> None:
+        if self._observer is not None:
+            self._observer.close()
+            self._observer = None
+            os.environ.pop(_FOLDER_VARIABLE, None)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if self._recording is not None and session.config.pluginmanager.has_plugin("dsession"):
+            os.environ[_FOLDER_VARIABLE] = str(self._recording.folder)
+        elif self._observer is not None:
+            self._observer.recorder.record_children()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Iterator[None]:
+        """Outermost, so that the ranking comes under pytest's summary."""
+        if self._observer is not None:
+            self._observer.recorder.switch(self._observer.recorder.segment)
+        yield
+        self._stop()
+        terminal: Any = session.config.pluginmanager.get_plugin("terminalreporter")
+        if terminal is None or not session.testsfailed or hasattr(session.config, "workerinput"):
+            return
+        terminal.write_sep("=", "faultlens")
+        with _as_an_ordinary_import():
+            terminal.write(self._report(session.config.option.faultlens_top, colour=terminal.hasmarkup))
+
+    def _report(self, top: int, *, colour: bool) -> str:
+        import click
+
+        from faultlens.api.localize import Request, investigate
+        from faultlens.api.testing import quietly
+        from faultlens.base.text import printable_lines
+        from faultlens.reports.localization.terminal import render
+
+        try:
+            if self._recording is None or self._problem:
+                return printable_lines(f"No ranking: {self._problem}\n")
+            if not (run := self._recording.run()).failing:
+                return "No ranking: the failing tests ran where they could not be recorded.\n"
+            found = investigate(Request(path=self._recording.project.root, finished_run=run, top=top), quietly)
+        except Exception as error:  # the tests may have left any part of this process broken
+            return printable_lines(f"No ranking: {error}\nTry `faultlens localize`.\n")
+        report = render(found) if colour else click.unstyle(render(found))
+        return report + "".join(printable_lines(f"warning: {warning}\n") for warning in found.result.warnings)
