@@ -82,6 +82,15 @@ def discover(project: Project) -> Discovery:
     return Discovery(tuple(sorted(files)), tuple(sorted(skipped)), tuple(sorted(foreign)))
 
 
+def is_source_path(project: Project, path: str) -> bool:
+    """Whether a new file would be source, going by its path alone."""
+    if any(part.startswith(".") or part in _NEVER_SOURCE for part in path.split("/")):
+        return False
+    if project.settings.exclude and _patterns(list(project.settings.exclude)).match_file(path):
+        return False
+    return path.endswith(".py") or (language_of(path) is not None and not is_borrowed(path))
+
+
 def _is_off_limits(link: str, project: Project) -> bool:
     return not _FOLLOWS_OUTSIDE_LINKS.get() and not Path(os.path.realpath(link)).is_relative_to(project.root)
 

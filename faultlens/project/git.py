@@ -1,8 +1,11 @@
 """Read-only questions to git, in a repository whose configuration is not trusted."""
 
+import io
 import os
 import subprocess
 from pathlib import Path
+
+from faultlens.base.errors import FaultlensError
 
 # Each of these would otherwise let `.git/config` name a program, write to the repository or reshape the output.
 _SETTINGS = {
@@ -38,7 +41,67 @@ _READS_WORKING_FILES = frozenset({"blame", "diff", "diff-files", "diff-index", "
 _INHERITED = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_CONFIG"})
 
 
-def run_git(root: Path, *args: str, timeout: float = 30.0) -> bytes | None:
+def resolve(root: Path, revision: str) -> str:
+    """The full id of the commit that a branch, tag or id names."""
+    commit = run_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    if not commit:
+        raise FaultlensError(
+            f"git knows no such revision in {root}: {revision}.",
+            "Name a branch, tag or commit of the project's repository. In a shallow clone, fetch it first.",
+        )
+    return commit.decode().strip()
+
+
+def untracked_files(root: Path) -> frozenset[str]:
+    """The files that git neither tracks nor ignores."""
+    return frozenset(_names(run_git(root, "ls-files", "-z", "--others", "--exclude-standard")))
+
+
+def edits_towards(root: Path, commit: str) -> dict[str, bytes | None]:
+    """The content at `commit` of each tracked file that is different on disk; None if the commit lacks it."""
+    fields = _names(run_git(root, "diff-index", "-z", "--raw", "--relative", "--no-renames", commit, "--"))
+    edits: dict[str, bytes | None] = {}
+    blobs = {}
+    for status, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, blob, *_ = status.removeprefix(":").split()
+        if old_mode.startswith("100"):  # a regular file
+            blobs[path] = blob
+        elif old_mode == "000000" and new_mode.startswith("100"):
+            edits[path] = None
+    for path, data in zip(blobs, _read_blobs(root, list(blobs.values())), strict=True):
+        # git also lists files that were only touched. It holds only a pointer to a file of Git LFS.
+        if not _has_content(root / path, data) and not data.startswith(b"version https://git-lfs."):
+            edits[path] = data
+    return edits
+
+
+def _read_blobs(root: Path, ids: list[str]) -> list[bytes]:
+    replies = io.BytesIO(run_git(root, "cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()) or b"")
+    contents = []
+    for _ in ids:
+        header = replies.readline().split()
+        if len(header) != 3:
+            raise FaultlensError(
+                f"The repository at {root} lacks the files of that revision.",
+                "If it is a partial clone, run `git fetch --refetch --no-filter`.",
+            )
+        contents.append(replies.read(int(header[2]) + 1)[:-1])
+    return contents
+
+
+def _has_content(file: Path, data: bytes) -> bool:
+    """Whichever line ends the checkout has."""
+    try:
+        return file.is_file() and file.read_bytes().replace(b"\r\n", b"\n") == data.replace(b"\r\n", b"\n")
+    except OSError:
+        return False
+
+
+def _names(listing: bytes | None) -> list[str]:
+    return os.fsdecode(listing or b"").split("\0")[:-1]
+
+
+def run_git(root: Path, *args: str, timeout: float = 30.0, stdin: bytes = b"") -> bytes | None:
     """The output of `git ARGS` in `root`, or None without git or a repository, on failure and on timeout.
 
     The first of `args` is the subcommand.
@@ -47,7 +110,7 @@ def run_git(root: Path, *args: str, timeout: float = 30.0) -> bytes | None:
     settings = dict(_SETTINGS)
     if command in _READS_WORKING_FILES:
         settings.update(_disabled_filters(root, timeout))
-    return _run(root, [command, *_SAFE_OPTIONS.get(command, ()), *rest], settings, timeout)
+    return _run(root, [command, *_SAFE_OPTIONS.get(command, ()), *rest], settings, timeout, stdin)
 
 
 def _disabled_filters(root: Path, timeout: float) -> dict[str, str]:
@@ -58,7 +121,7 @@ def _disabled_filters(root: Path, timeout: float) -> dict[str, str]:
     return {f"{driver}.{key}": value for driver in drivers for key, value in off.items()}
 
 
-def _run(root: Path, args: list[str], settings: dict[str, str], timeout: float) -> bytes | None:
+def _run(root: Path, args: list[str], settings: dict[str, str], timeout: float, stdin: bytes = b"") -> bytes | None:
     env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     env.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0", GIT_NO_LAZY_FETCH="1", GIT_ALLOW_PROTOCOL="none")
     options = []
@@ -73,7 +136,7 @@ def _run(root: Path, args: list[str], settings: dict[str, str], timeout: float) 
             ["git", "--no-pager", *options, *args],
             cwd=root,
             env=env,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             timeout=timeout,
