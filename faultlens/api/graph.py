@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.engine.calls.graph import FLOW, Edge, call_edges, to_networkx
-from faultlens.engine.calls.neighbourhood import Definition, Neighbourhood, describe, find_symbol, nodes_of, reach
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.references import Reference, references_to
 from faultlens.engine.index.resolution import Index
@@ -14,7 +13,7 @@ from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.engine.languages.crossings import Crossings
 from faultlens.engine.languages.linking import ForeignCode
 from faultlens.engine.languages.mentions import MENTIONS
-from faultlens.engine.languages.structure import Part
+from faultlens.engine.neighbourhood import Definition, Neighbourhood, describe, find_symbol, nodes_of, reach
 from faultlens.project.discovery import discover
 from faultlens.project.root import Project, find_project
 
@@ -48,7 +47,7 @@ class CallGraph:
 
     def references(self, symbol: str) -> tuple[Reference, ...]:
         """The places that import or name the symbol, whether or not they call it. Outside Python, its callers."""
-        if isinstance(found := self._find(symbol), Part):
+        if (found := self._find(symbol)).path in self._foreign.files:
             return tuple(Reference(edge.path, edge.line, edge.caller) for edge in self.callers(symbol))
         return tuple(references_to(self._index, found))
 
@@ -57,12 +56,13 @@ class CallGraph:
         return to_networkx(self.edges)
 
     def _nodes(self, symbol: str) -> tuple[str, ...]:
-        if not isinstance(found := self._find(symbol), Part):
+        found = self._find(symbol)
+        if isinstance(found, Module) or found.path not in self._foreign.files:
             return nodes_of(self._index, found)
         parts = self._foreign.parts[found.path] if found.kind in ("module", "class") else []
         return (found.name, *dict.fromkeys(one.name for one in parts if one.name.startswith(f"{found.name}.")))
 
-    def _find(self, symbol: str) -> Symbol | Module | Part:
+    def _find(self, symbol: str) -> Symbol | Module:
         return find_symbol(self._index, symbol, self._foreign.find(symbol))
 
 
@@ -100,7 +100,7 @@ def graph_of(
     else:
         edges, notes = call_edges(index), []
     if foreign.files:
-        edges = sorted([*edges, *foreign.edges(), *Crossings(index, index.product(MENTIONS), foreign).edges()])
+        edges = sorted([*edges, *foreign.edges(), *Crossings(index, index.results_of(MENTIONS), foreign).edges()])
     warnings = [*index.warnings, *foreign.warnings, *notes]
     return CallGraph(index, foreign, [edge for edge in edges if guesses or not edge.guessed], warnings)
 

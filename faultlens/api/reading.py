@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from faultlens.api.graph import graph_of
-from faultlens.engine.atlas import Atlas
+from faultlens.engine.code_graph import CodeGraph
 from faultlens.rules.targets import Targets, find_targets
 
 
@@ -13,7 +13,7 @@ from faultlens.rules.targets import Targets, find_targets
 class Reading:
     targets: Targets
     files: list[str]  # the targets, without the tests in a folder
-    atlas: Atlas
+    atlas: CodeGraph
     has_a_folder: bool
 
 
@@ -23,4 +23,4 @@ def read_project(paths: list[Path]) -> Reading:
     own = set(project.source_files([*targets.context, *targets.foreign]))
     files = [path for path in targets.files if path in own or project.root / path in named] or targets.files
     graph = graph_of(project, targets.context, targets.foreign)
-    return Reading(targets, files, Atlas(graph._index, graph._foreign, graph.edges), any(map(Path.is_dir, paths)))
+    return Reading(targets, files, CodeGraph(graph._index, graph._foreign, graph.edges), any(map(Path.is_dir, paths)))

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from faultlens.base.credentials import masked_source
-from faultlens.engine.atlas import Atlas
-from faultlens.engine.languages.structure import Part
+from faultlens.engine.code_graph import CodeGraph
+from faultlens.engine.index.symbols import Symbol
 from faultlens.engine.syntax.nodes import dotted
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.languages.language import language_name, language_of
@@ -16,10 +16,10 @@ from faultlens.results.documents import Component, Entry
 _THROW = re.compile(r"^[^/\n\"]*?\bthrow\s+(?:new\s+)?([A-Z][\w.]*|std::\w+)", re.M)
 
 
-def describe_file(atlas: Atlas, source: Source) -> Component:
+def describe_file(atlas: CodeGraph, source: Source) -> Component:
     """Raises SyntaxError or UnusableSource."""
     whole, *parts = atlas.parts[source.path]
-    raised: dict[Part, set[str]] = {}
+    raised: dict[Symbol, set[str]] = {}
     for line, name in _raised(source):
         if owner := next((part for part in reversed(parts) if part.line <= line <= part.end_line), None):
             raised.setdefault(owner, set()).add(name)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from faultlens.documentation.background import background_of
-from faultlens.engine.atlas import Atlas
+from faultlens.engine.code_graph import CodeGraph
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import Code, Span
 from faultlens.llm.notes import ABOUT_THE_FILE, load_notes, save_notes
@@ -20,7 +20,7 @@ def calls_needed(code: Code, components: Sequence[Component]) -> int:
 
 
 def with_explanations(
-    facts: Documentation, client: Client, code: Code, atlas: Atlas, show: Callable[[str], None]
+    facts: Documentation, client: Client, code: Code, atlas: CodeGraph, show: Callable[[str], None]
 ) -> Documentation:
     def explain(component: Component) -> Component:
         show(f"Documenting {component.path}")
@@ -38,7 +38,7 @@ def with_explanations(
     return result
 
 
-def _with_window(component: Component, window: Span, client: Client, code: Code, atlas: Atlas) -> Component:
+def _with_window(component: Component, window: Span, client: Client, code: Code, atlas: CodeGraph) -> Component:
     lines = range(window.line, window.end_line + 1)
     entries = {entry.name: entry for entry in component.entries if entry.line in lines}
     analyses = load_notes("analyses", code.lines(window.path)) if client.options.reply_cache else {}
@@ -69,7 +69,7 @@ def _with_window(component: Component, window: Span, client: Client, code: Code,
     )
 
 
-def _with_responsibility(component: Component, client: Client, atlas: Atlas) -> Component:
+def _with_responsibility(component: Component, client: Client, atlas: CodeGraph) -> Component:
     rows = [f"{entry.signature}: {entry.summary or entry.doc[:200]}" for entry in component.entries]
     parts = [f"## {component.path}", component.doc, *rows, *(note for _, note in component.notes if not rows)]
     text = "\n".join(filter(None, [*parts, dependencies_text(atlas, component.path)]))
@@ -87,7 +87,7 @@ def _with_responsibility(component: Component, client: Client, atlas: Atlas) -> 
     return replace(component, responsibility=as_prose(answer.value.responsibility), state=as_prose(answer.value.state))
 
 
-def _with_architecture(result: Documentation, client: Client, code: Code, atlas: Atlas) -> Documentation:
+def _with_architecture(result: Documentation, client: Client, code: Code, atlas: CodeGraph) -> Documentation:
     files = "\n".join(
         ["## Files", *(f"{one.path}: {one.responsibility or one.doc[:200]}" for one in result.components)]
     )

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from faultlens.engine.atlas import Atlas
 from faultlens.engine.calls.graph import Edge
-from faultlens.engine.languages.structure import Part
+from faultlens.engine.code_graph import CodeGraph
+from faultlens.engine.index.symbols import Symbol
 from faultlens.llm.code import Code, Span
 from faultlens.llm.listing import Listing
 from faultlens.llm.prompting import clipped, count_tokens
@@ -35,12 +35,12 @@ def windows_of(code: Code, path: str, size: int = WINDOW_LINES) -> Iterator[Span
         start = end + 1
 
 
-def parts_in(atlas: Atlas, window: Span) -> list[Part]:
+def parts_in(atlas: CodeGraph, window: Span) -> list[Symbol]:
     parts = atlas.parts.get(window.path, [])[1:]
     return [one for one in parts if one.kind != "class" and one.line <= window.end_line and window.line <= one.end_line]
 
 
-def window_text(code: Code, atlas: Atlas, window: Span, tokens: int) -> str:
+def window_text(code: Code, atlas: CodeGraph, window: Span, tokens: int) -> str:
     """The window, then as much as fits of what it declares and uses, and its neighbours in the call graph."""
     path, parts = window.path, parts_in(atlas, window)
     edges = [edge for part in parts for edge in (*atlas.callees(part.name), *atlas.callers(part.name))]
@@ -60,7 +60,7 @@ def window_text(code: Code, atlas: Atlas, window: Span, tokens: int) -> str:
     return listing.text() + neighbours
 
 
-def chain_to(atlas: Atlas, window: Span) -> str:
+def chain_to(atlas: CodeGraph, window: Span) -> str:
     """One way from an entry point to the window, across programs too."""
     chain = [part.name for part in parts_in(atlas, window) if atlas.callers(part.name)][:1]
     while chain and len(chain) < _MAX_CHAIN:
@@ -71,11 +71,11 @@ def chain_to(atlas: Atlas, window: Span) -> str:
     return "## A way from an entry point\n" + " → ".join(chain) if len(chain) > 1 else ""
 
 
-def dependencies_text(atlas: Atlas, path: str | None = None) -> str:
+def dependencies_text(atlas: CodeGraph, path: str | None = None) -> str:
     rows = [f"{a} {_VERBS[kind]} {b}" for a, b, kind in atlas.dependencies if path in (a, b, None)]
     return "\n".join(["## Dependencies", *rows]) if rows else ""
 
 
-def _described(edge: Edge, atlas: Atlas) -> str:
+def _described(edge: Edge, atlas: CodeGraph) -> str:
     signature = atlas.named[edge.callee].signature if edge.callee in atlas.named else ""
     return f"{edge.caller} {_VERBS[edge.kind]} {edge.callee}" + f": {signature}" * bool(signature)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from faultlens.engine.atlas import Atlas
+from faultlens.engine.code_graph import CodeGraph
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import Code, Span
 from faultlens.llm.logic_bugs import quoted_line
@@ -39,7 +39,7 @@ def assign(reviewers: Sequence[str], clients: Sequence[Client], history: History
 
 
 def gather_views(
-    panel: Mapping[str, Client], code: Code, atlas: Atlas, windows: Sequence[Span], show: Callable[[str], None]
+    panel: Mapping[str, Client], code: Code, atlas: CodeGraph, windows: Sequence[Span], show: Callable[[str], None]
 ) -> list[View]:
     def ask(reviewer: str, number: int, window: Span) -> View | None:
         client = panel[reviewer]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.results.findings import Span
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.facts import read_facts
@@ -26,10 +26,10 @@ class Scan(NamedTuple):
     flows: Any
 
 
-def scan_product(registry: Registry, rules: Sequence[Rule], oldest_python: tuple[int, int] | None) -> Product:
+def scan_product(registry: Registry, rules: Sequence[Rule], oldest_python: tuple[int, int] | None) -> Analysis:
     named = tuple((rule.name, registry.origins[rule]) for rule in rules)
     plug_ins = sorted({origin.replace(":", ".").partition(".")[0] for _, origin in named} - {"faultlens"})
-    return Product(_build, (named, oldest_python), code=("faultlens.rules", "faultlens.engine", *plug_ins))
+    return Analysis(_build, (named, oldest_python), tuple(plug_ins))
 
 
 def _build(file: ParsedFile, options: Any) -> tuple[Any, ...]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from faultlens.base.credentials import without_secrets
 from faultlens.base.secrets import MASK, mask_secrets
-from faultlens.engine.cache.building import Failure
-from faultlens.engine.cache.products import produce
+from faultlens.engine.cache.analyses import analyse
+from faultlens.engine.cache.building import FileFailure
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.languages.language import language_of
@@ -94,13 +94,13 @@ class Survey:
                 mask_secrets(f"{what} crashed on {path} ({how}). Report this to its author; --ignore switches it off.")
             )
 
-    def _load(self) -> tuple[dict[str, Scan], dict[str, Failure]]:
+    def _load(self) -> tuple[dict[str, Scan], dict[str, FileFailure]]:
         plan, settings = self.plan, self.plan.project.settings
         paths = plan.context if any(isinstance(rule, ProjectRule) for rule in plan.rules) else plan.targets
         is_cacheable = all(rule in plan.registry.origins for rule in plan.rules)
         products = [scan_product(plan.registry, plan.rules, settings.oldest_python)] if is_cacheable else []
         index = load_index(plan.project, also=products * plan.scans_context, paths=paths, overlay=self._overlay)
-        made = index.products if plan.scans_context else produce(plan.project.root, plan.targets, products)
+        made = index.analysed if plan.scans_context else analyse(plan.project.root, plan.targets, products)
         if products:
             scans = {path: Scan(*value) for path, value in made[products[0]].items()}
         else:  # a rule under test, which no worker could load
@@ -109,7 +109,7 @@ class Survey:
         foreign, failures = None, dict(made.failures)
         if plan.foreign:
             foreign = self._load_foreign(scans)
-            failures |= foreign.products.failures
+            failures |= foreign.analysed.failures
         facts = {path: Facts(*one.facts) for path, one in scans.items() if one.facts}
         flows = {path: one.flows for path, one in scans.items() if one.flows}
         self._program = Program(index, facts, flows, frozenset(settings.builtins), foreign)
@@ -121,8 +121,8 @@ class Survey:
 
         product = foreign_scan_product(self.plan.rules)
         code = ForeignCode(self.plan.project.root, self.plan.foreign, also=[product], overlay=self._overlay)
-        made = code.products[product].items()
-        scans.update((path, Scan(*value)) for path, value in made if path not in code.products.failures)
+        made = code.analysed[product].items()
+        scans.update((path, Scan(*value)) for path, value in made if path not in code.analysed.failures)
         return code
 
     def _of_file(self, path: str) -> Iterator[Finding]:
@@ -144,7 +144,7 @@ class Survey:
             except Exception as error:
                 self.report_crash(f"The rule {rule.name}", path, describe_crash(error))
 
-    def _of_failure(self, path: str, failure: Failure) -> Iterator[Finding]:
+    def _of_failure(self, path: str, failure: FileFailure) -> Iterator[Finding]:
         if failure.kind == "crash":
             self.errors.append(failure.warning(path))
         elif failure.kind == "unusable" and (language_of(path) or not _NOT_PYTHON.search(failure.reason)):

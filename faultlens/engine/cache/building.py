@@ -1,4 +1,4 @@
-"""Turning one file into its products. This is all that a worker process runs."""
+"""Turning one file into its analyses. This is all that a worker process runs."""
 
 import ast
 import gc
@@ -23,7 +23,7 @@ class ParsedFile(NamedTuple):
     tree: ast.Module  # empty for a file in another language
 
 
-class Failure(NamedTuple):
+class FileFailure(NamedTuple):
     reason: str  # a clause: "it is binary"; for a syntax error, Python's message
     kind: str = "unusable"  # or "syntax", or "crash" for a fault of our own
     line: int = 1
@@ -48,9 +48,9 @@ def build_file(job: Job, builders: Sequence[Builder]) -> list[bytes]:
         source = decode_source(path, data)
         file = ParsedFile(source, ast.Module([], []) if language_of(path) else parse(source))
     except UnusableSource as reason:
-        return [Failure(str(reason)).outcome()] * len(wanted)
+        return [FileFailure(str(reason)).outcome()] * len(wanted)
     except SyntaxError as error:
-        failure = Failure(error.msg, "syntax", max(error.lineno or 1, 1), max(error.offset or 1, 1))
+        failure = FileFailure(error.msg, "syntax", max(error.lineno or 1, 1), max(error.offset or 1, 1))
         return [failure.outcome()] * len(wanted)
     return [_build(file, *builders[number]) for number in wanted]
 
@@ -59,11 +59,11 @@ def _build(file: ParsedFile, build: Callable[[ParsedFile, Any], object], options
     try:
         return VALUE + marshal.dumps(build(file, options))  # type: ignore[arg-type]
     except UnusableSource as reason:
-        return Failure(str(reason)).outcome()
+        return FileFailure(str(reason)).outcome()
     except RecursionError:
-        return Failure("it is nested too deeply").outcome()
+        return FileFailure("it is nested too deeply").outcome()
     except Exception as error:
-        return Failure(f"faultlens failed on it ({type(error).__name__}: {error})", "crash").outcome()
+        return FileFailure(f"faultlens failed on it ({type(error).__name__}: {error})", "crash").outcome()
 
 
 @contextmanager

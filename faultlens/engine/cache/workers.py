@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from faultlens.engine.cache.building import Builder, Failure, Job, build_file, collector_paused
+from faultlens.engine.cache.building import Builder, FileFailure, Job, build_file, collector_paused
 
 _BYTES_PER_WORKER = 250_000  # less source than this is done before a worker has started
 _BYTES_PER_BATCH = 100_000
@@ -84,7 +84,7 @@ def _drain(worker: "_Worker", batches: deque[list[Job]], outcomes: dict[str, lis
                 batches.extend([job] for job in batch)  # one by one, to find the file to blame
             else:
                 path, _, wanted = batch[0]
-                outcomes[path] = [Failure("the process that analysed it died", "crash").outcome()] * len(wanted)
+                outcomes[path] = [FileFailure("the process that analysed it died", "crash").outcome()] * len(wanted)
             return
 
 

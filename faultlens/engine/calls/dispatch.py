@@ -13,10 +13,10 @@ from faultlens.engine.calls.values import (
     METHOD,
     MODULE,
     SUPER,
+    AbstractValue,
     Cell,
     Function,
     Network,
-    Value,
 )
 from faultlens.engine.flow.facts import CALL, CALL_LATER, DECORATE, RAISE
 from faultlens.engine.index.symbols import Module
@@ -25,7 +25,7 @@ Place = tuple[Module, str, int]  # the module, the caller's local name and the l
 Cells = tuple[Cell | None, ...]
 
 
-class Site:
+class CallSite:
     __slots__ = ("arguments", "how", "keywords", "place", "reached", "spread")
 
     def __init__(
@@ -41,7 +41,7 @@ class Site:
         self.how = how
         self.keywords = keywords
         self.spread = spread
-        self.reached: set[Value] | None = None
+        self.reached: set[AbstractValue] | None = None
 
 
 class Dispatch:
@@ -51,7 +51,7 @@ class Dispatch:
         self.module_member = module_member
         self.edges: list[tuple[Place, Function, bool]] = []
 
-    def on_load(self, owner: Value, reaction: tuple[Any, Place, str, Cell]) -> None:
+    def on_load(self, owner: AbstractValue, reaction: tuple[Any, Place, str, Cell]) -> None:
         _, place, name, target = reaction
         kind = owner.kind
         if CLASS <= kind <= SUPER:
@@ -65,35 +65,35 @@ class Dispatch:
         elif kind == FOREIGN:
             self.network.add(target, owner)
 
-    def on_any(self, value: Value, reaction: tuple[Any, Cell]) -> None:
+    def on_any(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
         """A copy that also passes on the mark of a foreign value."""
         self.network.add(reaction[1], value)
 
-    def on_store(self, owner: Value, reaction: tuple[Any, Place, str, Cell | None, str]) -> None:
+    def on_store(self, owner: AbstractValue, reaction: tuple[Any, Place, str, Cell | None, str]) -> None:
         _, place, name, source, wanted_role = reaction
         if owner.kind in (CLASS, INSTANCE):
             is_stored = True
             for role, function, is_guessed in self.members.view(owner, name).accessors:
                 if role == wanted_role:
-                    self.enter(Site(place, (source,)), function.value(METHOD, is_guessed), None)
+                    self.enter(CallSite(place, (source,)), function.value(METHOD, is_guessed), None)
                     is_stored = is_stored and is_guessed
             if is_stored:
                 self.members.store(owner.subject, name, source)
 
-    def on_operator(self, owner: Value, reaction: tuple[Any, Place, str, Cells, Cell | None]) -> None:
+    def on_operator(self, owner: AbstractValue, reaction: tuple[Any, Place, str, Cells, Cell | None]) -> None:
         _, place, name, arguments, target = reaction
         if owner.kind == INSTANCE:
             if cell := self.members.view(owner, name).cell:
-                self.network.watch(cell, (self.on_call, Site(place, arguments), target))
+                self.network.watch(cell, (self.on_call, CallSite(place, arguments), target))
         elif owner.kind == CONTAINER and name in ("__add__", "__or__"):
             self.network.add(target, owner)
             self.network.watch(arguments[0], (self._on_container, target))
 
-    def _on_container(self, value: Value, reaction: tuple[Any, Cell]) -> None:
+    def _on_container(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
         if value.kind == CONTAINER:
             self.network.add(reaction[1], value)
 
-    def on_loop(self, owner: Value, reaction: tuple[Any, Place, Cell]) -> None:
+    def on_loop(self, owner: AbstractValue, reaction: tuple[Any, Place, Cell]) -> None:
         _, place, target = reaction
         if owner.kind == CONTAINER:
             if not owner.subject.is_mapping:
@@ -106,7 +106,7 @@ class Dispatch:
                     self.network.watch(iterator, (self.on_operator, place, step, (), target))
                     self.on_operator(owner, (None, place, start, (), iterator))
 
-    def on_call(self, callee: Value, reaction: tuple[Any, Site, Cell | None]) -> None:
+    def on_call(self, callee: AbstractValue, reaction: tuple[Any, CallSite, Cell | None]) -> None:
         _, site, target = reaction
         if site.reached is None:
             site.reached = {callee}
@@ -123,17 +123,17 @@ class Dispatch:
         elif callee.kind == FOREIGN:
             self.network.add(target, callee)
 
-    def _on_function(self, callee: Value, reaction: tuple[Any, Site, Cell | None]) -> None:
+    def _on_function(self, callee: AbstractValue, reaction: tuple[Any, CallSite, Cell | None]) -> None:
         """A class that is its own `__new__` would otherwise be constructed without end."""
         if callee.kind <= METHOD:
             self.on_call(callee, reaction)
 
-    def _construct(self, site: Site, callee: Value, target: Cell | None) -> None:
+    def _construct(self, site: CallSite, callee: AbstractValue, target: Cell | None) -> None:
         cls: Class = callee.subject
         instance = cls.instances[callee.is_open]
         self.network.add(target, instance)
         if creator := self.members.view(callee, "__new__").cell:
-            with_class = Site(site.place, (None, *site.arguments), site.how, site.keywords)
+            with_class = CallSite(site.place, (None, *site.arguments), site.how, site.keywords)
             self.network.watch(creator, (self._on_function, with_class, None))
         if initializer := self.members.view(instance, "__init__").cell:
             self.network.watch(initializer, (self.on_call, site, None))
@@ -145,7 +145,7 @@ class Dispatch:
                 self.members.store(cls, name, argument)
         self.on_operator(instance, (None, site.place, "__post_init__", (), None))
 
-    def enter(self, site: Site, callee: Value, target: Cell | None) -> None:
+    def enter(self, site: CallSite, callee: AbstractValue, target: Cell | None) -> None:
         """Record the edge, pass the arguments in and the result out."""
         network = self.network
         function: Function = callee.subject
@@ -172,7 +172,7 @@ class Dispatch:
                 network.watch(site.spread[1], (network.on_read, name, parameter))
         network.copy(function.result, target)
 
-    def on_instance(self, value: Value, reaction: tuple[Any, bool, Cell]) -> None:
+    def on_instance(self, value: AbstractValue, reaction: tuple[Any, bool, Cell]) -> None:
         _, as_class, target = reaction
         if value.kind == CLASS:
             self.network.add(target, (value.subject.values if as_class else value.subject.instances)[True])
@@ -181,19 +181,19 @@ class Dispatch:
         elif value.kind == FOREIGN:
             self.network.add(target, value)
 
-    def _on_listed_class(self, value: Value, reaction: tuple[Any, bool, Cell]) -> None:
+    def _on_listed_class(self, value: AbstractValue, reaction: tuple[Any, bool, Cell]) -> None:
         if value.kind == CLASS:
             self.on_instance(value, reaction)
 
-    def on_type(self, value: Value, reaction: tuple[Any, Cell]) -> None:
+    def on_type(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
         if value.kind == INSTANCE:
             self.network.add(reaction[1], value.subject.values[value.is_open])
 
-    def on_super(self, value: Value, reaction: tuple[Any, Cell]) -> None:
+    def on_super(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
         if value.kind == CLASS:
             self.network.add(reaction[1], value.subject.parent_proxy)
 
-    def on_wrapper(self, value: Value, reaction: tuple[Any, Cell]) -> None:
+    def on_wrapper(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
         """A decorator's result mixes all that it has decorated; only what it made itself is of use."""
         if value.kind == INSTANCE or (value.kind <= METHOD and not value.subject.is_decorated):
             self.network.add(reaction[1], value)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from faultlens.engine.cache.analyses import cached
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.cache.products import code_version, remembered
 from faultlens.engine.flow.reading import FLOW
 from faultlens.engine.index.resolution import Index
 
@@ -27,11 +27,10 @@ class Edge(NamedTuple):
 
 def call_edges(index: Index) -> list[Edge]:
     """Sorted, with one edge for each line that holds the call."""
-    flows = index.product(FLOW)
-    code = code_version("faultlens.engine.calls", "faultlens.engine.index")
-    key = ("calls", code, FLOW.version, index.digest, len(flows))  # fewer flows: a worker died, and may not next time
+    flows = index.results_of(FLOW)
+    key = ("calls", index.digest, len(flows))  # fewer flows: a worker died, and may not next time
     with collector_paused():
-        return [Edge(*row) for row in remembered(key, lambda: _solve(index))]
+        return [Edge(*row) for row in cached(key, lambda: _solve(index))]
 
 
 def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
@@ -39,7 +38,7 @@ def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
 
     callers: dict[tuple[str, str], str] = {}  # one string for each, which marshal then stores once
     edges: dict[tuple[str, str, str, int], bool] = {}
-    for (module, scope, line), function, is_guessed in solve(index, index.product(FLOW)):
+    for (module, scope, line), function, is_guessed in solve(index, index.results_of(FLOW)):
         caller = callers.get((module.name, scope))
         if caller is None:
             caller = callers[module.name, scope] = f"{module.name}.{scope}" if scope else module.name

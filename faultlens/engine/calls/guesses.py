@@ -4,7 +4,7 @@ import io
 import re
 from typing import NamedTuple
 
-from faultlens.engine.calls.dispatch import Dispatch, Place, Site
+from faultlens.engine.calls.dispatch import CallSite, Dispatch, Place
 from faultlens.engine.calls.values import FOREIGN, FUNCTION, MAX_OBJECTS, METHOD, SUPER, Cell, Function
 from faultlens.engine.flow.library import CONTAINER_METHODS
 
@@ -14,14 +14,14 @@ _BUILT_IN_TYPES = (str, bytes, list, dict, set, int, io.TextIOWrapper, re.Patter
 _COMMON_NAMES = frozenset(name for kind in _BUILT_IN_TYPES for name in dir(kind))
 
 
-class Call(NamedTuple):
-    site: Site
+class MethodCall(NamedTuple):
+    site: CallSite
     receiver: Cell | None
     method: str
     target: Cell | None
 
 
-def guess_methods(dispatch: Dispatch, calls: list[Call]) -> None:
+def guess_methods(dispatch: Dispatch, calls: list[MethodCall]) -> None:
     """`x.name()` on an unknown object may be any of the project's few methods of that name."""
     namesakes: dict[str, list[Function]] = {}
     for site, _, method, target in [call for call in calls if _is_unknown(call.receiver, not call.site.reached)]:
@@ -50,7 +50,7 @@ def guess_properties(dispatch: Dispatch, loads: list[tuple[Place, Cell, str]]) -
             dispatch.edges += [(place, function, True) for role, function in accessors if role == "getter"]
 
 
-def guess_callbacks(dispatch: Dispatch, calls: list[Call]) -> None:
+def guess_callbacks(dispatch: Dispatch, calls: list[MethodCall]) -> None:
     """A function that is handed to code outside the project is probably called there."""
     for site, _, method, _ in calls:
         if method in CONTAINER_METHODS or any(callee.kind != FOREIGN for callee in site.reached or ()):
@@ -68,7 +68,7 @@ def _is_unknown(receiver: Cell | None, is_unresolved: bool) -> bool:
     return is_unresolved and not any(value.kind >= SUPER for value in receiver.values)
 
 
-def _accepts(function: Function, site: Site) -> bool:
+def _accepts(function: Function, site: CallSite) -> bool:
     given = len(site.arguments) + (function.binding != "staticmethod")
     if given > len(function.positional) and not function.rest:
         return False

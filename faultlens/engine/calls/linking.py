@@ -3,21 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-from faultlens.engine.calls.dispatch import Dispatch, Place, Site
-from faultlens.engine.calls.guesses import Call, guess_callbacks, guess_methods, guess_properties
+from faultlens.engine.calls.dispatch import CallSite, Dispatch, Place
+from faultlens.engine.calls.guesses import MethodCall, guess_callbacks, guess_methods, guess_properties
 from faultlens.engine.calls.members import Class, Members
 from faultlens.engine.calls.values import (
     CONTAINER,
     FOREIGN,
     FUNCTION,
     MODULE,
+    AbstractValue,
     Cell,
     Container,
     Function,
     Network,
-    Value,
 )
-from faultlens.engine.flow.facts import CALL, ClassFacts, Facts
+from faultlens.engine.flow.facts import CALL, ClassFacts, FileFacts
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
 
@@ -27,7 +27,7 @@ _Cells = list[Any]  # a file's cells by slot; None for slot 0
 def solve(index: Index, flows: Mapping[str, Any]) -> list[tuple[Place, Function, bool]]:
     """Each place that may call a function of the project, and whether that is a guess."""
     linker = _Linker(index)
-    files = [linker.declare(index.modules[path], Facts(**facts)) for path, facts in flows.items()]
+    files = [linker.declare(index.modules[path], FileFacts(**facts)) for path, facts in flows.items()]
     linker.connect_classes()
     files.reverse()
     while files:
@@ -45,18 +45,18 @@ class _Linker:
         self.network = Network()
         self.members = Members(self.network)
         self.dispatch = Dispatch(self.network, self.members, self._module_member)
-        self.calls: list[Call] = []
+        self.calls: list[MethodCall] = []
         self.property_loads: list[tuple[Place, Cell, str]] = []
         self._index = index
-        self._foreign = Value(FOREIGN, None)
+        self._foreign = AbstractValue(FOREIGN, None)
         self._classes: dict[Symbol, Class] = {}
         self._declared_fields: list[tuple[Class, str, Cell]] = []
         self._property_names: set[str] = set()
         self._names: dict[Module, dict[str, Cell | None]] = {}
-        self._module_values: dict[Module, Value] = {}
+        self._module_values: dict[Module, AbstractValue] = {}
         self._unfilled: list[tuple[Module, str, Cell]] = []
 
-    def declare(self, module: Module, facts: Facts) -> tuple[Module, Facts, _Cells]:
+    def declare(self, module: Module, facts: FileFacts) -> tuple[Module, FileFacts, _Cells]:
         """Make the file's cells, functions and classes, which other files may refer to."""
         cells: _Cells = [Cell() for _ in range(facts.slots)]
         cells[0] = None
@@ -66,7 +66,7 @@ class _Linker:
         for slot, function in functions.items():
             self.network.add(cells[slot], function.value(FUNCTION))
         for is_mapping, slot in facts.containers:
-            self.network.add(cells[slot], Value(CONTAINER, Container(is_mapping)))
+            self.network.add(cells[slot], AbstractValue(CONTAINER, Container(is_mapping)))
         symbols = {(s.local_name, s.line): s for s in module.symbols if s.kind == "class"} if facts.classes else {}
         for row in map(ClassFacts._make, facts.classes):
             cls = Class({name: cells[slot] for name, slot in row.members.items()}, list(row.fields))
@@ -94,7 +94,7 @@ class _Linker:
         for cls, name, cell in self._declared_fields:
             self.members.store(cls, name, cell)
 
-    def connect(self, module: Module, facts: Facts, cells: _Cells) -> None:
+    def connect(self, module: Module, facts: FileFacts, cells: _Cells) -> None:
         network, dispatch, watch = self.network, self.dispatch, self.network.watch
         self._connect_imports(module, facts, cells)
         for source, target in facts.copies:
@@ -117,7 +117,7 @@ class _Linker:
                 watch(cells[source], (react_to_key, key, cells[other]))
         self._connect_sites(module, facts, cells)
 
-    def _connect_imports(self, module: Module, facts: Facts, cells: _Cells) -> None:
+    def _connect_imports(self, module: Module, facts: FileFacts, cells: _Cells) -> None:
         for name, level, member, slot in facts.imports:
             origin = self._index.import_module(module, name, level)
             if origin is None:
@@ -129,7 +129,7 @@ class _Linker:
         for name, slot in facts.starred:
             self.network.copy(self._module_member(module, name), cells[slot])
 
-    def _connect_sites(self, module: Module, facts: Facts, cells: _Cells) -> None:
+    def _connect_sites(self, module: Module, facts: FileFacts, cells: _Cells) -> None:
         dispatch, watch, cell_at = self.dispatch, self.network.watch, cells.__getitem__
         on_load, on_call, definers = dispatch.on_load, dispatch.on_call, self.members.definers
         for caller, line, owner, name, target in facts.loads:
@@ -150,14 +150,14 @@ class _Linker:
             # A wrapper's `*args` mixes the arguments of all that it wraps, so they are followed only up to a base.
             spread = spread and (tuple(map(cell_at, spread)) if receiver in supers else ())
             keywords = keywords and tuple([(name, cells[slot]) for name, slot in keywords])
-            site = Site((module, caller, line), tuple(map(cell_at, slots)), how, keywords, spread)
+            site = CallSite((module, caller, line), tuple(map(cell_at, slots)), how, keywords, spread)
             watch(cells[callee], (on_call, site, cells[target]))
             if how == CALL:
-                self.calls.append(Call(site, cells[receiver], method, cells[target]))
+                self.calls.append(MethodCall(site, cells[receiver], method, cells[target]))
 
-    def _module_value(self, module: Module) -> Value:
+    def _module_value(self, module: Module) -> AbstractValue:
         if module not in self._module_values:
-            self._module_values[module] = Value(MODULE, module)
+            self._module_values[module] = AbstractValue(MODULE, module)
         return self._module_values[module]
 
     def _module_member(self, module: Module, name: str) -> Cell:

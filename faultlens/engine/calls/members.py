@@ -2,7 +2,17 @@
 
 from typing import Any, NamedTuple
 
-from faultlens.engine.calls.values import CLASS, FUNCTION, INSTANCE, METHOD, SUPER, Cell, Function, Network, Value
+from faultlens.engine.calls.values import (
+    CLASS,
+    FUNCTION,
+    INSTANCE,
+    METHOD,
+    SUPER,
+    AbstractValue,
+    Cell,
+    Function,
+    Network,
+)
 
 Accessor = tuple[str, Function, bool]  # its role, the function, and whether it is a guess
 
@@ -18,17 +28,17 @@ class Class:
         self.fields: dict[str, Cell] = {}  # stored on its instances
         self.fields_below: dict[str, Cell] = {}  # stored on instances of its descendants
         self.shared_fields: set[str] = set()  # those that already reach its ancestors' `fields_below`
-        self.values = (Value(CLASS, self), Value(CLASS, self, is_open=True))
-        self.instances = (Value(INSTANCE, self), Value(INSTANCE, self, is_open=True))
-        self.parent_proxy = Value(SUPER, self)
+        self.values = (AbstractValue(CLASS, self), AbstractValue(CLASS, self, is_open=True))
+        self.instances = (AbstractValue(INSTANCE, self), AbstractValue(INSTANCE, self, is_open=True))
+        self.parent_proxy = AbstractValue(SUPER, self)
 
 
-class View(NamedTuple):
+class MemberView(NamedTuple):
     cell: Cell | None
     accessors: tuple[Accessor, ...]
 
 
-_NOTHING = View(None, ())
+_NOTHING = MemberView(None, ())
 
 
 def _definer(order: list[Class], name: str) -> Class | None:
@@ -44,23 +54,25 @@ class Members:
         self.definers: dict[str, list[Class]] = {}
         self.stored_names: set[str] = set()  # must be whole before the first view is made
 
-    def view(self, owner: Value, name: str) -> View:
-        view: View | None = owner.views.get(name)
+    def view(self, owner: AbstractValue, name: str) -> MemberView:
+        view: MemberView | None = owner.views.get(name)
         if view is None:
             is_known = name in self.definers or name in self.stored_names
             view = owner.views[name] = self._make_view(owner, name) if is_known else self._fallback(owner, name)
         return view
 
-    def _fallback(self, owner: Value, name: str) -> View:
+    def _fallback(self, owner: AbstractValue, name: str) -> MemberView:
         """`__getattr__` may answer for a name that nothing defines."""
         is_asked = owner.kind == INSTANCE and not name.startswith("__")
         definer = _definer(owner.subject.order, "__getattr__") if is_asked else None
         cell = definer.members["__getattr__"] if definer else None
         if cell is None:
             return _NOTHING
-        return View(None, tuple(("getter", value.subject, True) for value in cell.values if value.kind == FUNCTION))
+        return MemberView(
+            None, tuple(("getter", value.subject, True) for value in cell.values if value.kind == FUNCTION)
+        )
 
-    def _make_view(self, owner: Value, name: str) -> View:
+    def _make_view(self, owner: AbstractValue, name: str) -> MemberView:
         network, cls, cell = self._network, owner.subject, Cell()
         accessors: list[Accessor] = []
         definers = self._definers(owner, name)
@@ -77,9 +89,9 @@ class Members:
                 network.copy(_cell(cls.fields_below, name), cell)
         elif not definers:
             return self._fallback(owner, name)
-        return View(cell, tuple(accessors))
+        return MemberView(cell, tuple(accessors))
 
-    def _definers(self, owner: Value, name: str) -> dict[Class, bool]:
+    def _definers(self, owner: AbstractValue, name: str) -> dict[Class, bool]:
         """The classes whose member it may be. One that only a subclass would reach is a guess."""
         cls: Class = owner.subject
         is_super = owner.kind == SUPER
@@ -95,7 +107,7 @@ class Members:
                     found[descendant] = True
         return found
 
-    def _on_member(self, value: Value, reaction: tuple[Any, Cell, bool, bool]) -> None:
+    def _on_member(self, value: AbstractValue, reaction: tuple[Any, Cell, bool, bool]) -> None:
         _, cell, is_on_instance, is_guessed = reaction
         if value.kind == FUNCTION:
             binding = value.subject.binding
@@ -113,7 +125,7 @@ class Members:
             for ancestor in cls.order[1:]:
                 self._network.copy(field, _cell(ancestor.fields_below, name))
 
-    def on_prefixed(self, owner: Value, reaction: tuple[Any, str, Cell]) -> None:
+    def on_prefixed(self, owner: AbstractValue, reaction: tuple[Any, str, Cell]) -> None:
         """`getattr(self, "visit_" + kind)` may be any method whose name starts so."""
         _, prefix, target = reaction
         if owner.kind in (CLASS, INSTANCE):

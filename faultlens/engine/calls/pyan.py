@@ -48,7 +48,7 @@ def _lay_out(index: Index, folder: Path) -> list[str]:
     """Copy the files that pyan3 can read to where their paths spell the module names that the index uses."""
     notes = []
     for path, module in index.modules.items():
-        if path in index.products.failures:
+        if path in index.analysed.failures:
             continue
         try:
             text = read_source(index.root, path).text

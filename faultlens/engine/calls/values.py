@@ -13,7 +13,7 @@ MAX_CALLABLES = 200  # for tables of handlers and overrides of a method; a param
 MAX_PASSED_CALLABLES = 16
 
 
-class Value:
+class AbstractValue:
     __slots__ = ("is_guessed", "is_open", "kind", "subject", "views")
 
     def __init__(self, kind: int, subject: Any, *, is_open: bool = False, is_guessed: bool = False) -> None:
@@ -28,7 +28,7 @@ class Cell:
     __slots__ = ("room", "users", "values")
 
     def __init__(self) -> None:
-        self.values: tuple[Value, ...] = ()
+        self.values: tuple[AbstractValue, ...] = ()
         self.room = MAX_CALLABLES
         self.users: list[Any] = []  # cells to copy to, and tuples of a reaction and its details
 
@@ -57,11 +57,11 @@ class Function:
         self.returned_parameters: tuple[str, ...] = returned
         for cell in self.parameters.values():
             cell.room = MAX_PASSED_CALLABLES
-        self._values: dict[tuple[int, bool], Value] = {}
+        self._values: dict[tuple[int, bool], AbstractValue] = {}
 
-    def value(self, kind: int, is_guessed: bool = False) -> Value:
+    def value(self, kind: int, is_guessed: bool = False) -> AbstractValue:
         if (kind, is_guessed) not in self._values:
-            self._values[kind, is_guessed] = Value(kind, self, is_guessed=is_guessed)
+            self._values[kind, is_guessed] = AbstractValue(kind, self, is_guessed=is_guessed)
         return self._values[kind, is_guessed]
 
 
@@ -69,9 +69,9 @@ class Network:
     """Values spread first in, first out, so that a full cell holds those from nearest by, the same on every run."""
 
     def __init__(self) -> None:
-        self._arrivals: deque[tuple[Cell, Value, int]] = deque()
+        self._arrivals: deque[tuple[Cell, AbstractValue, int]] = deque()
 
-    def add(self, cell: Cell | None, value: Value) -> None:
+    def add(self, cell: Cell | None, value: AbstractValue) -> None:
         if cell is None:
             return
         values = cell.values
@@ -113,7 +113,7 @@ class Network:
             self.copy(cell, container.all_items)
         return cell
 
-    def on_read(self, value: Value, reaction: tuple[Any, Key, Cell]) -> None:
+    def on_read(self, value: AbstractValue, reaction: tuple[Any, Key, Cell]) -> None:
         if value.kind == CONTAINER:
             _, key, target = reaction
             if key is None:
@@ -122,6 +122,6 @@ class Network:
                 self.copy(self.item(value.subject, key), target)
                 self.copy(self.item(value.subject, None), target)
 
-    def on_write(self, value: Value, reaction: tuple[Any, Key, Cell]) -> None:
+    def on_write(self, value: AbstractValue, reaction: tuple[Any, Key, Cell]) -> None:
         if value.kind == CONTAINER:
             self.copy(reaction[2], self.item(value.subject, reaction[1]))

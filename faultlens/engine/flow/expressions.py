@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from faultlens.engine.flow import library
-from faultlens.engine.flow.facts import CALL, Facts
+from faultlens.engine.flow.facts import CALL, FileFacts
 from faultlens.engine.flow.scopes import Scopes
 from faultlens.engine.syntax.nodes import key_of
 
@@ -19,7 +19,7 @@ _OPERATORS: dict[type, str] = {
 
 
 class Expressions(Scopes):
-    def __init__(self, facts: Facts, text: str) -> None:
+    def __init__(self, facts: FileFacts, text: str) -> None:
         super().__init__(facts, text)
         self.narrowed: set[int] = set()  # slots that only hold what an `isinstance` test suggests
         self.prefixes: dict[str, str] = {}  # how the strings last assigned to names begin

@@ -39,7 +39,7 @@ class ClassFacts(NamedTuple):
 
 
 @dataclass
-class Facts:
+class FileFacts:
     slots: int = 1
     names: dict[str, int] = field(default_factory=dict)  # of the module, once it has run
     functions: list[tuple[Any, ...]] = field(default_factory=list)

@@ -3,10 +3,10 @@
 import ast
 from typing import Any
 
-from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.flow.annotations import allowed_by
-from faultlens.engine.flow.facts import DECORATE, ClassFacts, Facts, FunctionFacts
-from faultlens.engine.flow.scopes import Scope
+from faultlens.engine.flow.facts import DECORATE, ClassFacts, FileFacts, FunctionFacts
+from faultlens.engine.flow.scopes import SlotScope
 from faultlens.engine.flow.statements import Statements
 from faultlens.engine.syntax.nodes import dotted
 
@@ -55,7 +55,7 @@ class _Definitions(Statements):
 
         def read_body() -> None:
             self.scope = outer
-            inner = Scope("function", outer.child_name(name), outer)
+            inner = SlotScope("function", outer.child_name(name), outer)
             inner.names.update(parameters)
             for arg in positional + args.kwonlyargs:
                 if arg.annotation:
@@ -72,13 +72,13 @@ class _Definitions(Statements):
         self.postponed.append(read_body)
         return slot
 
-    def _rest(self, inner: Scope, arg: ast.arg | None, is_mapping: bool) -> int:
+    def _rest(self, inner: SlotScope, arg: ast.arg | None, is_mapping: bool) -> int:
         if arg is None:
             return 0
         inner.names[arg.arg] = slot = self.facts.container([(None, allowed_by(self, arg.annotation))], is_mapping)
         return slot
 
-    def _body(self, node: _Function, inner: Scope, parameters: dict[str, int]) -> tuple[int, tuple[str, ...]]:
+    def _body(self, node: _Function, inner: SlotScope, parameters: dict[str, int]) -> tuple[int, tuple[str, ...]]:
         """The slot of the function's result, and the parameters that it returns as they are."""
         declared = 0 if isinstance(node, ast.Lambda) else allowed_by(self, node.returns)
         inner.history = {name: [slot] for name, slot in inner.names.items()}
@@ -100,7 +100,7 @@ class _Definitions(Statements):
             self.visit(base.value if isinstance(base, ast.Subscript) else base)
         decorators = [(self.visit(decorator), decorator.lineno) for decorator in node.decorator_list]
         outer = self.scope
-        self.scope = inner = Scope("class", outer.child_name(node.name), outer)
+        self.scope = inner = SlotScope("class", outer.child_name(node.name), outer)
         inner.cls = self.facts.slot()
         self.block(node.body)
         self.scope = outer
@@ -112,7 +112,7 @@ class _Definitions(Statements):
 
 
 def read_flow(file: ParsedFile, _options: None) -> dict[str, Any]:
-    walk = _Definitions(Facts(), file.source.text)
+    walk = _Definitions(FileFacts(), file.source.text)
     walk.block(file.tree.body)
     walk.close(walk.module)
     for task in walk.postponed:  # grows as nested functions are met
@@ -122,4 +122,4 @@ def read_flow(file: ParsedFile, _options: None) -> dict[str, Any]:
     return walk.facts.as_data()
 
 
-FLOW = Product(read_flow, code=("faultlens.engine.flow", "faultlens.engine.index.definitions"))
+FLOW = Analysis(read_flow)

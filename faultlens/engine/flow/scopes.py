@@ -3,14 +3,14 @@
 import builtins
 import re
 
-from faultlens.engine.flow.facts import Facts
+from faultlens.engine.flow.facts import FileFacts
 
 Names = dict[str, int]
 _BUILTINS = frozenset(dir(builtins))
 
 
-class Scope:
-    def __init__(self, kind: str, name: str, parent: "Scope | None") -> None:
+class SlotScope:
+    def __init__(self, kind: str, name: str, parent: "SlotScope | None") -> None:
         self.kind = kind  # "module", "class" or "function"
         self.name = name
         self.parent = parent
@@ -32,9 +32,9 @@ class Scope:
 class Scopes:
     """Function bodies are walked after the scope around them has ended, so all of its bindings are known by then."""
 
-    def __init__(self, facts: Facts, text: str) -> None:
+    def __init__(self, facts: FileFacts, text: str) -> None:
         self.facts = facts
-        self.module = self.scope = Scope("module", "", None)
+        self.module = self.scope = SlotScope("module", "", None)
         self.library: dict[int, str] = {}  # slots that stand for built-ins and well-known imports
         self._unbound: Names = {}
         declarations = (
@@ -59,7 +59,7 @@ class Scopes:
             return self.facts.union([slot, self._shared(name, scope)])
         return slot
 
-    def _outer(self, name: str, start: Scope) -> int:
+    def _outer(self, name: str, start: SlotScope) -> int:
         scope, is_running = start, True  # a class body runs while the scope around it does
         while scope.parent:
             is_running = is_running and scope.kind == "class"
@@ -77,7 +77,7 @@ class Scopes:
                 self.facts.starred.append((name, slot))
         return self._unbound[name]
 
-    def _shared(self, name: str, scope: Scope) -> int:
+    def _shared(self, name: str, scope: SlotScope) -> int:
         """What the functions inside a scope find under one of its names."""
         slot = scope.seen_from_inside.get(name)
         if slot is None:
@@ -90,7 +90,7 @@ class Scopes:
             scope.seen_from_inside[name] = slot
         return slot
 
-    def close(self, scope: Scope) -> None:
+    def close(self, scope: SlotScope) -> None:
         for name in sorted(self._rebound_from_inside.intersection(scope.names)) if scope.kind != "class" else ():
             self.facts.copy(scope.names[name], self._shared(name, scope))
 

@@ -7,7 +7,7 @@ from typing import Any
 from faultlens.engine.flow import library
 from faultlens.engine.flow.annotations import allowed_by
 from faultlens.engine.flow.expressions import Expressions
-from faultlens.engine.flow.facts import RAISE, Facts
+from faultlens.engine.flow.facts import RAISE, FileFacts
 from faultlens.engine.index.definitions import assigned, statements
 from faultlens.engine.syntax.nodes import dotted
 
@@ -15,7 +15,7 @@ _ROLES = ("getter", "setter", "deleter")
 
 
 class Statements(Expressions):
-    def __init__(self, facts: Facts, text: str) -> None:
+    def __init__(self, facts: FileFacts, text: str) -> None:
         super().__init__(facts, text)
         self.postponed: list[Callable[[], None]] = []
         self._statements: dict[type, Callable[[Any], object]] = {

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.index.symbols import Parameter
 from faultlens.engine.syntax.nodes import FunctionNode, dotted
 
@@ -54,7 +54,7 @@ def assigned(node: Any) -> list[ast.expr]:
     return found
 
 
-class _Reader:
+class _DefinitionReader:
     def __init__(self, file: ParsedFile) -> None:
         self.source = file.source
         self.rows: list[tuple[Any, ...]] = []  # the fields of Symbol from `local_name` on
@@ -200,7 +200,7 @@ def _exports(file: ParsedFile) -> tuple[str, ...] | None:
 
 
 def read_definitions(file: ParsedFile, _options: None) -> tuple[Any, ...]:
-    reader = _Reader(file)
+    reader = _DefinitionReader(file)
     reader.scope(file.tree.body, "", "module")
     text = file.source.text
     makes_names = any(hint in text for hint in _HINTS_AT_MADE_NAMES) and _MAKES_NAMES.search(text) is not None
@@ -209,4 +209,4 @@ def read_definitions(file: ParsedFile, _options: None) -> tuple[Any, ...]:
     return ast.get_docstring(file.tree, clean=False) or "", reader.rows, reader.imports, _exports(file), is_open
 
 
-DEFINITIONS = Product(read_definitions)
+DEFINITIONS = Analysis(read_definitions)

@@ -27,7 +27,7 @@ def _serves(home: str, importer: str) -> bool:
     return side is None or importer.startswith(side[0])
 
 
-class Layout:
+class ImportLayout:
     def __init__(self, root: Path, paths: Sequence[str]) -> None:
         self._root = root
         self._packages = {_parent(path) for path in paths if path.rpartition("/")[2] == "__init__.py"}

@@ -1,9 +1,9 @@
-"""The places that name a symbol. They are a product of their own, so that only those who ask pay for them."""
+"""The places that name a symbol. They are a analysis of their own, so that only those who ask pay for them."""
 
 import ast
 from typing import NamedTuple
 
-from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.index.resolution import Index, Targets
 from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.engine.syntax.nodes import COMPREHENSIONS, dotted
@@ -39,7 +39,7 @@ def read_name_uses(file: ParsedFile, _options: None) -> dict[str, list[tuple[str
     return mentions
 
 
-NAME_USES = Product(read_name_uses)
+NAME_USES = Analysis(read_name_uses)
 
 
 def references_to(index: Index, target: Symbol | Module) -> list[Reference]:
@@ -50,7 +50,7 @@ def references_to(index: Index, target: Symbol | Module) -> list[Reference]:
 
     spellings = _spellings(index, target.name.rpartition(".")[2])
     found = set()
-    for path, mentions in index.product(NAME_USES).items():
+    for path, mentions in index.results_of(NAME_USES).items():
         module = index.modules[path]
         places = [
             (e.scope, e.line)

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from faultlens.engine.cache.products import Product, Products, produce
+from faultlens.engine.cache.analyses import AnalysedFiles, Analysis, analyse
 from faultlens.engine.index.definitions import DEFINITIONS
 from faultlens.engine.index.hierarchy import Hierarchy
-from faultlens.engine.index.layout import Layout
+from faultlens.engine.index.layout import ImportLayout
 from faultlens.engine.index.symbols import UNKNOWN, External, Import, Module, Symbol, Target
 
 Targets = tuple[Target, ...]  # all that a name may mean; empty where it certainly does not exist
@@ -25,16 +25,16 @@ class Index:
         self,
         root: Path,
         paths: Sequence[str],
-        products: Products,
+        analysed: AnalysedFiles,
         warnings: tuple[str, ...],
         overlay: Mapping[str, bytes] | None,
     ) -> None:
         self.root = root
-        self.products = products
+        self.analysed = analysed
         self.warnings = warnings
         self._overlay = overlay
-        self._layout = Layout(root, paths)
-        definitions = products[DEFINITIONS]
+        self._layout = ImportLayout(root, paths)
+        definitions = analysed[DEFINITIONS]
         self.modules = {path: Module(name, path, definitions) for path, name in self._layout.names.items()}
         self.hierarchy = Hierarchy(self.modules, self.resolve)
         self._folders: dict[str, Module] = {}
@@ -47,7 +47,7 @@ class Index:
     @cached_property
     def digest(self) -> bytes:
         """Changes with any file's path, module name or content."""
-        digests = self.products.digests
+        digests = self.analysed.digests
         parts = (os.fsencode(f"{path}\0{m.name}\0") + digests.get(path, b"") for path, m in self.modules.items())
         return hashlib.sha256(b"".join(parts)).digest()
 
@@ -68,19 +68,19 @@ class Index:
         suffix = "." + name
         return [e for e in everything if e.name == name] or [e for e in everything if e.name.endswith(suffix)]
 
-    def product_of(self, paths: Iterable[str], product: Product) -> Mapping[str, Any]:
-        return produce(self.root, paths, [product], overlay=self._overlay)[product]
+    def analyse_some(self, paths: Iterable[str], analysis: Analysis) -> Mapping[str, Any]:
+        return analyse(self.root, paths, [analysis], overlay=self._overlay)[analysis]
 
-    def product(self, product: Product) -> Mapping[str, Any]:
-        """A product of every file. One that `load_index` was not asked for costs another parse."""
-        if product not in self.products.values:
-            late = produce(self.root, self.modules, [product], overlay=self._overlay)
-            self.products.values[product] = late[product]
+    def results_of(self, analysis: Analysis) -> Mapping[str, Any]:
+        """A analysis of every file. One that `load_index` was not asked for costs another parse."""
+        if analysis not in self.analysed.values:
+            late = analyse(self.root, self.modules, [analysis], overlay=self._overlay)
+            self.analysed.values[analysis] = late[analysis]
             if (
-                late.digests != self.products.digests
+                late.digests != self.analysed.digests
             ):  # a file has changed meanwhile, so share nothing under this digest
                 self.digest = os.urandom(32)
-        return self.products[product]
+        return self.analysed[analysis]
 
     def import_module(self, importer: Module, name: str, level: int = 0) -> Module | None:
         key = (importer.path.rpartition("/")[0], name, level)

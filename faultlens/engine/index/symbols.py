@@ -10,6 +10,8 @@ SCOPE_KINDS = frozenset({"class", "function", "method"})
 
 
 class Symbol(NamedTuple):
+    """Something that a file defines, in any language. With the kind "module", it stands for the whole file."""
+
     name: str  # `shop.cart.Cart.total`
     path: str
     local_name: str  # `Cart.total`
@@ -25,6 +27,7 @@ class Symbol(NamedTuple):
     is_async: bool = False
     is_generator: bool = False
     local_names: tuple[str, ...] = ()  # a function's parameters and variables
+    header: str = ""  # outside Python, the text before the body
 
     def __hash__(self) -> int:
         return hash((self.name, self.line))
@@ -39,12 +42,15 @@ class Symbol(NamedTuple):
 
     @property
     def signature(self) -> str:
+        if self.header or self.kind == "module":
+            return self.header
         if self.kind == "class":
             return f"class {self.short_name}" + (f"({', '.join(self.bases)})" if self.bases else "")
         if self.kind not in SCOPE_KINDS:
             return self.short_name + (f": {self.annotation}" if self.annotation else "")
         returns = f" -> {self.annotation}" if self.annotation else ""
-        return f"{'async ' * self.is_async}def {self.short_name}({_parameter_list(self.parameters)}){returns}"
+        keyword = "async def" if self.is_async else "def"
+        return f"{keyword} {self.short_name}({_parameter_list(self.parameters)}){returns}"
 
 
 def _parameter_list(parameters: tuple[Parameter, ...]) -> str:
@@ -58,7 +64,9 @@ def _parameter_list(parameters: tuple[Parameter, ...]) -> str:
         text = (kind if kind.startswith("*") else "") + name + (f": {annotation}" if annotation else "")
         parts.append(text if default is None else f"{text} = {default}" if annotation else f"{text}={default}")
         previous = kind
-    return ", ".join(parts + ["/"] * (previous == "positional-only"))
+    if previous == "positional-only":
+        parts.append("/")
+    return ", ".join(parts)
 
 
 class Import(NamedTuple):

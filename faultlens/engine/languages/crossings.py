@@ -38,7 +38,7 @@ class Crossings:
     def __init__(self, index: Index, python: Mapping[str, Sequence[Mention]], foreign: ForeignCode) -> None:
         """`python` holds the mentions of those Python files that matter."""
         self._index, self._foreign = index, foreign
-        self._mentions: Mapping[str, Sequence[Mention]] = {**python, **foreign.products[MENTIONS]}
+        self._mentions: Mapping[str, Sequence[Mention]] = {**python, **foreign.analysed[MENTIONS]}
         self._programs: dict[str, list[tuple[str, str]]] = {}
         for name, path, entry in self._all_programs():
             self._programs.setdefault(name, []).append((path, entry))

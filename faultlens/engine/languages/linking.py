@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from faultlens.engine.cache.products import Product, produce
+from faultlens.engine.cache.analyses import Analysis, analyse
 from faultlens.engine.calls.graph import Edge
+from faultlens.engine.index.symbols import Symbol
 from faultlens.engine.languages.mentions import MENTIONS
-from faultlens.engine.languages.structure import STRUCTURE, Call, Part, Structure
+from faultlens.engine.languages.structure import STRUCTURE, ForeignCall, Structure
 
 _MAX_GUESSES = 3
 
@@ -18,31 +19,34 @@ class ForeignCode:
         root: Path,
         paths: Sequence[str],
         *,
-        also: Sequence[Product] = (),
+        also: Sequence[Analysis] = (),
         overlay: Mapping[str, bytes] | None = None,
     ) -> None:
-        self.products = produce(root, paths, [STRUCTURE, MENTIONS, *also], overlay=overlay)
-        self.warnings = [failure.warning(path) for path, failure in self.products.failures.items()]
-        self.files = {path: Structure(*value) for path, value in self.products[STRUCTURE].items()}
-        self._tables: dict[str, list[Part]] = {}
+        self.analysed = analyse(root, paths, [STRUCTURE, MENTIONS, *also], overlay=overlay)
+        self.warnings = [failure.warning(path) for path, failure in self.analysed.failures.items()]
+        self.files = {path: Structure(*value) for path, value in self.analysed[STRUCTURE].items()}
+        self._tables: dict[str, list[Symbol]] = {}
 
     @cached_property
-    def parts(self) -> dict[str, list[Part]]:
+    def parts(self) -> dict[str, list[Symbol]]:
         """For each file, itself and then its definitions."""
         found = {}
         for path, file in self.files.items():
             name = path.replace("/", ".")
-            whole = Part(name, path, "", "module", 1, file.lines, "", "")
-            found[path] = [whole, *(Part(f"{name}.{row[0]}", path, *row) for row in file.definitions)]
+            whole = Symbol(name, path, "", "module", 1, file.lines)
+            found[path] = [whole] + [
+                Symbol(f"{name}.{local_name}", path, local_name, kind, line, end_line, doc=doc, header=header)
+                for local_name, kind, line, end_line, header, doc in file.definitions
+            ]
         return found
 
-    def find(self, name: str) -> list[Part]:
+    def find(self, name: str) -> list[Symbol]:
         """The definitions with this full name, or else those whose name ends in it."""
         everything = [part for parts in self.parts.values() for part in parts]
         name = name.removeprefix("./").replace("/", ".").replace("::", ".")
         return [p for p in everything if p.name == name] or [p for p in everything if p.name.endswith(f".{name}")]
 
-    def part_at(self, path: str, line: int) -> Part:
+    def part_at(self, path: str, line: int) -> Symbol:
         return self._by_line(path)[min(line, self.files[path].lines)]
 
     def edges(self) -> list[Edge]:
@@ -50,12 +54,12 @@ class ForeignCode:
             {
                 Edge(self.part_at(path, call.line).name, callee.name, path, call.line, is_guessed)
                 for path, file in self.files.items()
-                for call in map(Call._make, file.calls)
+                for call in map(ForeignCall._make, file.calls)
                 for callee, is_guessed in self.callees(path, call)
             }
         )
 
-    def callees(self, path: str, call: Call) -> Iterator[tuple[Part, bool]]:
+    def callees(self, path: str, call: ForeignCall) -> Iterator[tuple[Symbol, bool]]:
         """Each with whether it is a guess."""
         family = self.files[path].family
         named = self._functions.get((family, call.name), [])
@@ -68,7 +72,7 @@ class ForeignCode:
             methods = [one for one in named if one.kind == "method"]
             yield from ((one, True) for one in methods if len(methods) <= _MAX_GUESSES)
 
-    def _fitting(self, path: str, call: Call, named: list[Part]) -> list[Part]:
+    def _fitting(self, path: str, call: ForeignCall, named: list[Symbol]) -> list[Symbol]:
         file, caller = self.files[path], self.part_at(path, call.line)
         if call.receiver not in (None, "this"):
             owner = call.name if call.receiver == "new" else call.receiver
@@ -87,7 +91,7 @@ class ForeignCode:
             return [one for one in free if one.path == path or one.path[-1] != "c" or "static " not in one.signature]
         return [one for one in free if one.path == path or _stem(one.path) in file.imports]
 
-    def _nearest(self, path: str, parts: list[Part]) -> list[Part]:
+    def _nearest(self, path: str, parts: list[Symbol]) -> list[Symbol]:
         folder, imports = path.rpartition("/")[0], self.files[path].imports
         for chosen in (
             [one for one in parts if one.path == path],
@@ -99,15 +103,15 @@ class ForeignCode:
         return parts
 
     @cached_property
-    def _functions(self) -> dict[tuple[str, str], list[Part]]:
-        found: dict[tuple[str, str], list[Part]] = {}
+    def _functions(self) -> dict[tuple[str, str], list[Symbol]]:
+        found: dict[tuple[str, str], list[Symbol]] = {}
         for path, parts in self.parts.items():
             for part in parts:
                 if part.kind in ("function", "method"):
                     found.setdefault((self.files[path].family, part.short_name), []).append(part)
         return found
 
-    def _by_line(self, path: str) -> list[Part]:
+    def _by_line(self, path: str) -> list[Symbol]:
         if path not in self._tables:
             table = self._tables[path] = self.parts[path][:1] * (self.files[path].lines + 1)
             for part in self.parts[path][1:]:

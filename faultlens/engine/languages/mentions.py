@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.syntax.nodes import dotted
 from faultlens.project.languages.language import language_of
 
@@ -50,7 +50,7 @@ def build_mentions(file: ParsedFile, _options: Any) -> list[Mention]:
     return found
 
 
-MENTIONS = Product(build_mentions, code=("faultlens.engine.languages",))
+MENTIONS = Analysis(build_mentions)
 
 
 def _of_call(call: ast.Call, known: dict[str, str]) -> Iterator[Mention]:

@@ -4,34 +4,13 @@ import re
 from bisect import bisect_right
 from typing import Any, NamedTuple
 
-from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.languages.comments import comment_above
 
 _LONGEST_SIGNATURE = 300
 
 
-class Part(NamedTuple):
-    """A class or function of a foreign file, or the file itself."""
-
-    name: str  # `native.cart.cpp.Cart.total`
-    path: str
-    local_name: str  # `Cart.total`; empty for the file
-    kind: str
-    line: int
-    end_line: int
-    signature: str
-    doc: str
-
-    @property
-    def short_name(self) -> str:
-        return self.local_name.rpartition(".")[2]
-
-    @property
-    def scope(self) -> str:
-        return self.local_name.rpartition(".")[0]
-
-
-class Call(NamedTuple):
+class ForeignCall(NamedTuple):
     line: int
     name: str
     receiver: str | None  # the class of the object where it is declared, else its text; `new` for a constructor
@@ -41,7 +20,7 @@ class Call(NamedTuple):
 class Structure(NamedTuple):
     family: str
     lines: int
-    definitions: list[tuple[Any, ...]]  # a Part without its name and path
+    definitions: list[tuple[Any, ...]]  # a Symbol without its name and path
     calls: list[tuple[Any, ...]]
     imports: list[str]  # the words in them
     namespaces: list[str]
@@ -81,7 +60,7 @@ def build_structure(parsed_file: ParsedFile, _options: Any) -> tuple[Any, ...]:
     return file.language.family, len(file.source.lines), definitions, calls, words_in("import"), words_in("namespace")
 
 
-STRUCTURE = Product(build_structure, code=("faultlens.engine.languages",))
+STRUCTURE = Analysis(build_structure)
 
 
 def _class_named(kind: str) -> str:

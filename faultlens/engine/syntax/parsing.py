@@ -35,7 +35,7 @@ def parse(source: Source) -> ast.Module:
                 return _parse_as_newer(source, error)
     except (RecursionError, MemoryError):
         raise UnusableSource("it is nested too deeply") from None
-    except ValueError:  # a lone surrogate, which some declared encodings can produce
+    except ValueError:  # a lone surrogate, which some declared encodings can analyse
         raise UnusableSource("it is not valid text") from None
 
 

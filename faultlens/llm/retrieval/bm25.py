@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from faultlens.engine import terms
-from faultlens.engine.cache.products import code_version, remembered
+from faultlens.engine.cache.analyses import cached
 
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 
@@ -16,7 +16,7 @@ _Postings = dict[str, list[tuple[int, float]]]  # for each word, the texts that 
 def best_by_words(texts: Sequence[str], query: str) -> list[int]:
     """The positions of the texts that share a word with the query, best first."""
     digest = hashlib.sha256("\0".join(texts).encode("utf-8", "replace")).digest()
-    postings = remembered(("bm25", code_version(__name__, terms.__name__), digest), lambda: _index(texts))
+    postings = cached(("bm25", digest), lambda: _index(texts))
     scores: defaultdict[int, float] = defaultdict(float)
     for word in dict.fromkeys(terms.words(query)):
         for position, gain in postings.get(word, ()):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.inputs import read_at_most
-from faultlens.engine.cache.products import code_version, remembered
+from faultlens.engine.cache.analyses import cached
 from faultlens.llm.code import Code
 from faultlens.project.git import run_git
 
@@ -62,8 +62,8 @@ def own_functions(code: Code) -> list[Example]:
             if (lines := code.lines(path))
         ]
 
-    key = ("functions", code_version(__name__, "faultlens.engine"), code.index.digest, sorted(code.source_paths))
-    return list(map(Example._make, remembered(key, gather)))
+    key = ("functions", code.index.digest, sorted(code.source_paths))
+    return list(map(Example._make, cached(key, gather)))
 
 
 def past_fixes(root: Path) -> list[Example]:
@@ -77,4 +77,4 @@ def past_fixes(root: Path) -> list[Example]:
         return [(f"A past fix: {s}", diff, "", 0) for s, diff in fixes if 0 < diff.count("\n") < _MAX_LINES_OF_A_FIX]
 
     head = run_git(root, "rev-parse", "HEAD", "--show-prefix")
-    return list(map(Example._make, remembered(("fixes", code_version(__name__), head), gather))) if head else []
+    return list(map(Example._make, cached(("fixes", head), gather))) if head else []

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from faultlens.engine import terms
-from faultlens.engine.cache.products import code_version, remembered
+from faultlens.engine.cache.analyses import cached
 from faultlens.project.git import run_git
 
 MAX_COMMITS = 6000
@@ -24,9 +24,9 @@ def read_commits(root: Path) -> list[Commit]:
     """Newest first, without merges, sweeps and those that touch no Python. Empty where there is no history."""
     place = run_git(root, "rev-parse", "--show-prefix")
     listing = run_git(root, "rev-list", f"-n{MAX_COMMITS}", "--min-parents=1", "--max-parents=1", "HEAD", "--")
-    key = ("commits", code_version(__name__, terms.__name__), place)
+    key = ("commits", place)
     batches = _batches((listing or b"").decode().split())
-    return [commit for ids in batches for commit in remembered((*key, ids), partial(_read, root, ids))]
+    return [commit for ids in batches for commit in cached((*key, ids), partial(_read, root, ids))]
 
 
 def _batches(ids: list[str]) -> Iterator[list[str]]:

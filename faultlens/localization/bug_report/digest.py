@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from faultlens.engine import terms
-from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.languages.comments import comment_above
 from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.engine.syntax.outline import Unit, build_outline, outline_of
@@ -45,7 +45,7 @@ def build_digest(file: ParsedFile, _options: Any) -> object:
     return names, spans.tobytes(), [postings[field].tobytes() for field in FIELDS]
 
 
-DIGEST = Product(build_digest, code=(terms.__name__, "faultlens.engine.syntax.outline", "faultlens.engine.languages"))
+DIGEST = Analysis(build_digest)
 
 
 def _units(file: ParsedFile) -> Iterator[tuple[Unit, ast.AST, int]]:

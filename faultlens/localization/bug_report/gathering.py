@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from faultlens.engine.cache.products import produce
+from faultlens.engine.cache.analyses import analyse
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.localization.bug_report.commits import Commit, read_commits
@@ -36,8 +36,8 @@ def load_codebase(project: Project) -> Codebase:
     everything = [*found.files, *found.foreign]
     own = set(project.source_files(everything))
     index = load_index(project, also=[DIGEST], paths=[path for path in found.files if path in own])
-    foreign = produce(project.root, [path for path in found.foreign if path in own], [DIGEST])
-    corpus = Corpus(dict(sorted({**index.products[DIGEST], **foreign[DIGEST]}.items())), everything)
+    foreign = analyse(project.root, [path for path in found.foreign if path in own], [DIGEST])
+    corpus = Corpus(dict(sorted({**index.analysed[DIGEST], **foreign[DIGEST]}.items())), everything)
     skipped = (failure.warning(path) for path, failure in foreign.failures.items())
     return Codebase(index, corpus, read_commits(project.root), (*found.skipped, *index.warnings, *skipped))
 

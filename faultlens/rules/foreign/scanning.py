@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from faultlens.engine.cache.products import ParsedFile, Product
+from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.rules.registry import built_in_rules
 from faultlens.rules.rule import ProjectRule, Rule
 from faultlens.rules.scanning import Scan, describe_crash
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from faultlens.engine.languages.parsing import ForeignFile
 
 
-def foreign_scan_product(rules: Sequence[Rule]) -> Product:
+def foreign_scan_product(rules: Sequence[Rule]) -> Analysis:
     names = tuple(rule.name for rule in rules if rule.name in built_in_rules().rules)
-    return Product(_build, names, code=("faultlens.rules", "faultlens.engine"))
+    return Analysis(_build, names)
 
 
 def _build(parsed_file: ParsedFile, names: tuple[str, ...]) -> tuple[Any, ...]:

@@ -9,11 +9,11 @@ from faultlens.engine.index.resolution import Index
 from faultlens.engine.languages.crossings import Crossings
 from faultlens.engine.languages.linking import ForeignCode
 from faultlens.engine.languages.mentions import MENTIONS
-from faultlens.engine.languages.structure import Call
+from faultlens.engine.languages.structure import ForeignCall
 from faultlens.results.findings import Span
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.origins import PARAMETER, SOURCE, Origins
-from faultlens.rules.taint.tracing import MAX_NESTED_RETURNS, MAX_STATES, Step, Tracer, Trail
+from faultlens.rules.taint.tracing import MAX_NESTED_RETURNS, MAX_STATES, PythonTracer, Step, Trail
 
 Function = tuple[str, str, int]  # a path, a name within the file, and a line
 CallSite = tuple[Function, int]
@@ -30,11 +30,11 @@ class _State(NamedTuple):
 
 
 class ForeignTracer:
-    def __init__(self, code: ForeignCode, flows: Mapping[str, Any], index: Index, python: Tracer) -> None:
+    def __init__(self, code: ForeignCode, flows: Mapping[str, Any], index: Index, python: PythonTracer) -> None:
         """`flows` holds each file's `flows.summarize`."""
         self._code, self._flows, self._index, self._python = code, flows, index, python
         self._callers: dict[Function, list[CallSite]] = {}
-        self._calls: dict[str, dict[tuple[int, str], Call]] = {}
+        self._calls: dict[str, dict[tuple[int, str], ForeignCall]] = {}
 
     def trails(self, path: str, harm: int) -> Iterator[tuple[Span, Trail]]:
         for (name, line), (_, sinks, _) in self._flows.get(path, {}).items():
@@ -61,7 +61,7 @@ class ForeignTracer:
 
     @cached_property
     def _crossings(self) -> Crossings:
-        return Crossings(self._index, self._index.product_of(self._python.launchers(), MENTIONS), self._code)
+        return Crossings(self._index, self._index.analyse_some(self._python.launchers(), MENTIONS), self._code)
 
     def _search(
         self, function: Function, origins: Origins, harm: int, needs: int | None, through: tuple[str, ...]
@@ -121,7 +121,7 @@ class ForeignTracer:
     def _callees(self, site: CallSite) -> list[Function]:
         path, (name, span, _) = site[0][0], self._summary(site[0])[0][site[1]]
         if path not in self._calls:
-            self._calls[path] = {(row[0], row[1]): Call(*row) for row in self._code.files[path].calls}
+            self._calls[path] = {(row[0], row[1]): ForeignCall(*row) for row in self._code.files[path].calls}
         call = next(filter(None, (self._calls[path].get((line, name)) for line in range(span[0], span[2] + 1))), None)
         found = self._code.callees(path, call) if call else ()
         return [(part.path, part.local_name, part.line) for part, is_guessed in found if not is_guessed]

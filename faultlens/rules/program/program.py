@@ -18,7 +18,7 @@ from faultlens.rules.taint.vocabulary import COMMAND
 if TYPE_CHECKING:
     from faultlens.engine.languages.linking import ForeignCode
     from faultlens.rules.foreign.tracing import ForeignTracer
-    from faultlens.rules.taint.tracing import Tracer
+    from faultlens.rules.taint.tracing import PythonTracer
 
 _GENERATED = re.compile(
     r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets"
@@ -55,11 +55,11 @@ class Program:
             yield trail.problem(path, span, sink_name)
 
     @cached_property
-    def _tracers(self) -> "tuple[Tracer, ForeignTracer | None]":
-        from faultlens.rules.taint.tracing import Tracer
+    def _tracers(self) -> "tuple[PythonTracer, ForeignTracer | None]":
+        from faultlens.rules.taint.tracing import PythonTracer
 
         own = {path: flows for path, flows in self._flows.items() if path in self.index.modules}
-        python = Tracer(self.index, self.callees, own)
+        python = PythonTracer(self.index, self.callees, own)
         if self._foreign is None:
             return python, None
         from faultlens.rules.foreign.tracing import ForeignTracer
@@ -174,7 +174,7 @@ class Program:
     @cached_property
     def _words_of_broken_files(self) -> list[set[bytes]]:
         found = []
-        for path in self.index.products.failures:
+        for path in self.index.analysed.failures:
             with contextlib.suppress(UnusableSource):
                 found.append(set(re.findall(rb"[\w\x80-\xff]+", read_bytes(self.index.root, path))))
         return found

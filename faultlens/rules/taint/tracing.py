@@ -56,7 +56,7 @@ class _State(NamedTuple):
 _Move = tuple[Function, Origins, tuple[CallSite, ...], Step | None]
 
 
-class Tracer:
+class PythonTracer:
     def __init__(self, index: Index, callees: Callees, flows: Mapping[str, Any]) -> None:
         self._index = index
         self._callees = callees

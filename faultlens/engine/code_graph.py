@@ -6,25 +6,22 @@ from functools import cached_property
 
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.resolution import Index
-from faultlens.engine.index.symbols import SCOPE_KINDS
+from faultlens.engine.index.symbols import SCOPE_KINDS, Symbol
 from faultlens.engine.languages.linking import ForeignCode
-from faultlens.engine.languages.structure import Part
 
 
-class Atlas:
+class CodeGraph:
     def __init__(self, index: Index, foreign: ForeignCode, edges: Sequence[Edge]) -> None:
         self.edges = edges
-        self.parts: dict[str, list[Part]] = dict(foreign.parts)  # for each file, itself and then its definitions
+        self.parts: dict[str, list[Symbol]] = dict(foreign.parts)  # for each file, itself and then its definitions
         for path, module in index.modules.items():
-            whole = Part(module.name, path, "", "module", 1, 1, "", inspect.cleandoc(module.doc))
+            whole = Symbol(module.name, path, "", "module", 1, 1, doc=inspect.cleandoc(module.doc))
             self.parts[path] = [whole] + [
-                Part(s.name, path, s.local_name, s.kind, s.line, s.end_line, s.signature, inspect.cleandoc(s.doc))
-                for s in module.symbols
-                if s.kind in SCOPE_KINDS
+                s._replace(doc=inspect.cleandoc(s.doc)) for s in module.symbols if s.kind in SCOPE_KINDS
             ]
 
     @cached_property
-    def named(self) -> dict[str, Part]:
+    def named(self) -> dict[str, Symbol]:
         return {part.name: part for parts in self.parts.values() for part in parts}
 
     def callees(self, name: str) -> list[Edge]:

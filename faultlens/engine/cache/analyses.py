@@ -1,4 +1,4 @@
-"""Products: plain data computed from one file, and computed again only when the file or our code changes."""
+"""Analyses: plain data computed from one file, and computed again only when the file or our code changes."""
 
 import functools
 import hashlib
@@ -13,27 +13,25 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from faultlens.engine.cache import store
-from faultlens.engine.cache.building import CRASH, VALUE, Failure, Job, ParsedFile
+from faultlens.engine.cache.building import CRASH, VALUE, FileFailure, Job, ParsedFile
 from faultlens.engine.cache.workers import build_files
 from faultlens.project.sources import UnusableSource, read_bytes
 
-__all__ = ["Failure", "ParsedFile", "Product", "Products", "code_version", "produce", "remembered"]
+__all__ = ["AnalysedFiles", "Analysis", "FileFailure", "ParsedFile", "analyse", "cached"]
 
 _T = TypeVar("_T")
-_PARSING_CODE = ("faultlens.project.sources", "faultlens.engine.syntax", "faultlens.engine.cache.building")
 _CLOCK_GRAIN_NS = 2_000_000_000  # a file this young could change again and keep its times
 
 
 @dataclass(frozen=True, eq=False)
-class Product:
+class Analysis:
     build: Callable[[ParsedFile, Any], object]  # at module level, so that a worker can import it
     options: Any = None  # plain data with a stable repr; passed to `build`
-    code: tuple[str, ...] = ()  # the modules and packages, besides its own, that decide what `build` returns
+    plug_ins: tuple[str, ...] = ()  # modules outside faultlens, besides its own, that decide what `build` returns
 
     @property
     def version(self) -> bytes:
-        code = code_version(self.build.__module__, *self.code, *_PARSING_CODE)
-        return _key(code, self.build.__qualname__, self.options)
+        return _key(_code_version(self.build.__module__, *self.plug_ins), self.build.__qualname__, self.options)
 
 
 class _Values(Mapping[str, Any]):
@@ -56,23 +54,23 @@ class _Values(Mapping[str, Any]):
 
 
 @dataclass(frozen=True)
-class Products:
-    values: dict[Product, Mapping[str, Any]]
-    failures: dict[str, Failure]
+class AnalysedFiles:
+    values: dict[Analysis, Mapping[str, Any]]
+    failures: dict[str, FileFailure]
     digests: dict[str, bytes]
     built: tuple[str, ...]  # the files that the cache did not answer for
 
-    def __getitem__(self, product: Product) -> Mapping[str, Any]:
-        return self.values[product]
+    def __getitem__(self, analysis: Analysis) -> Mapping[str, Any]:
+        return self.values[analysis]
 
 
-def produce(
-    root: Path, paths: Iterable[str], products: Sequence[Product], *, overlay: Mapping[str, bytes] | None = None
-) -> Products:
-    """Every product of every file. `overlay` gives contents that stand in for those on disk."""
+def analyse(
+    root: Path, paths: Iterable[str], analyses: Sequence[Analysis], *, overlay: Mapping[str, bytes] | None = None
+) -> AnalysedFiles:
+    """Every analysis of every file. `overlay` gives contents that stand in for those on disk."""
     files = _Files(root, overlay or {})
     files.identify(paths)
-    versions = [product.version for product in products]
+    versions = [analysis.version for analysis in analyses]
 
     def keys_of(path: str) -> list[bytes]:
         file = files.digests[path] + os.fsencode(path)
@@ -90,20 +88,20 @@ def produce(
         keys[path] = row = keys_of(path)  # the file may have changed since it was identified
         jobs.append((path, data, [number for number, key in enumerate(row) if key not in outcomes]))
 
-    built = build_files(jobs, [(product.build, product.options) for product in products])
+    built = build_files(jobs, [(analysis.build, analysis.options) for analysis in analyses])
     fresh = {keys[path][n]: outcome for path, _, wanted in jobs for n, outcome in zip(wanted, built[path], strict=True)}
     store.save({key: outcome for key, outcome in fresh.items() if not outcome.startswith(CRASH)} | files.new_stamps())
     outcomes |= fresh
 
-    columns: list[dict[str, bytes]] = [{} for _ in products]
+    columns: list[dict[str, bytes]] = [{} for _ in analyses]
     for path, row in keys.items():
         for column, key in zip(columns, row, strict=True):
             if outcomes[key].startswith(VALUE):
                 column[path] = outcomes[key]
             else:
-                files.failures[path] = Failure(*marshal.loads(outcomes[key][1:]))
-    values: dict[Product, Mapping[str, Any]] = dict(zip(products, map(_Values, columns), strict=True))
-    return Products(values, dict(sorted(files.failures.items())), files.digests, tuple(job[0] for job in jobs))
+                files.failures[path] = FileFailure(*marshal.loads(outcomes[key][1:]))
+    values: dict[Analysis, Mapping[str, Any]] = dict(zip(analyses, map(_Values, columns), strict=True))
+    return AnalysedFiles(values, dict(sorted(files.failures.items())), files.digests, tuple(job[0] for job in jobs))
 
 
 class _Files:
@@ -111,7 +109,7 @@ class _Files:
 
     def __init__(self, root: Path, overlay: Mapping[str, bytes]) -> None:
         self.digests: dict[str, bytes] = {}
-        self.failures: dict[str, Failure] = {}
+        self.failures: dict[str, FileFailure] = {}
         self._root = root
         self._contents = dict(overlay)
         self._key = _key("stamps", os.path.abspath(root), sys.version)
@@ -136,7 +134,7 @@ class _Files:
             try:
                 self._contents[path] = read_bytes(self._root, path)
             except UnusableSource as reason:
-                self.failures[path] = Failure(str(reason))
+                self.failures[path] = FileFailure(str(reason))
                 self.digests.pop(path, None)
                 return None
         self.digests[path] = _digest(self._contents[path])
@@ -154,9 +152,9 @@ def _stamp(file: str) -> tuple[int, ...] | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
-def remembered(key: tuple[object, ...], compute: Callable[[], _T]) -> _T:
-    """Plain data from the cache, or else from `compute`. The key names all that it depends on, code included."""
-    digest = _key(sys.version, *key)
+def cached(key: tuple[object, ...], compute: Callable[[], _T]) -> _T:
+    """Plain data from the cache, or else from `compute`. The key names all the input that it depends on."""
+    digest = _key(_code_version(), *key)
     if saved := store.load([digest]).get(digest):
         value: _T = marshal.loads(saved)
     else:
@@ -165,9 +163,13 @@ def remembered(key: tuple[object, ...], compute: Callable[[], _T]) -> _T:
     return value
 
 
-def code_version(*modules: str) -> bytes:
-    """Changes with the Python version, and with the source of any of these modules or packages."""
-    return _key(sys.version, *map(_module_digest, modules))
+def _code_version(*modules: str) -> bytes:
+    """Changes with Python's version, with these modules or packages, and with any of faultlens's own source.
+
+    Taking all of faultlens costs a few milliseconds, and leaves no list of dependencies to keep right.
+    """
+    others = [name for name in modules if not name.startswith("faultlens.")]
+    return _key(sys.version, modules, *map(_module_digest, ["faultlens", *others]))
 
 
 @functools.cache
@@ -177,10 +179,23 @@ def _module_digest(name: str) -> bytes:
     origin = getattr(loaded, "__file__", None) or (spec and spec.origin)
     try:
         file = Path(origin or "")
-        files = sorted(file.parent.rglob("*.py")) if file.name == "__init__.py" else [file]
-        return _digest(b"\0".join(file.read_bytes() for file in files))
+        files = _python_files(file.parent) if file.name == "__init__.py" else [str(file)]
+        return _digest(b"\0".join(map(_content, files)))
     except OSError:
         return os.urandom(16)  # code that cannot be identified shares nothing with other runs
+
+
+def _python_files(folder: Path) -> list[str]:
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        found += [os.path.join(parent, name) for name in names if name.endswith(".py")]
+    return sorted(found)
+
+
+def _content(file: str) -> bytes:
+    with open(file, "rb", buffering=0) as stream:
+        return stream.readall()
 
 
 def _key(*parts: object) -> bytes:

@@ -10,7 +10,6 @@ from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.references import Reference
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
-from faultlens.engine.languages.structure import Part
 
 MAX_DEPTH = 100
 _MAX_CHOICES = 10
@@ -35,9 +34,9 @@ class Neighbourhood:
     references: tuple[Reference, ...] | None
 
 
-def find_symbol(index: Index, name: str, foreign: Sequence[Part] = ()) -> Symbol | Module | Part:
+def find_symbol(index: Index, name: str, foreign: Sequence[Symbol] = ()) -> Symbol | Module:
     """The one definition that a full name, or the end of one, means. `foreign` are its matches in other languages."""
-    found: list[Symbol | Module | Part] = [*(index.find(name) or _by_other_name(index, name)), *foreign]
+    found: list[Symbol | Module] = [*(index.find(name) or _by_other_name(index, name)), *foreign]
     found = [entry for entry in found if entry.name == name] or found
     choices = sorted({entry.name for entry in found})
     if len(choices) > 1:
@@ -76,7 +75,7 @@ def _advice(index: Index, name: str) -> str:
     return "Give a dotted name such as package.module.Class.method, or the end of one."
 
 
-def describe(symbol: Symbol | Module | Part) -> Definition:
+def describe(symbol: Symbol | Module) -> Definition:
     kind, line, signature = (
         ("module", 1, "") if isinstance(symbol, Module) else (symbol.kind, symbol.line, symbol.signature)
     )

@@ -6,12 +6,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import sample_products
+import sample_analyses
 
-from faultlens.engine.cache import products, store, workers
-from faultlens.engine.cache.products import Product, produce, remembered
+from faultlens.engine.cache import analyses, store, workers
+from faultlens.engine.cache.analyses import Analysis, analyse, cached
 
-NAMES = Product(sample_products.first_names, 2)
+NAMES = Analysis(sample_analyses.first_names, 2)
 FILES = {"a.py": "def a(): ...\ndef b(): ...\ndef c(): ...", "é/b.py": "class B: ..."}
 EXPECTED = {"a.py": ["a", "b"], "é/b.py": ["B"]}
 
@@ -29,25 +29,25 @@ def cache_file():
 
 def test_only_changed_files_and_options_are_built_again(make_project):
     root = make_project(FILES)
-    assert produce(root, FILES, [NAMES]).built == ("a.py", "é/b.py")
-    warm = produce(root, FILES, [NAMES])
+    assert analyse(root, FILES, [NAMES]).built == ("a.py", "é/b.py")
+    warm = analyse(root, FILES, [NAMES])
     assert (warm.built, dict(warm[NAMES])) == ((), EXPECTED)
     make_project({"é/b.py": "class C: ..."})
-    edited = produce(root, FILES, [NAMES])
+    edited = analyse(root, FILES, [NAMES])
     assert (edited.built, edited[NAMES]["é/b.py"]) == (("é/b.py",), ["C"])
-    one = Product(sample_products.first_names, 1)
-    assert produce(root, FILES, [one])[one]["a.py"] == ["a"]
+    one = Analysis(sample_analyses.first_names, 1)
+    assert analyse(root, FILES, [one])[one]["a.py"] == ["a"]
     assert sorted(path.name for path in root.rglob("*")) == ["a.py", "b.py", "é"]
 
 
 def test_a_run_after_one_edit_reads_one_file(make_project, monkeypatch):
-    monkeypatch.setattr(products, "_CLOCK_GRAIN_NS", -(10**10))  # as if the files were old
+    monkeypatch.setattr(analyses, "_CLOCK_GRAIN_NS", -(10**10))  # as if the files were old
     root = make_project(FILES)
-    produce(root, FILES, [NAMES])
+    analyse(root, FILES, [NAMES])
     make_project({"a.py": "def z(): ..."})
-    read, real = [], products.read_bytes
-    monkeypatch.setattr(products, "read_bytes", lambda root, path: read.append(path) or real(root, path))
-    assert produce(root, FILES, [NAMES])[NAMES]["a.py"] == ["z"]
+    read, real = [], analyses.read_bytes
+    monkeypatch.setattr(analyses, "read_bytes", lambda root, path: read.append(path) or real(root, path))
+    assert analyse(root, FILES, [NAMES])[NAMES]["a.py"] == ["z"]
     assert read == ["a.py"]
 
 
@@ -56,20 +56,20 @@ def test_an_edit_that_keeps_size_and_date_is_noticed(make_project):
     for name in "abc":
         make_project({"a.py": f"def {name}(): ..."})
         os.utime(root / "a.py", (1, 1))
-        assert produce(root, ["a.py"], [NAMES])[NAMES]["a.py"] == [name]
+        assert analyse(root, ["a.py"], [NAMES])[NAMES]["a.py"] == [name]
 
 
 def test_an_overlay_stands_in_for_the_disk_only_while_it_is_given(make_project):
     root = make_project(FILES)
-    assert produce(root, FILES, [NAMES], overlay={"a.py": b"def new(): ..."})[NAMES]["a.py"] == ["new"]
-    assert dict(produce(root, FILES, [NAMES])[NAMES]) == EXPECTED
+    assert analyse(root, FILES, [NAMES], overlay={"a.py": b"def new(): ..."})[NAMES]["a.py"] == ["new"]
+    assert dict(analyse(root, FILES, [NAMES])[NAMES]) == EXPECTED
 
 
 def test_bad_files_have_reasons_and_the_rest_is_built(make_project):
     bad = {"binary.py": b"\0\1", "broken.py": "x = 1\ndef (", "deep.py": "x = " + "(" * 999 + ")" * 999}
     root = make_project({**FILES, **bad, "huge.py": b"#" * 5_000_001})
     for _ in ("cold", "warm"):
-        got = produce(root, [*FILES, *bad, "huge.py", "gone.py"], [NAMES])
+        got = analyse(root, [*FILES, *bad, "huge.py", "gone.py"], [NAMES])
         assert dict(got[NAMES]) == EXPECTED
         assert [failure.warning(path) for path, failure in got.failures.items()] == [
             "binary.py was skipped: it is binary, or saved as UTF-16, which Python cannot run.",
@@ -81,36 +81,36 @@ def test_bad_files_have_reasons_and_the_rest_is_built(make_project):
 
 
 def test_workers_give_the_same_results(make_project, in_workers):
-    pid = Product(sample_products.process_id)
-    got = produce(make_project(FILES), FILES, [NAMES, pid])
+    pid = Analysis(sample_analyses.process_id)
+    got = analyse(make_project(FILES), FILES, [NAMES, pid])
     assert dict(got[NAMES]) == EXPECTED
     assert os.getpid() not in got[pid].values()
 
 
 def test_a_crash_costs_one_file_and_is_not_remembered(make_project, in_workers):
     files = {**FILES, "raises.py": "x = 1", "dies.py": "x = 1"}
-    root, fussy = make_project(files), Product(sample_products.fussy, os.getpid())
-    got = produce(root, files, [fussy])
+    root, fussy = make_project(files), Analysis(sample_analyses.fussy, os.getpid())
+    got = analyse(root, files, [fussy])
     assert dict(got[fussy]) == {"a.py": 3, "é/b.py": 1}
     assert {path: failure.reason for path, failure in got.failures.items()} == {
         "dies.py": "the process that analysed it died",
         "raises.py": "faultlens failed on it (KeyError: 'oops')",
     }
-    assert produce(root, files, [fussy]).built == ("raises.py", "dies.py")
+    assert analyse(root, files, [fussy]).built == ("raises.py", "dies.py")
 
 
 def test_work_is_done_here_where_no_worker_starts(make_project, in_workers, monkeypatch):
     monkeypatch.setattr(sys, "executable", "/no/such/python")
-    assert dict(produce(make_project(FILES), FILES, [NAMES])[NAMES]) == EXPECTED
+    assert dict(analyse(make_project(FILES), FILES, [NAMES])[NAMES]) == EXPECTED
 
 
 def test_a_script_without_a_main_guard_runs_once_and_changed_code_is_run(make_project):
     script = """
         from pathlib import Path
         import plugin
-        from faultlens.engine.cache.products import Product, produce
-        product = Product(plugin.build)
-        print(dict(produce(Path(), ["a.py", "b.py"], [product])[product]))
+        from faultlens.engine.cache.analyses import Analysis, analyse
+        analysis = Analysis(plugin.build)
+        print(dict(analyse(Path(), ["a.py", "b.py"], [analysis])[analysis]))
     """
     root = make_project({"run.py": script, "a.py": "#" * 300_000, "b.py": "#" * 300_000})
     for answer in (1, 22):
@@ -121,7 +121,7 @@ def test_a_script_without_a_main_guard_runs_once_and_changed_code_is_run(make_pr
 
 def test_damage_anywhere_in_the_cache_changes_nothing(make_project):
     root, chance = make_project(FILES), random.Random(1)
-    produce(root, FILES, [NAMES])
+    analyse(root, FILES, [NAMES])
     file = cache_file()
     intact = file.read_bytes()
     used = [place for place, byte in enumerate(intact) if byte]
@@ -130,34 +130,34 @@ def test_damage_anywhere_in_the_cache_changes_nothing(make_project):
         for place in chance.sample(used, 5):
             damaged[place : place + 1] = chance.randbytes(1)
         file.write_bytes(damaged)
-        assert dict(produce(root, FILES, [NAMES])[NAMES]) == EXPECTED
+        assert dict(analyse(root, FILES, [NAMES])[NAMES]) == EXPECTED
 
 
 def test_a_ruined_cache_is_replaced(make_project):
     root = make_project(FILES)
-    produce(root, FILES, [NAMES])
+    analyse(root, FILES, [NAMES])
     cache_file().write_bytes(b"not a database" * 100)
-    produce(root, FILES, [NAMES])
-    assert produce(root, FILES, [NAMES]).built == ()
+    analyse(root, FILES, [NAMES])
+    assert analyse(root, FILES, [NAMES]).built == ()
 
 
 def test_a_locked_or_unwritable_cache_changes_nothing(make_project, monkeypatch):
     root = make_project(FILES)
-    produce(root, FILES, [NAMES])
+    analyse(root, FILES, [NAMES])
     monkeypatch.setattr(store, "_LOCK_WAIT_SECONDS", 0)
     other = sqlite3.connect(cache_file())
     other.execute("BEGIN EXCLUSIVE")
-    assert dict(produce(root, FILES, [NAMES])[NAMES]) == EXPECTED
+    assert dict(analyse(root, FILES, [NAMES])[NAMES]) == EXPECTED
     other.close()
-    assert produce(root, FILES, [NAMES]).built == ()
+    assert analyse(root, FILES, [NAMES]).built == ()
     monkeypatch.setenv("FAULTLENS_CACHE_DIR", str(root / "a.py" / "cache"))
-    assert dict(produce(root, FILES, [NAMES])[NAMES]) == EXPECTED
+    assert dict(analyse(root, FILES, [NAMES])[NAMES]) == EXPECTED
 
 
 def test_threads_share_the_cache(make_project, in_workers):
     root = make_project(FILES)
     with ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(lambda _: dict(produce(root, FILES, [NAMES])[NAMES]), range(4))) == [EXPECTED] * 4
+        assert list(threads.map(lambda _: dict(analyse(root, FILES, [NAMES])[NAMES]), range(4))) == [EXPECTED] * 4
 
 
 def test_the_oldest_entries_make_room():
@@ -171,7 +171,7 @@ def test_the_oldest_entries_make_room():
 
 
 def test_remembered_values_go_by_their_key():
-    assert [remembered(("k", key), lambda v=value: v) for key, value in [(1, "a"), (1, "b"), (2, "c")]] == [
+    assert [cached(("k", key), lambda v=value: v) for key, value in [(1, "a"), (1, "b"), (2, "c")]] == [
         "a",
         "a",
         "c",
