@@ -1,8 +1,8 @@
 """Tries a model's proposals against failing tests, and hands each failure back to it."""
 
 from faultlens.execution.confinement import Confinement
-from faultlens.repair.loop import Work
-from faultlens.repair.proposals import Proposal, Proposer, Rejection, Situation
+from faultlens.repair.loop import RepairState
+from faultlens.repair.proposals import Proposal, Proposer, Rejection, Symptoms
 from faultlens.repair.verifier import collector_of
 from faultlens.repair.versions import Version
 
@@ -10,20 +10,20 @@ _MAX_FIRST_TESTS = 20
 _LEAST_SECONDS, _SLOW_FACTOR = 10.0, 10
 
 
-def consult(work: Work, model: Proposer, confinement: Confinement, situation: Situation) -> None:
-    for proposal in model.propose(situation):
-        version = work.version.changed(proposal.files())
-        rejection = _still_failing(confinement, version, situation) or _adopt(work, version, proposal)
+def consult(state: RepairState, model: Proposer, confinement: Confinement, symptoms: Symptoms) -> None:
+    for proposal in model.propose(symptoms):
+        version = state.version.changed(proposal.files())
+        rejection = _still_failing(confinement, version, symptoms) or _adopt(state, version, proposal)
         if rejection is None:
-            work.note_attempt(proposal, None, work.changes[-1].tests)
+            state.note_attempt(proposal, None, state.changes[-1].tests)
             return
-        work.note_attempt(proposal, rejection.objection)
-        situation.rejections.append(rejection)
+        state.note_attempt(proposal, rejection.objection)
+        symptoms.rejections.append(rejection)
 
 
-def _still_failing(confinement: Confinement, version: Version, situation: Situation) -> Rejection | None:
+def _still_failing(confinement: Confinement, version: Version, symptoms: Symptoms) -> Rejection | None:
     """The failing tests alone, which spares most wrong patches a whole run and an endless loop most timeouts."""
-    tests = situation.failures[:_MAX_FIRST_TESTS]
+    tests = symptoms.failures[:_MAX_FIRST_TESTS]
     if any(collector_of(test) is not None for test in tests):
         return None
     names = list(dict.fromkeys(name for test in tests for name in (*test.polluters, test.id)))
@@ -38,12 +38,12 @@ def _still_failing(confinement: Confinement, version: Version, situation: Situat
     return Rejection("the failing tests still fail", [test for test in now.values() if test.failure])
 
 
-def _adopt(work: Work, version: Version, proposal: Proposal) -> Rejection | None:
-    assert work.run is not None
-    verdict = work.verifier.verify(work.version, version, work.run, work.flaky, must_fix=True)
+def _adopt(state: RepairState, version: Version, proposal: Proposal) -> Rejection | None:
+    assert state.run is not None
+    verdict = state.verifier.verify(state.version, version, state.run, state.flaky, must_fix=True)
     if verdict.objection is None:
-        work.keep(version, verdict.run, [proposal.as_change(work.trace.round, verdict.fixed)])
+        state.keep(version, verdict.run, [proposal.as_change(state.trace.round, verdict.fixed)])
         return None
-    before = {test.id for test in work.run.failing}
+    before = {test.id for test in state.run.failing}
     failing = verdict.run.failing if verdict.run else []
     return Rejection(verdict.objection, sorted(failing, key=lambda test: test.id in before))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from faultlens.engine.edits import UnfaithfulEdit
-from faultlens.repair.loop import Work
-from faultlens.repair.proposals import Proposal, Rejection, Situation
+from faultlens.repair.loop import RepairState
+from faultlens.repair.proposals import Proposal, Rejection, Symptoms
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.versions import Version
 from faultlens.results.findings import Finding
@@ -15,65 +15,65 @@ from faultlens.rules.registry import SYNTAX_ERROR
 
 
 @dataclass(frozen=True)
-class Findings:
+class FindingsGoal:
     choose: Callable[[Sequence[Finding]], list[Finding]]  # those that are the target
     opinions: Sequence[Finding] = ()  # a model's, about the first version
 
-    def remaining(self, work: Work, version: Version | None = None) -> list[Finding]:
-        version = version or work.version
+    def remaining(self, state: RepairState, version: Version | None = None) -> list[Finding]:
+        version = version or state.version
         opinions = [_moved(one, version) for one in self.opinions if identity(one) not in version.settled]
-        found = [*self.choose(work.verifier.linter.findings(version)), *opinions]
+        found = [*self.choose(state.verifier.linter.findings(version)), *opinions]
         return sorted(found, key=lambda one: (one.path, one.line))
 
-    def problems(self, work: Work) -> int:
-        return len(self.remaining(work))
+    def problems(self, state: RepairState) -> int:
+        return len(self.remaining(state))
 
-    def improve(self, work: Work) -> None:
-        for proposer in work.proposers:
-            if work.seconds_left > 0:
-                work.show(f"Asking {proposer.name}")
+    def improve(self, state: RepairState) -> None:
+        for proposer in state.proposers:
+            if state.seconds_left > 0:
+                state.show(f"Asking {proposer.name}")
                 started = time.monotonic()
-                proposals = proposer.propose(Situation(version=work.version, findings=self.remaining(work)))
-                self._adopt(work, list(proposals))
-                work.seconds_left -= time.monotonic() - started
-        for path in dict.fromkeys(one.path for one in self.remaining(work)) if work.model else ():
-            self._consult(work, path)
+                proposals = proposer.propose(Symptoms(version=state.version, findings=self.remaining(state)))
+                self._adopt(state, list(proposals))
+                state.seconds_left -= time.monotonic() - started
+        for path in dict.fromkeys(one.path for one in self.remaining(state)) if state.model else ():
+            self._consult(state, path)
 
-    def _consult(self, work: Work, path: str) -> None:
-        assert work.model is not None
-        situation = Situation(version=work.version, findings=[one for one in self.remaining(work) if one.path == path])
-        for proposal in work.model.propose(situation):
-            objection = self._keep_unless_objected(work, [proposal])
-            work.note_attempt(proposal, objection)
+    def _consult(self, state: RepairState, path: str) -> None:
+        assert state.model is not None
+        symptoms = Symptoms(version=state.version, findings=[one for one in self.remaining(state) if one.path == path])
+        for proposal in state.model.propose(symptoms):
+            objection = self._keep_unless_objected(state, [proposal])
+            state.note_attempt(proposal, objection)
             if objection is None:
                 return
-            situation.rejections.append(Rejection(objection))
+            symptoms.rejections.append(Rejection(objection))
 
-    def _adopt(self, work: Work, proposals: list[Proposal]) -> None:
+    def _adopt(self, state: RepairState, proposals: list[Proposal]) -> None:
         """All at once if they pass together, since that takes one check and one test run; else each half."""
         if not proposals:
             return
-        objection = self._keep_unless_objected(work, proposals)
+        objection = self._keep_unless_objected(state, proposals)
         if objection and len(proposals) > 1:
-            self._adopt(work, proposals[: len(proposals) // 2])
-            self._adopt(work, proposals[len(proposals) // 2 :])
+            self._adopt(state, proposals[: len(proposals) // 2])
+            self._adopt(state, proposals[len(proposals) // 2 :])
             return
         for proposal in proposals:
-            work.note_attempt(proposal, objection)
+            state.note_attempt(proposal, objection)
             if objection:
-                work.warnings.append(f"{proposal.source.path}: “{proposal.title}” was rejected, as {objection}.")
+                state.warnings.append(f"{proposal.source.path}: “{proposal.title}” was rejected, as {objection}.")
 
-    def _keep_unless_objected(self, work: Work, proposals: list[Proposal]) -> str | None:
+    def _keep_unless_objected(self, state: RepairState, proposals: list[Proposal]) -> str | None:
         try:
             files = {path: data for one in proposals for path, data in one.files().items()}
-            version = work.version.changed(files, (opinion for one in proposals for opinion in one.settles))
+            version = state.version.changed(files, (opinion for one in proposals for opinion in one.settles))
         except UnfaithfulEdit as reason:
             return str(reason)
-        if _size(self.remaining(work, version)) >= _size(self.remaining(work)):
+        if _size(self.remaining(state, version)) >= _size(self.remaining(state)):
             return "it leaves no fewer findings"
-        verdict = work.verifier.verify(work.version, version, work.run, work.flaky, must_fix=False)
+        verdict = state.verifier.verify(state.version, version, state.run, state.flaky, must_fix=False)
         if verdict.objection is None:
-            work.keep(version, verdict.run, [one.as_change(work.trace.round) for one in proposals])
+            state.keep(version, verdict.run, [one.as_change(state.trace.round) for one in proposals])
         return verdict.objection
 
 

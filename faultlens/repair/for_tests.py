@@ -13,9 +13,9 @@ from faultlens.execution.reruns import most_varied_first
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.project.sources import UnusableSource
 from faultlens.repair.consulting import consult
-from faultlens.repair.loop import Work
-from faultlens.repair.proposals import Proposal, Situation
-from faultlens.repair.screening import Screen, Screened
+from faultlens.repair.loop import RepairState
+from faultlens.repair.proposals import Proposal, Symptoms
+from faultlens.repair.screening import ScreenedProposal, Screener
 from faultlens.repair.versions import Version
 from faultlens.results.suspects import Suspect, traced
 
@@ -27,66 +27,66 @@ _MAX_ALTERNATIVES = 5
 
 
 @dataclass
-class FailingTests:
+class FailingTestsGoal:
     confinement: Confinement
     localize: Callable[[Run], Sequence[Suspect]]  # for the run that was recorded last
     _suspects: dict[Version, Sequence[Suspect]] = field(default_factory=dict)
 
-    def failing(self, work: Work) -> list[TestRecord]:
-        return [test for test in work.run.failing if test.id not in work.flaky] if work.run else []
+    def failing(self, state: RepairState) -> list[TestRecord]:
+        return [test for test in state.run.failing if test.id not in state.flaky] if state.run else []
 
-    def problems(self, work: Work) -> int:
-        return len(self.failing(work))
+    def problems(self, state: RepairState) -> int:
+        return len(self.failing(state))
 
-    def suspects(self, work: Work) -> Sequence[Suspect]:
-        if work.version not in self._suspects and work.run and self.failing(work):
-            work.show("Ranking")
-            self.confinement.workspace.reset(work.version.patched)
-            found = self._suspects[work.version] = self.localize(work.run)
-            work.trace.note("localize", "rank", suspects=traced(found))
-        return self._suspects.get(work.version, ()) if self.failing(work) else ()
+    def suspects(self, state: RepairState) -> Sequence[Suspect]:
+        if state.version not in self._suspects and state.run and self.failing(state):
+            state.show("Ranking")
+            self.confinement.workspace.reset(state.version.patched)
+            found = self._suspects[state.version] = self.localize(state.run)
+            state.trace.note("localize", "rank", suspects=traced(found))
+        return self._suspects.get(state.version, ()) if self.failing(state) else ()
 
-    def improve(self, work: Work) -> None:
-        assert work.run is not None
-        suspects, findings = self.suspects(work), work.verifier.linter.findings(work.version)
-        work.trace.note("detect", "check", findings=len(findings))
-        situation = Situation(version=work.version, findings=findings, suspects=suspects, run=work.run)
-        if work.seconds_left > 0:
-            with Screen(self.confinement, work.version, work.run, work.flaky) as screen:
+    def improve(self, state: RepairState) -> None:
+        assert state.run is not None
+        suspects, findings = self.suspects(state), state.verifier.linter.findings(state.version)
+        state.trace.note("detect", "check", findings=len(findings))
+        symptoms = Symptoms(version=state.version, findings=findings, suspects=suspects, run=state.run)
+        if state.seconds_left > 0:
+            with Screener(self.confinement, state.version, state.run, state.flaky) as screen:
                 try:
                     if obstacle := screen.calibrate():
-                        work.warnings.append(f"No edit was tried, as the tests would not start again: {obstacle}")
+                        state.warnings.append(f"No edit was tried, as the tests would not start again: {obstacle}")
                     else:
-                        _search(work, screen, replace(situation, failures=screen.targets))
+                        _search(state, screen, replace(symptoms, failures=screen.targets))
                 finally:
-                    work.flaky |= screen.flaky
-        if work.model and work.version is situation.version and (failing := self.failing(work)):
-            consult(work, work.model, self.confinement, replace(situation, failures=most_varied_first(failing)))
+                    state.flaky |= screen.flaky
+        if state.model and state.version is symptoms.version and (failing := self.failing(state)):
+            consult(state, state.model, self.confinement, replace(symptoms, failures=most_varied_first(failing)))
 
 
-def _search(work: Work, screen: Screen, situation: Situation) -> None:
+def _search(state: RepairState, screen: Screener, symptoms: Symptoms) -> None:
     rejected = 0
-    for proposer in work.proposers if screen.targets else ():
-        with contextlib.closing(screen.in_order(proposer.propose(situation))) as results:
-            while screen.targets and (survivors := _survivors(work, results)):
+    for proposer in state.proposers if screen.targets else ():
+        with contextlib.closing(screen.in_order(proposer.propose(symptoms))) as results:
+            while screen.targets and (survivors := _survivors(state, results)):
                 for position, survivor in enumerate(survivors):
-                    objection = _adopt(work, screen, survivor, survivors[position + 1 :])
+                    objection = _adopt(state, screen, survivor, survivors[position + 1 :])
                     if objection is None:
                         return
                     rejected += 1
                     if rejected == _MAX_REJECTED:
-                        work.warnings.append(f"{rejected} patches passed their trials, then failed: {objection}.")
+                        state.warnings.append(f"{rejected} patches passed their trials, then failed: {objection}.")
                         return
 
 
-def _survivors(work: Work, results: Iterator[Screened]) -> list[Screened]:
+def _survivors(state: RepairState, results: Iterator[ScreenedProposal]) -> list[ScreenedProposal]:
     """The next proposals that pass their trials: those that fix the most first, and then the likeliest."""
-    found: list[Screened] = []
+    found: list[ScreenedProposal] = []
     allowance, least_weight, clock = -1, 0.0, time.monotonic()
-    while allowance and work.seconds_left > 0 and (result := next(results, None)):
-        work.seconds_left, clock = work.seconds_left - (time.monotonic() - clock), time.monotonic()
-        work.note_attempt(result.proposal, result.objection, sorted(result.fixed))
-        work.show(f"Trying patches: {work.attempts} so far" + (f", {len(found)} promising" if found else ""))
+    while allowance and state.seconds_left > 0 and (result := next(results, None)):
+        state.seconds_left, clock = state.seconds_left - (time.monotonic() - clock), time.monotonic()
+        state.note_attempt(result.proposal, result.objection, sorted(result.fixed))
+        state.show(f"Trying patches: {state.attempts} so far" + (f", {len(found)} promising" if found else ""))
         allowance -= 1
         if result.objection is None:
             if not least_weight and result.is_complete:
@@ -99,21 +99,23 @@ def _survivors(work: Work, results: Iterator[Screened]) -> list[Screened]:
     return sorted(found, key=lambda one: -len(one.fixed))
 
 
-def _adopt(work: Work, screen: Screen, survivor: Screened, rivals: list[Screened]) -> str | None:
+def _adopt(
+    state: RepairState, screen: Screener, survivor: ScreenedProposal, rivals: list[ScreenedProposal]
+) -> str | None:
     """Returns the objection, if it is not kept."""
     proposal = survivor.proposal
     try:
-        version = work.version.changed(proposal.files())
+        version = state.version.changed(proposal.files())
         objection = None if screen.is_repeatable(survivor) else "its tests pass only by chance"
     except UnfaithfulEdit as reason:
         objection = str(reason)
-    work.trace.note("verify", "repeat", error=objection, paths=[proposal.source.path])
+    state.trace.note("verify", "repeat", error=objection, paths=[proposal.source.path])
     if objection:
         return objection
-    verdict = work.verifier.verify(work.version, version, work.run, work.flaky | screen.flaky, must_fix=True)
+    verdict = state.verifier.verify(state.version, version, state.run, state.flaky | screen.flaky, must_fix=True)
     if verdict.objection is None:
         others = _distinct([proposal, *(rival.proposal for rival in rivals if rival.fixed == survivor.fixed)])[1:]
-        work.keep(version, verdict.run, [proposal.as_change(work.trace.round, verdict.fixed, others)])
+        state.keep(version, verdict.run, [proposal.as_change(state.trace.round, verdict.fixed, others)])
     return verdict.objection
 
 

@@ -13,7 +13,7 @@ from faultlens.results.repairs import Change, Round, StopReason
 
 
 @dataclass(kw_only=True)
-class Work:
+class RepairState:
     """The best version so far, and what it has taken. A version gets here only through the verifier."""
 
     version: Version
@@ -52,26 +52,26 @@ class Work:
 
 
 class Goal(Protocol):
-    def problems(self, work: Work) -> int: ...
+    def problems(self, state: RepairState) -> int: ...
 
-    def improve(self, work: Work) -> None:
+    def improve(self, state: RepairState) -> None:
         """One round. Whatever it keeps has fewer problems, or shows problems that were hidden."""
 
 
-def run_loop(work: Work, goal: Goal, max_rounds: int) -> StopReason:
-    while problems := goal.problems(work):
-        if len(work.rounds) == max_rounds:
+def run_loop(state: RepairState, goal: Goal, max_rounds: int) -> StopReason:
+    while problems := goal.problems(state):
+        if len(state.rounds) == max_rounds:
             return "max-iterations"
-        if work.seconds_left <= 0 and work.model is None:
+        if state.seconds_left <= 0 and state.model is None:
             return "budget"
-        work.trace.round = number = len(work.rounds) + 1
-        work.trace.note("loop", "round", problems=problems)
-        attempts, version = work.attempts, work.version
-        goal.improve(work)
-        left = goal.problems(work)
-        work.rounds.append(
-            Round(number=number, attempts=work.attempts - attempts, problems_before=problems, problems_after=left)
+        state.trace.round = number = len(state.rounds) + 1
+        state.trace.note("loop", "round", problems=problems)
+        attempts, version = state.attempts, state.version
+        goal.improve(state)
+        left = goal.problems(state)
+        state.rounds.append(
+            Round(number=number, attempts=state.attempts - attempts, problems_before=problems, problems_after=left)
         )
-        if left and work.version is version:
-            return "budget" if work.seconds_left <= 0 and work.model is None else "no-improvement"
+        if left and state.version is version:
+            return "budget" if state.seconds_left <= 0 and state.model is None else "no-improvement"
     return "clean"

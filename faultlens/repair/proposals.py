@@ -25,7 +25,7 @@ class Rejection:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Situation:
+class Symptoms:
     """With no `failures`, the findings are the target and nothing will choose between proposals: give one a file."""
 
     version: Version
@@ -99,7 +99,7 @@ class Proposal:
 class Proposer(Protocol):
     name: str
 
-    def propose(self, situation: Situation) -> Iterable[Proposal]:
+    def propose(self, symptoms: Symptoms) -> Iterable[Proposal]:
         """The likeliest first. The loop stops asking when it has seen enough."""
 
 

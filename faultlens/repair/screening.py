@@ -34,7 +34,7 @@ _MAX_RETRIED, _SLOW_FACTOR = 8, 10
 
 
 @dataclass(frozen=True)
-class Screened:
+class ScreenedProposal:
     proposal: Proposal
     objection: str | None
     fixed: frozenset[str] = frozenset()  # tests that passed, and collectors that gave tests
@@ -42,7 +42,7 @@ class Screened:
     timed_out: bool = False
 
 
-class Screen:
+class Screener:
     """For one version and its run. Use it in a `with`."""
 
     def __init__(self, confinement: Confinement, version: Version, run: Run, flaky: Collection[str]) -> None:
@@ -94,7 +94,7 @@ class Screen:
             self._least = max(self._least, 2 * min(seconds))
         return None
 
-    def in_order(self, proposals: Iterable[Proposal]) -> Generator[Screened, None, None]:
+    def in_order(self, proposals: Iterable[Proposal]) -> Generator[ScreenedProposal, None, None]:
         """Those that ran out of time come again at the end, with more of it."""
         slow = []
         with contextlib.closing(self._in_parallel(iter(proposals), self._least)) as results:
@@ -103,7 +103,7 @@ class Screen:
                 yield result
         yield from self._in_parallel(iter(slow[:_MAX_RETRIED]), _SLOW_FACTOR * self._least)
 
-    def is_repeatable(self, result: Screened) -> bool:
+    def is_repeatable(self, result: ScreenedProposal) -> bool:
         """Whether the tests that it fixed go on passing with it, and go on failing without it."""
         tests = [test for test in self.targets if test.id in result.fixed and not _is_special(test)][:_MAX_CONTROLLED]
         trial, names = Trial(self._limits(tests, self._confinement.timeout), len(tests)), {test.id for test in tests}
@@ -128,9 +128,9 @@ class Screen:
         finally:
             self._idle.put(runner)
 
-    def _in_parallel(self, proposals: Iterator[Proposal], least: float) -> Generator[Screened, None, None]:
+    def _in_parallel(self, proposals: Iterator[Proposal], least: float) -> Generator[ScreenedProposal, None, None]:
         """Results come in the order of the proposals, so the choice does not depend on which runner was quicker."""
-        pending: deque[Future[Screened]] = deque()
+        pending: deque[Future[ScreenedProposal]] = deque()
         started = time.monotonic()
         try:
             while True:
@@ -145,7 +145,7 @@ class Screen:
             for future in pending:
                 future.cancel()
 
-    def _try(self, proposal: Proposal, least: float) -> Screened:
+    def _try(self, proposal: Proposal, least: float) -> ScreenedProposal:
         candidate, failing = self._candidate(proposal), self._noticing(proposal)
         is_quick = all(test.seconds < _QUICK_SECONDS for test in failing[:_PATIENCE])
         trial = Trial(self._limits(failing, least), _PATIENCE if is_quick else 1)
@@ -161,12 +161,12 @@ class Screen:
                     why = (
                         "the failing tests still fail" if outcome.ending == "done" else f"it ends in a {outcome.ending}"
                     )
-                    return Screened(proposal, why, timed_out=outcome.ending == "timeout")
+                    return ScreenedProposal(proposal, why, timed_out=outcome.ending == "timeout")
                 broken = self._first_broken(runner, proposal, candidate, least)
             except UnfaithfulEdit as reason:
-                return Screened(proposal, str(reason))
+                return ScreenedProposal(proposal, str(reason))
         is_complete = all(test.id in fixed for test in failing)
-        return Screened(proposal, broken and f"it breaks {broken}", frozenset(fixed), is_complete)
+        return ScreenedProposal(proposal, broken and f"it breaks {broken}", frozenset(fixed), is_complete)
 
     def _candidate(self, proposal: Proposal) -> Candidate:
         text = self._version.text(proposal.source.path)

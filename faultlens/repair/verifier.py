@@ -16,7 +16,7 @@ _IN_WORDS = {"skipped": "was skipped", "flaky": "was flaky", "gone": "did not ru
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     objection: str | None
     run: Run | None = None
     fixed: tuple[str, ...] = ()
@@ -32,15 +32,15 @@ class Verifier:
 
     def verify(
         self, before: Version, after: Version, baseline: Run | None, flaky: Collection[str] = (), *, must_fix: bool
-    ) -> Verdict:
+    ) -> Verification:
         edited = sorted(path for path, content in after.patched.items() if content != before.patched.get(path))
         for action, check in (("files", self._files), ("compile", self._compile), ("check", self._findings)):
             objection = check(before, after, edited)
             self.trace.note("verify", action, error=objection, paths=edited)
             if objection:
-                return Verdict(objection)
+                return Verification(objection)
         if baseline is None:
-            return Verdict(None)
+            return Verification(None)
         verdict = self._whole_run(after, baseline, flaky, edited if must_fix else None)
         if verdict.objection and verdict.run and any(test.outcome == "flaky" for test in verdict.run.tests):
             return self._whole_run(after, baseline, flaky, edited if must_fix else None)
@@ -61,13 +61,15 @@ class Verifier:
         errors = self.linter.new_errors(before, after)
         return next((f"it adds {one.rule} at {one.path}:{one.line}: {one.message}" for one in errors), None)
 
-    def _whole_run(self, after: Version, baseline: Run, flaky: Collection[str], needed: list[str] | None) -> Verdict:
+    def _whole_run(
+        self, after: Version, baseline: Run, flaky: Collection[str], needed: list[str] | None
+    ) -> Verification:
         assert self.confinement is not None
         try:
             run = self.confinement.record(after.patched, self.progress)
         except FaultlensError as error:  # the patch may be the cause, and earlier rounds' gains must not be lost
             self.trace.note("verify", "run-tests", error=error.cause, passed=0, failing=[])
-            return Verdict(f"the tests cannot run with it ({error.cause})")
+            return Verification(f"the tests cannot run with it ({error.cause})")
         now = {test.id: test for test in run.tests}
         fixed = tuple(test.id for test in baseline.failing if test.id not in flaky and _is_mended(test, now))
         objection = _harm(baseline, now, {*flaky, *fixed})
@@ -77,7 +79,7 @@ class Verifier:
             objection = next(unseen, None) if fixed else "no failing test passes in the whole run"
         passed = sum(test.outcome == "passed" for test in run.tests)
         self.trace.note("verify", "run-tests", error=objection, passed=passed, failing=[t.id for t in run.failing])
-        return Verdict(objection, run, fixed)
+        return Verification(objection, run, fixed)
 
 
 def collector_of(test: TestRecord) -> str | None:

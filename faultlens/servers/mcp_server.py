@@ -19,7 +19,6 @@ from faultlens.api.check import check
 from faultlens.api.graph import CallGraph, Edge, call_graph
 from faultlens.api.localize import Request, investigate
 from faultlens.api.testing import RunOptions, quietly, runner_for
-from faultlens.api.verification import verify_edits
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import printable, printable_lines
@@ -29,6 +28,7 @@ from faultlens.llm.code import Code
 from faultlens.llm.replies import Replacement
 from faultlens.project.discovery import discover, without_outside_links
 from faultlens.project.root import find_project
+from faultlens.repair.outside_edits import verify_edits
 from faultlens.reports.findings import as_concise
 from faultlens.reports.localization.terminal import render
 

@@ -7,7 +7,7 @@ import pytest
 
 from faultlens.engine.tracebacks import Traceback
 from faultlens.execution import runs
-from faultlens.repair.proposals import Situation
+from faultlens.repair.proposals import Symptoms
 from faultlens.repair.proposers.search import SmallEdits
 from faultlens.repair.swaps import swap_for
 from faultlens.repair.versions import Version
@@ -18,7 +18,7 @@ def proposals(data, lines, error="AssertionError"):
     version = Version(Path(), {"a.py": data})
     suspects = [Suspect(path="a.py", line=n, end_line=n, name="", score=1, reasons=()) for n in lines]
     failure = runs.TestRecord("t", "failed", failure=runs.Failure("call", (Traceback((), error, ""),)))
-    return list(SmallEdits().propose(Situation(version=version, findings=[], failures=[failure], suspects=suspects)))
+    return list(SmallEdits().propose(Symptoms(version=version, findings=[], failures=[failure], suspects=suspects)))
 
 
 def function(body):

@@ -1,10 +1,10 @@
 import pytest
 
-from faultlens.api.fix_targets import find_scope
 from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.repair.linting import Linter
+from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import first_version
 

@@ -34,7 +34,7 @@ def command(
     form: str | None, output: Path | None, issue: str | None, traceback: str | None, no_tests: bool, **options: Any
 ) -> int:
     """Find a patch that makes the tests pass, or with no tests, one that removes findings."""
-    from faultlens.api.fix import Request, repair
+    from faultlens.repair.fixing import FixOptions, repair
 
     if output is not None and output.suffix == ".py":
         raise click.UsageError(f"The report would overwrite {output}. To write the patched code, use --apply.")
@@ -44,7 +44,7 @@ def command(
         raise click.UsageError("--show-prompts changes nothing, so it does not go with --apply.")
     clean_up_when_terminated()
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "terminal")
-    request = Request(report=read_reports(issue, traceback), run_tests=not no_tests, **options)
+    request = FixOptions(report=read_reports(issue, traceback), run_tests=not no_tests, **options)
     with progress_line() as progress:
         result = repair(request, progress)
     warn(result.warnings)

@@ -26,12 +26,12 @@ def command(task: str, form: str, **options: Any) -> int:
     import json
     from dataclasses import asdict
 
-    from faultlens.api.generate import Request, write_module
+    from faultlens.repair.generating import GenerateOptions, write_module
     from faultlens.reports.generation import summary
 
     clean_up_when_terminated()
     with progress_line() as progress:
-        result = write_module(Request(task=read_reports(task) or "", **options), progress)
+        result = write_module(GenerateOptions(task=read_reports(task) or "", **options), progress)
     warn(result.warnings)
     if options["model"].dry_run:
         return show_prompts(result.usage)

@@ -9,7 +9,7 @@ from faultlens.llm.patches import Rewrite
 from faultlens.llm.prompting import clipped
 from faultlens.llm.replies import Shape
 from faultlens.llm.uncertainty import Candidate, Draw, draw
-from faultlens.repair.proposals import Proposal, Rejection, Situation, edits_between
+from faultlens.repair.proposals import Proposal, Rejection, Symptoms, edits_between
 
 MODEL = "model"
 _RETOLD = 2  # of the rejected answers, the latest
@@ -19,10 +19,10 @@ def attempts(
     client: Client,
     question: Question[Shape],
     read: Callable[[Shape], Candidate[Rewrite]],
-    situation: Situation,
+    symptoms: Symptoms,
     numbers: Iterable[int],
 ) -> Iterator[Proposal]:
-    """Whoever reads on has rejected the last proposal, and has said why in the situation."""
+    """Whoever reads on has rejected the last proposal, and has said why in the symptoms."""
     rejected: dict[Hashable, str] = {}
     feedback: list[str] = []
     for number in numbers:
@@ -38,9 +38,7 @@ def attempts(
             assert drawn is not None
             if candidate.normal_form not in rejected:
                 yield _proposal(candidate.change, drawn)
-                rejected[candidate.normal_form] = _retold(
-                    candidate, situation.rejections[-1], client.room_for_news // 3
-                )
+                rejected[candidate.normal_form] = _retold(candidate, symptoms.rejections[-1], client.room_for_news // 3)
             heading = (
                 f"## Your attempt {number + 1} (uncertainty {drawn.uncertainty:.2f}) was rejected. Try another way"
             )

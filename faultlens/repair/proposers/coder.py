@@ -12,7 +12,7 @@ from faultlens.llm.patches import read_module
 from faultlens.llm.prompting import clipped, count_tokens, fill
 from faultlens.llm.replies import Plan, Program
 from faultlens.llm.retrieval.retriever import Retriever, as_news
-from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.proposals import Proposal, Symptoms
 from faultlens.repair.proposers.attempts import MODEL, attempts
 
 _LONG_TASK = 400  # tokens; a shorter one needs no plan
@@ -34,15 +34,15 @@ class Coder:
     objection: str | None = None  # to the latest
     name: str = MODEL
 
-    def propose(self, situation: Situation) -> Iterator[Proposal]:
-        source = situation.version.source(self.path)
+    def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
+        source = symptoms.version.source(self.path)
         assert source is not None
 
         def context(tokens: int) -> str:
             parts = [self._assignment(tokens * 3 // 5 if source.text else tokens)]
             if source.text:
                 parts.append(f"## Your module so far, which is wrong\n{clipped(source.text, tokens // 4)}")
-                parts += [describe_failure(test, tokens // 25) for test in situation.failures[:_SHOWN_FAILURES]]
+                parts += [describe_failure(test, tokens // 25) for test in symptoms.failures[:_SHOWN_FAILURES]]
             return "\n\n".join(parts)
 
         if self.attempts < self.max_attempts and self.client.is_available:
@@ -50,11 +50,11 @@ class Coder:
             question = Question(purpose="a module", shape=Program, context=context, request=request, news=self._news)
             title = f"Write {self.path}"
             for proposal in attempts(
-                self.client, question, lambda reply: read_module(reply.code, source, title), situation, self._numbers()
+                self.client, question, lambda reply: read_module(reply.code, source, title), symptoms, self._numbers()
             ):
                 self.latest, self.objection = proposal, None
                 yield proposal
-                self.objection = situation.rejections[-1].objection
+                self.objection = symptoms.rejections[-1].objection
 
     def _numbers(self) -> Iterator[int]:
         """The attempts are shared by all rounds."""

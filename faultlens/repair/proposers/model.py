@@ -18,7 +18,7 @@ from faultlens.llm.reality import Reality
 from faultlens.llm.replies import Patch
 from faultlens.llm.retrieval import retriever
 from faultlens.project.root import Project
-from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.proposals import Proposal, Symptoms
 from faultlens.repair.proposers.attempts import MODEL, attempts
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.results.diagnoses import Diagnosis
@@ -43,54 +43,54 @@ class ModelPatches:
     diagnoses: list[Diagnosis] = field(default_factory=list)
     name: str = MODEL
 
-    def propose(self, situation: Situation) -> Iterator[Proposal]:
+    def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
         if not self.client.is_available:
             return
         self.show("Asking the model")
         added = self.confinement.inventory.added if self.confinement else {}
         code = Code(
             self.project,
-            {**self.unlisted, **added, **situation.version.patched},
+            {**self.unlisted, **added, **symptoms.version.patched},
             with_notes=self.client.options.reply_cache,
         )
-        if situation.failures:
-            yield from self._for_tests(code, situation)
-        elif findings := [one for one in situation.findings if one.rule not in _UNSEEN_BY_THE_MODEL]:
-            yield from self._for_findings(code, situation, findings[:_MAX_FINDINGS])
+        if symptoms.failures:
+            yield from self._for_tests(code, symptoms)
+        elif findings := [one for one in symptoms.findings if one.rule not in _UNSEEN_BY_THE_MODEL]:
+            yield from self._for_findings(code, symptoms, findings[:_MAX_FINDINGS])
 
-    def _for_tests(self, code: Code, situation: Situation) -> Iterator[Proposal]:
-        confinement, run = self.confinement, situation.run
+    def _for_tests(self, code: Code, symptoms: Symptoms) -> Iterator[Proposal]:
+        confinement, run = self.confinement, symptoms.run
         assert confinement is not None and run is not None
 
         def look(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
-            with confinement.supervising(situation.version.patched) as supervisor:
+            with confinement.supervising(symptoms.version.patched) as supervisor:
                 return look_at(supervisor, test, watches)
 
-        dossier = Dossier(code=code, failures=situation.failures, report=self.report, suspects=situation.suspects)
+        dossier = Dossier(code=code, failures=symptoms.failures, report=self.report, suspects=symptoms.suspects)
         diagnosis = None
         if self.client.options.debug_mode != "off":
-            diagnosis = simulation.diagnose(self.client, dossier, Reality(code, run, situation.failures[0], look))
+            diagnosis = simulation.diagnose(self.client, dossier, Reality(code, run, symptoms.failures[0], look))
             self.diagnoses += [diagnosis] if diagnosis else []
-        return self._patches(dossier, situation, diagnosis, "tests")
+        return self._patches(dossier, symptoms, diagnosis, "tests")
 
-    def _for_findings(self, code: Code, situation: Situation, findings: list[Finding]) -> Iterator[Proposal]:
+    def _for_findings(self, code: Code, symptoms: Symptoms, findings: list[Finding]) -> Iterator[Proposal]:
         if findings[0].rule == REPORTED_BUG:
             dossier = Dossier(code=code, report=self.report, suspects=self.report_suspects)
-            proposals = self._patches(dossier, situation, self.diagnoses[-1] if self.diagnoses else None, "report")
+            proposals = self._patches(dossier, symptoms, self.diagnoses[-1] if self.diagnoses else None, "report")
         else:
-            proposals = self._patches(Dossier(code=code, findings=findings), situation, None, "findings")
+            proposals = self._patches(Dossier(code=code, findings=findings), symptoms, None, "findings")
         for proposal in proposals:
             answered = (one for one in findings if _answers(proposal, one, findings, code))
             yield replace(proposal, settles=tuple(map(identity, answered)))
 
     def _patches(
-        self, dossier: Dossier, situation: Situation, diagnosis: Diagnosis | None, target: str
+        self, dossier: Dossier, symptoms: Symptoms, diagnosis: Diagnosis | None, target: str
     ) -> Iterator[Proposal]:
         room, code, spans = self.client.room_for_news, dossier.code, dossier.spans
-        symptoms = [test.failure.summary for test in dossier.failures[:1] if test.failure]
-        symptoms += [dossier.report or "", *(one.message for one in dossier.findings)]
+        query = [test.failure.summary for test in dossier.failures[:1] if test.failure]
+        query += [dossier.report or "", *(one.message for one in dossier.findings)]
         source = [line for span in spans[:1] for line in code.lines(span.path)[span.line - 1 : span.end_line]]
-        examples = self.retriever.similar("\n".join([*symptoms, *source]), code, spans)
+        examples = self.retriever.similar("\n".join([*query, *source]), code, spans)
         news = [retriever.as_news(examples, room // 3)]
         if diagnosis:
             news.insert(0, simulation.as_news(diagnosis, dossier, room // 3))
@@ -101,8 +101,8 @@ class ModelPatches:
             request=fill("patch", target=target),
             news="\n\n".join(filter(None, news)),
         )
-        read = partial(read_patch, editable=situation.version.source)
-        return attempts(self.client, question, read, situation, range(_ATTEMPTS))
+        read = partial(read_patch, editable=symptoms.version.source)
+        return attempts(self.client, question, read, symptoms, range(_ATTEMPTS))
 
 
 def _answers(proposal: Proposal, finding: Finding, findings: Sequence[Finding], code: Code) -> bool:

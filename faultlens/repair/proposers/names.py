@@ -14,7 +14,7 @@ from faultlens.engine.index.resolution import Index
 from faultlens.repair.linting import Linter
 from faultlens.repair.mutations.scope import Scope
 from faultlens.repair.mutations.text import Text
-from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.proposals import Proposal, Symptoms
 from faultlens.repair.proposers.imports import import_edit, imports_for, standard_members
 from faultlens.repair.swaps import outermost_function
 
@@ -44,22 +44,22 @@ class Names:
     linter: Linter
     name: str = "names"
 
-    def propose(self, situation: Situation) -> Iterator[Proposal]:
-        unknown = _unknown_names(situation)
+    def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
+        unknown = _unknown_names(symptoms)
         if not unknown:
             return
-        index = self.linter.index(situation.version)
+        index = self.linter.index(symptoms.version)
         ranked = [
-            sorted(_guesses(situation, index, name, places), key=lambda guess: -guess.likeness)[:_MAX_GUESSES]
+            sorted(_guesses(symptoms, index, name, places), key=lambda guess: -guess.likeness)[:_MAX_GUESSES]
             for name, places in unknown
         ]
-        if situation.failures:
+        if symptoms.failures:
             yield from (self._proposal([guess]) for guesses in ranked[:_MAX_NAMES] for guess in guesses)
         by_file: dict[str, list[_Guess]] = {}
         for guesses in filter(_is_clear, ranked):
             by_file.setdefault(guesses[0].text.source.path, []).append(guesses[0])
         # A test that meets two wrong names passes only when both are put right.
-        yield from (self._proposal(all_) for all_ in by_file.values() if len(all_) > 1 or not situation.failures)
+        yield from (self._proposal(all_) for all_ in by_file.values() if len(all_) > 1 or not symptoms.failures)
 
     def _proposal(self, guesses: list[_Guess]) -> Proposal:
         return Proposal(
@@ -76,26 +76,26 @@ def _is_clear(guesses: list[_Guess]) -> bool:
     return first >= _LEAST_LIKENESS_UNTESTED and first > second
 
 
-def _unknown_names(situation: Situation) -> list[tuple[str, list[tuple[str, int]]]]:
+def _unknown_names(symptoms: Symptoms) -> list[tuple[str, list[tuple[str, int]]]]:
     """Each name with the places, all in one file, where it is not found."""
     places: dict[tuple[str, str], list[tuple[str, int]]] = {}
-    for raised in (one for test in situation.failures if test.failure for one in test.failure.raised if one.frames):
+    for raised in (one for test in symptoms.failures if test.failure for one in test.failure.raised if one.frames):
         if found := _IN_A_FAILURE.search(raised.message):
             frame = raised.frames[-1]
             places.setdefault((found[1], frame.path), []).append((frame.path, frame.line))
     files = {path for _, path in places}
-    for finding in situation.findings:
-        text = finding.rule in _NAME_RULES and situation.version.text(finding.path)
-        if text and (finding.path in files or not situation.failures):
+    for finding in symptoms.findings:
+        text = finding.rule in _NAME_RULES and symptoms.version.text(finding.path)
+        if text and (finding.path in files or not symptoms.failures):
             span = text.source.lines[finding.end_line - 1][: finding.end_column - 1]
             if found := re.search(r"(\w+)(?: as \w+)?$", span):
                 places.setdefault((found[1], finding.path), []).append((finding.path, finding.line))
     return [(name, where) for (name, _), where in places.items()]
 
 
-def _guesses(situation: Situation, index: Index, name: str, places: list[tuple[str, int]]) -> Iterator[_Guess]:
+def _guesses(symptoms: Symptoms, index: Index, name: str, places: list[tuple[str, int]]) -> Iterator[_Guess]:
     path, line = places[0]
-    text = situation.version.text(path)
+    text = symptoms.version.text(path)
     if text is not None:
         statements = [text.outline.at_line[number] for _, number in places if number in text.outline.at_line]
         nodes = {node: None for statement in statements for node in ast.walk(statement.node)}
@@ -104,8 +104,8 @@ def _guesses(situation: Situation, index: Index, name: str, places: list[tuple[s
             scope = Scope(text, (outermost_function(statements[0]) or statements[0]).node)
             yield from _for_a_variable(scope, index, variables)
         yield from _for_a_member(text, index, name, line, nodes)
-    if situation.failures:
-        yield from _for_a_definition(situation, index, name)
+    if symptoms.failures:
+        yield from _for_a_definition(symptoms, index, name)
 
 
 def _close(name: str, known: Iterable[str]) -> Iterator[tuple[float, str]]:
@@ -164,12 +164,12 @@ def _for_a_member(text: Text, index: Index, name: str, line: int, nodes: Iterabl
         yield _Guess(likeness, f"Write `{other}` for `{name}`", text, line, edits)
 
 
-def _for_a_definition(situation: Situation, index: Index, name: str) -> Iterator[_Guess]:
+def _for_a_definition(symptoms: Symptoms, index: Index, name: str) -> Iterator[_Guess]:
     """The use may be right, and the definition misspelt."""
-    symbols = [symbol for symbol in index.symbols() if symbol.path in situation.version.originals]
+    symbols = [symbol for symbol in index.symbols() if symbol.path in symptoms.version.originals]
     for likeness, other in _close(name, (symbol.short_name for symbol in symbols)):
         symbol = next(symbol for symbol in symbols if symbol.short_name == other)
-        if likeness >= _LEAST_LIKENESS_UNTESTED and (text := situation.version.text(symbol.path)):
+        if likeness >= _LEAST_LIKENESS_UNTESTED and (text := symptoms.version.text(symbol.path)):
             start = text.line_start(symbol.line)
             if found := re.compile(rf"\b{re.escape(other)}\b").search(text.source.text, start):
                 edits = (Edit(*found.span(), name),)

@@ -9,7 +9,7 @@ from faultlens.engine.edits import Edit, narrowed
 from faultlens.repair.mutations.catalog import mutations_of
 from faultlens.repair.mutations.scope import Scope
 from faultlens.repair.mutations.site import Clues, Site
-from faultlens.repair.proposals import Proposal, Situation
+from faultlens.repair.proposals import Proposal, Symptoms
 from faultlens.repair.swaps import outermost_function
 from faultlens.results.suspects import Suspect
 
@@ -25,9 +25,9 @@ _QUOTED = re.compile(r"""'([^'\\\n]{1,40})'|"([^"\\\n]{1,40})\"""")
 class SmallEdits:
     name = "search"
 
-    def propose(self, situation: Situation) -> Iterator[Proposal]:
+    def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
         seen: set[tuple[str, tuple[Edit, ...]]] = set()
-        for proposal in _best_first(situation):
+        for proposal in _best_first(symptoms):
             if (key := (proposal.source.path, proposal.edits)) not in seen:
                 seen.add(key)
                 yield proposal
@@ -35,11 +35,11 @@ class SmallEdits:
                 return
 
 
-def _best_first(situation: Situation) -> Iterator[Proposal]:
+def _best_first(symptoms: Symptoms) -> Iterator[Proposal]:
     """A weak suspect's edits are not made up until a typical one of them would be next."""
     waiting: list[tuple[float, int, Proposal]] = []
     arrivals = count()
-    for suspect, site in _sites(situation):
+    for suspect, site in _sites(symptoms):
         suspicion = suspect.score**_TRUST_IN_THE_RANKING
         while waiting and -waiting[0][0] > suspicion * _WEIGHT_OF_A_LIKELY_EDIT:
             yield heapq.heappop(waiting)[2]
@@ -66,13 +66,13 @@ def _proposals(site: Site, suspicion: float) -> Iterator[Proposal]:
             )
 
 
-def _sites(situation: Situation) -> Iterator[tuple[Suspect, Site]]:
-    raised = [one for test in situation.failures if test.failure for one in test.failure.raised]
+def _sites(symptoms: Symptoms) -> Iterator[tuple[Suspect, Site]]:
+    raised = [one for test in symptoms.failures if test.failure for one in test.failure.raised]
     words = dict.fromkeys(found[1] or found[2] for one in raised for found in _QUOTED.finditer(one.message))
     clues = Clues(frozenset(one.error for one in raised), list(words)[:_MAX_WORDS])
     scopes: dict[object, Scope] = {}
-    for suspect in [one for one in situation.suspects if one.path in situation.version.originals][:_MAX_STATEMENTS]:
-        text = situation.version.text(suspect.path)
+    for suspect in [one for one in symptoms.suspects if one.path in symptoms.version.originals][:_MAX_STATEMENTS]:
+        text = symptoms.version.text(suspect.path)
         if text is None:
             continue
         # In `if x: y`, one line holds two statements.

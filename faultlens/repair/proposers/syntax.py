@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from faultlens.repair.proposals import Proposal, Situation, edits_between
+from faultlens.repair.proposals import Proposal, Symptoms, edits_between
 from faultlens.repair.syntax.mending import mend
 from faultlens.rules.registry import SYNTAX_ERROR
 
@@ -10,10 +10,10 @@ from faultlens.rules.registry import SYNTAX_ERROR
 class SyntaxRepairs:
     name = "syntax"
 
-    def propose(self, situation: Situation) -> Iterator[Proposal]:
-        for path in _broken_files(situation):
-            source = situation.version.source(path)
-            for mended in mend(source.text)[: None if situation.failures else 1] if source else ():
+    def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
+        for path in _broken_files(symptoms):
+            source = symptoms.version.source(path)
+            for mended in mend(source.text)[: None if symptoms.failures else 1] if source else ():
                 assert source is not None
                 yield Proposal(
                     proposer=self.name,
@@ -25,10 +25,10 @@ class SyntaxRepairs:
                 )
 
 
-def _broken_files(situation: Situation) -> list[str]:
-    if not situation.failures:
-        return sorted({finding.path for finding in situation.findings if finding.rule == SYNTAX_ERROR})
-    raised = [one for test in situation.failures if test.failure for one in test.failure.raised if one.frames]
+def _broken_files(symptoms: Symptoms) -> list[str]:
+    if not symptoms.failures:
+        return sorted({finding.path for finding in symptoms.findings if finding.rule == SYNTAX_ERROR})
+    raised = [one for test in symptoms.failures if test.failure for one in test.failure.raised if one.frames]
     return sorted(
         {one.frames[-1].path for one in raised if one.error in ("SyntaxError", "IndentationError", "TabError")}
     )

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from faultlens.api.fix_targets import RANKED_STATEMENTS, Listed, Scope
 from faultlens.api.models import Connection
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
@@ -14,19 +13,22 @@ from faultlens.llm.dossier import Dossier
 from faultlens.llm.logic_bugs import REPORTED_BUG, find_logic_bugs, opinion
 from faultlens.llm.simulation import diagnose
 from faultlens.project.discovery import discover
-from faultlens.repair.for_findings import Findings
-from faultlens.repair.loop import Work
+from faultlens.repair.for_findings import FindingsGoal
+from faultlens.repair.loop import RepairState
 from faultlens.repair.proposals import Proposer
 from faultlens.repair.proposers.model import ModelPatches
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.reproduction import Reproduction, reproduce
+from faultlens.repair.scope import RANKED_STATEMENTS, ListedFinding, RepairScope
 from faultlens.repair.versions import first_version
 from faultlens.results.findings import LOGIC_BUG, Finding
 from faultlens.results.repairs import FixResult
 
 
-class ModelHelp:
-    def __init__(self, connection: Connection, scope: Scope, report: str | None, trace: Trace, show: Progress) -> None:
+class ModelAssistant:
+    def __init__(
+        self, connection: Connection, scope: RepairScope, report: str | None, trace: Trace, show: Progress
+    ) -> None:
         self._client = connection.client(trace)
         self._scope = scope
         project = scope.project
@@ -53,20 +55,20 @@ class ModelHelp:
         self._patches.confinement = confinement
         return self._patches if confinement is None or self._may_run_in(confinement) else None
 
-    def with_opinions(self, goal: Findings, work: Work) -> Findings:
+    def with_opinions(self, goal: FindingsGoal, state: RepairState) -> FindingsGoal:
         """Where no test runs: a bug report is the only target, and one file is also read for logic bugs."""
         self._patches.show("Asking the model")
         if self._patches.report is not None:
-            return self._for_the_report(work) or goal
+            return self._for_the_report(state) or goal
         if not self._scope.is_one_file:
             return goal
-        known = goal.remaining(work)
+        known = goal.remaining(state)
         bugs = [
-            one for path in work.version.originals for one in find_logic_bugs(self._client, self._code, path, known)
+            one for path in state.version.originals for one in find_logic_bugs(self._client, self._code, path, known)
         ]
         return replace(goal, opinions=bugs)
 
-    def with_the_panels(self, goal: Findings, listed: list[Listed]) -> Findings:
+    def with_the_panels(self, goal: FindingsGoal, listed: list[ListedFinding]) -> FindingsGoal:
         for one in listed:
             lines = self._code.lines(one.path) if one.path in self._scope.editable else []
             if [one.source_line] == lines[one.line - 1 : one.line] and one.review_id:
@@ -75,9 +77,9 @@ class ModelHelp:
                 self._client.warn(f"{one.path}:{one.line} is left out: it has changed, or fix may not edit its file.")
         return replace(goal, opinions=list(self._of_the_panel))
 
-    def tell_the_panel(self, result: FixResult, work: Work) -> FixResult:
+    def tell_the_panel(self, result: FixResult, state: RepairState) -> FixResult:
         """A finding counts as real once its patch has passed the tests and the user has applied it."""
-        mended = [name for one, name in self._of_the_panel.items() if identity(one) in work.version.settled]
+        mended = [name for one, name in self._of_the_panel.items() if identity(one) in state.version.settled]
         if mended and result.applied and result.passed:
             from faultlens.api.review import review_outcome
 
@@ -122,7 +124,7 @@ class ModelHelp:
         suspects = self._patches.report_suspects = [one for one in ranking.lines if one.path in self._scope.editable]
         return Dossier(code=self._code, report=self._patches.report, suspects=suspects) if suspects else None
 
-    def _for_the_report(self, work: Work) -> Findings | None:
+    def _for_the_report(self, state: RepairState) -> FindingsGoal | None:
         if (dossier := self._about_the_report()) is None:
             return None
         best = dossier.suspects[0]
@@ -130,11 +132,11 @@ class ModelHelp:
         options = self._client.options
         if options.debug_mode != "off" and (diagnosis := diagnose(self._client, dossier, None)):
             self._patches.diagnoses.append(diagnosis)
-            if diagnosis.path in work.version.originals:
+            if diagnosis.path in state.version.originals:
                 path, line, message = diagnosis.path, diagnosis.line, f"The model says: {diagnosis.text}"
         elif options.debug_mode != "off" and not options.dry_run:
             self._client.warn("With no diagnosis and no test, the findings are the target and the report is not.")
             return None
         if not self._client.is_available or not self._code.lines(path):
             return None
-        return Findings(lambda _findings: [], [opinion(self._code, REPORTED_BUG, path, line, message)])
+        return FindingsGoal(lambda _findings: [], [opinion(self._code, REPORTED_BUG, path, line, message)])

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from faultlens.api.fix_targets import find_scope
 from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
@@ -13,17 +12,18 @@ from faultlens.execution.interpreter import find_interpreter
 from faultlens.llm.patches import read_patch
 from faultlens.llm.replies import InvalidReply, Patch, Replacement
 from faultlens.repair.linting import Linter
-from faultlens.repair.verifier import Verdict, Verifier
+from faultlens.repair.scope import find_scope
+from faultlens.repair.verifier import Verification, Verifier
 from faultlens.repair.versions import first_version
 
 
-def verify_edits(root: Path, edits: Sequence[Replacement], testing: RunOptions, *, needs_sandbox: bool) -> Verdict:
+def verify_edits(root: Path, edits: Sequence[Replacement], testing: RunOptions, *, needs_sandbox: bool) -> Verification:
     scope = find_scope(root, testing, run_tests=True)
     before = first_version(scope.project.root, scope.editable)
     try:
         rewrite = read_patch(Patch.model_construct(explanation="", edits=list(edits)), before.source).change
     except InvalidReply as reason:
-        return Verdict(str(reason))
+        return Verification(str(reason))
     after = before.changed({new.path: new.data for _, new in rewrite.files})
     linter = Linter(scope.plan)
     if not scope.has_tests:

@@ -27,7 +27,7 @@ _SETTINGS_IN_PYTHON = ("setup.py", "noxfile.py", "sitecustomize.py", "manage.py"
 
 
 @dataclass(frozen=True)
-class Scope:
+class RepairScope:
     project: Project
     plan: Plan
     editable: list[str]
@@ -36,7 +36,7 @@ class Scope:
     warnings: list[str]
 
 
-class Listed(NamedTuple):
+class ListedFinding(NamedTuple):
     """An entry of a file of findings."""
 
     rule: str
@@ -47,7 +47,7 @@ class Listed(NamedTuple):
     review_id: str | None
 
 
-def find_scope(path: Path, testing: RunOptions, *, run_tests: bool) -> Scope:
+def find_scope(path: Path, testing: RunOptions, *, run_tests: bool) -> RepairScope:
     """A path that holds tests narrows the tests. Any other path narrows what may be edited."""
     find_project(path)  # for its error, if there is no such path
     targets = find_targets([path])
@@ -81,7 +81,7 @@ def find_scope(path: Path, testing: RunOptions, *, run_tests: bool) -> Scope:
         context=targets.context,
         ignored=ignored_by_file(registry, project, sources),
     )
-    return Scope(project, plan, editable, is_one_file, has_tests, [*targets.warnings, *registry.errors])
+    return RepairScope(project, plan, editable, is_one_file, has_tests, [*targets.warnings, *registry.errors])
 
 
 def _holds_tests(path: str) -> bool:
@@ -89,7 +89,7 @@ def _holds_tests(path: str) -> bool:
 
 
 def choose_findings(
-    scope: Scope, linter: Linter, first: Version, file: StrPath | None, entries: Sequence[Listed]
+    scope: RepairScope, linter: Linter, first: Version, file: StrPath | None, entries: Sequence[ListedFinding]
 ) -> Callable[[Sequence[Finding]], list[Finding]]:
     """What picks the targets from a version's findings. Notes on `file`'s `entries` go to the scope's warnings."""
     if file is None:
@@ -109,13 +109,13 @@ def choose_findings(
     return lambda findings: [one for one in findings if (one.rule, one.path) in kinds and identity(one) not in others]
 
 
-def read_findings(file: Path) -> list[Listed]:
+def read_findings(file: Path) -> list[ListedFinding]:
     advice = "Give a file that `faultlens check` or `review` wrote with --format json."
     data = read_at_most(file, _MAX_BYTES_OF_FINDINGS, advice)
     try:
         entries = json.loads(data)["findings"]
         return [
-            Listed(
+            ListedFinding(
                 str(entry["rule"]),
                 str(entry["path"]),
                 int(entry["line"]),

@@ -25,7 +25,7 @@ for _name, _value in list(globals().items()):
 
 
 @dataclass(frozen=True)
-class Tests:
+class TaskTests:
     source: Source
     tree: ast.Module
 
@@ -43,11 +43,11 @@ class Tests:
                 yield from (f"{node.module}.{alias.name}" for alias in node.names if alias.name != "*")
 
 
-def read_tests(file: Path) -> Tests:
+def read_tests(file: Path) -> TaskTests:
     advice = "Give a Python file of pytest tests, or of plain assert statements."
     try:
         source = read_source(file.parent, file.name)
-        tests = Tests(source, parse(source))
+        tests = TaskTests(source, parse(source))
     except UnusableSource as reason:
         raise FaultlensError(f"{file} cannot be used: {reason}.", advice) from None
     except SyntaxError as error:
@@ -84,7 +84,7 @@ def copy_neighbours(file: Path, folder: Path) -> None:
                 copy = folder / one.relative_to(file.parent)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(source.data)
-            for name in {name.partition(".")[0] for name in Tests(source, parse(source)).imports()}:
+            for name in {name.partition(".")[0] for name in TaskTests(source, parse(source)).imports()}:
                 package = file.with_name(name)
                 found = {file.with_name(f"{name}.py")}
                 found.update(package.rglob("*.py") if (package / "__init__.py").is_file() else ())
@@ -93,7 +93,7 @@ def copy_neighbours(file: Path, folder: Path) -> None:
 
 
 def place_module(
-    project: Project, tests: Tests, output: Path | None, import_path: Sequence[Path]
+    project: Project, tests: TaskTests, output: Path | None, import_path: Sequence[Path]
 ) -> tuple[str, str | None]:
     """Its path in the project, and its name unless the tests import it themselves."""
     index, imported = load_index(project), list(tests.imports())
@@ -118,7 +118,7 @@ def place_module(
     return f"{_DEFAULT_MODULE}.py", _DEFAULT_MODULE
 
 
-def runnable(tests: Tests, path: str, module: str | None) -> bytes:
+def runnable(tests: TaskTests, path: str, module: str | None) -> bytes:
     """With an import of `module`, which is at `path`, and with plain assert statements put into test functions."""
     if module is None and not tests.is_plain:
         return tests.source.data
