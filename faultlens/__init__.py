@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from faultlens.base.errors import FaultlensError
     from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
     from faultlens.llm.options import Model
-    from faultlens.localization.results import FailedTest, Group, Localization
     from faultlens.results.diagnoses import Diagnosis, ModelUsage, Step, StepValue
     from faultlens.results.documents import Component, Documentation, Entry
     from faultlens.results.findings import Finding, Fix, FlowStep, PanelView
+    from faultlens.results.localizations import FailedTest, Group, Localization
     from faultlens.results.repairs import Alternative, Change, FixResult, Generation, Round
     from faultlens.results.suspects import Suspect, SuspectFile
     from faultlens.rules.harness import verify_rule
@@ -103,7 +103,7 @@ _HOMES = {
     "results.suspects": ("Suspect", "SuspectFile"),
     "llm.backend": ("Backend", "BackendError", "Prompt", "Reply"),
     "llm.options": ("Model",),
-    "localization.results": ("FailedTest", "Group", "Localization"),
+    "results.localizations": ("FailedTest", "Group", "Localization"),
     "rules.harness": ("verify_rule",),
     "rules.model.module": ("SourceModule",),
     "rules.rule": ("Example", "Problem", "Rewrite", "Rule"),

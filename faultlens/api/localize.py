@@ -2,11 +2,9 @@
 
 import contextlib
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from faultlens.api.models import connect
 from faultlens.api.testing import RunOptions, make_supervisor, quietly
@@ -14,22 +12,19 @@ from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
 from faultlens.execution.recording import record_run
 from faultlens.execution.runners import PYTEST
-from faultlens.execution.runs import Run
-from faultlens.execution.second_look import look_at
+from faultlens.execution.runs import Run, TestRecord
+from faultlens.execution.second_look import Visit, Watch, look_at
 from faultlens.execution.supervisor import Supervisor
 from faultlens.execution.watching import Progress
 from faultlens.llm.options import AnyModel
-from faultlens.localization.results import FailedTest, Group, Investigation, Localization
+from faultlens.localization.investigation import Investigation
+from faultlens.localization.pipeline import locate
 from faultlens.project.changes import find_changes
 from faultlens.project.root import Project, StrPath, find_project
-from faultlens.results.suspects import Ranking, traced
-
-if TYPE_CHECKING:
-    from faultlens.localization.from_run import RunAnalysis
+from faultlens.project.snapshot import Snapshot
+from faultlens.results.localizations import Localization
 
 FORMULA_NAMES = ("ochiai", "tarantula", "dstar", "op2", "ratio")
-_LEAST_DEPTH = 100  # rankings are joined and reports look past `top`, so they are made longer than asked
-_FILES_TO_LINT = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +35,6 @@ class Request:
     formula: str | None = None
     since: str | None = None
     runs: Sequence[StrPath] = ()
-    finished_run: Run | None = None
     coverage: StrPath | None = None
     junit: StrPath | None = None
     report: str | None = None
@@ -95,7 +89,6 @@ def investigate(request: Request, progress: Progress) -> Investigation:
     connection = connect(request.model)
     project = find_project(request.path)
     changes = find_changes(project.root, request.since) if request.since is not None else None  # fails before tests run
-    found = Investigation(result=Localization(), top=request.top, root=project.root, ran_tests=False)
     with contextlib.ExitStack() as cleanup:
         trace = cleanup.enter_context(open_trace(request.trace))
         supervisor, run = None, _saved_run(request, project)
@@ -103,28 +96,30 @@ def investigate(request: Request, progress: Progress) -> Investigation:
             supervisor = cleanup.enter_context(make_supervisor(project, request.path, request.testing, progress))
             run = record_run(supervisor)
         if run is not None:
-            found = replace(found, result=_outcomes(run), setting=_setting(run, supervisor), ran_tests=True)
-            trace.note("detect", "run-tests", passed=found.result.passed, failing=[test.id for test in run.failing])
-        if run is not None and run.failing:
-            from faultlens.localization.from_run import RunAnalysis
+            passed = sum(test.outcome == "passed" for test in run.tests)
+            trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
 
-            progress("Ranking")
-            analysis = RunAnalysis(project, run, changes or find_changes(project.root, None))
-            analysis.add_findings(_findings(project, analysis.likeliest_files(_FILES_TO_LINT)))
-            for test, watches in analysis.looks() if supervisor else ():
-                assert supervisor is not None
-                progress(f"Looking at the values in {test.id}")
-                analysis.visits += look_at(supervisor, test, watches)
-            found = _with_analysis(found, analysis, request)
-        if request.report is not None:
-            found = _with_report(found, project, request.report)
-        trace.note("localize", "rank", suspects=traced(found.result.lines))
+        def observe(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
+            progress(f"Looking at the values in {test.id}")
+            return look_at(supervisor, test, watches) if supervisor else []
+
+        progress("Ranking")
+        found = locate(
+            Snapshot(project),
+            run=run,
+            report=request.report,
+            changes=changes,
+            formula=request.formula,
+            top=request.top,
+            observe=observe if supervisor else None,
+            trace=trace,
+        )
         if connection is not None:
             from faultlens.api.localize_with_model import with_diagnoses
 
             progress("Asking the model")
             found = with_diagnoses(found, connection.client(trace), project, request.report, run, supervisor)
-    return found
+    return replace(found, setting=_setting(run, supervisor)) if run else found
 
 
 def _validate(request: Request) -> None:
@@ -162,13 +157,7 @@ def _saved_run(request: Request, project: Project) -> Run | None:
         from faultlens.execution.coverage_data import import_run
 
         return import_run(project, Path(request.coverage), Path(request.junit))
-    return request.finished_run
-
-
-def _findings(project: Project, paths: list[str]) -> dict[tuple[str, int], str]:
-    from faultlens.api.rule_choice import bug_findings
-
-    return {(found.path, found.line): f"{found.rule}: {found.message}" for found in bug_findings(project, paths)}
+    return None
 
 
 def _setting(run: Run, supervisor: Supervisor | None) -> str:
@@ -176,65 +165,3 @@ def _setting(run: Run, supervisor: Supervisor | None) -> str:
         return f"recorded with Python {run.python}" if run.python else "from coverage.py's data"
     runner = f", {supervisor.runner.name}" * (supervisor.runner.name != PYTEST)
     return f"Python {run.python.rpartition('.')[0]} {supervisor.python.origin}{runner}, {run.seconds:.1f} s"
-
-
-def _outcomes(run: Run) -> Localization:
-    counts = Counter(test.outcome for test in run.tests)
-    flaky = tuple(test.id for test in run.tests if test.outcome == "flaky")
-    warnings = [
-        *run.warnings,
-        *(f"{name} is flaky: it failed, then passed with no change. It is set aside." for name in flaky),
-        *(
-            f"{test.id} passes alone and fails after {' and '.join(test.polluters)}: state leaks between them."
-            for test in run.failing
-            if test.polluters
-        ),
-    ]
-    return Localization(
-        failed=tuple(
-            FailedTest(id=test.id, message=test.failure.summary if test.failure else "", polluters=test.polluters)
-            for test in run.failing
-        ),
-        flaky=flaky,
-        passed=counts["passed"],
-        skipped=counts["skipped"],
-        warnings=tuple(warnings),
-    )
-
-
-def _with_analysis(found: Investigation, analysis: "RunAnalysis", request: Request) -> Investigation:
-    depth = max(request.top, _LEAST_DEPTH)
-    by_group = analysis.by_group(depth, request.formula)
-    overall = by_group[0][1] if len(by_group) == 1 else analysis.overall(depth, request.formula)
-    result = replace(
-        found.result,
-        **vars(overall),
-        groups=tuple(
-            Group(tests=tuple(test.id for test in tests), functions=ranking.functions, lines=ranking.lines)
-            for tests, ranking in by_group
-        ),
-        warnings=tuple(dict.fromkeys([*found.result.warnings, *analysis.warnings()])),
-        calibrated=analysis.is_calibrated and request.formula is None,
-    )
-    return replace(found, result=result, tallies=analysis.tallies(), visits=tuple(analysis.visits))
-
-
-def _with_report(found: Investigation, project: Project, text: str) -> Investigation:
-    from faultlens.localization.bug_report import combine, rank_report
-
-    result = found.result
-    from_report, warnings = rank_report(project, text, top=max(found.top, _LEAST_DEPTH))
-
-    def joined(group: Group) -> Group:
-        both = combine(Ranking(files=result.files, functions=group.functions, lines=group.lines), from_report)
-        return replace(group, functions=both.functions, lines=both.lines)
-
-    overall = combine(Ranking(files=result.files, functions=result.functions, lines=result.lines), from_report)
-    result = replace(
-        result,
-        **vars(overall),
-        groups=tuple(map(joined, result.groups)),
-        warnings=tuple(dict.fromkeys([*result.warnings, *warnings])),
-        calibrated=result.calibrated and not from_report.files,
-    )
-    return replace(found, result=result)

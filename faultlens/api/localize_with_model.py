@@ -11,10 +11,11 @@ from faultlens.llm.code import Code
 from faultlens.llm.dossier import Dossier
 from faultlens.llm.reality import Reality
 from faultlens.llm.simulation import diagnose
+from faultlens.localization.investigation import Investigation
 from faultlens.localization.model_verdict import with_verdict
-from faultlens.localization.results import Group, Investigation, Localization
 from faultlens.project.root import Project
 from faultlens.results.diagnoses import Diagnosis
+from faultlens.results.localizations import Group, Localization
 from faultlens.results.suspects import Ranking
 
 _MAX_GROUPS = 3

@@ -12,9 +12,9 @@ from faultlens.localization.codebase import Codebase
 from faultlens.localization.formulas import Vector
 from faultlens.localization.fusion import Verdict, Weights, shipped_weights
 from faultlens.localization.grouping import find_causes
+from faultlens.localization.investigation import Tally
 from faultlens.localization.near_misses import with_near_misses
 from faultlens.localization.ranking import formula_scores, rank
-from faultlens.localization.results import Tally
 from faultlens.localization.spectrum import Spectrum
 from faultlens.localization.watching import observations, watches_for
 from faultlens.project.changes import Changes

@@ -20,8 +20,10 @@ from faultlens.execution.runs import Run
 from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.execution.watching import Progress
 from faultlens.llm.options import AnyModel
+from faultlens.localization.pipeline import locate
 from faultlens.project.changes import find_changes
 from faultlens.project.root import StrPath
+from faultlens.project.snapshot import Snapshot
 from faultlens.repair.for_findings import FindingsGoal
 from faultlens.repair.for_tests import FailingTestsGoal
 from faultlens.repair.linting import Linter
@@ -156,15 +158,8 @@ def _failing_tests(options: FixOptions, scope: RepairScope, cleanup: contextlib.
     confinement = Confinement(plain, Path(scratch).resolve(), allow_network=options.allow_network)
 
     def localize(run: Run) -> Sequence[Suspect]:
-        from faultlens.localization.from_run import RunAnalysis
-
-        copy = replace(project, root=confinement.workspace.root)
-        ranking = RunAnalysis(copy, run, changes).overall(RANKED_STATEMENTS, None)
-        if options.report is not None:
-            from faultlens.localization.bug_report import combine, rank_report
-
-            ranking = combine(ranking, rank_report(copy, options.report, top=RANKED_STATEMENTS)[0])
-        return ranking.lines
+        copy = Snapshot(replace(project, root=confinement.workspace.root))
+        return locate(copy, run=run, report=options.report, changes=changes, top=RANKED_STATEMENTS).result.lines
 
     return FailingTestsGoal(confinement, localize)
 

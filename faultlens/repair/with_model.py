@@ -12,7 +12,9 @@ from faultlens.llm.code import Code
 from faultlens.llm.dossier import Dossier
 from faultlens.llm.logic_bugs import REPORTED_BUG, find_logic_bugs, opinion
 from faultlens.llm.simulation import diagnose
+from faultlens.localization.pipeline import locate
 from faultlens.project.discovery import discover
+from faultlens.project.snapshot import Snapshot
 from faultlens.repair.for_findings import FindingsGoal
 from faultlens.repair.loop import RepairState
 from faultlens.repair.proposals import Proposer
@@ -116,11 +118,9 @@ class ModelAssistant:
         return True
 
     def _about_the_report(self) -> Dossier | None:
-        from faultlens.localization.bug_report import rank_report
-
         assert self._patches.report is not None
-        ranking, warnings = rank_report(self._scope.project, self._patches.report, top=RANKED_STATEMENTS)
-        self._client.warnings += warnings
+        ranking = locate(Snapshot(self._scope.project), report=self._patches.report, top=RANKED_STATEMENTS).result
+        self._client.warnings += ranking.warnings
         suspects = self._patches.report_suspects = [one for one in ranking.lines if one.path in self._scope.editable]
         return Dossier(code=self._code, report=self._patches.report, suspects=suspects) if suspects else None
 

@@ -95,9 +95,9 @@ class _Session:
     def _report(self, top: int, *, colour: bool) -> str:
         import click
 
-        from faultlens.api.localize import Request, investigate
-        from faultlens.api.testing import quietly
         from faultlens.base.text import printable_lines
+        from faultlens.localization.pipeline import locate
+        from faultlens.project.snapshot import Snapshot
         from faultlens.reports.localization.terminal import render
 
         try:
@@ -105,7 +105,7 @@ class _Session:
                 return printable_lines(f"No ranking: {self._problem}\n")
             if not (run := self._recording.run()).failing:
                 return "No ranking: the failing tests ran where they could not be recorded.\n"
-            found = investigate(Request(path=self._recording.project.root, finished_run=run, top=top), quietly)
+            found = locate(Snapshot(self._recording.project), run=run, top=top)
         except Exception as error:  # the tests may have left any part of this process broken
             return printable_lines(f"No ranking: {error}\nTry `faultlens localize`.\n")
         report = render(found) if colour else click.unstyle(render(found))

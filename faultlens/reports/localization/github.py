@@ -1,6 +1,6 @@
 """The report as annotations of a GitHub Actions job."""
 
-from faultlens.localization.results import Investigation
+from faultlens.localization.investigation import Investigation
 from faultlens.reports.github import annotation, workspace_path
 from faultlens.reports.localization.leads import headline, sections
 

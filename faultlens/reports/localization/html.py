@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from faultlens.base.text import printable
 from faultlens.execution.second_look import Visit
-from faultlens.localization.results import Investigation, Tally
+from faultlens.localization.investigation import Investigation, Tally
 from faultlens.reports import diagnoses
 from faultlens.reports.localization.leads import Lead, headline, sections, source_lines
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 
-from faultlens.localization.results import Investigation
+from faultlens.localization.investigation import Investigation
 from faultlens.reports.localization.leads import headline
 
 

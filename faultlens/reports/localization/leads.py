@@ -6,9 +6,10 @@ from pathlib import Path
 
 from faultlens.base.credentials import masked_source
 from faultlens.base.text import counted
-from faultlens.localization.results import FailedTest, Investigation
+from faultlens.localization.investigation import Investigation
 from faultlens.project.sources import UnusableSource, read_source
 from faultlens.results.diagnoses import Diagnosis
+from faultlens.results.localizations import FailedTest
 from faultlens.results.suspects import Suspect
 
 _MAX_STATEMENT_LINES = 4

@@ -1,6 +1,6 @@
 """The report for a pull request or a job summary."""
 
-from faultlens.localization.results import Investigation
+from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import as_markdown, usage_line
 from faultlens.reports.localization.leads import Lead, Section, excerpt, excerpt_line, headline, sections
 from faultlens.reports.markdown import code, escaped, fenced

@@ -1,6 +1,6 @@
 """The report for code-scanning tools."""
 
-from faultlens.localization.results import Investigation
+from faultlens.localization.investigation import Investigation
 from faultlens.reports import sarif
 from faultlens.reports.localization.leads import Lead, sections
 

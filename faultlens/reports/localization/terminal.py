@@ -3,7 +3,7 @@
 import click
 
 from faultlens.base.text import printable
-from faultlens.localization.results import Investigation
+from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import for_a_terminal, usage_line
 from faultlens.reports.localization.leads import Lead, Section, excerpt, excerpt_line, headline, sections
 
