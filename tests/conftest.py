@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from faultlens.base.secrets import forget_secrets
+
 
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
@@ -22,6 +24,11 @@ def no_model_of_the_users(monkeypatch):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "FAULTLENS_MODEL", "FAULTLENS_BASE_URL")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture(autouse=True)
+def no_secrets_of_other_tests():
+    forget_secrets()
 
 
 @pytest.fixture

@@ -1,12 +1,55 @@
-"""Masking of credentials in text that goes into a report or a run file."""
+"""What a secret is, and how it is kept out of text that is shown, saved or sent.
 
+A secret is known by its shape, by the name that it stands under, or by its value. Values come from the environment
+and from `remember_secrets`. They are kept for the life of the process and never saved, so that every report, trace and
+prompt masks them without having to be handed them.
+"""
+
+import functools
+import json
 import os
 import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus, unquote
+
+from faultlens.base.text import shared_start
 
 MASK = "[masked]"
 
-_SECRET_NAME = r"(?:passw(?:or)?d|passphrase|secret|(?:api|access|auth|private|secret)[_-]?(?:key|token)|credentials?)"
-_KNOWN_SHAPES = re.compile(
+# Every name that can count as a secret's matches this, ignoring case. It spares a closer look at all others.
+SECRET_HINT = "pass|pw|secret|key|token|credential|auth|cookie"
+
+_HINT = re.compile(SECRET_HINT, re.IGNORECASE)
+_LINE_WITH_HINT = re.compile(rf"^.*?(?:{SECRET_HINT}).*", re.IGNORECASE | re.MULTILINE)
+_SECRET_WORD = (
+    r"(?:passw(?:or)?d|passphrase|secret|credentials?|(?:api|access|auth|private|secret)[_-]?(?:key|token)"
+    r"|(?:bearer|refresh|session)_?token|(?<![a-z])(?:pwd|(?:db|admin|smtp|ftp|user)_pass))"
+)
+# These also name a parser's tokens, a compiler's passes and the like, so the value has to look like a secret too.
+_DOUBTFUL_WORD = (
+    r"(?:token|(?:signing|encryption|license|master)_?key|(?<![a-z])(?:pass|pw|auth|authorization|cookie|secrets))"
+)
+_ABOUT_A_SECRET = re.compile(
+    r"_(?:file(?:name)?|path|dir|url|uri|sock|name|id|user|type|kind|field|label|prompt|message|error|header|env|var"
+    r"|len(?:gth)?|count|limit|timeout|ttl|pattern|regex|policy|mode|method|backend|provider|helper|store|command)s?$"
+)
+_ABOUT_A_CHECK = re.compile(r"(?:^|_)(?:is|has|use|ask|show|reset|change|forgot|invalid|missing|wrong|no)_", re.I)
+
+_PLACEHOLDER = re.compile(
+    r"example|dummy|fake|sample|placeholder|change.?me|replace|redacted|masked|your|todo|unused|xxx|\*\*\*|\.\.\."
+    r"|^(?:none|null|true|false|test|pass|pwd|passw(?:or)?d|required|optional|default|hidden|string)$"
+    r"|^[<\[$]|\{.*\}|%[s(]",
+    re.IGNORECASE,
+)
+_LOCATOR = re.compile(r"://|^[/~^]|^\.+/|^[A-Za-z_]\w*(?:[.:/][A-Za-z_]\w*)+$|^[A-Z]+(?:_[A-Z0-9]+)+$")
+# Masking one of these wherever it stands would hide ordinary words, and protect nothing.
+_COMMON_VALUE = re.compile(
+    r"true|false|none|null|(?:en|dis)abled|default|required|optional|test(?:ing)?|pass(?:w(?:or)?d)?|secret|token"
+    r"|admin|root|user|guest|postgres|mysql|redis|example|invalid|\d{1,5}|\W*|\[?masked\]?",
+    re.IGNORECASE,
+)
+
+_ISSUED = re.compile(
     r"""
       \b(?:AKIA|ASIA)[0-9A-Z]{16}\b
     | \bgh[pousr]_[A-Za-z0-9]{30,} | \bgithub_pat_\w{30,} | \bglpat-[\w-]{20,}
@@ -17,33 +60,219 @@ _KNOWN_SHAPES = re.compile(
     """,
     re.VERBOSE,
 )
-# In each, group 1 is kept and the rest of the match is the secret.
+# Worth masking, but too often harmless to report: test keys, signed claims, and names that only start like a key.
+_DOUBTFUL_SHAPE = re.compile(r"[sr]k_test|eyJ|xox.-\D|sk-(?:[^A-Z]*|.{,29})$|-----(?![^\n]*-----\s+[A-Za-z0-9+/]{40})")
+_URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}:(?P<value>[^\s/@{}]{1,200})@")
 _BY_CONTEXT = (
+    _URL_PASSWORD,
     re.compile(
-        rf"""((?:{_SECRET_NAME}|[_-]token)["']?\]?\s{{0,4}}(?::\s?\w{{1,10}}\s)?(?:==?|:)\s{{0,4}}b?["'])[^"'\s]{{4,}}""",
+        rf"""(?:{_SECRET_WORD}|[_-]token)["']?\]?\s{{0,4}}(?::\s?\w{{1,10}}\s)?(?:==?|:)\s{{0,4}}b?["']"""
+        r"""(?P<value>[^"'\s]{4,})""",
         re.IGNORECASE,
     ),
-    re.compile(r"(://[^\s:/@]{0,100}:)[^\s/@{}]{1,200}(?=@)"),
-    re.compile(r"(\b(?:Bearer|Basic) )(?=[A-Za-z]*[\d=])[\w.~+/=-]{16,}"),
+    re.compile(r"\b(?:Bearer|Basic) (?=[A-Za-z]*[\d=])(?P<value>[\w.~+/=-]{16,})"),
+    re.compile(
+        r"""\b(?:mysql\w*\b.{0,200}? -p|sshpass -p ?|curl\b.{0,200}? (?:-u|--user) ["']?[^\s:]{1,80}:)["']?"""
+        r"""(?P<value>[^\s"'$]{4,})"""
+    ),
 )
-_SECRET_VARIABLE = re.compile(rf"(?:{_SECRET_NAME}|token|_key)$", re.IGNORECASE)
+# A name and its value: in code, in a C macro, in a shell or `.env` file, as an option, and in a query or DSN.
+_NAMED_VALUES = (
+    re.compile(
+        r"""(?<![\w-])([\w-]{3,80})["']?(?:\[\w*)?\]?(?:\s?:\s?[\w.\[\]| ]{1,40})?"""
+        r"""\s{0,20}(?:[=!]={0,2}|[:,({])\s{0,4}b?["'`]([^"'`]+)"""
+    ),
+    re.compile(r'#\s*define\s+(\w+)\s+"([^"]+)'),
+    re.compile(r"""(?:(?<![^\s;"'])(?=[A-Z])|\b(?:export|local|readonly) )(\w+)=([^\s"'`$(),;\[]+)(?![^\s;"'])"""),
+    re.compile(r"""--([\w-]{3,80})[= ]["']?([^\s"'`$-][^\s"'`]*)"""),
+    re.compile(r"""(?:[?&;]|(?<=[\w.] ))(\w{3,80})=(?=[^\s"'&;]{0,200}\d)([^\s"'`&;,()\[\]{}]+)(?![^\s"'&;])"""),
+)
+# A string as `repr` writes it, perhaps cut short, with the keyword or key before it. A key itself does not match.
+_REPR_STRING = re.compile(
+    r"""(?:(?<![\w-])([\w-]+)['"]?(?:=|: )b?)?(['"])(?![\w-]+\2: )(?!: )((?:\\.|(?!\2)[^\\\n])*+)(?:\2|$)"""
+)
+_ELLIPSES = ("...", "…")
+_SHORTEST = 4
+
+_remembered: set[str] = set()
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a variable with this name is likely to hold a credential."""
-    return re.search(rf"(?:{_SECRET_NAME}|(?:bearer|refresh|session)_?token)$", name, re.IGNORECASE) is not None
+    """Whether a variable, attribute or key of this name holds a secret, whatever its value."""
+    words = _snake_case(name)
+    return re.search(rf"{_SECRET_WORD}(?![a-z])", words) is not None and not _ABOUT_A_SECRET.search(words)
+
+
+@functools.cache
+def is_secret_variable(name: str) -> bool:
+    """Whether an environment variable of this name holds a secret."""
+    words = name.lower()
+    if words == "pwd" or _ABOUT_A_SECRET.search(words):
+        return False
+    return (
+        is_secret_name(words) or re.search(r"token(?![a-z])|(?:_key|_pw|_pat|(?:_|ssh)pass)_?\d*$", words) is not None
+    )
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Whether a literal in source code is a secret, and not a label, a path or a placeholder."""
+    if not _HINT.search(name) or _ABOUT_A_CHECK.search(name) or not _is_plausible(value):
+        return False
+    if re.search(rf"{_SECRET_WORD}(?:_base)?$", name, re.IGNORECASE):
+        # A value made of words, one of them from the name, is a label: `PASSWORD = "new_password"`.
+        shared_words = set(_snake_case(name).split("_")) & set(_snake_case(value).split("_")) - {""}
+        return not (shared_words and re.fullmatch(r"[A-Za-z_-]+\d?", value))
+    is_random = len(value) >= 16 and len(re.findall(r"\d\D|\D\d", value)) >= 3
+    return is_random and re.search(rf"{_DOUBTFUL_WORD}$", name, re.IGNORECASE) is not None
+
+
+def has_issued_key(text: str) -> bool:
+    """Whether the text holds what looks like a real key of a well-known provider."""
+    keys = (found[0] for found in _ISSUED.finditer(text) if text[found.start() - 1 : found.start()] != "-")
+    return any(len(set(key)) > 10 and not _PLACEHOLDER.search(key) and not _DOUBTFUL_SHAPE.match(key) for key in keys)
+
+
+def has_url_password(text: str) -> bool:
+    """Whether the text is the URL of a real server, with what looks like a real password."""
+    found = _URL_PASSWORD.search(text)
+    if found is None or " " in text or re.match(r"localhost|127\.|[\w.]*example\.", text[found.end() :]):
+        return False
+    return _is_plausible(found["value"]) and found["value"] != "secret"
+
+
+def remember_secrets(name: str, description: str) -> None:
+    """Mask from now on the secrets in a value that was seen under `name`. `description` is as `repr` writes it."""
+    for key, _, text in _REPR_STRING.findall(description):
+        if _holds_secret(key, text) or _holds_secret(name, text):
+            plain = re.sub(r"\\(.)", lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text)
+            _remembered.update(re.split(r"\.\.\.|…", text), [plain])
+    remember_secrets_in(description)
+
+
+def remember_secrets_in(text: str) -> None:
+    """Mask from now on, under any name, the secrets that a source file, a `.env` file or a message spells out."""
+    _remembered.update(_values_in(text))
+
+
+def forget_secrets() -> None:
+    _remembered.clear()
 
 
 def mask_secrets(text: str) -> str:
-    """Every line stays in its place, so a masked file keeps its numbering."""
-    text = _KNOWN_SHAPES.sub(lambda found: _mask_for(found[0]), text)
-    for pattern in _BY_CONTEXT:
-        text = pattern.sub(rf"\1{MASK}", text)
-    for name in filter(_SECRET_VARIABLE.search, os.environ):
-        if len(value := os.environ[name]) >= 8:
-            text = text.replace(value, _mask_for(value))
-    return text
+    """The text without its secrets. Every line stays in its place, so a masked file keeps its numbering."""
+    spans = [found.span() for found in _ISSUED.finditer(text)]
+    spans += [found.span("value") for pattern in _BY_CONTEXT for found in pattern.finditer(text)]
+    spans += _credentials(text)
+    for secret in _remembered.union(_values_in(text), _in_environment()):
+        for spelling in _spellings(secret):
+            spans += _occurrences(spelling, text)
+    return _masked(text, spans)
 
 
-def _mask_for(secret: str) -> str:
-    return MASK + "\n" * secret.count("\n")
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z\d])|\W", "_", name).lower()
+
+
+def _is_plausible(value: str) -> bool:
+    is_varied = value.isascii() and len(set(value)) > 3 and any(character.isalnum() for character in value)
+    return is_varied and " " not in value and not _PLACEHOLDER.search(value) and not _LOCATOR.search(value)
+
+
+def _has_letters_and_digits(text: str) -> bool:
+    return any(map(str.isdigit, text)) and any(map(str.isalpha, text))
+
+
+def _holds_secret(name: str, value: str) -> bool:
+    """For a value seen in a run. Only the last part of `user.password` counts."""
+    name = name.rpartition(".")[2]
+    if is_secret_name(name) or (name.isupper() and is_secret_variable(name)):
+        return not _is_path(value)
+    looks_secret = len(value) >= 12 or (len(value) >= 6 and _has_letters_and_digits(value))
+    return looks_secret and re.search(rf"{_DOUBTFUL_WORD}$", _snake_case(name)) is not None
+
+
+def _is_path(value: str) -> bool:
+    return os.path.isabs(value) and os.path.exists(value)
+
+
+def _in_environment() -> Iterator[str]:
+    for name, value in os.environ.items():
+        if is_secret_variable(name) and not _is_path(value):
+            yield value
+        if "@" in value or "=" in value:
+            yield from _values_in_variable(value)
+
+
+@functools.cache
+def _values_in_variable(value: str) -> tuple[str, ...]:
+    return tuple(_values_in(value))
+
+
+def _values_in(text: str) -> Iterator[str]:
+    """The secrets that the text itself names as such."""
+    yield from (text[start:end] for start, end in _credentials(text))
+    for found in _URL_PASSWORD.finditer(text):
+        if _is_plausible(found["value"]):
+            yield unquote(found["value"])
+
+
+def _credentials(text: str) -> Iterator[tuple[int, int]]:
+    for line in _LINE_WITH_HINT.finditer(text):
+        start, end = line.span()
+        for pattern in _NAMED_VALUES:
+            yield from (found.span(2) for found in pattern.finditer(text, start, end) if is_credential(*found.groups()))
+
+
+@functools.cache
+def _spellings(secret: str) -> frozenset[str]:
+    """How a value may be written: as it is, or escaped for Python, JSON or a URL. Long lines also count alone."""
+    if len(secret) < _SHORTEST or _COMMON_VALUE.fullmatch(secret):
+        return frozenset()
+    data = secret.encode("utf-8", "replace")
+    escaped = {repr(secret)[1:-1], repr(f'{secret}"')[1:-2], ascii(secret)[1:-1], repr(data)[2:-1]}
+    escaped.add(json.dumps(secret)[1:-1])
+    twice = {text.replace("\\", "\\\\") for text in escaped}
+    lines = {line.strip() for line in secret.splitlines() if len(line) >= 16}
+    return frozenset(
+        {secret, secret.strip() or secret, quote(data, safe=""), quote_plus(data), *escaped, *twice, *lines}
+    )
+
+
+def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where the secret stands, whole or cut short at either end."""
+    if len(secret) < 8 and secret.isalnum():
+        if secret in text:
+            # So short a word could be part of another, and a shorter one could be any word of a sentence.
+            pattern = rf"(?<![^\W_]){secret}(?![^\W_])" if len(secret) >= 6 else rf"""(?<=['"]){secret}(?=['"])"""
+            yield from (found.span() for found in re.finditer(pattern, text))
+        return
+    for start in _positions(secret[:_SHORTEST], text):
+        piece = shared_start(secret, text[start : start + len(secret)])
+        if piece == secret or _is_telling(piece) or text.startswith(_ELLIPSES, start + len(piece)):
+            yield start, start + len(piece)
+    for end in (position + _SHORTEST for position in _positions(secret[-_SHORTEST:], text)):
+        piece = shared_start(secret[::-1], text[max(end - len(secret), 0) : end][::-1])
+        if _is_telling(piece) or text.endswith(_ELLIPSES, 0, end - len(piece)):
+            yield end - len(piece), end
+
+
+def _positions(part: str, text: str) -> Iterator[int]:
+    position = text.find(part)
+    while position >= 0:
+        yield position
+        position = text.find(part, position + 1)
+
+
+def _is_telling(piece: str) -> bool:
+    """Whether a piece of a secret is too long to be in a text by chance."""
+    return len(piece) >= 20 or (len(piece) >= 8 and _has_letters_and_digits(piece))
+
+
+def _masked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    parts, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            parts += [text[done:start], MASK]
+        parts.append("\n" * text.count("\n", max(start, done), end))
+        done = max(done, end)
+    return "".join(parts) + text[done:]

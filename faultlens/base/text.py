@@ -1,5 +1,6 @@
 """Text for people: counts in words, and other people's text made safe to show."""
 
+import os
 import re
 
 # Control characters, bidirectional overrides, and the lone surrogates that stand for undecodable bytes.
@@ -16,4 +17,8 @@ def printable_lines(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def shared_start(one: str, other: str) -> str:
+    return os.path.commonprefix([one, other])  # noqa: RUF071 - these are not paths

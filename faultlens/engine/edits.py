@@ -10,6 +10,7 @@ from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.saving import save_atomically
+from faultlens.base.text import shared_start
 from faultlens.project.sources import Source, UnusableSource, decode_source
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -62,14 +63,9 @@ def _spliced(raw: str, text: str, edits: list[Edit]) -> str:
 def narrowed(edit: Edit, text: str) -> Edit:
     """Without what it leaves the same at either end. So mixed line ends survive, and equal results compare equal."""
     old = text[edit.start : edit.end]
-    head = _shared_length(old, edit.text)
-    tail = _shared_length(old[head:][::-1], edit.text[head:][::-1])
+    head = len(shared_start(old, edit.text))
+    tail = len(shared_start(old[head:][::-1], edit.text[head:][::-1]))
     return Edit(edit.start + head, edit.end - tail, edit.text[head : len(edit.text) - tail])
-
-
-def _shared_length(one: str, other: str) -> int:
-    differences = (position for position, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
 
 
 def write_source(root: Path, path: str, *, old: bytes | None, new: bytes) -> None:

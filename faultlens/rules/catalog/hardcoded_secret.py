@@ -1,19 +1,11 @@
 import ast
-import re
 from collections.abc import Iterator
 
-from faultlens.base.credentials import PLACEHOLDER, is_credential, is_plausible
+from faultlens.base.secrets import has_issued_key, has_url_password, is_credential
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, text_of
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.scopes import defaults
 from faultlens.rules.rule import Example, Problem, Rule
-
-_ISSUED = re.compile(
-    r"(?<![\w-])(?:(?:AKIA|ASIA)[0-9A-Z]{16}\b|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
-    r"|sk-(?=[\w-]*[A-Z])[\w-]{30,}|[sr]k_live_[A-Za-z0-9]{16,}|xox[abeprs]-\d[\w-]{10,}|AIza[\w-]{35}"
-    r"|hf_[A-Za-z0-9]{30,}|pypi-[\w-]{50,})|-----BEGIN[ A-Z]{0,30}PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}"
-)
-_IN_URL = re.compile(r"\w://[^\s:/@]{0,100}:([^\s/@]{1,200})@(?!localhost|127\.|[\w.]*example\.)")
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
@@ -21,24 +13,14 @@ def check(module: SourceModule) -> Iterator[Problem]:
         value = node.value.decode("latin-1") if type(node.value) is bytes else node.value
         if type(value) is not str or len(value) < 4:
             continue
-        if len(value) >= 20 and _has_issued_secret(value):
+        if len(value) >= 20 and has_issued_key(value):
             yield Problem(node, "This string holds what looks like a real key or token; read it from the environment")
         elif module.is_test:
             continue
-        elif "@" in value and _has_url_password(value) and not isinstance(module.parent(node), ast.Expr):
+        elif "@" in value and has_url_password(value) and not isinstance(module.parent(node), ast.Expr):
             yield Problem(node, "This URL holds a password; read it from the environment")
         elif " " not in value and is_credential(name := _name_given(module, node), value):
             yield Problem(node, f"`{name}` is a secret written into the source; read it from the environment")
-
-
-def _has_issued_secret(value: str) -> bool:
-    found = _ISSUED.search(value)
-    return found is not None and len(set(found[0])) > 10 and not PLACEHOLDER.search(found[0])
-
-
-def _has_url_password(value: str) -> bool:
-    found = _IN_URL.search(value)
-    return found is not None and " " not in value and is_plausible(found[1]) and found[1] != "secret"
 
 
 def _name_given(module: SourceModule, node: ast.Constant) -> str:
