@@ -59,8 +59,9 @@ def score(project: Path, package: Path, calls: list[list[str]], show_missing: bo
     from faultlens.engine.calls.graph import FLOW, call_edges
     from faultlens.engine.index.loading import load_index
     from faultlens.project.root import find_project
+    from faultlens.project.snapshot import Snapshot
 
-    index = load_index(find_project(project), also=[FLOW])
+    index = load_index(Snapshot(find_project(project)), also=[FLOW])
     files = {str(index.root / path): module.name for path, module in index.modules.items()}
     modules = {file: name for file, name in files.items() if Path(file).is_relative_to(package)}
 

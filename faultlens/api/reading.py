@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.api.graph import graph_of
-from faultlens.engine.code_graph import CodeGraph
+from faultlens.engine.code_graph import CodeGraph, build_code_graph
+from faultlens.project.snapshot import Snapshot
 from faultlens.rules.targets import Targets, find_targets
 
 
@@ -22,5 +22,5 @@ def read_project(paths: list[Path]) -> Reading:
     project, named = targets.project, {Path(os.path.realpath(path.parent)) / path.name for path in paths}
     own = set(project.source_files([*targets.context, *targets.foreign]))
     files = [path for path in targets.files if path in own or project.root / path in named] or targets.files
-    graph = graph_of(project, targets.context, targets.foreign)
-    return Reading(targets, files, CodeGraph(graph._index, graph._foreign, graph.edges), any(map(Path.is_dir, paths)))
+    graph = build_code_graph(Snapshot(project), targets.context, targets.foreign)
+    return Reading(targets, files, graph, any(map(Path.is_dir, paths)))

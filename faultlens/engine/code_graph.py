@@ -1,24 +1,39 @@
 """A project's definitions and calls, in one shape for all languages."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from faultlens.engine.calls.graph import Edge
+from faultlens.engine.calls.graph import Edge, call_edges
+from faultlens.engine.flow.reading import FLOW
+from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import SCOPE_KINDS, Symbol
+from faultlens.engine.languages.crossings import Crossings
 from faultlens.engine.languages.linking import ForeignCode
+from faultlens.engine.languages.mentions import MENTIONS
+from faultlens.project.snapshot import Snapshot
+
+_EdgesByEnds = dict[str, dict[str, Edge]]
 
 
 class CodeGraph:
-    def __init__(self, index: Index, foreign: ForeignCode, edges: Sequence[Edge]) -> None:
+    """The files, classes and functions of a project, and the edges between them."""
+
+    def __init__(self, index: Index, foreign: ForeignCode, edges: Sequence[Edge], warnings: Sequence[str]) -> None:
+        self.index = index
+        self.foreign = foreign
         self.edges = edges
-        self.parts: dict[str, list[Symbol]] = dict(foreign.parts)  # for each file, itself and then its definitions
-        for path, module in index.modules.items():
-            whole = Symbol(module.name, path, "", "module", 1, 1, doc=inspect.cleandoc(module.doc))
-            self.parts[path] = [whole] + [
-                s._replace(doc=inspect.cleandoc(s.doc)) for s in module.symbols if s.kind in SCOPE_KINDS
-            ]
+        self.warnings = warnings
+
+    @cached_property
+    def parts(self) -> dict[str, list[Symbol]]:
+        """For each file, itself and then its classes and functions."""
+        parts = dict(self.foreign.parts)
+        for path, module in self.index.modules.items():
+            symbols = [module.as_symbol(), *(symbol for symbol in module.symbols if symbol.kind in SCOPE_KINDS)]
+            parts[path] = [symbol._replace(doc=inspect.cleandoc(symbol.doc)) for symbol in symbols]
+        return parts
 
     @cached_property
     def named(self) -> dict[str, Symbol]:
@@ -26,24 +41,41 @@ class CodeGraph:
 
     def callees(self, name: str) -> list[Edge]:
         """Sure ones first, with one edge for each."""
-        return list(self._around[0].get(name, {}).values())
+        return list(self._down_and_up[0].get(name, {}).values())
 
     def callers(self, name: str) -> list[Edge]:
-        return list(self._around[1].get(name, {}).values())
+        return list(self._down_and_up[1].get(name, {}).values())
 
     @cached_property
     def dependencies(self) -> list[tuple[str, str, str]]:
         """A file, another that it relies on, and the kind of edge. Guessed calls are left out."""
-        sure = (
-            edge for edge in self.edges if edge.callee in self.named and not (edge.guessed and edge.kind == "calls")
-        )
+        sure = (e for e in self.edges if e.callee in self.named and not (e.guessed and e.kind == "calls"))
         return sorted({(e.path, other, e.kind) for e in sure if (other := self.named[e.callee].path) != e.path})
 
     @cached_property
-    def _around(self) -> tuple[dict[str, dict[str, Edge]], dict[str, dict[str, Edge]]]:
-        down: dict[str, dict[str, Edge]] = {}
-        up: dict[str, dict[str, Edge]] = {}
+    def _down_and_up(self) -> tuple[_EdgesByEnds, _EdgesByEnds]:
+        down: _EdgesByEnds = {}
+        up: _EdgesByEnds = {}
         for edge in sorted(self.edges, key=lambda edge: edge.guessed):
             down.setdefault(edge.caller, {}).setdefault(edge.callee, edge)
             up.setdefault(edge.callee, {}).setdefault(edge.caller, edge)
         return down, up
+
+
+def build_code_graph(
+    snapshot: Snapshot, files: Iterable[str], foreign_files: Sequence[str], *, with_pyan: bool = False
+) -> CodeGraph:
+    """`files` are in Python, and `foreign_files` are not."""
+    analyses = [] if with_pyan else [FLOW]
+    if foreign_files:
+        analyses.append(MENTIONS)
+    index, foreign = load_index(snapshot, also=analyses, paths=files), ForeignCode(snapshot, foreign_files)
+    if with_pyan:
+        from faultlens.engine.calls.pyan import pyan_edges
+
+        edges, notes = pyan_edges(index)
+    else:
+        edges, notes = call_edges(index), []
+    if foreign.files:
+        edges = sorted([*edges, *foreign.edges(), *Crossings(index, index.results_of(MENTIONS), foreign).edges()])
+    return CodeGraph(index, foreign, edges, [*index.warnings, *foreign.analysed.warnings, *notes])

@@ -21,6 +21,7 @@ from faultlens.llm.notes import load_notes
 from faultlens.project.discovery import discover
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project
+from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource, decode_source, read_bytes
 
 _MAX_CALL_PATH = 8
@@ -66,7 +67,8 @@ class Code:
     @cached_property
     def index(self) -> Index:
         python = sorted(path for path in self._paths if not language_of(path))
-        return load_index(self.project, also=[FLOW], paths=python, overlay=self._overlay)
+        snapshot = Snapshot(self.project).with_edits(self._overlay)
+        return load_index(snapshot, also=[FLOW], paths=[*python, *self._overlay])
 
     @cached_property
     def _paths(self) -> frozenset[str]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from faultlens.engine.cache.building import collector_paused
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
+from faultlens.project.snapshot import Snapshot
 from faultlens.repair.versions import Version
 from faultlens.results.findings import Finding
 from faultlens.rules.fixing import fix_project
@@ -54,4 +55,6 @@ class Linter:
         }
 
     def index(self, version: Version) -> Index:
-        return load_index(self.plan.project, paths=self.plan.context, overlay=version.patched)
+        return load_index(
+            Snapshot(self.plan.project).with_edits(version.patched), paths=[*self.plan.context, *version.patched]
+        )

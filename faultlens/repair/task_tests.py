@@ -14,6 +14,7 @@ from faultlens.base.errors import FaultlensError
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.root import Project
+from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource, read_source
 
 _DEFAULT_MODULE = "solution"
@@ -96,13 +97,13 @@ def place_module(
     project: Project, tests: TaskTests, output: Path | None, import_path: Sequence[Path]
 ) -> tuple[str, str | None]:
     """Its path in the project, and its name unless the tests import it themselves."""
-    index, imported = load_index(project), list(tests.imports())
+    index, imported = load_index(Snapshot(project)), list(tests.imports())
     if output is not None:
         inside = output.parent.resolve().is_relative_to(project.root)
         path = (output.parent.resolve() / output.name).relative_to(project.root).as_posix() if inside else output.name
         if not inside and os.path.lexists(project.root / path):
             raise FaultlensError(f"The project already has a {path}.", "Choose another name for --output.")
-        name = load_index(project, overlay={path: b""}).modules[path].name
+        name = load_index(index.snapshot.with_edits({path: b""}), paths=[*index.modules, path]).modules[path].name
         return path, None if any(one.rpartition(".")[2] == output.stem for one in imported) else name
     searched = [str(entry) for entry in import_path]
     for name in (one for one in imported if index.module_named(one) is None):

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import printable
 from faultlens.engine.calls.graph import Edge
-from faultlens.engine.neighbourhood import Neighbourhood
+from faultlens.engine.lookups import Neighbourhood
 
 
 def render_json(edges: Sequence[Edge], focus: Neighbourhood | None, warnings: Sequence[str]) -> str:

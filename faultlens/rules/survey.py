@@ -13,6 +13,7 @@ from faultlens.engine.index.loading import load_index
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project
+from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource, decode_source, read_bytes
 from faultlens.results.findings import Finding, Fix, FlowStep, Span
 from faultlens.rules.model.module import SourceModule
@@ -51,6 +52,7 @@ class Survey:
         self.errors: list[str] = []
         self.unchecked: list[str] = []
         self._overlay = overlay
+        self._snapshot = Snapshot(plan.project).with_edits(overlay)
         self._rules = {rule.name: rule for rule in plan.rules}
         self._sources: dict[str, Source] = {}
         self._scans, failures = self._load()
@@ -99,8 +101,12 @@ class Survey:
         paths = plan.context if any(isinstance(rule, ProjectRule) for rule in plan.rules) else plan.targets
         is_cacheable = all(rule in plan.registry.origins for rule in plan.rules)
         products = [scan_product(plan.registry, plan.rules, settings.oldest_python)] if is_cacheable else []
-        index = load_index(plan.project, also=products * plan.scans_context, paths=paths, overlay=self._overlay)
-        made = index.analysed if plan.scans_context else analyse(plan.project.root, plan.targets, products)
+        index = load_index(
+            self._snapshot,
+            also=products * plan.scans_context,
+            paths=[*paths, *(p for p in self._overlay if p not in plan.foreign)],
+        )
+        made = index.analysed if plan.scans_context else analyse(self._snapshot, plan.targets, products)
         if products:
             scans = {path: Scan(*value) for path, value in made[products[0]].items()}
         else:  # a rule under test, which no worker could load
@@ -120,7 +126,7 @@ class Survey:
         from faultlens.rules.foreign.scanning import foreign_scan_product
 
         product = foreign_scan_product(self.plan.rules)
-        code = ForeignCode(self.plan.project.root, self.plan.foreign, also=[product], overlay=self._overlay)
+        code = ForeignCode(self._snapshot, self.plan.foreign, also=[product])
         made = code.analysed[product].items()
         scans.update((path, Scan(*value)) for path, value in made if path not in code.analysed.failures)
         return code

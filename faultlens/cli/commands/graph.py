@@ -32,7 +32,8 @@ def command(
     SYMBOL is a dotted name such as shop.cart.Cart.total, or the end of one. The project is the one that holds the
     working folder. None of its code is run.
     """
-    from faultlens.api.graph import call_graph, neighbourhood
+    from faultlens.api.graph import call_graph
+    from faultlens.engine.lookups import neighbourhood
     from faultlens.reports.graph_data import render_dot, render_json, render_mermaid
     from faultlens.reports.graph_tree import render_tree, with_plain_branches
 

@@ -15,7 +15,8 @@ from typing import Any, TypeVar
 from faultlens.engine.cache import store
 from faultlens.engine.cache.building import CRASH, VALUE, FileFailure, Job, ParsedFile
 from faultlens.engine.cache.workers import build_files
-from faultlens.project.sources import UnusableSource, read_bytes
+from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import UnusableSource
 
 __all__ = ["AnalysedFiles", "Analysis", "FileFailure", "ParsedFile", "analyse", "cached"]
 
@@ -63,12 +64,14 @@ class AnalysedFiles:
     def __getitem__(self, analysis: Analysis) -> Mapping[str, Any]:
         return self.values[analysis]
 
+    @property
+    def warnings(self) -> list[str]:
+        return [failure.warning(path) for path, failure in self.failures.items()]
 
-def analyse(
-    root: Path, paths: Iterable[str], analyses: Sequence[Analysis], *, overlay: Mapping[str, bytes] | None = None
-) -> AnalysedFiles:
-    """Every analysis of every file. `overlay` gives contents that stand in for those on disk."""
-    files = _Files(root, overlay or {})
+
+def analyse(snapshot: Snapshot, paths: Iterable[str], analyses: Sequence[Analysis]) -> AnalysedFiles:
+    """Run every analysis on every file, but for those whose result is in the cache."""
+    files = _Files(snapshot)
     files.identify(paths)
     versions = [analysis.version for analysis in analyses]
 
@@ -107,21 +110,21 @@ def analyse(
 class _Files:
     """Content digests, taken from the last run for files whose size, times and inode are the same."""
 
-    def __init__(self, root: Path, overlay: Mapping[str, bytes]) -> None:
+    def __init__(self, snapshot: Snapshot) -> None:
         self.digests: dict[str, bytes] = {}
         self.failures: dict[str, FileFailure] = {}
-        self._root = root
-        self._contents = dict(overlay)
-        self._key = _key("stamps", os.path.abspath(root), sys.version)
+        self._snapshot = snapshot
+        self._contents: dict[str, bytes] = {}
+        self._key = _key("stamps", os.path.abspath(snapshot.root), sys.version)
         saved = store.load([self._key]).get(self._key)
         self._stamps: dict[str, tuple[tuple[int, ...], bytes]] = marshal.loads(saved) if saved else {}
         self._stamps_changed = False
 
     def identify(self, paths: Iterable[str]) -> None:
         settled = time.time_ns() - _CLOCK_GRAIN_NS
-        root = os.fspath(self._root)
+        root = os.fspath(self._snapshot.root)
         for path in paths:
-            stamp = None if path in self._contents else _stamp(os.path.join(root, path))
+            stamp = None if path in self._snapshot.edits else _stamp(os.path.join(root, path))
             known = self._stamps.get(path)
             if known and known[0] == stamp:
                 self.digests[path] = known[1]
@@ -132,7 +135,7 @@ class _Files:
     def read(self, path: str) -> bytes | None:
         if path not in self._contents:
             try:
-                self._contents[path] = read_bytes(self._root, path)
+                self._contents[path] = self._snapshot.read_bytes(path)
             except UnusableSource as reason:
                 self.failures[path] = FileFailure(str(reason))
                 self.digests.pop(path, None)

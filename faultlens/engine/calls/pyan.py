@@ -12,7 +12,7 @@ from faultlens.base.errors import FaultlensError
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.syntax.parsing import without_warnings
-from faultlens.project.sources import UnusableSource, read_source
+from faultlens.project.sources import UnusableSource
 
 TIME_LIMIT_SECONDS = 900
 _NODE = re.compile(r'^\s*"([^"]+)" \[.*tooltip="(.+?)(?:\\n|")', re.MULTILINE)
@@ -51,13 +51,14 @@ def _lay_out(index: Index, folder: Path) -> list[str]:
         if path in index.analysed.failures:
             continue
         try:
-            text = read_source(index.root, path).text
+            text = index.snapshot.source(path).text
             with without_warnings():
                 ast.parse(text)
         except (SyntaxError, UnusableSource):
             notes.append(f"{path} was skipped: pyan3 cannot read its syntax on this Python.")
             continue
-        copy = folder.joinpath(*module.name.split("."), *["__init__"] * module.is_package).with_suffix(".py")
+        stem = folder.joinpath(*module.name.split("."))
+        copy = stem / "__init__.py" if module.is_package else stem.with_suffix(".py")
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_text(re.sub(r"(?m)^([ \t\f]*#.*)coding[:=]", r"\1", text), encoding="utf-8")
     return notes

@@ -6,7 +6,7 @@ from typing import Any
 
 from faultlens.engine.flow import library
 from faultlens.engine.flow.facts import CALL, FileFacts
-from faultlens.engine.flow.scopes import Scopes
+from faultlens.engine.flow.scopes import SlotScopes
 from faultlens.engine.syntax.nodes import key_of
 
 _MAX_NUMBERED_ITEMS = 8  # a longer sequence is taken to be uniform
@@ -18,7 +18,7 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 
 
-class Expressions(Scopes):
+class Expressions(SlotScopes):
     def __init__(self, facts: FileFacts, text: str) -> None:
         super().__init__(facts, text)
         self.narrowed: set[int] = set()  # slots that only hold what an `isinstance` test suggests

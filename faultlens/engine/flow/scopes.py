@@ -29,7 +29,7 @@ class SlotScope:
         return f"{self.name}.{name}" if self.name else name
 
 
-class Scopes:
+class SlotScopes:
     """Function bodies are walked after the scope around them has ended, so all of its bindings are known by then."""
 
     def __init__(self, facts: FileFacts, text: str) -> None:

@@ -1,11 +1,13 @@
 """Module names for files, and files for the names in import statements."""
 
+import contextlib
 import os
 import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
+
+from faultlens.project.snapshot import Snapshot
 
 _SOURCE_FOLDERS = frozenset({"src", "lib"})
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -28,8 +30,8 @@ def _serves(home: str, importer: str) -> bool:
 
 
 class ImportLayout:
-    def __init__(self, root: Path, paths: Sequence[str]) -> None:
-        self._root = root
+    def __init__(self, snapshot: Snapshot, paths: Sequence[str]) -> None:
+        self._snapshot = snapshot
         self._packages = {_parent(path) for path in paths if path.rpartition("/")[2] == "__init__.py"}
         self._folders = {""}
         for path in paths:
@@ -38,7 +40,7 @@ class ImportLayout:
         # As in Python, a package hides a module of the same name, and both hide a bare folder.
         self._by_stem = {folder[:-1]: folder for folder in self._folders if folder}
         self._by_stem |= {_stem(path): path for path in sorted(paths, key=lambda path: path.endswith("__init__.py"))}
-        self._own_name = root.name if "" in self._packages else None
+        self._own_name = snapshot.root.name if "" in self._packages else None
         self._source_roots = {"": ""}
         self._homes: dict[str, list[str]] = {}  # where each top-level name could be imported from
         for stem, path in sorted(self._by_stem.items()):
@@ -61,7 +63,7 @@ class ImportLayout:
         if folder not in self._source_roots:
             is_root = self._import_root(folder + "_") == folder and (
                 folder[len(_parent(folder)) : -1] in _SOURCE_FOLDERS
-                or any(os.path.exists(self._root / folder / name) for name in _PROJECT_FILES)
+                or any(self._snapshot.exists(folder + name) for name in _PROJECT_FILES)
             )
             self._source_roots[folder] = folder if is_root else self._source_root(_parent(folder))
         return self._source_roots[folder]
@@ -109,8 +111,11 @@ class ImportLayout:
 
     def has_other_child(self, package: str, name: str) -> bool:
         """Whether the package holds such a module that is not indexed: compiled, generated or ignored."""
-        try:
-            entries = os.listdir(self._root / package.removesuffix("__init__.py"))
-        except OSError:
-            return False
+        folder, edits = package.removesuffix("__init__.py"), self._snapshot.edits
+        entries = set()
+        with contextlib.suppress(OSError):
+            entries.update(os.listdir(self._snapshot.root / folder))
+        edited = {path[len(folder) :]: data for path, data in edits.items() if path.startswith(folder)}
+        entries -= {path.partition("/")[0] for path, data in edited.items() if data is None}
+        entries |= {path.partition("/")[0] for path, data in edited.items() if data is not None}
         return any(entry.partition(".")[0] == name for entry in entries)

@@ -42,7 +42,7 @@ def read_name_uses(file: ParsedFile, _options: None) -> dict[str, list[tuple[str
 NAME_USES = Analysis(read_name_uses)
 
 
-def references_to(index: Index, target: Symbol | Module) -> list[Reference]:
+def references_to(index: Index, target: Symbol) -> list[Reference]:
     """Imports of the target, and its uses through names, modules, classes, `self` and `cls`."""
 
     def is_meant(targets: Targets) -> bool:

@@ -5,7 +5,6 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from faultlens.engine.cache.analyses import AnalysedFiles, Analysis, analyse
@@ -13,6 +12,7 @@ from faultlens.engine.index.definitions import DEFINITIONS
 from faultlens.engine.index.hierarchy import Hierarchy
 from faultlens.engine.index.layout import ImportLayout
 from faultlens.engine.index.symbols import UNKNOWN, External, Import, Module, Symbol, Target
+from faultlens.project.snapshot import Snapshot
 
 Targets = tuple[Target, ...]  # all that a name may mean; empty where it certainly does not exist
 _MAX_HOPS = 50
@@ -22,18 +22,13 @@ class Index:
     """Look-ups fill tables as they go, so an index belongs to one thread at a time."""
 
     def __init__(
-        self,
-        root: Path,
-        paths: Sequence[str],
-        analysed: AnalysedFiles,
-        warnings: tuple[str, ...],
-        overlay: Mapping[str, bytes] | None,
+        self, snapshot: Snapshot, paths: Sequence[str], analysed: AnalysedFiles, warnings: tuple[str, ...]
     ) -> None:
-        self.root = root
+        self.snapshot = snapshot
+        self.root = snapshot.root
         self.analysed = analysed
         self.warnings = warnings
-        self._overlay = overlay
-        self._layout = ImportLayout(root, paths)
+        self._layout = ImportLayout(snapshot, paths)
         definitions = analysed[DEFINITIONS]
         self.modules = {path: Module(name, path, definitions) for path, name in self._layout.names.items()}
         self.hierarchy = Hierarchy(self.modules, self.resolve)
@@ -69,12 +64,12 @@ class Index:
         return [e for e in everything if e.name == name] or [e for e in everything if e.name.endswith(suffix)]
 
     def analyse_some(self, paths: Iterable[str], analysis: Analysis) -> Mapping[str, Any]:
-        return analyse(self.root, paths, [analysis], overlay=self._overlay)[analysis]
+        return analyse(self.snapshot, paths, [analysis])[analysis]
 
     def results_of(self, analysis: Analysis) -> Mapping[str, Any]:
         """A analysis of every file. One that `load_index` was not asked for costs another parse."""
         if analysis not in self.analysed.values:
-            late = analyse(self.root, self.modules, [analysis], overlay=self._overlay)
+            late = analyse(self.snapshot, self.modules, [analysis])
             self.analysed.values[analysis] = late[analysis]
             if (
                 late.digests != self.analysed.digests

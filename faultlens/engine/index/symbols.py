@@ -153,6 +153,9 @@ class Module:
         """Its classes and functions by local name; of several with one name, the last."""
         return {symbol.local_name: symbol for symbol in self.symbols if symbol.kind in SCOPE_KINDS}
 
+    def as_symbol(self) -> Symbol:
+        return Symbol(self.name, self.path, "", "module", 1, 1, doc=self.doc)
+
     def symbol_at(self, line: int) -> Symbol | None:
         """The innermost class or function that holds the line."""
         around = (s for s in reversed(self.symbols) if s.line <= line <= s.end_line and s.kind in SCOPE_KINDS)

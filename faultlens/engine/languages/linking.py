@@ -1,29 +1,25 @@
 """The foreign files of a project together: their definitions, and the calls between them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from faultlens.engine.cache.analyses import Analysis, analyse
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.symbols import Symbol
 from faultlens.engine.languages.mentions import MENTIONS
 from faultlens.engine.languages.structure import STRUCTURE, ForeignCall, Structure
+from faultlens.project.snapshot import Snapshot
 
 _MAX_GUESSES = 3
 
 
 class ForeignCode:
-    def __init__(
-        self,
-        root: Path,
-        paths: Sequence[str],
-        *,
-        also: Sequence[Analysis] = (),
-        overlay: Mapping[str, bytes] | None = None,
-    ) -> None:
-        self.analysed = analyse(root, paths, [STRUCTURE, MENTIONS, *also], overlay=overlay)
-        self.warnings = [failure.warning(path) for path, failure in self.analysed.failures.items()]
+    """The definitions and calls of a project's files that are not in Python."""
+
+    def __init__(self, snapshot: Snapshot, paths: Iterable[str], *, also: Sequence[Analysis] = ()) -> None:
+        present = [path for path in paths if snapshot.edits.get(path, b"") is not None]
+        self.analysed = analyse(snapshot, present, [STRUCTURE, MENTIONS, *also])
         self.files = {path: Structure(*value) for path, value in self.analysed[STRUCTURE].items()}
         self._tables: dict[str, list[Symbol]] = {}
 

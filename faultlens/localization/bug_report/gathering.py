@@ -20,6 +20,7 @@ from faultlens.localization.bug_report.report import Report
 from faultlens.localization.bug_report.signals import Signal
 from faultlens.project.discovery import discover
 from faultlens.project.root import Project
+from faultlens.project.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ def load_codebase(project: Project) -> Codebase:
     found = discover(project)
     everything = [*found.files, *found.foreign]
     own = set(project.source_files(everything))
-    index = load_index(project, also=[DIGEST], paths=[path for path in found.files if path in own])
-    foreign = analyse(project.root, [path for path in found.foreign if path in own], [DIGEST])
+    index = load_index(Snapshot(project), also=[DIGEST], paths=[path for path in found.files if path in own])
+    foreign = analyse(index.snapshot, [path for path in found.foreign if path in own], [DIGEST])
     corpus = Corpus(dict(sorted({**index.analysed[DIGEST], **foreign[DIGEST]}.items())), everything)
     skipped = (failure.warning(path) for path, failure in foreign.failures.items())
     return Codebase(index, corpus, read_commits(project.root), (*found.skipped, *index.warnings, *skipped))

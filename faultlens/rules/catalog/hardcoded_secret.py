@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 from faultlens.base.secrets import has_issued_key, has_url_password, is_credential
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, text_of
+from faultlens.engine.syntax.scopes import defaults
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.scopes import defaults
 from faultlens.rules.rule import Example, Problem, Rule
 
 

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.syntax.nodes import COMPREHENSIONS, FUNCTIONS, dotted, last_name
+from faultlens.engine.syntax.scopes import Binding
 from faultlens.rules.model.exits import BREAKS, CONTINUES, FALLS_THROUGH, Exits
 from faultlens.rules.model.module import SourceModule, begins, holds
-from faultlens.rules.model.scopes import Binding
 from faultlens.rules.rule import Example, Problem, Rule
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While, *COMPREHENSIONS)

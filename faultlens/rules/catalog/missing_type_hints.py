@@ -2,8 +2,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name
+from faultlens.engine.syntax.scopes import parameters
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.scopes import parameters
 from faultlens.rules.rule import Example, Problem, Rule
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import FUNCTIONS, FunctionNode, is_docstring, last_name, text_of
+from faultlens.engine.syntax.scopes import defaults
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.scopes import defaults
 from faultlens.rules.rule import Example, Problem, Rewrite, Rule
 
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)

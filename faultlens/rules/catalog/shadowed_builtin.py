@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from faultlens.engine.syntax.nodes import last_name
+from faultlens.engine.syntax.scopes import Binding
 from faultlens.rules.model.module import BUILTINS, SourceModule, begins
-from faultlens.rules.model.scopes import Binding
 from faultlens.rules.rule import Example, Problem, Rule
 
 _WORTH_KEEPING = {name for name in BUILTINS if not name.startswith("_")} - {"copyright", "credits", "license"}

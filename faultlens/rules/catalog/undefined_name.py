@@ -5,9 +5,9 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, text_of
+from faultlens.engine.syntax.scopes import Binding, Scope
 from faultlens.rules.model.guards import guarded_lines
 from faultlens.rules.model.module import BUILTINS, SourceModule, begins, ends, holds
-from faultlens.rules.model.scopes import Binding, Scope
 from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Verdict
 
 if TYPE_CHECKING:

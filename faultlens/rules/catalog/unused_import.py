@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.index.symbols import Symbol
 from faultlens.engine.syntax.nodes import last_name, text_of
+from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.import_removal import remove_import
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.scopes import Scope
 from faultlens.rules.program.references import is_standard
 from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Rewrite, Verdict
 

@@ -4,8 +4,8 @@ import ast
 from typing import Any
 
 from faultlens.engine.syntax.nodes import text_of
+from faultlens.engine.syntax.scopes import Binding
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.scopes import Binding
 
 _TYPES = ("str", "bytes", "bytearray", "int", "float", "complex", "bool", "list", "dict", "set", "frozenset", "tuple")
 _TYPE_NAMES = frozenset({*(f"builtins.{n}" for n in (*_TYPES, "range")), *(f"typing.{n.title()}" for n in _TYPES)})

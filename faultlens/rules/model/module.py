@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import FUNCTIONS
+from faultlens.engine.syntax.scopes import Binding, Scope, Scopes
 from faultlens.project.root import is_test_name
 from faultlens.project.sources import Source
 from faultlens.results.findings import Span
-from faultlens.rules.model.scopes import Binding, Scope, Walk
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
@@ -33,7 +33,7 @@ class SourceModule:
         self.text = source.text
         self.tree = tree
         self.oldest_python = oldest_python
-        self.walk = Walk(tree)
+        self.walk = Scopes(tree)
         self._is_ascii = source.text.isascii()
 
     def nodes(self, *kinds: type[_Node]) -> list[_Node]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from faultlens.engine.index.symbols import Parameter
 from faultlens.engine.syntax.nodes import dotted, last_name
+from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.scopes import Scope
 from faultlens.rules.program.signatures import parameters_of
 
 # The scope that binds the first name, a dotted name, and how the last name is reached from what precedes it.

@@ -2,7 +2,7 @@
 
 from faultlens.engine.index.symbols import Parameter
 from faultlens.engine.syntax.nodes import FunctionNode
-from faultlens.rules.model.scopes import defaults
+from faultlens.engine.syntax.scopes import defaults
 
 
 def mismatch(

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from faultlens.engine.syntax.nodes import Key, dotted, key_of, last_name
+from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.scopes import Scope
 from faultlens.rules.program.references import References
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.origins import (

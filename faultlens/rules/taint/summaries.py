@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from faultlens.engine.syntax.nodes import dotted, key_of, last_name, text_of
+from faultlens.engine.syntax.scopes import Scope, defaults, parameters
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.scopes import Scope, defaults, parameters
 from faultlens.rules.program.references import ON_SUPER, Reference, References
 from faultlens.rules.taint import vocabulary as words
 from faultlens.rules.taint.expressions import Evaluator

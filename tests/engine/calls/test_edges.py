@@ -8,6 +8,7 @@ import pytest
 from faultlens.engine.calls.graph import FLOW, call_edges
 from faultlens.engine.index.loading import load_index
 from faultlens.project.root import find_project
+from faultlens.project.snapshot import Snapshot
 
 PRELUDE = """
 def f(*args): ...
@@ -206,7 +207,9 @@ SAMPLES = {
 
 @pytest.fixture
 def edges_of(make_project):
-    return lambda files: call_edges(load_index(find_project(make_project({"setup.cfg": "", **files})), also=[FLOW]))
+    return lambda files: call_edges(
+        load_index(Snapshot(find_project(make_project({"setup.cfg": "", **files}))), also=[FLOW])
+    )
 
 
 @pytest.mark.parametrize("name", SAMPLES)

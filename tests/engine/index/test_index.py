@@ -6,6 +6,7 @@ from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.references import references_to
 from faultlens.engine.index.symbols import UNKNOWN
 from faultlens.project.root import find_project
+from faultlens.project.snapshot import Snapshot
 
 SHOP = {
     "src/shop/__init__.py": "from .cart import *\nfrom . import money as cash\nfrom .money import round_up as rounded",
@@ -42,7 +43,7 @@ SHOP = {
 
 @pytest.fixture
 def index_of(make_project):
-    return lambda files: load_index(find_project(make_project({"setup.cfg": "", **files})))
+    return lambda files: load_index(Snapshot(find_project(make_project({"setup.cfg": "", **files}))))
 
 
 def meaning(index, path, name, scope=""):

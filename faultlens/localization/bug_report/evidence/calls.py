@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from faultlens.engine.cache.analyses import analyse
 from faultlens.engine.cache.building import collector_paused
 from faultlens.engine.calls.linking import solve
 from faultlens.engine.flow.reading import FLOW
@@ -34,7 +33,7 @@ def find_calls(signals: list[Signal], corpus: Corpus, index: Index) -> Calls:
     paths = [path for path in paths if path in index.modules]
     definitions = {symbol.name: symbol for path in paths for symbol in index.modules[path].symbols}
     with collector_paused():
-        edges = solve(index, analyse(index.root, paths, [FLOW])[FLOW])
+        edges = solve(index, index.analyse_some(paths, FLOW))
     found: dict[tuple[int, int], float] = {}
     for (module, _, line), function, is_guessed in edges:
         if symbol := definitions.get(function.name):

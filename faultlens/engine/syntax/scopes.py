@@ -1,4 +1,4 @@
-"""One walk over a syntax tree that finds every node's parent and scope, and what binds and reads each name."""
+"""The scopes of a Python file: every node's parent and scope, and what binds and reads each name."""
 
 import ast
 from collections import defaultdict
@@ -12,11 +12,15 @@ _CHILD_FIELDS: dict[type, tuple[str, ...]] = {ast.Name: (), ast.Constant: (), as
 
 
 class Binding(NamedTuple):
+    """One place where a name gets its meaning."""
+
     kind: Literal["import", "function", "class", "parameter", "variable", "declaration", "exception"]
     node: Any  # the alias, definition, argument, name, handler or pattern
 
 
 class Scope:
+    """The names of a module, class, function, lambda or comprehension."""
+
     __slots__ = ("bindings", "declared", "kind", "name", "node", "parent", "reads")
 
     def __init__(self, kind: str, node: Any, parent: "Scope | None") -> None:
@@ -65,8 +69,11 @@ def defaults(node: FunctionNode | ast.Lambda) -> list[tuple[ast.arg, ast.expr]]:
     return [*pairs, *((a, value) for a, value in zip(args.kwonlyargs, args.kw_defaults, strict=True) if value)]
 
 
-class Walk:
-    """It keeps a queue and does not recurse, since generated code can nest thousands deep."""
+class Scopes:
+    """All scopes of a syntax tree, found in one walk.
+
+    The walk keeps a queue and does not recurse, since generated code can nest thousands deep.
+    """
 
     def __init__(self, tree: ast.Module) -> None:
         self.by_type: defaultdict[type, list[Any]] = defaultdict(list)
