@@ -13,11 +13,11 @@ import zipfile
 from pathlib import Path
 
 from faultlens import FaultlensError, localize
+from faultlens.base.files import decode_text
 from faultlens.engine.syntax.parsing import parse
 from faultlens.engine.tracebacks import parse_tracebacks
 from faultlens.llm.patches import read_patch
 from faultlens.llm.replies import InvalidReply, Patch, parse_reply
-from faultlens.localization.bug_report.reading import decode_report
 from faultlens.project.path_matching import PathMatcher
 from faultlens.project.sources import UnusableSource, decode_source
 from faultlens.rules.model.module import SourceModule
@@ -83,7 +83,7 @@ def reports(rng, root):
     text = mutated(REPORT + rng.choice(TRACEBACKS), rng)
     yield text
     with contextlib.suppress(FaultlensError):
-        localize(root, report=decode_report(as_bytes(text), "it"), run_tests=False)
+        localize(root, report=decode_text(as_bytes(text)) or "", run_tests=False)
 
 
 def runs(rng, root):

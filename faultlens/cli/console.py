@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from faultlens.base.saving import save_atomically
+from faultlens.base.files import save_atomically
 from faultlens.base.text import printable_lines
 
 EXIT_CLEAN, EXIT_FOUND, EXIT_ERROR = 0, 1, 2

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
+from faultlens.base.files import read_text
 from faultlens.base.text import printable
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -64,9 +65,7 @@ def read_reports(*names: str | None) -> str | None:
     """The text of the bug reports and tracebacks that were named; `-` is standard input."""
     if not (given := [name for name in dict.fromkeys(names) if name is not None]):
         return None
-    from faultlens.localization.bug_report.reading import read_piped_report, read_report
-
-    return "\n\n".join(read_piped_report() if name == "-" else read_report(name) for name in given)
+    return "\n\n".join(map(read_text, given))
 
 
 @contextlib.contextmanager

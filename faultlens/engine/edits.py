@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.saving import save_atomically
+from faultlens.base.files import save_atomically
 from faultlens.base.text import shared_start
 from faultlens.project.sources import Source, UnusableSource, decode_source
 

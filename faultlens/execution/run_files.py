@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar, get_args
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.saving import save_atomically
+from faultlens.base.files import save_atomically
 from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.runs import Block, Failure, FileTable, Outcome, Phase, RecordedFile, Run, TestRecord
 

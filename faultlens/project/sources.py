@@ -1,6 +1,5 @@
-"""Reads source files the way Python does."""
+"""A source file's text, decoded the way Python does it."""
 
-import codecs
 import hashlib
 import io
 import tokenize
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from faultlens.base.files import decode_text
 from faultlens.project.languages.language import language_of
 
 MAX_SOURCE_BYTES = 5_000_000
@@ -19,9 +19,11 @@ class UnusableSource(Exception):
 
 @dataclass(frozen=True)
 class Source:
+    """A source file, as bytes and as text."""
+
     path: str  # relative to the project's root, with `/`
     data: bytes
-    encoding: str
+    encoding: str  # as Python reads the file; an edit is refused if `data` does not survive it
     text: str  # decoded, without a BOM, every line ending in `\n`
 
     @cached_property
@@ -52,7 +54,10 @@ def read_source(root: Path, path: str) -> Source:
 
 def decode_source(path: str, data: bytes) -> Source:
     if language_of(path):
-        return _decode_foreign(path, data)
+        # Such files declare no encoding, and their compilers take any bytes in comments and strings.
+        if (text := decode_text(data)) is None:
+            raise UnusableSource("it is binary")
+        return Source(path, data, "utf-8", text)
     if b"\0" in data:
         raise UnusableSource("it is binary, or saved as UTF-16, which Python cannot run")
     clean = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -61,15 +66,3 @@ def decode_source(path: str, data: bytes) -> Source:
         return Source(path, data, encoding, clean.decode(encoding))
     except (SyntaxError, UnicodeError, LookupError):
         raise UnusableSource("it is not valid text in its declared encoding (UTF-8 by default)") from None
-
-
-def _decode_foreign(path: str, data: bytes) -> Source:
-    """Such files declare no encoding, and their compilers take any bytes in comments and strings."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeError:
-        encoding, text = "latin-1", data.decode("latin-1")
-    if "\0" in text:
-        raise UnusableSource("it is binary")
-    return Source(path, data, encoding, text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.saving import save_atomically
+from faultlens.base.files import save_atomically
 from faultlens.reviews.weights import Record, learn
 
 SCHEMA = 1

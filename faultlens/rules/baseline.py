@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.saving import save_atomically
+from faultlens.base.files import save_atomically
 from faultlens.project.root import Project
 from faultlens.results.findings import Finding
 

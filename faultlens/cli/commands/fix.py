@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from faultlens.base.saving import save_atomically
+from faultlens.base.files import save_atomically
 from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, wants_colour, warn
 from faultlens.cli.models import model_options, show_prompts
 from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, read_reports, test_options

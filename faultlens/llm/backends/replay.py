@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.inputs import read_at_most
+from faultlens.base.files import read_at_most
 from faultlens.llm.backend import BackendError, Prompt, Reply, prompt_key, saved_reply
 
 _MAX_BYTES = 200_000_000

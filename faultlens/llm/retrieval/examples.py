@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.inputs import read_at_most
+from faultlens.base.files import read_at_most
 from faultlens.engine.cache.analyses import cached
 from faultlens.llm.code import Code
 from faultlens.project.git import run_git

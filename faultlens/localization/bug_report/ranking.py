@@ -6,12 +6,12 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from faultlens.base.files import MAX_TEXT_BYTES, check_size
 from faultlens.engine.cache.building import collector_paused
 from faultlens.localization.bug_report.corpus import Corpus, Floats
 from faultlens.localization.bug_report.evidence.calls import find_calls
 from faultlens.localization.bug_report.gathering import Codebase, gather_signals, load_codebase
 from faultlens.localization.bug_report.model import Layout, Weights, assess, load_weights, log_softmax, weigh
-from faultlens.localization.bug_report.reading import check_size
 from faultlens.localization.bug_report.reasons import Reasons
 from faultlens.localization.bug_report.relevance import is_related
 from faultlens.localization.bug_report.report import Report, parse_report
@@ -26,7 +26,7 @@ _ADVICE = "Add a traceback, an error message, or the name of a function or file.
 
 
 def rank(project: Project, text: str, top: int) -> tuple[Ranking, list[str]]:
-    check_size(len(text), "The report")
+    check_size(len(text), MAX_TEXT_BYTES, "The report")
     report = parse_report(text)
     if not report.text.strip():
         return Ranking(), ["The report is empty, so nothing matched. Describe the fault, or paste its traceback."]
