@@ -15,8 +15,8 @@ from faultlens import Model, Prompt, Reply
 from faultlens.api.localize import Request, investigate
 from faultlens.api.localize_with_model import with_diagnoses
 from faultlens.api.models import connect
-from faultlens.api.testing import quietly
 from faultlens.base.trace import Trace
+from faultlens.execution.options import quietly
 from faultlens.execution.run_files import load_run
 from faultlens.project.root import find_project
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from faultlens.api.models import announcement, connect
 from faultlens.api.reading import read_project
-from faultlens.api.testing import quietly
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import open_trace
 from faultlens.documentation.describing import describe_file
 from faultlens.engine.edits import UnfaithfulEdit, write_source
+from faultlens.execution.options import quietly
 from faultlens.llm.options import AnyModel
 from faultlens.project.root import StrPath
 from faultlens.project.sources import Source, UnusableSource, read_source

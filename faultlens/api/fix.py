@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from faultlens.api.testing import RunOptions, quietly
+from faultlens.execution.options import RunOptions, quietly
 from faultlens.llm.options import AnyModel
 from faultlens.project.root import StrPath
 from faultlens.repair.fixing import FixOptions, repair

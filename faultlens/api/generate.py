@@ -1,6 +1,6 @@
 """`faultlens.generate`: from a task and its tests to a verified module."""
 
-from faultlens.api.testing import quietly
+from faultlens.execution.options import quietly
 from faultlens.llm.options import AnyModel
 from faultlens.project.root import StrPath
 from faultlens.repair.generating import MOST_ATTEMPTS, GenerateOptions, write_module

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from faultlens.api.models import connect
-from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
+from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.execution.recording import record_run
 from faultlens.execution.runners import PYTEST
 from faultlens.execution.runs import Run, TestRecord

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.api.testing import RunOptions, make_supervisor, quietly
+from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.execution.recording import record_run
 from faultlens.execution.run_files import save_run
 from faultlens.execution.watching import Progress

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from faultlens.api.models import announcement, connect
 from faultlens.api.reading import Reading, read_project
 from faultlens.api.rule_choice import plan_for
-from faultlens.api.testing import quietly
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
+from faultlens.execution.options import quietly
 from faultlens.llm.client import Client
 from faultlens.llm.code import Code, Span
 from faultlens.llm.notes import load_notes, save_notes

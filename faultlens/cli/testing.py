@@ -29,7 +29,7 @@ class TestingCommand(click.Command):
         return remaining
 
     def invoke(self, ctx: click.Context) -> Any:
-        from faultlens.api.testing import RunOptions
+        from faultlens.execution.options import RunOptions
 
         ctx.params["testing"] = RunOptions(*map(ctx.params.pop, ("pytest_args", "python", "test_timeout", "runner")))
         return super().invoke(ctx)

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultlens.api.models import connect
-from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace, open_trace
 from faultlens.engine.edits import write_source
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
+from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.execution.runs import Run
 from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.execution.watching import Progress

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from faultlens.api.models import connect
 from faultlens.api.rule_choice import chosen_rules
-from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.base.credentials import masked_source
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace, open_trace
 from faultlens.engine.edits import write_source
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
+from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.execution.watching import Progress

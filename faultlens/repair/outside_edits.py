@@ -4,11 +4,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
+from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.llm.patches import read_patch
 from faultlens.llm.replies import InvalidReply, Patch, Replacement
 from faultlens.repair.linting import Linter

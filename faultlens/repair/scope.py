@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from faultlens.api.rule_choice import chosen_rules, ignored_by_file
-from faultlens.api.testing import RunOptions
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import read_at_most
+from faultlens.execution.options import RunOptions
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project, StrPath, find_project, is_test_name
 from faultlens.repair.linting import Linter

@@ -18,11 +18,11 @@ from pydantic import Field
 from faultlens.api.check import check
 from faultlens.api.graph import CallGraph, Edge, call_graph
 from faultlens.api.localize import Request, investigate
-from faultlens.api.testing import RunOptions, quietly, runner_for
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import printable, printable_lines
 from faultlens.engine.syntax.outline import Statement
+from faultlens.execution.options import RunOptions, quietly, runner_for
 from faultlens.execution.runners import PYTEST
 from faultlens.llm.code import Code
 from faultlens.llm.replies import Replacement

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.execution import sandbox
 from faultlens.execution.confinement import Confinement
+from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.execution.trials import Candidate, Swap, Trial, TrialRunner
 from faultlens.execution.workspace import Inventory, Workspace
 from faultlens.project.root import find_project

@@ -1,8 +1,8 @@
 import pytest
 
-from faultlens.api.testing import RunOptions, make_supervisor, quietly
 from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
+from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.repair.linting import Linter
 from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verifier

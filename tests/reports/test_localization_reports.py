@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 from sarif_schema import valid_sarif
 
 from faultlens.api.localize import Request, investigate
-from faultlens.api.testing import RunOptions
+from faultlens.execution.options import RunOptions
 
 MARKUP = "<img src=x onerror=alert(1)></script> [a](b) ``` @here \x1b[31m\u202e"
 TOKEN = "ghp_" + "a" * 36

@@ -9,7 +9,7 @@ from faultlens.cli.console import EXIT_CLEAN
 from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, test_options
 
 if TYPE_CHECKING:
-    from faultlens.api.testing import RunOptions
+    from faultlens.execution.options import RunOptions
 
 
 @click.command("mcp", cls=TestingCommand)

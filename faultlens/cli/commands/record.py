@@ -8,7 +8,7 @@ from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, warn
 from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, test_options
 
 if TYPE_CHECKING:
-    from faultlens.api.testing import RunOptions
+    from faultlens.execution.options import RunOptions
 
 
 @click.command("record", cls=TestingCommand)
