@@ -13,11 +13,11 @@ from tokenizers import Tokenizer
 
 from faultlens import Model, Prompt, Reply
 from faultlens.api.localize import Request, investigate
-from faultlens.api.localize_with_model import with_diagnoses
-from faultlens.api.models import connect
 from faultlens.base.trace import Trace
 from faultlens.execution.options import quietly
 from faultlens.execution.run_files import load_run
+from faultlens.llm.connection import connect
+from faultlens.localization.simulation.causes import with_diagnoses
 from faultlens.project.root import find_project
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -13,13 +13,13 @@ from fit_report_weights import assess, fit, fit_softmax, left_out, ranks, score,
 from report_evidence import Case, load_cases, read_instances
 
 from faultlens.engine import terms
-from faultlens.llm.retrieval.embeddings import Encoder
 from faultlens.localization.bug_report import model
 from faultlens.localization.bug_report.gathering import load_codebase
 from faultlens.localization.bug_report.report import parse_report
 from faultlens.localization.bug_report.signals import Signal
 from faultlens.project.root import find_project
 from faultlens.project.sources import read_source
+from faultlens.repair.model.retrieval.embeddings import Encoder
 
 CANDIDATES = 40
 

@@ -16,10 +16,11 @@ from faultlens import FaultlensError, localize
 from faultlens.base.files import decode_text
 from faultlens.engine.syntax.parsing import parse
 from faultlens.engine.tracebacks import parse_tracebacks
-from faultlens.llm.patches import read_patch
-from faultlens.llm.replies import InvalidReply, Patch, parse_reply
+from faultlens.llm.replies import InvalidReply, parse_reply
 from faultlens.project.path_matching import PathMatcher
 from faultlens.project.sources import UnusableSource, decode_source
+from faultlens.repair.model.patches import read_patch
+from faultlens.repair.model.replies import Patch
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.suppression import read_suppressions
 

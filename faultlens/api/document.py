@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from faultlens.api.models import announcement, connect
 from faultlens.api.reading import read_project
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import open_trace
 from faultlens.documentation.describing import describe_file
 from faultlens.engine.edits import UnfaithfulEdit, write_source
 from faultlens.execution.options import quietly
+from faultlens.llm.connection import announcement, connect
 from faultlens.llm.options import AnyModel
 from faultlens.project.root import StrPath
 from faultlens.project.sources import Source, UnusableSource, read_source
@@ -64,12 +64,12 @@ def describe(request: Request, show: Callable[[str], None], announce: Callable[[
     with open_trace(request.trace) as trace:
         if connection:
             from faultlens.documentation.documenting import calls_needed, with_explanations
-            from faultlens.llm.code import Code
+            from faultlens.llm.code import MaskedCode
 
             client = connection.client(trace)
-            code = Code(project, paths=[*reading.targets.context, *reading.targets.foreign])
+            code = MaskedCode(project, paths=[*reading.targets.context, *reading.targets.foreign])
             announcement(client, calls_needed(code, components), announce)
-            result = replace(with_explanations(result, client, code, atlas, show), usage=client.line.usage())
+            result = replace(with_explanations(result, client, code, atlas, show), usage=client.usage())
             warnings += client.warnings
     if request.write:
         inheritable = {one.short_name for one in atlas.named.values() if one.kind == "method" and one.doc}

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from faultlens.api.models import connect
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
 from faultlens.execution.options import RunOptions, make_supervisor, quietly
@@ -16,6 +15,7 @@ from faultlens.execution.runs import Run, TestRecord
 from faultlens.execution.second_look import Visit, Watch, look_at
 from faultlens.execution.supervisor import Supervisor
 from faultlens.execution.watching import Progress
+from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.localization.investigation import Investigation
 from faultlens.localization.pipeline import locate
@@ -115,7 +115,7 @@ def investigate(request: Request, progress: Progress) -> Investigation:
             trace=trace,
         )
         if connection is not None:
-            from faultlens.api.localize_with_model import with_diagnoses
+            from faultlens.localization.simulation.causes import with_diagnoses
 
             progress("Asking the model")
             found = with_diagnoses(found, connection.client(trace), project, request.report, run, supervisor)

@@ -5,25 +5,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultlens.api.models import announcement, connect
 from faultlens.api.reading import Reading, read_project
 from faultlens.api.rule_choice import plan_for
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
 from faultlens.execution.options import quietly
 from faultlens.llm.client import Client
-from faultlens.llm.code import Code, Span
+from faultlens.llm.code import LineRange, MaskedCode
+from faultlens.llm.connection import announcement, connect
 from faultlens.llm.notes import load_notes, save_notes
 from faultlens.llm.options import AnyModel
-from faultlens.llm.turns import Turns
+from faultlens.llm.scheduler import Scheduler
 from faultlens.llm.windows import WINDOW_LINES, windows_of
 from faultlens.project.changes import find_changes
 from faultlens.project.root import StrPath, find_project
 from faultlens.results.diagnoses import ModelUsage
 from faultlens.results.findings import Finding
 from faultlens.reviews.coordinator import merge, with_the_rules
-from faultlens.reviews.history import History, Outcome, Remembered, history_file, opened_history
-from faultlens.reviews.reviewers import OF_A_FILE, OF_A_REPOSITORY, View, assign, gather_views
+from faultlens.reviews.history import History, Outcome, StoredFinding, history_file, opened_history
+from faultlens.reviews.reviewers import OF_A_FILE, OF_A_REPOSITORY, ReviewerAnswer, assign, gather_views
 from faultlens.reviews.weights import weights_of
 from faultlens.rules.baseline import accepted_in, new_findings
 from faultlens.rules.registry import OF_A_MODEL
@@ -108,15 +108,19 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
         raise FaultlensError("review needs a model.", "Name one with --model BACKEND:NAME, or use `faultlens check`.")
     reading = read_project(as_paths(request.paths))
     project, options = reading.targets.project, connections[0].options
-    code = Code(project, paths=[*reading.targets.context, *reading.targets.foreign], with_notes=request.documentation)
+    code = MaskedCode(
+        project, paths=[*reading.targets.context, *reading.targets.foreign], with_notes=request.documentation
+    )
     windows, is_changed = _windows(reading, code, request)
     survey = Survey(plan_for(reading.targets, None, ()), {})
     file = Path(request.history) if request.history else history_file(project.root)
     warnings = [*reading.targets.warnings, *survey.warnings]
     names = request.reviewers or (OF_A_REPOSITORY if reading.has_a_folder else OF_A_FILE)
     with open_trace(request.trace) as trace:
-        turns = Turns(options.concurrency)
-        clients = [Client(one.backend, one.options, trace, turns=turns, patience=_PATIENCE) for one in connections]
+        scheduler = Scheduler(options.concurrency)
+        clients = [
+            Client(one.backend, one.options, trace, scheduler=scheduler, patience=_PATIENCE) for one in connections
+        ]
         with opened_history(file, warnings) as history:
             panel = assign(list(dict.fromkeys(names)), clients, history)
         weights = weights_of(history.records(panel))
@@ -149,7 +153,7 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
         windows=len(windows),
         unreviewed=unreviewed,
         weights=tuple((name, round(weight, 3)) for name, weight in weights.items()),
-        usage=tuple(client.line.usage() for client in clients),
+        usage=tuple(client.usage() for client in clients),
         warnings=tuple(dict.fromkeys(warnings)),
         errors=tuple(errors),
         _rules=(*survey.plan.rules, OF_A_MODEL),
@@ -164,7 +168,9 @@ def _validate(request: Request) -> None:
             raise FaultlensError(f"There is no reviewer {name!r}.", suggestion(name, OF_A_REPOSITORY))
 
 
-def _windows(reading: Reading, code: Code, request: Request) -> tuple[list[Span], Callable[[str, int, int], bool]]:
+def _windows(
+    reading: Reading, code: MaskedCode, request: Request
+) -> tuple[list[LineRange], Callable[[str, int, int], bool]]:
     """With the test of whether some lines are under review."""
     files = [path for path in reading.files if path in reading.atlas.parts or path.endswith(".py")]
     changes = None if request.since is None else find_changes(code.project.root, request.since, every_language=True)
@@ -180,7 +186,7 @@ def _windows(reading: Reading, code: Code, request: Request) -> tuple[list[Span]
     return [one for path in files for one in windows_of(code, path, request.window) if is_changed(*one)], is_changed
 
 
-def _remember(file: Path, merged: list[tuple[Finding, Remembered]], warnings: list[str]) -> list[str]:
+def _remember(file: Path, merged: list[tuple[Finding, StoredFinding]], warnings: list[str]) -> list[str]:
     """Returns errors. The findings have been paid for, so a history that cannot be saved must not lose them."""
     try:
         with opened_history(file, warnings) as history:
@@ -197,7 +203,7 @@ def _is_dismissed(finding: Finding, history: History) -> bool:
     return known is not None and known.outcome == "dismissed"
 
 
-def _keep_for_the_documentation(code: Code, views: list[View], findings: list[Finding]) -> None:
+def _keep_for_the_documentation(code: MaskedCode, views: list[ReviewerAnswer], findings: list[Finding]) -> None:
     """What was found with the documentation's help replaces nothing, or the two would never come from the cache."""
     for path in {view.window.path for view in views}:
         if code.notes(path) and load_notes("analyses", code.lines(path)):

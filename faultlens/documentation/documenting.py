@@ -5,22 +5,22 @@ from dataclasses import replace
 from functools import partial
 
 from faultlens.documentation.background import background_of
+from faultlens.documentation.replies import ArchitectureNotes, ComponentNotes, WindowNotes
 from faultlens.engine.code_graph import CodeGraph
 from faultlens.llm.client import Client, Question
-from faultlens.llm.code import Code, Span
+from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.llm.notes import ABOUT_THE_FILE, load_notes, save_notes
 from faultlens.llm.prompting import as_prose, clipped, fill
-from faultlens.llm.replies import ArchitectureNotes, ComponentNotes, WindowNotes
 from faultlens.llm.windows import dependencies_text, window_text, windows_of
 from faultlens.results.documents import Component, Documentation, Entry
 
 
-def calls_needed(code: Code, components: Sequence[Component]) -> int:
+def calls_needed(code: MaskedCode, components: Sequence[Component]) -> int:
     return sum(len(list(windows_of(code, one.path))) + 1 for one in components) + (len(components) > 1)
 
 
 def with_explanations(
-    facts: Documentation, client: Client, code: Code, atlas: CodeGraph, show: Callable[[str], None]
+    facts: Documentation, client: Client, code: MaskedCode, atlas: CodeGraph, show: Callable[[str], None]
 ) -> Documentation:
     def explain(component: Component) -> Component:
         show(f"Documenting {component.path}")
@@ -28,7 +28,7 @@ def with_explanations(
             component = _with_window(component, window, client, code, atlas)
         return _with_responsibility(component, client, atlas)
 
-    components = client.turns.side_by_side([partial(explain, one) for one in facts.components])
+    components = client.scheduler.run_all([partial(explain, one) for one in facts.components])
     result = replace(facts, components=tuple(components))
     if len(components) > 1:
         result = _with_architecture(result, client, code, atlas)
@@ -38,7 +38,9 @@ def with_explanations(
     return result
 
 
-def _with_window(component: Component, window: Span, client: Client, code: Code, atlas: CodeGraph) -> Component:
+def _with_window(
+    component: Component, window: LineRange, client: Client, code: MaskedCode, atlas: CodeGraph
+) -> Component:
     lines = range(window.line, window.end_line + 1)
     entries = {entry.name: entry for entry in component.entries if entry.line in lines}
     analyses = load_notes("analyses", code.lines(window.path)) if client.options.reply_cache else {}
@@ -48,7 +50,7 @@ def _with_window(component: Component, window: Span, client: Client, code: Code,
             purpose=f"the documentation of {window.path}:{window.line}",
             shape=WindowNotes,
             context=partial(window_text, code, atlas, window),
-            request=fill("document_window", window=window, names=list(entries)),
+            request=fill("documentation/prompts/window.txt", window=window, names=list(entries)),
             news="\n".join(["## Reviewers suspect, with their weight", *suspected]) if suspected else "",
             language=component.language,
         )
@@ -78,7 +80,7 @@ def _with_responsibility(component: Component, client: Client, atlas: CodeGraph)
             purpose=f"the documentation of {component.path}",
             shape=ComponentNotes,
             context=partial(clipped, text),
-            request=fill("document_component"),
+            request=fill("documentation/prompts/component.txt"),
             language=component.language,
         )
     )
@@ -87,7 +89,7 @@ def _with_responsibility(component: Component, client: Client, atlas: CodeGraph)
     return replace(component, responsibility=as_prose(answer.value.responsibility), state=as_prose(answer.value.state))
 
 
-def _with_architecture(result: Documentation, client: Client, code: Code, atlas: CodeGraph) -> Documentation:
+def _with_architecture(result: Documentation, client: Client, code: MaskedCode, atlas: CodeGraph) -> Documentation:
     files = "\n".join(
         ["## Files", *(f"{one.path}: {one.responsibility or one.doc[:200]}" for one in result.components)]
     )
@@ -96,7 +98,7 @@ def _with_architecture(result: Documentation, client: Client, code: Code, atlas:
         parts = (background_of(code.project.root, tokens // 3), files, dependencies_text(atlas))
         return "\n\n".join(clipped(part, tokens // 3) for part in parts if part)
 
-    request = fill("document_architecture")
+    request = fill("documentation/prompts/architecture.txt")
     answer = client.ask(Question(purpose="the architecture", shape=ArchitectureNotes, context=context, request=request))
     if answer is None:
         return result

@@ -27,13 +27,13 @@ from faultlens.project.sources import Source, UnusableSource, decode_source, rea
 _MAX_CALL_PATH = 8
 
 
-class Span(NamedTuple):
+class LineRange(NamedTuple):
     path: str
     line: int
     end_line: int
 
 
-def _nodes_near(tree: ast.Module, span: Span) -> Iterator[ast.AST]:
+def _nodes_near(tree: ast.Module, span: LineRange) -> Iterator[ast.AST]:
     """Breadth first, without the statements that lie wholly outside the span."""
     nodes: list[ast.AST] = [tree]
     for node in nodes:
@@ -45,7 +45,7 @@ def _nodes_near(tree: ast.Module, span: Span) -> Iterator[ast.AST]:
         yield node
 
 
-class Code:
+class MaskedCode:
     """`overlay` gives contents that stand in for those on disk, and `paths` the files, if not those of discovery."""
 
     def __init__(
@@ -100,7 +100,7 @@ class Code:
     def statement(self, path: str, line: int) -> Statement | None:
         return self.outline(path).at_line.get(line)
 
-    def definitions_used(self, span: Span) -> list[Symbol]:
+    def definitions_used(self, span: LineRange) -> list[Symbol]:
         """What the lines name or call, in the order of their use."""
         module, used = self.index.modules.get(span.path), []
         for node in _nodes_near(self._parse(span.path)[0], span) if module else ():

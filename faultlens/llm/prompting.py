@@ -14,7 +14,8 @@ _MATERIAL_TAG = re.compile(r"<(?=/?material>)", re.IGNORECASE)
 
 
 def fill(template: str, **values: object) -> str:
-    return _environment().get_template(f"{template}.txt").render(values).strip()
+    """`template` is a path in the package, since each feature keeps its prompts in a folder of its own."""
+    return _environment().get_template(template).render(values).strip()
 
 
 def as_material(text: str) -> str:
@@ -40,7 +41,7 @@ def clipped(text: str, tokens: int) -> str:
 @functools.cache
 def _environment() -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
+        loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.code_graph import CodeGraph
 from faultlens.engine.index.symbols import Symbol
-from faultlens.llm.code import Code, Span
-from faultlens.llm.listing import Listing
+from faultlens.llm.code import LineRange, MaskedCode
+from faultlens.llm.excerpts import Excerpt
 from faultlens.llm.prompting import clipped, count_tokens
 
 WINDOW_LINES = 50
@@ -16,7 +16,7 @@ _LONGEST_DEFINITION, _LONGEST_IMPORTS = 12, 15
 _VERBS = {"calls": "calls", "starts": "starts", "reads": "reads a file that is written by"}
 
 
-def windows_of(code: Code, path: str, size: int = WINDOW_LINES) -> Iterator[Span]:
+def windows_of(code: MaskedCode, path: str, size: int = WINDOW_LINES) -> Iterator[LineRange]:
     """A cut falls between functions if it can, and else between statements."""
     lines, outline, start = code.lines(path), code.outline(path), 1
     between_units = {one.first_line for one in outline.statements if one.function is None}
@@ -31,36 +31,36 @@ def windows_of(code: Code, path: str, size: int = WINDOW_LINES) -> Iterator[Span
             not one or isinstance(one.node, ast.Import | ast.ImportFrom) for one in own
         )
         if own and not is_inert:
-            yield Span(path, start, end)
+            yield LineRange(path, start, end)
         start = end + 1
 
 
-def parts_in(atlas: CodeGraph, window: Span) -> list[Symbol]:
+def parts_in(atlas: CodeGraph, window: LineRange) -> list[Symbol]:
     parts = atlas.parts.get(window.path, [])[1:]
     return [one for one in parts if one.kind != "class" and one.line <= window.end_line and window.line <= one.end_line]
 
 
-def window_text(code: Code, atlas: CodeGraph, window: Span, tokens: int) -> str:
+def window_text(code: MaskedCode, atlas: CodeGraph, window: LineRange, tokens: int) -> str:
     """The window, then as much as fits of what it declares and uses, and its neighbours in the call graph."""
     path, parts = window.path, parts_in(atlas, window)
     edges = [edge for part in parts for edge in (*atlas.callees(part.name), *atlas.callers(part.name))]
     outside = (e for e in dict.fromkeys(edges) if not {e.caller, e.callee} <= {part.name for part in parts})
     rows = [_described(edge, atlas) for edge in outside][:_MAX_NEIGHBOURS]
     neighbours = "\n## Calls\n" + clipped("\n".join(rows), tokens // 6) if rows else ""
-    listing = Listing(code, tokens - count_tokens(neighbours))
+    excerpt = Excerpt(code, tokens - count_tokens(neighbours))
     for number in range(window.line, window.end_line + 1):
-        listing.add(path, [number])
-    listing.add_headers(path, window.line)
+        excerpt.add(path, [number])
+    excerpt.add_headers(path, window.line)
     for symbol in code.definitions_used(window)[:_MAX_DEFINITIONS]:
-        listing.add_definition(symbol, _LONGEST_DEFINITION)
+        excerpt.add_definition(symbol, _LONGEST_DEFINITION)
     above = (one for one in code.outline(path).statements if one.line < window.line)
     if parts and parts[0].line < window.line:  # it starts inside a function, whose variables were set further up
-        listing.add(path, [one.line for one in above if one.line > parts[0].line and one.parent is one.function][-15:])
-    listing.add_imports(path, _LONGEST_IMPORTS)
-    return listing.text() + neighbours
+        excerpt.add(path, [one.line for one in above if one.line > parts[0].line and one.parent is one.function][-15:])
+    excerpt.add_imports(path, _LONGEST_IMPORTS)
+    return excerpt.text() + neighbours
 
 
-def chain_to(atlas: CodeGraph, window: Span) -> str:
+def chain_to(atlas: CodeGraph, window: LineRange) -> str:
     """One way from an entry point to the window, across programs too."""
     chain = [part.name for part in parts_in(atlas, window) if atlas.callers(part.name)][:1]
     while chain and len(chain) < _MAX_CHAIN:

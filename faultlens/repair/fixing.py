@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultlens.api.models import connect
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace, open_trace
@@ -19,6 +18,7 @@ from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.execution.runs import Run
 from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.execution.watching import Progress
+from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.localization.pipeline import locate
 from faultlens.project.changes import find_changes

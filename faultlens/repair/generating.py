@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from faultlens.api.models import connect
 from faultlens.api.rule_choice import chosen_rules
 from faultlens.base.credentials import masked_source
 from faultlens.base.errors import FaultlensError
@@ -19,7 +18,8 @@ from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.execution.watching import Progress
-from faultlens.llm.code import Code
+from faultlens.llm.code import MaskedCode
+from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.project.discovery import discover
 from faultlens.project.root import Project, StrPath, find_project
@@ -27,6 +27,7 @@ from faultlens.project.settings import Settings
 from faultlens.repair.for_tests import FailingTestsGoal
 from faultlens.repair.linting import Linter
 from faultlens.repair.loop import RepairState, run_loop
+from faultlens.repair.model.retrieval.retriever import Retriever
 from faultlens.repair.proposers.coder import Coder
 from faultlens.repair.task_tests import TaskTests, check_output, copy_neighbours, place_module, read_tests, runnable
 from faultlens.repair.verifier import Verifier
@@ -60,6 +61,7 @@ def write_module(options: GenerateOptions, show: Progress) -> Generation:
         raise FaultlensError(f"--max-attempts is {options.max_attempts}.", f"Give one from 1 to {MOST_ATTEMPTS}.")
     if (connection := connect(options.model)) is None:
         raise FaultlensError("generate needs a model.", "Name one with --model BACKEND:NAME.")
+    retriever = Retriever(connection.options)
     output = None if options.output is None else Path(options.output)
     tests, held = read_tests(Path(options.tests)), check_output(output) if output else None
     with contextlib.ExitStack() as cleanup:
@@ -74,8 +76,8 @@ def write_module(options: GenerateOptions, show: Progress) -> Generation:
             )
         coder = Coder(
             client=connection.client(trace),
-            retriever=connection.retriever,
-            code=Code(confinement.project),
+            retriever=retriever,
+            code=MaskedCode(confinement.project),
             task=options.task,
             tests=tests.source.text,
             path=path,
@@ -193,7 +195,7 @@ def _result(
         uncertainty=judged.uncertainty if judged else None,
         uncertain=judged.uncertain if judged else False,
         sandbox=confinement.sandbox.kind,
-        usage=coder.client.line.usage(),
+        usage=coder.client.usage(),
         warnings=tuple(dict.fromkeys(warnings)),
     )
 

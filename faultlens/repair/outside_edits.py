@@ -9,9 +9,10 @@ from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import RunOptions, make_supervisor, quietly
-from faultlens.llm.patches import read_patch
-from faultlens.llm.replies import InvalidReply, Patch, Replacement
+from faultlens.llm.replies import InvalidReply
 from faultlens.repair.linting import Linter
+from faultlens.repair.model.patches import read_patch
+from faultlens.repair.model.replies import Patch, Replacement
 from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verification, Verifier
 from faultlens.repair.versions import first_version

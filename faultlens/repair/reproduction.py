@@ -11,10 +11,10 @@ from faultlens.base.errors import FaultlensError
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.llm.client import Client, Question
-from faultlens.llm.dossier import Dossier, describe_failure
-from faultlens.llm.patches import as_file, forbidden
 from faultlens.llm.prompting import clipped, fill
-from faultlens.llm.replies import Program
+from faultlens.localization.simulation.context import BugContext, describe_failure
+from faultlens.repair.model.patches import as_file, forbidden
+from faultlens.repair.model.replies import WholeFile
 
 _ATTEMPTS = 3
 _OF_A_BROKEN_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "UnboundLocalError")
@@ -28,14 +28,14 @@ class Reproduction:
 
 
 def reproduce(
-    client: Client, dossier: Dossier, confinement: Confinement, baseline: Run | None, show: Callable[[str], None]
+    client: Client, bug: BugContext, confinement: Confinement, baseline: Run | None, show: Callable[[str], None]
 ) -> Reproduction | None:
     """The test stays in the confinement's copies if it is returned. Its place is never the model's choice."""
-    path, news, objection = _place(dossier, baseline), "", "it gave no usable answer"
-    request = fill("reproduce", path=path)
+    path, news, objection = _place(bug, baseline), "", "it gave no usable answer"
+    request = fill("repair/prompts/reproduce.txt", path=path)
     for attempt in range(_ATTEMPTS):
         show("Asking the model for a test that reproduces the report")
-        question = Question(purpose="a test", shape=Program, context=dossier.within, request=request, news=news)
+        question = Question(purpose="a test", shape=WholeFile, context=bug.within, request=request, news=news)
         if (answer := client.ask(question, attempt)) is None:
             break
         text, own = as_file(answer.value.code), list[TestRecord]()
@@ -46,7 +46,7 @@ def reproduce(
             try:
                 run = confinement.record({}, show)
                 own = [test for test in run.tests if test.id == path or (test.place and test.place[0] == path)]
-                if not (objection := _objection(run, own, baseline, dossier)):
+                if not (objection := _objection(run, own, baseline, bug)):
                     client.trace.note("model", "reproduce", path=path, code=text)
                     return Reproduction(path, text.encode(), run)
             except FaultlensError as error:
@@ -61,7 +61,7 @@ def reproduce(
     return None
 
 
-def _objection(run: Run, own: list[TestRecord], baseline: Run | None, dossier: Dossier) -> str:
+def _objection(run: Run, own: list[TestRecord], baseline: Run | None, bug: BugContext) -> str:
     failing = [(test, test.failure) for test in own if test.outcome == "failed" and test.failure]
     if not own:
         return "pytest, with the arguments that it was given, finds no test in it"
@@ -69,22 +69,22 @@ def _objection(run: Run, own: list[TestRecord], baseline: Run | None, dossier: D
         return "it does not fail on the code as it is"
     for test, failure in failing:
         frames = failure.raised[0].frames
-        is_raised_in_source = frames and frames[-1].path in dossier.code.source_paths
+        is_raised_in_source = frames and frames[-1].path in bug.code.source_paths
         if not is_raised_in_source and (failure.phase != "call" or failure.raised[0].error in _OF_A_BROKEN_TEST):
             return f"the test itself is broken ({failure.summary})"
         paths = {run.table.place(key)[0] for block in test.blocks for key in set(block_keys(block)) if key}
-        if not is_raised_in_source and paths.isdisjoint(dossier.code.source_paths):
+        if not is_raised_in_source and paths.isdisjoint(bug.code.source_paths):
             return "it runs none of the project's code"
     now = {test.id: test.outcome for test in run.tests}
     passed = (test.id for test in (baseline.tests if baseline else ()) if test.outcome == "passed")
     return next((f"{name} no longer passes beside it" for name in passed if now.get(name) != "passed"), "")
 
 
-def _place(dossier: Dossier, baseline: Run | None) -> str:
+def _place(bug: BugContext, baseline: Run | None) -> str:
     """Beside the tests of the first suspect's module, or else where most tests are, and named as those are."""
-    root, files = dossier.code.project.root, [PurePosixPath(one) for one in (baseline.test_files if baseline else ())]
+    root, files = bug.code.project.root, [PurePosixPath(one) for one in (baseline.test_files if baseline else ())]
     crowds = Counter(file.parent for file in files)
-    stem = PurePosixPath(dossier.suspects[0].path).stem
+    stem = PurePosixPath(bug.suspects[0].path).stem
     plain = PurePosixPath("tests/test_.py" if (root / "tests").is_dir() else "test_.py")
     like = max(files, key=lambda file: (stem in file.stem.split("_"), crowds[file.parent]), default=plain)
     pattern = "reported_bug{}_test.py" if like.name.endswith("_test.py") else "test_reported_bug{}.py"

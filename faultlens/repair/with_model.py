@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 
-from faultlens.api.models import Connection
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.runs import Run
 from faultlens.execution.watching import Progress
-from faultlens.llm.code import Code
-from faultlens.llm.dossier import Dossier
-from faultlens.llm.logic_bugs import REPORTED_BUG, find_logic_bugs, opinion
-from faultlens.llm.simulation import diagnose
+from faultlens.llm.code import MaskedCode
+from faultlens.llm.connection import Connection
+from faultlens.llm.findings import opinion
 from faultlens.localization.pipeline import locate
+from faultlens.localization.simulation.context import BugContext
+from faultlens.localization.simulation.diagnosis import diagnose
 from faultlens.project.discovery import discover
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.for_findings import FindingsGoal
 from faultlens.repair.loop import RepairState
+from faultlens.repair.model.logic_bugs import REPORTED_BUG, find_logic_bugs
+from faultlens.repair.model.retrieval.retriever import Retriever
 from faultlens.repair.proposals import Proposer
 from faultlens.repair.proposers.model import ModelPatches
 from faultlens.repair.proposers.rewrites import identity
@@ -35,10 +37,10 @@ class ModelAssistant:
         self._scope = scope
         project = scope.project
         unlisted = first_version(project.root, sorted({*scope.editable} - {*discover(project).files})).originals
-        self._code = Code(project, unlisted)
+        self._code = MaskedCode(project, unlisted)
         self._patches = ModelPatches(
             client=self._client,
-            retriever=connection.retriever,
+            retriever=Retriever(connection.options),
             project=project,
             unlisted=unlisted,
             report=report,
@@ -49,8 +51,8 @@ class ModelAssistant:
 
     def reproduce(self, confinement: Confinement, baseline: Run | None) -> Run | None:
         """The run with a new test that fails, if the model can write one."""
-        if self._may_run_in(confinement) and (dossier := self._about_the_report()):
-            self._reproduction = reproduce(self._client, dossier, confinement, baseline, self._patches.show)
+        if self._may_run_in(confinement) and (bug := self._about_the_report()):
+            self._reproduction = reproduce(self._client, bug, confinement, baseline, self._patches.show)
         return self._reproduction.run if self._reproduction else None
 
     def proposer(self, confinement: Confinement | None) -> Proposer | None:
@@ -107,7 +109,7 @@ class ModelAssistant:
         return replace(
             result,
             diagnoses=tuple(self._patches.diagnoses),
-            usage=self._client.line.usage(),
+            usage=self._client.usage(),
             warnings=tuple(dict.fromkeys(warnings)),
         )
 
@@ -117,20 +119,20 @@ class ModelAssistant:
             return False
         return True
 
-    def _about_the_report(self) -> Dossier | None:
+    def _about_the_report(self) -> BugContext | None:
         assert self._patches.report is not None
         ranking = locate(Snapshot(self._scope.project), report=self._patches.report, top=RANKED_STATEMENTS).result
         self._client.warnings += ranking.warnings
         suspects = self._patches.report_suspects = [one for one in ranking.lines if one.path in self._scope.editable]
-        return Dossier(code=self._code, report=self._patches.report, suspects=suspects) if suspects else None
+        return BugContext(code=self._code, report=self._patches.report, suspects=suspects) if suspects else None
 
     def _for_the_report(self, state: RepairState) -> FindingsGoal | None:
-        if (dossier := self._about_the_report()) is None:
+        if (bug := self._about_the_report()) is None:
             return None
-        best = dossier.suspects[0]
+        best = bug.suspects[0]
         path, line, message = best.path, best.line, "The bug report points here"
         options = self._client.options
-        if options.debug_mode != "off" and (diagnosis := diagnose(self._client, dossier, None)):
+        if options.debug_mode != "off" and (diagnosis := diagnose(self._client, bug, None)):
             self._patches.diagnoses.append(diagnosis)
             if diagnosis.path in state.version.originals:
                 path, line, message = diagnosis.path, diagnosis.line, f"The model says: {diagnosis.text}"

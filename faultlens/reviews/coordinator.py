@@ -6,21 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from faultlens.engine import terms
-from faultlens.llm.code import Code
-from faultlens.llm.logic_bugs import opinion
-from faultlens.llm.replies import Remark
+from faultlens.llm.code import MaskedCode
+from faultlens.llm.findings import opinion
 from faultlens.results.findings import LOGIC_BUG, Finding, PanelView, Severity
-from faultlens.reviews.history import Remembered
-from faultlens.reviews.reviewers import View
+from faultlens.reviews.history import StoredFinding
+from faultlens.reviews.reviewers import Remark, ReviewerAnswer
 
 _NEAR = 2  # lines
 _SAME_WORDS = 0.5  # of the shorter message
 
-_Group = list[tuple[View, Remark]]
+_Group = list[tuple[ReviewerAnswer, Remark]]
 
 
-def merge(views: Sequence[View], weights: Mapping[str, float], code: Code) -> Iterator[tuple[Finding, Remembered]]:
-    by_window: dict[object, list[View]] = {}
+def merge(
+    views: Sequence[ReviewerAnswer], weights: Mapping[str, float], code: MaskedCode
+) -> Iterator[tuple[Finding, StoredFinding]]:
+    by_window: dict[object, list[ReviewerAnswer]] = {}
     for view in views:
         by_window.setdefault(view.window, []).append(view)
     seen: Counter[str] = Counter()
@@ -29,7 +30,7 @@ def merge(views: Sequence[View], weights: Mapping[str, float], code: Code) -> It
             finding = _finding(group, own, weights, code, seen)
             assert finding.review is not None
             asked = {view.reviewer: view.model for view in own}
-            yield finding, Remembered(asked=asked, reporters=list(finding.review.reviewers))
+            yield finding, StoredFinding(asked=asked, reporters=list(finding.review.reviewers))
 
 
 def with_the_rules(of_rules: Sequence[Finding], of_panel: Sequence[Finding]) -> list[Finding]:
@@ -52,7 +53,7 @@ def with_the_rules(of_rules: Sequence[Finding], of_panel: Sequence[Finding]) -> 
     return sorted(found, key=lambda one: (one.path, one.line, one.column, one.rule))
 
 
-def _groups(views: Sequence[View], weights: Mapping[str, float], code: Code) -> list[_Group]:
+def _groups(views: Sequence[ReviewerAnswer], weights: Mapping[str, float], code: MaskedCode) -> list[_Group]:
     """In each, the weightiest remark comes first."""
     path, groups = views[0].window.path, list[_Group]()
 
@@ -82,7 +83,7 @@ def _share_words(one: str, other: str) -> bool:
 
 
 def _finding(
-    group: _Group, asked: Sequence[View], weights: Mapping[str, float], code: Code, seen: Counter[str]
+    group: _Group, asked: Sequence[ReviewerAnswer], weights: Mapping[str, float], code: MaskedCode, seen: Counter[str]
 ) -> Finding:
     (first_view, first), votes = group[0], Counter[Severity]()
     for view, remark in group:

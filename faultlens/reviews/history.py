@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import save_atomically
-from faultlens.reviews.weights import Record, learn
+from faultlens.reviews.weights import ReviewerScores, learn
 
 SCHEMA = 1
 _MAX_OPEN = 5000  # findings without an outcome; the oldest are forgotten
@@ -23,7 +23,7 @@ _SECONDS_TO_WAIT = 30
 Outcome = Literal["accepted", "dismissed"]
 
 
-class Remembered(BaseModel):
+class StoredFinding(BaseModel):
     asked: dict[str, str]  # each reviewer that answered about that code, and its model
     reporters: list[str]
     outcome: Outcome | None = None
@@ -31,14 +31,14 @@ class Remembered(BaseModel):
 
 class History(BaseModel, allow_inf_nan=False):
     version: Annotated[Literal[1], Field(alias="schema")]
-    reviewers: dict[str, Record] = {}
-    models: dict[str, dict[str, Record]] = {}  # by model and reviewer
-    findings: dict[str, Remembered] = {}  # by id
+    reviewers: dict[str, ReviewerScores] = {}
+    models: dict[str, dict[str, ReviewerScores]] = {}  # by model and reviewer
+    findings: dict[str, StoredFinding] = {}  # by id
 
-    def records(self, names: Iterable[str]) -> dict[str, Record]:
-        return {name: self.reviewers.setdefault(name, Record()) for name in names}
+    def records(self, names: Iterable[str]) -> dict[str, ReviewerScores]:
+        return {name: self.reviewers.setdefault(name, ReviewerScores()) for name in names}
 
-    def remember(self, name: str, finding: Remembered) -> None:
+    def remember(self, name: str, finding: StoredFinding) -> None:
         if name not in self.findings or self.findings[name].outcome is None:
             self.findings.pop(name, None)
             self.findings[name] = finding
@@ -49,7 +49,7 @@ class History(BaseModel, allow_inf_nan=False):
         if finding.outcome is None and finding.asked:
             scores = learn(self.records(finding.asked), finding.reporters, is_true=outcome == "accepted")
             for reviewer, model in finding.asked.items():
-                self.models.setdefault(model, {}).setdefault(reviewer, Record()).add(scores[reviewer])
+                self.models.setdefault(model, {}).setdefault(reviewer, ReviewerScores()).add(scores[reviewer])
         finding.outcome = outcome
 
 

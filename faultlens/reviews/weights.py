@@ -13,7 +13,7 @@ _CORRECTNESS, _UNIQUENESS, _AGREEMENT = 0.6, 0.2, 0.2
 
 
 @dataclass
-class Record:
+class ReviewerScores:
     scores: list[float] = field(default_factory=list)  # the latest last
     moved: float = 0.0
 
@@ -25,7 +25,7 @@ class Record:
         self.scores = [*self.scores, round(score, 4)][-REMEMBERED:]
 
 
-def weights_of(records: Mapping[str, Record]) -> dict[str, float]:
+def weights_of(records: Mapping[str, ReviewerScores]) -> dict[str, float]:
     """They sum to 1, and none is under the floor."""
     mean = fmean(record.performance for record in records.values())
     raw = {
@@ -41,7 +41,7 @@ def weights_of(records: Mapping[str, Record]) -> dict[str, float]:
         floored |= low
 
 
-def learn(records: Mapping[str, Record], reporters: Collection[str], *, is_true: bool) -> dict[str, float]:
+def learn(records: Mapping[str, ReviewerScores], reporters: Collection[str], *, is_true: bool) -> dict[str, float]:
     """Scores one finding's outcome for all who were asked about its code, and returns the scores."""
     weights, scores = weights_of(records), {}
     for name in records:

@@ -24,10 +24,10 @@ from faultlens.base.text import printable, printable_lines
 from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.options import RunOptions, quietly, runner_for
 from faultlens.execution.runners import PYTEST
-from faultlens.llm.code import Code
-from faultlens.llm.replies import Replacement
+from faultlens.llm.code import MaskedCode
 from faultlens.project.discovery import discover, without_outside_links
 from faultlens.project.root import find_project
+from faultlens.repair.model.replies import Replacement
 from faultlens.repair.outside_edits import verify_edits
 from faultlens.reports.findings import as_concise
 from faultlens.reports.localization.terminal import render
@@ -83,7 +83,7 @@ class _Tools:
     def symbol(self, name: _Symbol) -> str:
         """Show where a function, class, constant or module is defined, with its source."""
         found = self._graph().definition(name)
-        code = Code(find_project(self._root), paths=[found.path])
+        code = MaskedCode(find_project(self._root), paths=[found.path])
         lines, statement = code.lines(found.path), code.statement(found.path, found.line)
         last = len(lines) if statement is None or found.kind == "module" else _last_line(statement)
         rows = [f"{number}| {lines[number - 1]}" for number in range(found.line, min(last, len(lines)) + 1)]

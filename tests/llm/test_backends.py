@@ -13,7 +13,7 @@ from scripted_model import patch, simulation
 from shop import BUG, SHOP
 
 from faultlens import FaultlensError, Model, fix, localize
-from faultlens.llm import line
+from faultlens.llm import budget
 
 REPORT = "`total` in shop/price.py charges too much for six items"
 GOOD = simulation(*BUG)
@@ -22,7 +22,7 @@ KEY = "invented-key-7Hq4zT90aa"
 
 @pytest.fixture(params=["anthropic", "openai"])
 def backend(request, monkeypatch):
-    monkeypatch.setattr(line, "_PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(budget, "_PAUSES", (0.01, 0.01))
     monkeypatch.setenv(f"{request.param.upper()}_API_KEY", KEY)
     return request.param
 

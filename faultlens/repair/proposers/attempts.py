@@ -4,11 +4,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from faultlens.llm.client import Client, Question
-from faultlens.llm.dossier import describe_failure
-from faultlens.llm.patches import Rewrite
 from faultlens.llm.prompting import clipped
 from faultlens.llm.replies import Shape
-from faultlens.llm.uncertainty import Candidate, Draw, draw
+from faultlens.localization.simulation.context import describe_failure
+from faultlens.repair.model.patches import ModelChange
+from faultlens.repair.model.sampling import Sample, Samples, draw
 from faultlens.repair.proposals import Proposal, Rejection, Symptoms, edits_between
 
 MODEL = "model"
@@ -18,7 +18,7 @@ _RETOLD = 2  # of the rejected answers, the latest
 def attempts(
     client: Client,
     question: Question[Shape],
-    read: Callable[[Shape], Candidate[Rewrite]],
+    read: Callable[[Shape], Sample[ModelChange]],
     symptoms: Symptoms,
     numbers: Iterable[int],
 ) -> Iterator[Proposal]:
@@ -45,7 +45,7 @@ def attempts(
             feedback.append(f"{heading}\n{rejected[candidate.normal_form]}")
 
 
-def _proposal(rewrite: Rewrite, drawn: Draw[Rewrite]) -> Proposal:
+def _proposal(rewrite: ModelChange, drawn: Samples[ModelChange]) -> Proposal:
     (old, new), *others = rewrite.files
     edits = edits_between(old.text, new.text)
     return Proposal(
@@ -62,6 +62,6 @@ def _proposal(rewrite: Rewrite, drawn: Draw[Rewrite]) -> Proposal:
     )
 
 
-def _retold(candidate: Candidate[Rewrite], rejection: Rejection, tokens: int) -> str:
+def _retold(candidate: Sample[ModelChange], rejection: Rejection, tokens: int) -> str:
     failures = [describe_failure(test, tokens // 4) for test in rejection.failures[:2]]
     return "\n".join([clipped(candidate.text, tokens // 2), f"With it: {rejection.objection}.", *failures])

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from faultlens.base.credentials import masked_source
 from faultlens.llm.client import Client, Question
-from faultlens.llm.code import Code
-from faultlens.llm.dossier import describe_failure
-from faultlens.llm.patches import read_module
+from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import clipped, count_tokens, fill
-from faultlens.llm.replies import Plan, Program
-from faultlens.llm.retrieval.retriever import Retriever, as_news
+from faultlens.localization.simulation.context import describe_failure
+from faultlens.repair.model.patches import read_module
+from faultlens.repair.model.replies import TaskSteps, WholeFile
+from faultlens.repair.model.retrieval.retriever import Retriever, as_news
 from faultlens.repair.proposals import Proposal, Symptoms
 from faultlens.repair.proposers.attempts import MODEL, attempts
 
@@ -23,7 +23,7 @@ _SHOWN_FAILURES = 3
 class Coder:
     client: Client
     retriever: Retriever
-    code: Code
+    code: MaskedCode
     task: str
     tests: str
     path: str
@@ -46,8 +46,8 @@ class Coder:
             return "\n\n".join(parts)
 
         if self.attempts < self.max_attempts and self.client.is_available:
-            request = fill("generate", path=self.path)
-            question = Question(purpose="a module", shape=Program, context=context, request=request, news=self._news)
+            request = fill("repair/prompts/generate.txt", path=self.path)
+            question = Question(purpose="a module", shape=WholeFile, context=context, request=request, news=self._news)
             title = f"Write {self.path}"
             for proposal in attempts(
                 self.client, question, lambda reply: read_module(reply.code, source, title), symptoms, self._numbers()
@@ -72,7 +72,9 @@ class Coder:
         examples = self.retriever.similar(self.task, self.code)
         parts = [as_news(examples, self.client.room_for_news // 2)]
         if count_tokens(self.task) > _LONG_TASK:
-            question = Question(purpose="a plan", shape=Plan, context=self._assignment, request=fill("plan"))
+            question = Question(
+                purpose="a plan", shape=TaskSteps, context=self._assignment, request=fill("repair/prompts/plan.txt")
+            )
             if answer := self.client.ask(question):
                 parts.insert(0, "\n- ".join(["## Your plan", *answer.value.steps]))
         return "\n\n".join(filter(None, parts))

@@ -7,17 +7,17 @@ from functools import partial
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.runs import TestRecord
 from faultlens.execution.second_look import Visit, Watch, look_at
-from faultlens.llm import simulation
 from faultlens.llm.client import Client, Question
-from faultlens.llm.code import Code
-from faultlens.llm.dossier import Dossier
-from faultlens.llm.logic_bugs import REPORTED_BUG
-from faultlens.llm.patches import read_patch
+from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import fill
-from faultlens.llm.reality import Reality
-from faultlens.llm.replies import Patch
-from faultlens.llm.retrieval import retriever
+from faultlens.localization.simulation import diagnosis as simulation
+from faultlens.localization.simulation.checking import StepChecker
+from faultlens.localization.simulation.context import BugContext
 from faultlens.project.root import Project
+from faultlens.repair.model.logic_bugs import REPORTED_BUG
+from faultlens.repair.model.patches import read_patch
+from faultlens.repair.model.replies import Patch
+from faultlens.repair.model.retrieval import retriever
 from faultlens.repair.proposals import Proposal, Symptoms
 from faultlens.repair.proposers.attempts import MODEL, attempts
 from faultlens.repair.proposers.rewrites import identity
@@ -48,7 +48,7 @@ class ModelPatches:
             return
         self.show("Asking the model")
         added = self.confinement.inventory.added if self.confinement else {}
-        code = Code(
+        code = MaskedCode(
             self.project,
             {**self.unlisted, **added, **symptoms.version.patched},
             with_notes=self.client.options.reply_cache,
@@ -58,7 +58,7 @@ class ModelPatches:
         elif findings := [one for one in symptoms.findings if one.rule not in _UNSEEN_BY_THE_MODEL]:
             yield from self._for_findings(code, symptoms, findings[:_MAX_FINDINGS])
 
-    def _for_tests(self, code: Code, symptoms: Symptoms) -> Iterator[Proposal]:
+    def _for_tests(self, code: MaskedCode, symptoms: Symptoms) -> Iterator[Proposal]:
         confinement, run = self.confinement, symptoms.run
         assert confinement is not None and run is not None
 
@@ -66,46 +66,46 @@ class ModelPatches:
             with confinement.supervising(symptoms.version.patched) as supervisor:
                 return look_at(supervisor, test, watches)
 
-        dossier = Dossier(code=code, failures=symptoms.failures, report=self.report, suspects=symptoms.suspects)
+        bug = BugContext(code=code, failures=symptoms.failures, report=self.report, suspects=symptoms.suspects)
         diagnosis = None
         if self.client.options.debug_mode != "off":
-            diagnosis = simulation.diagnose(self.client, dossier, Reality(code, run, symptoms.failures[0], look))
+            diagnosis = simulation.diagnose(self.client, bug, StepChecker(code, run, symptoms.failures[0], look))
             self.diagnoses += [diagnosis] if diagnosis else []
-        return self._patches(dossier, symptoms, diagnosis, "tests")
+        return self._patches(bug, symptoms, diagnosis, "tests")
 
-    def _for_findings(self, code: Code, symptoms: Symptoms, findings: list[Finding]) -> Iterator[Proposal]:
+    def _for_findings(self, code: MaskedCode, symptoms: Symptoms, findings: list[Finding]) -> Iterator[Proposal]:
         if findings[0].rule == REPORTED_BUG:
-            dossier = Dossier(code=code, report=self.report, suspects=self.report_suspects)
-            proposals = self._patches(dossier, symptoms, self.diagnoses[-1] if self.diagnoses else None, "report")
+            bug = BugContext(code=code, report=self.report, suspects=self.report_suspects)
+            proposals = self._patches(bug, symptoms, self.diagnoses[-1] if self.diagnoses else None, "report")
         else:
-            proposals = self._patches(Dossier(code=code, findings=findings), symptoms, None, "findings")
+            proposals = self._patches(BugContext(code=code, findings=findings), symptoms, None, "findings")
         for proposal in proposals:
             answered = (one for one in findings if _answers(proposal, one, findings, code))
             yield replace(proposal, settles=tuple(map(identity, answered)))
 
     def _patches(
-        self, dossier: Dossier, symptoms: Symptoms, diagnosis: Diagnosis | None, target: str
+        self, bug: BugContext, symptoms: Symptoms, diagnosis: Diagnosis | None, target: str
     ) -> Iterator[Proposal]:
-        room, code, spans = self.client.room_for_news, dossier.code, dossier.spans
-        query = [test.failure.summary for test in dossier.failures[:1] if test.failure]
-        query += [dossier.report or "", *(one.message for one in dossier.findings)]
+        room, code, spans = self.client.room_for_news, bug.code, bug.spans
+        query = [test.failure.summary for test in bug.failures[:1] if test.failure]
+        query += [bug.report or "", *(one.message for one in bug.findings)]
         source = [line for span in spans[:1] for line in code.lines(span.path)[span.line - 1 : span.end_line]]
         examples = self.retriever.similar("\n".join([*query, *source]), code, spans)
         news = [retriever.as_news(examples, room // 3)]
         if diagnosis:
-            news.insert(0, simulation.as_news(diagnosis, dossier, room // 3))
+            news.insert(0, simulation.as_news(diagnosis, bug, room // 3))
         question = Question(
             purpose="a patch",
             shape=Patch,
-            context=dossier.within,
-            request=fill("patch", target=target),
+            context=bug.within,
+            request=fill("repair/prompts/patch.txt", target=target),
             news="\n\n".join(filter(None, news)),
         )
         read = partial(read_patch, editable=symptoms.version.source)
         return attempts(self.client, question, read, symptoms, range(_ATTEMPTS))
 
 
-def _answers(proposal: Proposal, finding: Finding, findings: Sequence[Finding], code: Code) -> bool:
+def _answers(proposal: Proposal, finding: Finding, findings: Sequence[Finding], code: MaskedCode) -> bool:
     """Nothing can check a model's finding again, so an edit answers it unless it may be meant for another finding."""
     if finding.rule != LOGIC_BUG or finding.path != proposal.source.path:
         return finding.rule == REPORTED_BUG

@@ -14,25 +14,25 @@ from faultlens.llm.backend import Backend, BackendError, Prompt, Reply, prompt_k
 from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.options import Model
 from faultlens.llm.prompting import count_tokens
-from faultlens.llm.turns import Turns
+from faultlens.llm.scheduler import Scheduler
 from faultlens.results.diagnoses import ModelUsage
 
 _PAUSES = (0.5, 2.0)  # before each retry
 _LONGEST_PAUSE = 20.0
 
 
-class Spent(BackendError):
+class BudgetSpent(BackendError):
     """A budget is used up."""
 
 
-class Line:
-    def __init__(self, backend: Backend | None, options: Model, trace: Trace, turns: Turns) -> None:
+class BudgetedBackend:
+    def __init__(self, backend: Backend | None, options: Model, trace: Trace, scheduler: Scheduler) -> None:
         named = backend or options.backend
         self.name = named if isinstance(named, str) else str(named.name)
         self._backend = backend
         self._options = options
         self._trace = trace
-        self._turns = turns
+        self._scheduler = scheduler
         self._keeps_replies = options.reply_cache and not isinstance(backend, ReplayBackend)
         self._counts: Counter[str] = Counter()
         self._reserved = 0  # the tokens that calls under way may yet use
@@ -85,16 +85,16 @@ class Line:
         if seconds >= self._options.max_seconds - self._seconds:
             raise BackendError(f"{error}, and --max-model-seconds leaves no time to try again")
         self._seconds += seconds
-        self._turns.wait(threading.Event(), seconds)
+        self._scheduler.wait(threading.Event(), seconds)
 
     def _call(self, prompt: Prompt) -> Reply:
         options, counts = self._options, self._counts
         estimate = count_tokens(prompt.system + prompt.context + prompt.request)
         needed, seconds = estimate + prompt.max_tokens, options.max_seconds - self._seconds
         if counts["calls"] >= options.max_calls:
-            raise Spent(f"its {options.max_calls:,} calls are spent; --max-calls allows more")
+            raise BudgetSpent(f"its {options.max_calls:,} calls are spent; --max-calls allows more")
         if counts["input_tokens"] + counts["output_tokens"] + self._reserved + needed > options.max_tokens:
-            raise Spent(f"another call could pass {options.max_tokens:,} tokens; --max-tokens allows more")
+            raise BudgetSpent(f"another call could pass {options.max_tokens:,} tokens; --max-tokens allows more")
         if seconds <= 0:
             raise self._out_of_time()
         counts["calls"] += 1
@@ -127,7 +127,7 @@ class Line:
                 done.set()
 
         threading.Thread(target=complete, daemon=True).start()
-        self._turns.wait(done, prompt.timeout)
+        self._scheduler.wait(done, prompt.timeout)
         if not outcome:
             raise self._out_of_time()
         if isinstance(outcome[0], BackendError):
@@ -135,7 +135,7 @@ class Line:
         return outcome[0]
 
     def _out_of_time(self) -> BackendError:
-        return Spent(f"its {self._options.max_seconds:g} seconds are spent; --max-model-seconds allows more")
+        return BudgetSpent(f"its {self._options.max_seconds:g} seconds are spent; --max-model-seconds allows more")
 
     def _note(self, action: str, prompt: Prompt, purpose: str, error: str | None = None, **outcome: object) -> None:
         if self._trace.is_kept:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from faultlens.base.credentials import masked_source
 from faultlens.llm.client import Client, Question
-from faultlens.llm.dossier import Dossier
-from faultlens.llm.listing import Listing
-from faultlens.llm.look_ups import look_up
+from faultlens.llm.excerpts import Excerpt
 from faultlens.llm.prompting import as_prose, clipped, count_tokens, fill
-from faultlens.llm.reality import Reality
-from faultlens.llm.replies import LookUp, Simulation
+from faultlens.localization.simulation.checking import StepChecker
+from faultlens.localization.simulation.context import BugContext
+from faultlens.localization.simulation.look_ups import look_up
+from faultlens.localization.simulation.replies import LookUp, Simulation
 from faultlens.project.languages.language import language_name
 from faultlens.results.diagnoses import Diagnosis, Step, StepValue
 
@@ -32,62 +32,64 @@ class _Tally:
         return (self.confirmed + 1) / (self.confirmed + 2 * self.mistakes + 2)
 
 
-def diagnose(client: Client, dossier: Dossier, reality: Reality | None) -> Diagnosis | None:
+def diagnose(client: Client, bug: BugContext, checker: StepChecker | None) -> Diagnosis | None:
     news = []
     if client.options.debug_mode == "real":
-        if trace := reality and reality.trace(dossier.spans[:_TRACED_REGIONS]):
+        if trace := checker and checker.trace(bug.spans[:_TRACED_REGIONS]):
             news.append(trace)
         else:
             client.warn("No real trace could be taken for --debug-mode real, so the model simulates the run.")
-    reply, looked_up = _explore(client, dossier, news)
+    reply, looked_up = _explore(client, bug, news)
     tally = _Tally()
-    diagnosis = _judge(client, dossier, reality, reply, tally, saw_values=bool(news)) if reply else None
+    diagnosis = _judge(client, bug, checker, reply, tally, saw_values=bool(news)) if reply else None
     if reply and not diagnosis:
         client.warn("The model's diagnosis is dropped, since it names no line that it was shown.")
     if diagnosis and (mistakes := _mistakes(diagnosis.steps)):
         heading = f"## You said: {diagnosis.text}\nBut the real run differs from your steps. Go through them again."
-        again = _ask(client, dossier, [*news, looked_up, "\n".join([heading, *mistakes])], may_look_up=False)
-        if again and (corrected := _judge(client, dossier, reality, again, tally, saw_values=True)):
+        again = _ask(client, bug, [*news, looked_up, "\n".join([heading, *mistakes])], may_look_up=False)
+        if again and (corrected := _judge(client, bug, checker, again, tally, saw_values=True)):
             diagnosis = corrected
     if diagnosis:
         client.trace.note("model", "diagnose", path=diagnosis.path, line=diagnosis.line, trust=diagnosis.trust)
     return diagnosis
 
 
-def _explore(client: Client, dossier: Dossier, news: list[str]) -> tuple[Simulation | None, str]:
+def _explore(client: Client, bug: BugContext, news: list[str]) -> tuple[Simulation | None, str]:
     """The last answer, and the results of the look-ups that led to it."""
     requests: list[LookUp] = []
-    reply, looked_up = _ask(client, dossier, news, may_look_up=True), ""
+    reply, looked_up = _ask(client, bug, news, may_look_up=True), ""
     for rounds_left in reversed(range(_LOOK_UP_ROUNDS)):
         if reply is None or not reply.look_ups:
             break
         requests += [one for one in reply.look_ups if one not in requests]
-        known = len(dossier.shown)
-        results = look_up(dossier, requests, client.room_for_news // (1 + len(news)))
+        known = len(bug.shown)
+        results = look_up(bug, requests, client.room_for_news // (1 + len(news)))
         client.trace.note("model", "look-up", requests=[one.model_dump() for one in reply.look_ups])
-        if len(dossier.shown) == known:  # with nothing new to show, its answer stands
+        if len(bug.shown) == known:  # with nothing new to show, its answer stands
             break
         looked_up = results
-        reply = _ask(client, dossier, [*news, looked_up], may_look_up=rounds_left > 0) or reply
+        reply = _ask(client, bug, [*news, looked_up], may_look_up=rounds_left > 0) or reply
     return reply, looked_up
 
 
-def _ask(client: Client, dossier: Dossier, news: list[str], *, may_look_up: bool) -> Simulation | None:
+def _ask(client: Client, bug: BugContext, news: list[str], *, may_look_up: bool) -> Simulation | None:
     question = Question(
         purpose="a diagnosis",
         shape=Simulation,
-        context=dossier.within,
-        paths=lambda: {path for path, _ in dossier.shown},
-        request=fill("simulate", has_test=bool(dossier.failures), may_look_up=may_look_up),
+        context=bug.within,
+        paths=lambda: {path for path, _ in bug.shown},
+        request=fill(
+            "localization/simulation/prompts/simulate.txt", has_test=bool(bug.failures), may_look_up=may_look_up
+        ),
         news="\n\n".join(filter(None, news)),
-        language=language_name(dossier.suspects[0].path) if dossier.suspects else "Python",
+        language=language_name(bug.suspects[0].path) if bug.suspects else "Python",
     )
     answer = client.ask(question)
     return answer.value if answer else None
 
 
 def _judge(
-    client: Client, dossier: Dossier, reality: Reality | None, reply: Simulation, tally: _Tally, *, saw_values: bool
+    client: Client, bug: BugContext, checker: StepChecker | None, reply: Simulation, tally: _Tally, *, saw_values: bool
 ) -> Diagnosis | None:
     kept = {
         number: Step(
@@ -97,20 +99,20 @@ def _judge(
             values=tuple(StepValue(name=as_prose(one.name), value=masked_source(one.value)) for one in step.values),
         )
         for number, step in enumerate(reply.steps, 1)
-        if (step.path, step.line) in dossier.shown
+        if (step.path, step.line) in bug.shown
     }
     wrong = kept.get(reply.first_wrong_step)
     places = [(reply.faulty_path, reply.faulty_line), *([(wrong.path, wrong.line)] if wrong else [])]
-    place = next((place for place in places if place in dossier.shown), None)
+    place = next((place for place in places if place in bug.shown), None)
     if place is None:
         return None
-    steps = reality.checked(list(kept.values())) if reality else tuple(kept.values())
+    steps = checker.checked(list(kept.values())) if checker else tuple(kept.values())
     tally.mistakes += len(_mistakes(steps)) + len(reply.steps) - len(kept) + (place != places[0])
     if not saw_values:  # to repeat a value proves nothing
         tally.confirmed += len({(s.path, s.line, one) for s in steps for one in s.values if one.check == "confirmed"})
     return Diagnosis(
-        model=client.line.name,
-        tests=tuple(test.id for test in dossier.failures),
+        model=client.name,
+        tests=tuple(test.id for test in bug.failures),
         path=place[0],
         line=place[1],
         text=as_prose(reply.diagnosis),
@@ -131,15 +133,15 @@ def _mistakes(steps: Sequence[Step]) -> list[str]:
     return said
 
 
-def as_news(diagnosis: Diagnosis, dossier: Dossier, tokens: int) -> str:
+def as_news(diagnosis: Diagnosis, bug: BugContext, tokens: int) -> str:
     """For the prompt that asks for the patch, with the faulty code if only a look-up had shown it."""
     rows = [f"## Your diagnosis\n{diagnosis.path}:{diagnosis.line}: {diagnosis.text}"]
     for number, step in enumerate(diagnosis.steps, 1):
         values = "".join(f"; {one.name} = {one.actual or one.value}" for one in step.values)
         mark = " (the first wrong step)" * (number == diagnosis.first_wrong_step)
         rows += [f"{step.path}:{step.line} {step.note}{values}{mark}"] * (step.ran is not False)
-    listing = Listing(dossier.code, tokens // 2)
-    if dossier.span_of(diagnosis.path, diagnosis.line) not in dossier.spans[:_TRACED_REGIONS]:
-        listing.add_around(diagnosis.path, [diagnosis.line], _LONGEST_FUNCTION)
-    source = listing.text()
+    excerpt = Excerpt(bug.code, tokens // 2)
+    if bug.span_of(diagnosis.path, diagnosis.line) not in bug.spans[:_TRACED_REGIONS]:
+        excerpt.add_around(diagnosis.path, [diagnosis.line], _LONGEST_FUNCTION)
+    source = excerpt.text()
     return "\n".join(filter(None, [clipped("\n".join(rows), tokens - count_tokens(source)), source]))

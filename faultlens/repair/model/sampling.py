@@ -9,7 +9,8 @@ from typing import Generic, TypeVar
 from faultlens.llm.backend import Reply
 from faultlens.llm.client import Answer, Client, Question
 from faultlens.llm.prompting import as_prose, clipped, fill
-from faultlens.llm.replies import InvalidReply, Opinion, Shape
+from faultlens.llm.replies import InvalidReply, Shape
+from faultlens.repair.model.replies import Opinion
 
 _Change = TypeVar("_Change")
 
@@ -18,15 +19,15 @@ _SAMPLES_OF_AN_ATTEMPT = 4
 
 
 @dataclass(frozen=True)
-class Candidate(Generic[_Change]):
+class Sample(Generic[_Change]):
     change: _Change
     normal_form: Hashable  # equal for answers that differ only in layout, comments or the way of saying the edit
     text: str  # for the second opinion, and for feedback
 
 
 @dataclass(frozen=True)
-class Draw(Generic[_Change]):
-    candidates: list[Candidate[_Change]]
+class Samples(Generic[_Change]):
+    candidates: list[Sample[_Change]]
     faults: list[str]  # of the answers that make no candidate, as clauses
     uncertainty: float
     is_uncertain: bool
@@ -34,8 +35,8 @@ class Draw(Generic[_Change]):
 
 
 def draw(
-    client: Client, question: Question[Shape], read: Callable[[Shape], Candidate[_Change]], attempt: int
-) -> Draw[_Change] | None:
+    client: Client, question: Question[Shape], read: Callable[[Shape], Sample[_Change]], attempt: int
+) -> Samples[_Change] | None:
     """`read` raises InvalidReply. `attempt` counts from 0. None if the model gave no answer."""
     base = attempt * _SAMPLES_OF_AN_ATTEMPT
     first = client.ask(question, base)
@@ -46,7 +47,7 @@ def draw(
     def add(count: int) -> None:
         start = base + (1 if first.reply.logprobs else len(outcomes))
         jobs = [partial(client.ask, question, sample) for sample in range(start, start + count)]
-        answers = client.turns.side_by_side(jobs)
+        answers = client.scheduler.run_all(jobs)
         # A sample that a spent budget kept from being drawn disagrees with nothing.
         outcomes.extend(_read(read, answer) for answer in answers if answer or client.is_available)
 
@@ -65,7 +66,7 @@ def draw(
     client.trace.note("model", "draw", uncertainty=uncertainty, samples=len(outcomes), candidates=len(candidates))
     faults = list(dict.fromkeys(outcome for outcome in outcomes if isinstance(outcome, str)))
     said = as_prose(opinion.reason) if opinion else None
-    return Draw(candidates, faults, uncertainty, is_uncertain, said)
+    return Samples(candidates, faults, uncertainty, is_uncertain, said)
 
 
 def from_logprobs(reply: Reply) -> float:
@@ -80,28 +81,28 @@ def from_logprobs(reply: Reply) -> float:
     return 1 - math.exp(sum(chosen) / max(len(chosen), 1))
 
 
-def _read(read: Callable[[Shape], Candidate[_Change]], answer: Answer[Shape] | None) -> Candidate[_Change] | str | None:
+def _read(read: Callable[[Shape], Sample[_Change]], answer: Answer[Shape] | None) -> Sample[_Change] | str | None:
     try:
         return read(answer.value) if answer else None
     except InvalidReply as fault:
         return str(fault)
 
 
-def _merged(outcomes: Sequence[Candidate[_Change] | str | None]) -> list[list[Candidate[_Change]]]:
+def _merged(outcomes: Sequence[Sample[_Change] | str | None]) -> list[list[Sample[_Change]]]:
     """Those that say the same, the largest group first."""
-    groups: dict[Hashable, list[Candidate[_Change]]] = {}
+    groups: dict[Hashable, list[Sample[_Change]]] = {}
     for outcome in outcomes:
-        if isinstance(outcome, Candidate):
+        if isinstance(outcome, Sample):
             groups.setdefault(outcome.normal_form, []).append(outcome)
     return sorted(groups.values(), key=lambda votes: -len(votes))
 
 
-def _disagreement(outcomes: Sequence[Candidate[_Change] | str | None]) -> float:
+def _disagreement(outcomes: Sequence[Sample[_Change] | str | None]) -> float:
     """A lone answer is unconfirmed, which counts as one half."""
     return 1 - max(map(len, _merged(outcomes)), default=0) / max(len(outcomes), 2)
 
 
-def _second_opinion(client: Client, question: Question[Shape], candidates: list[Candidate[_Change]]) -> Opinion | None:
+def _second_opinion(client: Client, question: Question[Shape], candidates: list[Sample[_Change]]) -> Opinion | None:
     share = client.room_for_news // len(candidates) - 10
     listed = [f"## Candidate {number}\n{clipped(one.text, share)}" for number, one in enumerate(candidates, 1)]
     answer = client.ask(
@@ -109,7 +110,7 @@ def _second_opinion(client: Client, question: Question[Shape], candidates: list[
             purpose="a second opinion",
             shape=Opinion,
             context=question.context,
-            request=fill("opinion"),
+            request=fill("repair/prompts/opinion.txt"),
             news="\n\n".join(listed),
         )
     )

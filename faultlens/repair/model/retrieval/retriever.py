@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultlens.base.credentials import masked_source
-from faultlens.llm.code import Code, Span
+from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.llm.options import Model
 from faultlens.llm.prompting import clipped
-from faultlens.llm.retrieval.bm25 import best_by_words
-from faultlens.llm.retrieval.examples import Example, own_functions, past_fixes, read_examples
+from faultlens.repair.model.retrieval.bm25 import best_by_words
+from faultlens.repair.model.retrieval.examples import SolvedExample, own_functions, past_fixes, read_examples
 
 if TYPE_CHECKING:
-    from faultlens.llm.retrieval.embeddings import Encoder
+    from faultlens.repair.model.retrieval.embeddings import Encoder
 
 _COUNT = 2
 _MAX_EMBEDDED = 3000  # of more examples, words choose those that are embedded
@@ -26,11 +26,11 @@ class Retriever:
         self.warnings: list[str] = []
         self._given = None if options.examples is None else read_examples(Path(options.examples))
         if self._method == "embeddings":
-            from faultlens.llm.retrieval.embeddings import require_packages
+            from faultlens.repair.model.retrieval.embeddings import require_packages
 
             require_packages()
 
-    def similar(self, query: str, code: Code, suspect: Sequence[Span] = ()) -> list[Example]:
+    def similar(self, query: str, code: MaskedCode, suspect: Sequence[LineRange] = ()) -> list[SolvedExample]:
         """Code under suspicion is no example to follow."""
         if self._method == "none":
             return []
@@ -47,7 +47,7 @@ class Retriever:
 
     @cached_property
     def _encoder(self) -> "Encoder | None":
-        from faultlens.llm.retrieval.embeddings import FOLDER_VARIABLE, MODEL, Encoder
+        from faultlens.repair.model.retrieval.embeddings import FOLDER_VARIABLE, MODEL, Encoder
 
         try:
             return Encoder()
@@ -59,6 +59,6 @@ class Retriever:
             return None
 
 
-def as_news(examples: Sequence[Example], tokens: int) -> str:
+def as_news(examples: Sequence[SolvedExample], tokens: int) -> str:
     texts = (masked_source(f"## A similar example, for reference\n{one.about}\n{one.code}") for one in examples)
     return "\n\n".join(clipped(text, tokens // len(examples)) for text in texts)

@@ -10,7 +10,6 @@ from faultlens.llm.options import AnyModel, Model
 
 if TYPE_CHECKING:
     from faultlens.llm.client import Client
-    from faultlens.llm.retrieval.retriever import Retriever
 
 _MANY_CALLS = 12
 
@@ -19,7 +18,6 @@ _MANY_CALLS = 12
 class Connection:
     options: Model
     backend: Backend | None  # None in a dry run
-    retriever: "Retriever"
 
     def client(self, trace: Trace) -> "Client":
         from faultlens.llm.client import Client
@@ -32,10 +30,9 @@ def connect(model: AnyModel | None) -> Connection | None:
     if model is None:
         return None
     from faultlens.llm.backends.registry import load_backend
-    from faultlens.llm.retrieval.retriever import Retriever
 
     options = model if isinstance(model, Model) else Model(model)
-    return Connection(options, load_backend(options), Retriever(options))
+    return Connection(options, load_backend(options))
 
 
 def announcement(client: "Client", calls: int, announce: Callable[[str], None]) -> None:
@@ -43,4 +40,4 @@ def announcement(client: "Client", calls: int, announce: Callable[[str], None]) 
     most = client.options.max_calls
     if calls > min(_MANY_CALLS, most):
         limit = f" --max-calls stops it at {most:,}, and a later run goes on from there." * (calls > most)
-        announce(f"This takes {calls:,} calls to {client.line.name}, less those that are in the reply cache.{limit}")
+        announce(f"This takes {calls:,} calls to {client.name}, less those that are in the reply cache.{limit}")

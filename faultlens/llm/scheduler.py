@@ -13,14 +13,14 @@ _T = TypeVar("_T")
 _POLL_SECONDS = 0.1
 
 
-class Turns:
+class Scheduler:
     def __init__(self, width: int) -> None:
         self._width = width
         self._turn = threading.Lock()
         self._thread = threading.local()
         self._is_cancelled = False
 
-    def side_by_side(self, jobs: Sequence[Callable[[], _T]]) -> list[_T]:
+    def run_all(self, jobs: Sequence[Callable[[], _T]]) -> list[_T]:
         if len(jobs) < 2 or self._width == 1 or self._is_in_a_job:
             return [job() for job in jobs]
         waiting = enumerate(jobs)

@@ -11,7 +11,7 @@ from faultlens.engine.syntax.nodes import dotted
 from faultlens.engine.syntax.outline import Statement, header_nodes
 from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.execution.second_look import Values, Visit, Watch
-from faultlens.llm.code import Code, Span
+from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.results.diagnoses import Step, StepValue
 
 Looker = Callable[[TestRecord, Sequence[Watch]], list[Visit]]
@@ -21,8 +21,8 @@ _NOT_A_LITERAL = object()
 
 
 @dataclass(frozen=True)
-class Reality:
-    code: Code
+class StepChecker:
+    code: MaskedCode
     run: Run
     test: TestRecord
     look: Looker | None  # None where the test cannot run again
@@ -41,7 +41,7 @@ class Reality:
             results.append(replace(step, values=values, ran=self._ran(statement) if statement else None))
         return tuple(results)
 
-    def trace(self, spans: Sequence[Span]) -> str:
+    def trace(self, spans: Sequence[LineRange]) -> str:
         """The real values in those parts of the source; empty if they cannot be had."""
         statements = [
             statement

@@ -8,8 +8,8 @@ from functools import cached_property
 from faultlens.base.credentials import masked_source
 from faultlens.engine.index.symbols import Symbol
 from faultlens.execution.runs import TestRecord
-from faultlens.llm.code import Code, Span
-from faultlens.llm.listing import Listing
+from faultlens.llm.code import LineRange, MaskedCode
+from faultlens.llm.excerpts import Excerpt
 from faultlens.llm.prompting import clipped, count_tokens
 from faultlens.results.findings import Finding
 from faultlens.results.suspects import Suspect
@@ -25,8 +25,8 @@ _FLEETING = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}|(?<=/pytest-)\d+|(?<=faultle
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dossier:
-    code: Code
+class BugContext:
+    code: MaskedCode
     failures: Sequence[TestRecord] = ()  # the first is the one to step through
     report: str | None = None
     findings: Sequence[Finding] = ()
@@ -47,11 +47,11 @@ class Dossier:
         if len(calls := self.real_calls or [symbol.local_name for symbol in self._call_path]) > 1:
             parts.append("## From the entry point to the first suspect\n" + clipped(" → ".join(calls), tokens // 20))
         head = "\n\n".join([*parts, "## Source\n"])
-        return head + self.show(self._listing(tokens - count_tokens(head)))
+        return head + self.show(self._excerpt(tokens - count_tokens(head)))
 
-    def show(self, listing: Listing) -> str:
-        self.shown.update((path, number) for path, numbers in listing.lines.items() for number in numbers)
-        return listing.text()
+    def show(self, excerpt: Excerpt) -> str:
+        self.shown.update((path, number) for path, numbers in excerpt.lines.items() for number in numbers)
+        return excerpt.text()
 
     @cached_property
     def regions(self) -> list[tuple[str, list[int]]]:
@@ -66,12 +66,14 @@ class Dossier:
         return [(path, [line for line, _ in found[:_LINES_OF_A_REGION]]) for (path, _), found in ranked[:_MAX_REGIONS]]
 
     @cached_property
-    def spans(self) -> list[Span]:
+    def spans(self) -> list[LineRange]:
         return [self.span_of(path, lines[0]) for path, lines in self.regions]
 
-    def span_of(self, path: str, line: int) -> Span:
+    def span_of(self, path: str, line: int) -> LineRange:
         statement = self.code.statement(path, line)
-        return Span(path, statement.unit.line, statement.unit.end_line) if statement else Span(path, line, line)
+        return (
+            LineRange(path, statement.unit.line, statement.unit.end_line) if statement else LineRange(path, line, line)
+        )
 
     @cached_property
     def _call_path(self) -> list[Symbol]:
@@ -96,24 +98,24 @@ class Dossier:
         fixtures = self.code.fixtures_of(*place) if place else []
         return [symbol for symbols in (fixtures, *used) for symbol in symbols[:_MAX_DEFINITIONS]]
 
-    def _listing(self, tokens: int) -> Listing:
+    def _excerpt(self, tokens: int) -> Excerpt:
         """The most needed first, since what does not fit is left out."""
-        listing, leading = Listing(self.code, tokens), self.regions[:_LEADING_REGIONS]
+        excerpt, leading = Excerpt(self.code, tokens), self.regions[:_LEADING_REGIONS]
         for path, lines in (*leading[:1], *self._tests[:1], *leading[1:]):
-            listing.add_around(path, lines, _LONGEST_LEADING)
+            excerpt.add_around(path, lines, _LONGEST_LEADING)
         for path, lines in (*self._tests[1:2], *self.regions[_LEADING_REGIONS : 2 * _LEADING_REGIONS]):
-            listing.add_around(path, lines, _LONGEST_REGION)
+            excerpt.add_around(path, lines, _LONGEST_REGION)
         for symbol in self._definitions:
-            listing.add_definition(symbol, _LONGEST_DEFINITION)
+            excerpt.add_definition(symbol, _LONGEST_DEFINITION)
         for path, lines in self.regions[2 * _LEADING_REGIONS :]:
-            listing.add_around(path, lines, _LONGEST_REGION)
+            excerpt.add_around(path, lines, _LONGEST_REGION)
         for symbol in self._call_path:
-            listing.add_definition(symbol, _LONGEST_DEFINITION)
+            excerpt.add_definition(symbol, _LONGEST_DEFINITION)
         for path, _ in leading:
-            listing.add_imports(path, _LONGEST_IMPORTS)
+            excerpt.add_imports(path, _LONGEST_IMPORTS)
         for path, lines in self._tests[2:]:
-            listing.add_around(path, lines, _LONGEST_DEFINITION)
-        return listing
+            excerpt.add_around(path, lines, _LONGEST_DEFINITION)
+        return excerpt
 
 
 def describe_failure(test: TestRecord, tokens: int) -> str:

@@ -3,9 +3,10 @@ import random
 import pytest
 from scripted_model import patch
 
-from faultlens.llm.patches import read_patch
-from faultlens.llm.replies import InvalidReply, Patch
+from faultlens.llm.replies import InvalidReply
 from faultlens.project.sources import decode_source
+from faultlens.repair.model.patches import read_patch
+from faultlens.repair.model.replies import Patch
 
 TEXT = '''PASSWORD = "invented-7Hq4zT"
 

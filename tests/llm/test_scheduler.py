@@ -1,7 +1,7 @@
 import time
 from functools import partial
 
-from faultlens.llm.turns import Turns
+from faultlens.llm.scheduler import Scheduler
 
 
 def test_jobs_start_in_their_order():
@@ -12,5 +12,5 @@ def test_jobs_start_in_their_order():
         time.sleep(0.001)  # with the turn held, so that the other threads queue for it
         return -number
 
-    assert Turns(8).side_by_side([partial(job, number) for number in range(300)]) == [-n for n in range(300)]
+    assert Scheduler(8).run_all([partial(job, number) for number in range(300)]) == [-n for n in range(300)]
     assert started == list(range(300))

@@ -7,12 +7,12 @@ from faultlens.execution.runs import Run
 from faultlens.execution.second_look import look_at
 from faultlens.execution.supervisor import Supervisor
 from faultlens.llm.client import Client
-from faultlens.llm.code import Code
-from faultlens.llm.dossier import Dossier
-from faultlens.llm.reality import Reality
-from faultlens.llm.simulation import diagnose
+from faultlens.llm.code import MaskedCode
 from faultlens.localization.investigation import Investigation
 from faultlens.localization.model_verdict import with_verdict
+from faultlens.localization.simulation.checking import StepChecker
+from faultlens.localization.simulation.context import BugContext
+from faultlens.localization.simulation.diagnosis import diagnose
 from faultlens.project.root import Project
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import Group, Localization
@@ -29,7 +29,7 @@ def with_diagnoses(
     run: Run | None,
     supervisor: Supervisor | None,
 ) -> Investigation:
-    result, code = found.result, Code(project, with_notes=client.options.reply_cache)
+    result, code = found.result, MaskedCode(project, with_notes=client.options.reply_cache)
     tests = {test.id: test for test in run.failing} if run else {}
 
     def ask_about(group: Group) -> Diagnosis | None:
@@ -38,24 +38,24 @@ def with_diagnoses(
         seen = next((one for one in visits if (one.watch.path, one.watch.line) == (best.path, best.line)), None)
         # The test of the second look is the one that runs most of the suspects.
         failures = [tests[name] for name in dict.fromkeys([*(one.test for one in visits[:1]), *group.tests])]
-        dossier = Dossier(
+        bug = BugContext(
             code=code, failures=failures, report=report, suspects=group.lines, real_calls=seen.calls if seen else ()
         )
         look = partial(look_at, supervisor) if supervisor else None
-        diagnosis = diagnose(client, dossier, Reality(code, run, failures[0], look) if run and failures else None)
+        diagnosis = diagnose(client, bug, StepChecker(code, run, failures[0], look) if run and failures else None)
         return diagnosis and replace(diagnosis, tests=group.tests)
 
     groups = result.groups or (Group(tests=(), functions=result.functions, lines=result.lines),)
     asked = [group for group in groups if group.lines and client.options.debug_mode != "off"]
     if len(asked) > _MAX_GROUPS:
         client.warn(f"The model is asked about the first {_MAX_GROUPS} of {len(asked)} likely causes.")
-    for diagnosis in client.turns.side_by_side([partial(ask_about, group) for group in asked[:_MAX_GROUPS]]):
+    for diagnosis in client.scheduler.run_all([partial(ask_about, group) for group in asked[:_MAX_GROUPS]]):
         result = _reranked(result, diagnosis, code) if diagnosis else result
     warnings = tuple(dict.fromkeys([*result.warnings, *client.warnings]))
-    return replace(found, result=replace(result, usage=client.line.usage(), warnings=warnings))
+    return replace(found, result=replace(result, usage=client.usage(), warnings=warnings))
 
 
-def _reranked(result: Localization, diagnosis: Diagnosis, code: Code) -> Localization:
+def _reranked(result: Localization, diagnosis: Diagnosis, code: MaskedCode) -> Localization:
     result = replace(result, diagnoses=(*result.diagnoses, diagnosis))
     statement = code.statement(diagnosis.path, diagnosis.line)
     # To blame the test is an opinion worth showing, but no reason to rank test code.

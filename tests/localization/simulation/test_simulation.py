@@ -8,9 +8,9 @@ from model_server import says, serving
 from scripted_model import Scripted, simulation, step
 
 from faultlens import Model, localize
-from faultlens.llm.code import Code
-from faultlens.llm.dossier import Dossier
+from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import count_tokens
+from faultlens.localization.simulation.context import BugContext
 from faultlens.project.root import find_project
 from faultlens.results.suspects import Suspect
 
@@ -125,16 +125,16 @@ def test_the_dossier_keeps_its_budget_and_the_first_suspect(make_project):
         "".join(f"    v{n} = {'x + ' * rng.randrange(9)}1\n" for n in range(rng.randrange(1, 200))) for _ in "x" * 30
     )
     root = make_project({"pytest.ini": "", "big.py": "".join(f"def f{n}(x):\n{b}\n" for n, b in enumerate(bodies))})
-    code = Code(find_project(root))
+    code = MaskedCode(find_project(root))
     for _ in range(40):
         lines = [one.line for one in rng.sample(code.outline("big.py").statements, 20)]
         suspects = [
             Suspect(path="big.py", line=line, end_line=line, name="f", score=0.4**rank, reasons=())
             for rank, line in enumerate(lines)
         ]
-        dossier, tokens = Dossier(code=code, report="word " * 9000, suspects=suspects), rng.randrange(700, 9000)
-        assert count_tokens(dossier.within(tokens)) <= tokens
-        assert ("big.py", lines[0]) in dossier.shown
+        bug, tokens = BugContext(code=code, report="word " * 9000, suspects=suspects), rng.randrange(700, 9000)
+        assert count_tokens(bug.within(tokens)) <= tokens
+        assert ("big.py", lines[0]) in bug.shown
 
 
 def test_reports_mark_the_diagnosis_and_keep_it_text(make_project, cli, python, tmp_path):

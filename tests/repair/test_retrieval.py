@@ -4,12 +4,12 @@ import pytest
 from shop import commit
 
 from faultlens import FaultlensError, Model
-from faultlens.llm.code import Code, Span
-from faultlens.llm.retrieval import bm25
-from faultlens.llm.retrieval.examples import read_examples
-from faultlens.llm.retrieval.retriever import Retriever
+from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.project.git import run_git
 from faultlens.project.root import find_project
+from faultlens.repair.model.retrieval import bm25
+from faultlens.repair.model.retrieval.examples import read_examples
+from faultlens.repair.model.retrieval.retriever import Retriever
 
 EXAMPLES = [
     {"task": "Reverse a string", "code": "def backwards(text): ..."},
@@ -21,7 +21,7 @@ LINES = "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in EXAMPLES)
 
 
 def similar(root, query, suspect=(), **options):
-    return Retriever(Model("openai:x", **options)).similar(query, Code(find_project(root)), suspect)
+    return Retriever(Model("openai:x", **options)).similar(query, MaskedCode(find_project(root)), suspect)
 
 
 def test_other_languages_and_broken_files_give_no_examples(make_project):
@@ -69,7 +69,7 @@ def test_the_project_gives_its_functions_and_past_fixes_but_not_the_suspect(make
         for name, value in identity.items():
             patched.setenv(name, value)
         run_git(root, "commit", "--no-gpg-sign", "-qam", "Fix the rounding of tax")
-    found = similar(root, "suspect tax rounding", [Span("a.py", 5, 7)])
+    found = similar(root, "suspect tax rounding", [LineRange("a.py", 5, 7)])
     assert {one.about for one in found} == {"A past fix: Fix the rounding of tax", "rounded_tax in a.py"}
     assert any("+    return round(tax, 2)" in one.code for one in found)
 
@@ -78,5 +78,5 @@ def test_embeddings_that_cannot_be_loaded_give_way_to_words(make_project, monkey
     root = make_project({"examples.jsonl": LINES})
     monkeypatch.setenv("FAULTLENS_EMBEDDINGS", str(root))
     retriever = Retriever(Model("openai:x", examples=root / "examples.jsonl", retrieval="embeddings"))
-    assert [one.about for one in retriever.similar("pairs", Code(find_project(root)))] == ["Sort pairs"]
+    assert [one.about for one in retriever.similar("pairs", MaskedCode(find_project(root)))] == ["Sort pairs"]
     assert "could not be loaded" in retriever.warnings[0]

@@ -3,13 +3,13 @@ import random
 import pytest
 
 from faultlens.reviews.reviewers import OF_A_REPOSITORY
-from faultlens.reviews.weights import FLOOR, Record, learn, weights_of
+from faultlens.reviews.weights import FLOOR, ReviewerScores, learn, weights_of
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_weights_sum_to_one_and_keep_their_floor(seed):
     rng = random.Random(seed)
-    records = {name: Record() for name in OF_A_REPOSITORY[: rng.randint(1, 6)]}
+    records = {name: ReviewerScores() for name in OF_A_REPOSITORY[: rng.randint(1, 6)]}
     skills = {name: rng.random() for name in records}
     for _ in range(150):
         is_true = rng.random() < 0.5
@@ -22,7 +22,7 @@ def test_weights_sum_to_one_and_keep_their_floor(seed):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_reviewer_that_is_always_right_gains_weight(seed):
-    rng, records = random.Random(seed), {name: Record() for name in "abcd"}
+    rng, records = random.Random(seed), {name: ReviewerScores() for name in "abcd"}
     for _ in range(30):
         is_true = rng.random() < 0.5
         learn(records, ["a"] * is_true + [name for name in "bcd" if rng.random() < 0.5], is_true=is_true)
@@ -31,7 +31,7 @@ def test_a_reviewer_that_is_always_right_gains_weight(seed):
 
 
 def test_the_formulas():
-    records = {name: Record() for name in "ab"}
+    records = {name: ReviewerScores() for name in "ab"}
     assert learn(records, ["a"], is_true=True) == pytest.approx({"a": 0.8, "b": 0.1})
     assert (records["a"].moved, records["b"].moved) == (0.035, -0.035)
     assert weights_of(records)["a"] == pytest.approx(0.66819 + 0.035, abs=1e-4)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable
 
 from faultlens.engine.index.symbols import Symbol
-from faultlens.llm.code import Code, Span
+from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.llm.notes import ABOUT_THE_FILE
 from faultlens.llm.prompting import CHARACTERS_PER_TOKEN
 from faultlens.project.languages.language import language_of
@@ -14,8 +14,8 @@ _LINES_OF_A_SUMMARY = 8
 _HEADING, _GAP = 6, 2  # characters beside a file's path, and for a `…`
 
 
-class Listing:
-    def __init__(self, code: Code, tokens: int) -> None:
+class Excerpt:
+    def __init__(self, code: MaskedCode, tokens: int) -> None:
         self.lines: dict[str, set[int]] = {}
         self._code = code
         self._room = tokens * CHARACTERS_PER_TOKEN
@@ -35,7 +35,7 @@ class Listing:
     def add_around(self, path: str, lines: list[int], longest: int) -> bool:
         """The function around the first of `lines`: whole if it is short and fits, else its head and those lines."""
         statement = self._code.statement(path, lines[0])
-        unit = statement.unit if statement else Span(path, 1, len(self._code.lines(path)))
+        unit = statement.unit if statement else LineRange(path, 1, len(self._code.lines(path)))
         headers = self._headers(path, lines[0])
         if unit.end_line - unit.line < longest and self.add(path, [*headers, *range(unit.line, unit.end_line + 1)]):
             return True

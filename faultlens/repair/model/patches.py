@@ -11,9 +11,10 @@ from faultlens.base.secrets import MASK
 from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
 from faultlens.engine.syntax.parsing import parse
 from faultlens.llm.prompting import as_prose
-from faultlens.llm.replies import InvalidReply, Patch, Replacement
-from faultlens.llm.uncertainty import Candidate
+from faultlens.llm.replies import InvalidReply
 from faultlens.project.sources import Source, UnusableSource
+from faultlens.repair.model.replies import Patch, Replacement
+from faultlens.repair.model.sampling import Sample
 
 _NUMBERED = re.compile(r"^ *\d+\|(?: |$)", re.MULTILINE)
 _FENCED = re.compile(r"\s*```\w*\n(.*?)\n?```\s*", re.DOTALL)
@@ -27,12 +28,12 @@ _USES_PYTEST = re.compile(r"""(?:\bimport|\bfrom|["'])\s*pytest\b""")
 
 
 @dataclass(frozen=True)
-class Rewrite:
+class ModelChange:
     title: str
     files: tuple[tuple[Source, Source], ...]  # before and after
 
 
-def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Candidate[Rewrite]:
+def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Sample[ModelChange]:
     """Raises InvalidReply. One bad edit spoils the patch, since the others may count on it."""
     by_file: dict[Source, list[Edit]] = {}
     for replacement in patch.edits:
@@ -49,7 +50,7 @@ def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Candid
     return candidate
 
 
-def read_module(code: str, source: Source, title: str) -> Candidate[Rewrite]:
+def read_module(code: str, source: Source, title: str) -> Sample[ModelChange]:
     """A file's whole new text. Raises InvalidReply."""
     return replace(_candidate(title, [(source, (Edit(0, len(source.text), as_file(code)),))]), text=as_file(code))
 
@@ -80,7 +81,7 @@ def _located(replacement: Replacement, source: Source) -> Edit:
     return Edit(start, start + len(old), _unnumbered(replacement.new))
 
 
-def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> Candidate[Rewrite]:
+def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> Sample[ModelChange]:
     changed, forms, diff = [], [], list[str]()
     for source, edits in files:
         try:
@@ -98,7 +99,7 @@ def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> 
             diff += difflib.unified_diff(old, new, source.path, source.path, n=1, lineterm="")
     if not changed:
         raise InvalidReply("it changes no code")
-    return Candidate(Rewrite(title, tuple(changed)), tuple(sorted(forms)), "\n".join(diff))
+    return Sample(ModelChange(title, tuple(changed)), tuple(sorted(forms)), "\n".join(diff))
 
 
 def _doctests(source: Source) -> set[str] | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import read_at_most
 from faultlens.engine.cache.analyses import cached
-from faultlens.llm.code import Code
+from faultlens.llm.code import MaskedCode
 from faultlens.project.git import run_git
 
 _MAX_BYTES = 50_000_000
@@ -19,21 +19,21 @@ _MAX_COMMITS, _MAX_LINES_OF_A_FIX = 300, 60
 _DIFF_NOISE = re.compile(r"^(?:diff --git|index |--- ).*\n", re.MULTILINE)
 
 
-class Example(NamedTuple):
+class SolvedExample(NamedTuple):
     about: str
     code: str
     path: str = ""  # with `line`, the place of a function of the project
     line: int = 0
 
 
-def read_examples(file: Path) -> list[Example]:
+def read_examples(file: Path) -> list[SolvedExample]:
     advice = 'Give JSON Lines, or one JSON list, of objects such as {"task": "...", "code": "..."}.'
     data = read_at_most(file, _MAX_BYTES, advice)
     examples = []
     try:
         for entry in _entries(data):
             about, code = ([entry[k] for k in fields if k in entry] for fields in (_TASK_FIELDS, _CODE_FIELDS))
-            examples.append(Example(about[0].replace("\r\n", "\n"), code[0].replace("\r\n", "\n")))
+            examples.append(SolvedExample(about[0].replace("\r\n", "\n"), code[0].replace("\r\n", "\n")))
     except (ValueError, TypeError, AttributeError, IndexError, RecursionError):
         raise FaultlensError(f"Entry {len(examples) + 1} of {file} is not an example.", advice) from None
     if not examples:
@@ -52,7 +52,7 @@ def _entries(data: bytes) -> Iterator[dict[str, str]]:
         yield from (json.loads(line) for line in re.split("[\r\n]", text) if line.strip())
 
 
-def own_functions(code: Code) -> list[Example]:
+def own_functions(code: MaskedCode) -> list[SolvedExample]:
     def gather() -> list[tuple[str, str, str, int]]:
         return [
             (f"{one.local_name} in {one.path}", "\n".join(lines[one.line - 1 : one.end_line]), one.path, one.line)
@@ -63,10 +63,10 @@ def own_functions(code: Code) -> list[Example]:
         ]
 
     key = ("functions", code.index.digest, sorted(code.source_paths))
-    return list(map(Example._make, cached(key, gather)))
+    return list(map(SolvedExample._make, cached(key, gather)))
 
 
-def past_fixes(root: Path) -> list[Example]:
+def past_fixes(root: Path) -> list[SolvedExample]:
     """Small commits up to HEAD whose message speaks of a fix."""
 
     def gather() -> list[tuple[str, str, str, int]]:
@@ -77,4 +77,4 @@ def past_fixes(root: Path) -> list[Example]:
         return [(f"A past fix: {s}", diff, "", 0) for s, diff in fixes if 0 < diff.count("\n") < _MAX_LINES_OF_A_FIX]
 
     head = run_git(root, "rev-parse", "HEAD", "--show-prefix")
-    return list(map(Example._make, cached(("fixes", head), gather))) if head else []
+    return list(map(SolvedExample._make, cached(("fixes", head), gather))) if head else []

@@ -1,0 +1,1 @@
+"""What `fix` and `generate` ask of a model, and how its replies become changes."""
