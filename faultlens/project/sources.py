@@ -17,6 +17,10 @@ class UnusableSource(Exception):
     """A file that cannot be analysed. The message says why, as a clause: "it is binary"."""
 
 
+class UndecodableSource(UnusableSource):
+    """A file that is not text, which Python refuses too."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A source file, as bytes and as text."""
@@ -59,10 +63,10 @@ def decode_source(path: str, data: bytes) -> Source:
             raise UnusableSource("it is binary")
         return Source(path, data, "utf-8", text)
     if b"\0" in data:
-        raise UnusableSource("it is binary, or saved as UTF-16, which Python cannot run")
+        raise UndecodableSource("it is binary, or saved as UTF-16, which Python cannot run")
     clean = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         encoding, _ = tokenize.detect_encoding(io.BytesIO(clean).readline)
         return Source(path, data, encoding, clean.decode(encoding))
     except (SyntaxError, UnicodeError, LookupError):
-        raise UnusableSource("it is not valid text in its declared encoding (UTF-8 by default)") from None
+        raise UndecodableSource("it is not valid text in its declared encoding (UTF-8 by default)") from None

@@ -15,6 +15,7 @@ class Fix:
 
     title: str
     safe: bool
+    reason: str = ""  # why it is not safe, as a clause
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import save_atomically
 from faultlens.project.root import Project
 from faultlens.results.findings import Finding
+from faultlens.rules.linter import LintRun
+from faultlens.rules.registry import SYNTAX_ERROR
 
 SCHEMA = 1
 MAX_BYTES = 50_000_000
@@ -40,10 +43,14 @@ def new_findings(findings: Sequence[Finding], baseline: Baseline) -> list[Findin
     return found
 
 
+def baseline_file(project: Project) -> Path | None:
+    """The one that its settings name."""
+    return None if project.settings.baseline is None else project.root / project.settings.baseline
+
+
 def accepted_in(project: Project) -> Baseline:
-    """By the baseline that its settings name, if they name one."""
-    name = project.settings.baseline
-    return read_baseline(project.root / name) if name else Counter()
+    file = baseline_file(project)
+    return read_baseline(file) if file else Counter()
 
 
 def read_baseline(file: Path) -> Baseline:
@@ -75,12 +82,18 @@ def read_baseline(file: Path) -> Baseline:
     return baseline
 
 
-def write_baseline(
-    file: Path, old: Baseline, findings: Iterable[Finding], is_outdated: Callable[[str, str], bool]
-) -> Baseline:
-    """Accept `findings`. Entries stay unless `is_outdated(path, rule)`, so a partial run loses nothing."""
-    baseline = Counter({key: count for key, count in old.items() if not is_outdated(*key[:2])})
-    baseline.update(map(_key, findings))
+def write_baseline(file: Path, old: Baseline, run: LintRun) -> Baseline:
+    """Accept the run's findings. Entries for files and rules that it did not check stay, unless the file is gone."""
+    if run.errors:
+        raise FaultlensError(" ".join(run.errors), "The baseline would be incomplete, so it is unchanged.")
+    files, rules = set(run.linter.files), {rule.name for rule in run.linter.rules}
+
+    def is_kept(path: str, rule: str) -> bool:
+        was_checked = path in files and (rule == SYNTAX_ERROR or (rule in rules and path not in run.failures))
+        return not was_checked and os.path.exists(run.snapshot.root / path)
+
+    baseline = Counter({key: count for key, count in old.items() if is_kept(*key[:2])})
+    baseline.update(map(_key, run.findings))
     # One entry a line keeps merges and reviews simple.
     entries = [json.dumps(dict(zip(_FIELDS, key, strict=True), count=count)) for key, count in sorted(baseline.items())]
     listed = ",".join(f"\n    {entry}" for entry in entries)

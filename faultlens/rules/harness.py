@@ -7,10 +7,11 @@ from pathlib import Path
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project
 from faultlens.project.settings import Settings
-from faultlens.rules.fixing import fix_project
+from faultlens.rules.fixing import apply_fixes
 from faultlens.rules.registry import Registry
 from faultlens.rules.rule import FLAG_MARK, Example, Rule
-from faultlens.rules.survey import Plan, Survey
+from faultlens.rules.linter import Linter, LintRun
+from faultlens.project.snapshot import Snapshot
 
 
 def verify_rule(rule: Rule) -> None:
@@ -37,33 +38,32 @@ def example_fault(rule: Rule, example: Example) -> str | None:
         for path, text in files.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_bytes(text.replace(FLAG_MARK, "").encode())
-        project = Project(root, Settings(), None)
         foreign = [path for path in files if language_of(path)]
         context = [path for path in files if path not in foreign]
-        plan = Plan(
-            project=project, registry=Registry({}, {}), rules=[rule], targets=[*files], context=context, foreign=foreign
-        )
-        survey = Survey(plan, {})
-        return _finding_fault(rule, survey, files) or _fix_fault(plan, example)
+        linter = Linter(registry=Registry({}, {}), rules=[rule], files=[*files], context=context, foreign=foreign)
+        run = linter.run(Snapshot(Project(root, Settings(), None)))
+        return _finding_fault(rule, run, files) or _fix_fault(run, example)
 
 
-def _finding_fault(rule: Rule, survey: Survey, files: dict[str, str]) -> str | None:
-    if survey.errors or survey.warnings:
-        return " ".join(survey.errors + survey.warnings)
-    if survey.unreadable and rule.name != "syntax-error":
-        return f"{survey.unreadable[0]} does not parse"
+def _finding_fault(rule: Rule, run: LintRun, files: dict[str, str]) -> str | None:
+    if run.errors or run.warnings:
+        return " ".join(run.errors + run.warnings)
+    if run.failures and rule.name != "syntax-error":
+        return f"{min(run.failures)} does not parse"
     wanted = {(p, n) for p, text in files.items() for n, line in enumerate(text.split("\n"), 1) if FLAG_MARK in line}
-    found = {(finding.path, finding.line) for finding in survey.findings}
+    found = {(finding.path, finding.line) for finding in run.findings}
     if found != wanted:
         return f"it missed {sorted(wanted - found)} and wrongly reported {sorted(found - wanted)}"
     return None
 
 
-def _fix_fault(plan: Plan, example: Example) -> str | None:
-    repairs = fix_project(plan, {}, lambda findings: findings)
-    if repairs.errors or repairs.warnings:
-        return " ".join(repairs.errors + repairs.warnings)
-    fixed = repairs.survey.source(example.path).text if example.fixed is not None else None
-    if example.fixed is not None and fixed != example_text(example.fixed):
+def _fix_fault(run: LintRun, example: Example) -> str | None:
+    fixes = apply_fixes(run, lambda findings: findings)
+    if fixes.errors or fixes.warnings:
+        return " ".join(fixes.errors + fixes.warnings)
+    if example.fixed is None:
+        return None
+    fixed = fixes.run.snapshot.source(example.path).text
+    if fixed != example_text(example.fixed):
         return f"its fixes gave\n\n{fixed}\nfor"
     return None

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from faultlens.base.errors import FaultlensError, suggestion
+from faultlens.project.settings import Settings
 from faultlens.results.findings import LOGIC_BUG
 from faultlens.rules import catalog
 from faultlens.rules.rule import GROUP_NAMES, Rule
@@ -36,6 +37,8 @@ OF_A_MODEL = Rule(
 
 @dataclass(frozen=True)
 class Registry:
+    """Rules by name, with where each came from."""
+
     rules: dict[str, Rule]
     origins: dict[Rule, str]  # `module:attribute`, from which a worker process can load the rule again
     errors: tuple[str, ...] = ()  # one for each plug-in that could not be used
@@ -57,6 +60,26 @@ class Registry:
             else:
                 names.add(self.named(spelling, where).name)
         return names
+
+    def choose(self, settings: Settings, select: Iterable[str] | None, ignore: Iterable[str]) -> list[Rule]:
+        """`select` replaces the settings' selection, and a rule that it names overrules their `ignore`."""
+        names = self.expand(settings.select, "select in [tool.faultlens]")
+        off = self.expand(settings.ignore, "ignore in [tool.faultlens]")
+        if select is not None:
+            spellings = _split(select)
+            if not spellings:
+                raise FaultlensError("--select names no rule.", "Give names from `faultlens rule`, `default` or `all`.")
+            names = self.expand(spellings, "--select")
+            off -= set(map(canonical_name, spellings))
+        off |= self.expand(_split(ignore), "--ignore")
+        if not names - off:
+            raise FaultlensError("Every selected rule is also ignored.", "Change --select, --ignore or the settings.")
+        return [rule for name, rule in self.rules.items() if name in (names | {SYNTAX_ERROR}) - off]
+
+
+def _split(spellings: Iterable[str]) -> list[str]:
+    listed = [spellings] if isinstance(spellings, str) else spellings
+    return [name for entry in listed for name in entry.replace(",", " ").split()]
 
 
 def load_rules(origin: str) -> list[Rule]:

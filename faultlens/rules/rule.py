@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from faultlens.engine.edits import Edit
 from faultlens.results.findings import FlowStep, Severity, Span
@@ -25,6 +25,20 @@ class Rewrite:
     title: str
     safe: bool
     edits: Callable[[], Sequence[Edit]]
+    reason: str = ""  # why it is not safe, as a clause
+
+
+@dataclass(frozen=True)
+class JointEdits:
+    """A Rewrite's `edits`, where the fixes of one group touch the same code. `make` gets all their nodes at once."""
+
+    make: Callable[["SourceModule", list[Any]], Sequence[Edit]]
+    module: "SourceModule"
+    group: Hashable
+    node: ast.AST
+
+    def __call__(self) -> Sequence[Edit]:
+        return self.make(self.module, [self.node])
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,8 @@ class Example:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rule:
+    """One kind of defect: how to find it, how to explain it, and examples that test it."""
+
     name: str
     severity: Severity
     summary: str
@@ -67,18 +83,17 @@ class Rule:
 
 @dataclass(frozen=True)
 class OpenProblem(Problem):
-    """A problem that other files may explain away. `subject` is plain data for the rule's `review`."""
+    """A problem on which other files have a say. `subject` is plain data for its ProjectRule."""
 
     subject: Any = None
 
 
 class ProjectProblem(NamedTuple):
+    """What a rule reports from its view of the whole project, where it has no nodes."""
+
     span: Span
     message: str
     flow: tuple[FlowStep, ...] = ()
-
-
-Verdict = Literal["stands", "stands with an unsafe fix", "dismissed"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -87,5 +102,7 @@ class ProjectRule(Rule):
 
     check: Callable[["SourceModule"], Iterable[Problem]] = lambda module: ()
     check_project: Callable[["Program", str], Iterable[ProjectProblem]] = lambda program, path: ()
-    review: Callable[["Program", str, Any], Verdict] = lambda program, path, subject: "stands"
+    # These two get the path and the subject of an OpenProblem. A risk is the reason why its fix is unsafe after all.
+    is_dismissed: Callable[["Program", str, Any], bool] = lambda program, path, subject: False
+    risk_of_fix: Callable[["Program", str, Any], str] = lambda program, path, subject: ""
     follows_input: bool = False

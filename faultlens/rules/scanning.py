@@ -13,20 +13,22 @@ from faultlens.rules.registry import Registry, load_rules
 from faultlens.rules.rule import OpenProblem, Problem, ProjectRule, Rule
 from faultlens.rules.suppression import Suppressions, read_suppressions
 
-# The rule, the place, the message, the fix's title and safety, and the subject for the rule's review.
-ProblemRow = tuple[str, Span, str, tuple[str, bool] | None, Any]
-TOO_DEEP = "the code is nested too deeply"
+# The rule, the place, the message, the fields of the Fix, and the subject of an OpenProblem.
+ProblemRow = tuple[str, Span, str, tuple[str, bool, str] | None, Any]
+Crash = tuple[str, str, bool]  # what failed, how, and whether the cause is only the depth of the code
 
 
 class Scan(NamedTuple):
+    """The rules' results for one file, as plain data."""
+
     problems: list[ProblemRow]
     suppressions: Suppressions
-    crashes: list[tuple[str, str]]  # what failed, and how
+    crashes: list[Crash]
     facts: tuple[Any, ...] | None
     flows: Any
 
 
-def scan_product(registry: Registry, rules: Sequence[Rule], oldest_python: tuple[int, int] | None) -> Analysis:
+def scan_analysis(registry: Registry, rules: Sequence[Rule], oldest_python: tuple[int, int] | None) -> Analysis:
     named = tuple((rule.name, registry.origins[rule]) for rule in rules)
     plug_ins = sorted({origin.replace(":", ".").partition(".")[0] for _, origin in named} - {"faultlens"})
     return Analysis(_build, (named, oldest_python), tuple(plug_ins))
@@ -43,13 +45,13 @@ def _rules_named(named: tuple[tuple[str, str], ...]) -> list[Rule]:
 
 
 def scan(module: SourceModule, rules: Sequence[Rule]) -> Scan:
-    crashes: list[tuple[str, str]] = []
+    crashes: list[Crash] = []
 
     def attempt(what: str, work: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return work(module, *arguments)
         except (Exception, SystemExit) as error:
-            crashes.append((what, describe_crash(error)))
+            crashes.append(crash_of(what, error))
             return None
 
     problems = [row for rule in rules for row in attempt(f"The rule {rule.name}", _rows, rule) or ()]
@@ -64,8 +66,12 @@ def scan(module: SourceModule, rules: Sequence[Rule]) -> Scan:
     return Scan(problems, read_suppressions(module), crashes, facts and tuple(facts), flows)
 
 
-def describe_crash(error: BaseException) -> str:
-    return TOO_DEEP if isinstance(error, RecursionError) else f"{type(error).__name__}: {error}"
+def crash_of(what: str, error: BaseException) -> Crash:
+    return what, describe_error(error), isinstance(error, RecursionError)
+
+
+def describe_error(error: BaseException) -> str:
+    return "the code is nested too deeply" if isinstance(error, RecursionError) else f"{type(error).__name__}: {error}"
 
 
 def _rows(module: SourceModule, rule: Rule) -> list[ProblemRow]:
@@ -73,6 +79,6 @@ def _rows(module: SourceModule, rule: Rule) -> list[ProblemRow]:
 
 
 def problem_row(module: SourceModule, rule: Rule, problem: Problem) -> ProblemRow:
-    fix = (str(problem.fix.title), bool(problem.fix.safe)) if problem.fix else None
+    fix = (str(problem.fix.title), bool(problem.fix.safe), str(problem.fix.reason)) if problem.fix else None
     subject = problem.subject if isinstance(problem, OpenProblem) else None
     return rule.name, module.span(problem.node), str(problem.message), fix, subject

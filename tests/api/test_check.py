@@ -4,7 +4,8 @@ import random
 import pytest
 
 from faultlens.api.check import check
-from faultlens.api.rule_choice import bug_findings
+from faultlens.rules.linter import bug_findings
+from faultlens.project.snapshot import Snapshot
 from faultlens.base.errors import FaultlensError
 from faultlens.project.root import find_project
 from faultlens.rules.harness import example_text
@@ -169,6 +170,6 @@ def test_bug_findings_are_the_bug_rules_alone(make_project):
         }
     )
 
-    findings = bug_findings(find_project(root), ["app.py", "broken.py", "gone.py"])
+    findings = bug_findings(Snapshot(find_project(root)), ["app.py", "broken.py", "gone.py"])
 
     assert [(finding.path, finding.line, finding.rule) for finding in findings] == [("app.py", 2, "call-signature")]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.languages.language import language_of
-from faultlens.project.sources import Source, UnusableSource, decode_source
+from faultlens.project.sources import Source, UndecodableSource, UnusableSource, decode_source
 
 # An outcome is one of these bytes, followed by the marshalled value or failure.
 VALUE, REFUSAL, CRASH = b"v", b"r", b"c"
@@ -25,7 +25,7 @@ class ParsedFile(NamedTuple):
 
 class FileFailure(NamedTuple):
     reason: str  # a clause: "it is binary"; for a syntax error, Python's message
-    kind: str = "unusable"  # or "syntax", or "crash" for a fault of our own
+    kind: str = "unusable"  # or "undecodable", "syntax", or "crash" for a fault of our own
     line: int = 1
     column: int = 1
 
@@ -48,7 +48,8 @@ def build_file(job: Job, builders: Sequence[Builder]) -> list[bytes]:
         source = decode_source(path, data)
         file = ParsedFile(source, ast.Module([], []) if language_of(path) else parse(source))
     except UnusableSource as reason:
-        return [FileFailure(str(reason)).outcome()] * len(wanted)
+        kind = "undecodable" if isinstance(reason, UndecodableSource) else "unusable"
+        return [FileFailure(str(reason), kind).outcome()] * len(wanted)
     except SyntaxError as error:
         failure = FileFailure(error.msg, "syntax", max(error.lineno or 1, 1), max(error.offset or 1, 1))
         return [failure.outcome()] * len(wanted)

@@ -8,7 +8,7 @@ from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, text_of
 from faultlens.engine.syntax.scopes import Binding, Scope
 from faultlens.rules.model.guards import guarded_lines
 from faultlens.rules.model.module import BUILTINS, SourceModule, begins, ends, holds
-from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Verdict
+from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule
 
 if TYPE_CHECKING:
     from faultlens.rules.program.program import Program
@@ -195,13 +195,13 @@ def _is_in_target(statement: Any, read: ast.Name) -> bool:
     return any(holds(target, read) for target in getattr(statement, "targets", ()))
 
 
-def review(program: "Program", path: str, name: str) -> Verdict:
+def is_dismissed(program: "Program", path: str, name: str) -> bool:
     if name in program.builtins or name in program.injected:
-        return "dismissed"
+        return True
     index, module = program.index, program.index.modules[path]
     is_starred = any(origin is None or index.attribute(origin, name) for origin in index.star_sources(module, name))
     is_submodule = index.submodule(module, name) is not None  # importing it binds its name in the package
-    return "dismissed" if is_starred or is_submodule or program.is_opened(module) else "stands"
+    return is_starred or is_submodule or program.is_opened(module)
 
 
 RULE = ProjectRule(
@@ -217,7 +217,7 @@ RULE = ProjectRule(
         names through `globals()`. List names that the environment provides in the `builtins` setting.
     """,
     check=check,
-    review=review,
+    is_dismissed=is_dismissed,
     twins=("F821", "F822", "F823", "F405"),
     examples=[
         Example(

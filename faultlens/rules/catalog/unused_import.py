@@ -10,7 +10,7 @@ from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.import_removal import remove_import
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.references import is_standard
-from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Rewrite, Verdict
+from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Rewrite
 
 if TYPE_CHECKING:
     from faultlens.rules.program.program import Program
@@ -113,19 +113,23 @@ def _is_reflective(module: SourceModule) -> bool:
     )
 
 
-def review(program: "Program", path: str, subject: Any) -> Verdict:
+def is_dismissed(program: "Program", path: str, subject: Any) -> bool:
     name, full, is_global = subject
     module = program.index.modules[path]
-    if is_global and program.is_taken_from(module, name):
-        return "dismissed"
-    if not is_standard(full):
-        targets = program.index.resolve(module, name) if is_global else ()
-        is_fixture = any("fixture" in d for t in targets if isinstance(t, Symbol) for d in t.decorators)
-        return "dismissed" if is_fixture else "stands"
+    if not is_global:
+        return False
+    targets = () if is_standard(full) else program.index.resolve(module, name)
+    is_fixture = any("fixture" in d for t in targets if isinstance(t, Symbol) for d in t.decorators)
+    return is_fixture or program.is_taken_from(module, name)
+
+
+def risk_of_fix(program: "Program", path: str, subject: Any) -> str:
+    name, full, _ = subject
+    module = program.index.modules[path]
     is_replaced = program.index.import_module(module, full.partition(".")[0]) is not None
     is_relied_on = "." in full and program.relies_on_import_of(full, path)
     is_unsure = is_replaced or is_relied_on or program.broken_file_mentions(module, name)
-    return "stands with an unsafe fix" if is_unsure else "stands"
+    return "another file may need it" if is_unsure else ""
 
 
 RULE = ProjectRule(
@@ -142,7 +146,8 @@ RULE = ProjectRule(
         that fix is unsafe; so is any in a file that uses `globals()`, `eval` or the like.
     """,
     check=check,
-    review=review,
+    is_dismissed=is_dismissed,
+    risk_of_fix=risk_of_fix,
     twins=("F401",),
     examples=[
         Example(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.rules.registry import built_in_rules
 from faultlens.rules.rule import ProjectRule, Rule
-from faultlens.rules.scanning import Scan, describe_crash
+from faultlens.rules.scanning import Scan, crash_of
 from faultlens.rules.suppression import IGNORE, WHOLE_FILE, Suppressions, names_in
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _build(parsed_file: ParsedFile, names: tuple[str, ...]) -> tuple[Any, ...]:
         try:
             scan.problems.extend((rule.name, span, message, None, None) for span, message in rule._check_foreign(file))
         except Exception as error:
-            scan.crashes.append((f"The rule {rule.name}", describe_crash(error)))
+            scan.crashes.append(crash_of(f"The rule {rule.name}", error))
     follows_input = any(isinstance(rule, ProjectRule) and rule.follows_input for rule in rules)
     return tuple(scan._replace(flows=summarize(file) if follows_input else None))
 
