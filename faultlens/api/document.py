@@ -13,8 +13,8 @@ from faultlens.llm.connection import announcement, connect
 from faultlens.llm.options import AnyModel
 from faultlens.project.root import StrPath
 from faultlens.project.sources import Source, UnusableSource, read_source
+from faultlens.project.targets import as_paths
 from faultlens.results.documents import Documentation
-from faultlens.rules.targets import as_paths
 
 
 @dataclass(frozen=True, kw_only=True)

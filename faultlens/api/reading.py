@@ -6,7 +6,7 @@ from pathlib import Path
 
 from faultlens.engine.code_graph import CodeGraph, build_code_graph
 from faultlens.project.snapshot import Snapshot
-from faultlens.rules.targets import Targets, find_targets
+from faultlens.project.targets import Targets, find_targets
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultlens.api.reading import Reading, read_project
-from faultlens.api.rule_choice import plan_for
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
 from faultlens.execution.options import quietly
@@ -19,6 +18,8 @@ from faultlens.llm.scheduler import Scheduler
 from faultlens.llm.windows import WINDOW_LINES, windows_of
 from faultlens.project.changes import find_changes
 from faultlens.project.root import StrPath, find_project
+from faultlens.project.snapshot import Snapshot
+from faultlens.project.targets import as_paths
 from faultlens.results.diagnoses import ModelUsage
 from faultlens.results.findings import Finding
 from faultlens.reviews.coordinator import merge, with_the_rules
@@ -26,9 +27,8 @@ from faultlens.reviews.history import History, Outcome, StoredFinding, history_f
 from faultlens.reviews.reviewers import OF_A_FILE, OF_A_REPOSITORY, ReviewerAnswer, assign, gather_views
 from faultlens.reviews.weights import weights_of
 from faultlens.rules.baseline import accepted_in, new_findings
+from faultlens.rules.linter import linter_for
 from faultlens.rules.registry import OF_A_MODEL
-from faultlens.rules.survey import Survey
-from faultlens.rules.targets import as_paths
 
 if TYPE_CHECKING:
     from faultlens.rules.rule import Rule
@@ -112,9 +112,10 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
         project, paths=[*reading.targets.context, *reading.targets.foreign], with_notes=request.documentation
     )
     windows, is_changed = _windows(reading, code, request)
-    survey = Survey(plan_for(reading.targets, None, ()), {})
+    targets = reading.targets
+    linted = linter_for(project, targets.files, targets.context, targets.foreign).run(Snapshot(project))
     file = Path(request.history) if request.history else history_file(project.root)
-    warnings = [*reading.targets.warnings, *survey.warnings]
+    warnings = [*reading.targets.warnings, *linted.warnings]
     names = request.reviewers or (OF_A_REPOSITORY if reading.has_a_folder else OF_A_FILE)
     with open_trace(request.trace) as trace:
         scheduler = Scheduler(options.concurrency)
@@ -128,12 +129,12 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
             announcement(client, len(windows) * list(panel.values()).count(client), announce)
         views = gather_views(panel, code, reading.atlas, windows, show)
     merged = list(merge(views, weights, code))
-    errors = [*survey.plan.registry.errors, *survey.errors, *_remember(file, merged, warnings)]
-    of_panel = [one for one, _ in merged if not _is_dismissed(one, history) and not survey.hides(one)]
+    errors = [*linted.errors, *_remember(file, merged, warnings)]
+    of_panel = [one for one, _ in merged if not _is_dismissed(one, history) and not linted.hides(one)]
     if request.since is None:
         _keep_for_the_documentation(code, views, of_panel)
     findings = with_the_rules(
-        [one for one in survey.findings if is_changed(one.path, one.line, one.end_line)], of_panel
+        [one for one in linted.findings if is_changed(one.path, one.line, one.end_line)], of_panel
     )
     unreviewed = len(windows) - len({view.window for view in views})
     warnings += [warning for client in clients for warning in client.warnings]
@@ -156,7 +157,7 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
         usage=tuple(client.usage() for client in clients),
         warnings=tuple(dict.fromkeys(warnings)),
         errors=tuple(errors),
-        _rules=(*survey.plan.rules, OF_A_MODEL),
+        _rules=(*linted.linter.rules, OF_A_MODEL),
     )
 
 

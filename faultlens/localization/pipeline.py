@@ -39,11 +39,11 @@ def locate(
         result=_outcomes(run) if run else Localization(), top=top, root=snapshot.root, ran_tests=bool(run)
     )
     if run is not None and run.failing:
-        from faultlens.api.rule_choice import bug_findings
         from faultlens.localization.from_run import RunAnalysis
+        from faultlens.rules.linter import bug_findings
 
         analysis = RunAnalysis(project, run, changes or find_changes(project.root, None))
-        linted = bug_findings(project, analysis.likeliest_files(3))
+        linted = bug_findings(snapshot, analysis.likeliest_files(3))
         analysis.add_findings({(one.path, one.line): f"{one.rule}: {one.message}" for one in linted})
         if observe is not None:
             for test, watches in analysis.looks():

@@ -26,7 +26,7 @@ from faultlens.project.root import StrPath
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.for_findings import FindingsGoal
 from faultlens.repair.for_tests import FailingTestsGoal
-from faultlens.repair.linting import Linter
+from faultlens.repair.linting import VersionLinter
 from faultlens.repair.loop import RepairState, run_loop
 from faultlens.repair.proposals import Proposer
 from faultlens.repair.proposers.names import Names
@@ -108,7 +108,10 @@ def _prepare(
     show: Progress,
     cleanup: contextlib.ExitStack,
 ) -> tuple[RepairState, FailingTestsGoal | FindingsGoal]:
-    linter, version = Linter(scope.plan), first_version(scope.project.root, scope.editable)
+    linter, version = (
+        VersionLinter(scope.linter, Snapshot(scope.project)),
+        first_version(scope.project.root, scope.editable),
+    )
     entries = [] if options.findings is None else read_findings(Path(options.findings))
     of_findings = FindingsGoal(choose_findings(scope, linter, version, options.findings, entries))
     may_reproduce = helper is not None and options.report is not None and options.run_tests and not options.findings
@@ -143,10 +146,10 @@ def _prepare(
     return state, of_findings
 
 
-def _proposers(linter: Linter) -> list[Proposer]:
+def _proposers(linter: VersionLinter) -> list[Proposer]:
     """The search is dear, so it is last. A file must parse before a rule can read it, and a misspelt use must be
     put right before the import that it meant is taken for unused."""
-    rewrites = [Rewrites(linter, rule.name) for rule in linter.plan.rules]
+    rewrites = [Rewrites(linter, rule.name) for rule in linter.linter.rules]
     return [SyntaxRepairs(), Names(linter), *rewrites, SmallEdits()]
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from faultlens.api.rule_choice import chosen_rules
 from faultlens.base.credentials import masked_source
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace, open_trace
@@ -21,11 +20,11 @@ from faultlens.execution.watching import Progress
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
-from faultlens.project.discovery import discover
 from faultlens.project.root import Project, StrPath, find_project
 from faultlens.project.settings import Settings
+from faultlens.project.snapshot import Snapshot
 from faultlens.repair.for_tests import FailingTestsGoal
-from faultlens.repair.linting import Linter
+from faultlens.repair.linting import VersionLinter
 from faultlens.repair.loop import RepairState, run_loop
 from faultlens.repair.model.retrieval.retriever import Retriever
 from faultlens.repair.proposers.coder import Coder
@@ -33,8 +32,7 @@ from faultlens.repair.task_tests import TaskTests, check_output, copy_neighbours
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import Version
 from faultlens.results.repairs import Generation
-from faultlens.rules.registry import installed_rules
-from faultlens.rules.survey import Plan
+from faultlens.rules.linter import linter_for
 
 MOST_ATTEMPTS = 5
 
@@ -115,7 +113,7 @@ def _confine(options: GenerateOptions, tests: TaskTests, scratch: Path) -> tuple
 
 
 def _work(confinement: Confinement, coder: Coder, trace: Trace, show: Progress) -> RepairState:
-    project, registry = confinement.project, installed_rules()
+    project = confinement.project
     trace.note("detect", "sandbox", kind=confinement.sandbox.kind, refusals=confinement.refusals)
     run = confinement.record({}, show)
     if not run.failing:
@@ -129,18 +127,13 @@ def _work(confinement: Confinement, coder: Coder, trace: Trace, show: Progress) 
                 f"The tests need a module other than {coder.path}: {test.failure.summary}.",
                 "Install it, name the interpreter that has it with --python, or name the new module with --output.",
             )
-    plan = Plan(
-        project=project,
-        registry=registry,
-        rules=chosen_rules(registry, project, None, ()),
-        targets=[coder.path],
-        context=sorted({*discover(project).files, coder.path}),
-    )
+    snapshot = Snapshot(project)
+    linter = linter_for(project, [coder.path], sorted({*snapshot.files(), coder.path}))
     return RepairState(
         version=Version(project.root, {coder.path: b""}, {coder.path: b""}),
         run=run,
         proposers=(),
-        verifier=Verifier(confinement.python, Linter(plan), confinement, trace, show),
+        verifier=Verifier(confinement.python, VersionLinter(linter, snapshot), confinement, trace, show),
         trace=trace,
         show=show,
         seconds_left=0,

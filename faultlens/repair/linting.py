@@ -4,29 +4,30 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from faultlens.engine.cache.building import collector_paused
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.versions import Version
 from faultlens.results.findings import Finding
-from faultlens.rules.fixing import fix_project
+from faultlens.rules.fixing import apply_fixes
+from faultlens.rules.linter import Linter
 from faultlens.rules.registry import SYNTAX_ERROR
-from faultlens.rules.survey import Plan, Survey
 
 
-class Linter:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+class VersionLinter:
+    """A linter that remembers its findings in each version."""
+
+    def __init__(self, linter: Linter, snapshot: Snapshot) -> None:
+        self.linter = linter
         self.warnings: list[str] = []
+        self._snapshot = snapshot
         self._known: dict[Version, list[Finding]] = {}
 
     def findings(self, version: Version) -> list[Finding]:
         if version not in self._known:
-            with collector_paused():
-                survey = Survey(self.plan, version.patched)
-            self._known[version] = survey.findings
-            self.warnings += [*survey.warnings, *survey.errors]
+            run = self.linter.run(self._snapshot.with_edits(version.patched))
+            self._known[version] = run.findings
+            self.warnings += [*run.warnings, *run.errors]
         return self._known[version]
 
     def new_errors(self, before: Version, after: Version) -> list[Finding]:
@@ -46,15 +47,14 @@ class Linter:
         self, version: Version, targets: Sequence[Finding], is_wanted: Callable[[Finding], bool]
     ) -> dict[str, tuple[bytes, list[Finding]]]:
         """For each file, its content after the rewrites for the wanted findings, and those findings."""
-        plan = replace(self.plan, targets=sorted({finding.path for finding in targets}))
-        repairs = fix_project(plan, version.patched, lambda found: [one for one in found if one.fix and is_wanted(one)])
-        self.warnings += [*repairs.warnings, *repairs.errors]
+        linter = replace(self.linter, files=sorted({finding.path for finding in targets}))
+        run = linter.run(self._snapshot.with_edits(version.patched))
+        fixes = apply_fixes(run, lambda found: [one for one in found if one.fix and is_wanted(one)])
+        self.warnings += [*fixes.warnings, *fixes.errors]
         return {
-            path: (new, [finding for finding in repairs.fixed if finding.path == path])
-            for path, (_, new) in repairs.changes.items()
+            path: (new, [finding for finding in fixes.fixed if finding.path == path])
+            for path, (_, new) in fixes.changes.items()
         }
 
     def index(self, version: Version) -> Index:
-        return load_index(
-            Snapshot(self.plan.project).with_edits(version.patched), paths=[*self.plan.context, *version.patched]
-        )
+        return load_index(self._snapshot.with_edits(version.patched), paths=[*self.linter.context, *version.patched])

@@ -10,7 +10,8 @@ from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.llm.replies import InvalidReply
-from faultlens.repair.linting import Linter
+from faultlens.project.snapshot import Snapshot
+from faultlens.repair.linting import VersionLinter
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch, Replacement
 from faultlens.repair.scope import find_scope
@@ -26,7 +27,7 @@ def verify_edits(root: Path, edits: Sequence[Replacement], testing: RunOptions, 
     except InvalidReply as reason:
         return Verification(str(reason))
     after = before.changed({new.path: new.data for _, new in rewrite.files})
-    linter = Linter(scope.plan)
+    linter = VersionLinter(scope.linter, Snapshot(scope.project))
     if not scope.has_tests:
         python = find_interpreter(scope.project.root, testing.python)
         return Verifier(python, linter, None, Trace(), quietly).verify(before, after, None, must_fix=False)

@@ -6,20 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from faultlens.api.rule_choice import chosen_rules, ignored_by_file
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import read_at_most
 from faultlens.execution.options import RunOptions
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project, StrPath, find_project, is_test_name
-from faultlens.repair.linting import Linter
+from faultlens.project.targets import find_targets
+from faultlens.repair.linting import VersionLinter
 from faultlens.repair.proposers.rewrites import identity
 from faultlens.repair.versions import Version
 from faultlens.results.findings import LOGIC_BUG, Finding
 from faultlens.rules.baseline import accepted_in, new_findings
-from faultlens.rules.registry import installed_rules
-from faultlens.rules.survey import Plan
-from faultlens.rules.targets import find_targets
+from faultlens.rules.linter import Linter, linter_for
 
 RANKED_STATEMENTS = 100
 _MAX_BYTES_OF_FINDINGS = 500_000_000
@@ -29,7 +27,7 @@ _SETTINGS_IN_PYTHON = ("setup.py", "noxfile.py", "sitecustomize.py", "manage.py"
 @dataclass(frozen=True)
 class RepairScope:
     project: Project
-    plan: Plan
+    linter: Linter
     editable: list[str]
     is_one_file: bool
     has_tests: bool
@@ -72,16 +70,8 @@ def find_scope(path: Path, testing: RunOptions, *, run_tests: bool) -> RepairSco
             f"There is nothing in {path} that fix may edit: it never changes tests, their settings or excluded files.",
             "Give a source file or folder. `faultlens check --fix` rewrites any file.",
         )
-    registry = installed_rules()
-    plan = Plan(
-        project=project,
-        registry=registry,
-        rules=chosen_rules(registry, project, None, ()),
-        targets=sources if has_tests else editable,
-        context=targets.context,
-        ignored=ignored_by_file(registry, project, sources),
-    )
-    return RepairScope(project, plan, editable, is_one_file, has_tests, [*targets.warnings, *registry.errors])
+    linter = linter_for(project, sources if has_tests else editable, targets.context)
+    return RepairScope(project, linter, editable, is_one_file, has_tests, [*targets.warnings, *linter.registry.errors])
 
 
 def _holds_tests(path: str) -> bool:
@@ -89,7 +79,7 @@ def _holds_tests(path: str) -> bool:
 
 
 def choose_findings(
-    scope: RepairScope, linter: Linter, first: Version, file: StrPath | None, entries: Sequence[ListedFinding]
+    scope: RepairScope, linter: VersionLinter, first: Version, file: StrPath | None, entries: Sequence[ListedFinding]
 ) -> Callable[[Sequence[Finding]], list[Finding]]:
     """What picks the targets from a version's findings. Notes on `file`'s `entries` go to the scope's warnings."""
     if file is None:

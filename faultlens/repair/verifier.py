@@ -9,7 +9,7 @@ from faultlens.execution.confinement import Confinement
 from faultlens.execution.installation import compile_error
 from faultlens.execution.interpreter import Interpreter
 from faultlens.execution.runs import Run, TestRecord, block_keys
-from faultlens.repair.linting import Linter
+from faultlens.repair.linting import VersionLinter
 from faultlens.repair.versions import Version
 
 _IN_WORDS = {"skipped": "was skipped", "flaky": "was flaky", "gone": "did not run"}
@@ -25,7 +25,7 @@ class Verification:
 @dataclass(frozen=True)
 class Verifier:
     python: Interpreter
-    linter: Linter
+    linter: VersionLinter
     confinement: Confinement | None  # None where no test runs
     trace: Trace
     progress: Callable[[str], None]

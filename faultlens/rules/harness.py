@@ -7,11 +7,11 @@ from pathlib import Path
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project
 from faultlens.project.settings import Settings
+from faultlens.project.snapshot import Snapshot
 from faultlens.rules.fixing import apply_fixes
+from faultlens.rules.linter import Linter, LintRun
 from faultlens.rules.registry import Registry
 from faultlens.rules.rule import FLAG_MARK, Example, Rule
-from faultlens.rules.linter import Linter, LintRun
-from faultlens.project.snapshot import Snapshot
 
 
 def verify_rule(rule: Rule) -> None:

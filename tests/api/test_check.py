@@ -4,11 +4,11 @@ import random
 import pytest
 
 from faultlens.api.check import check
-from faultlens.rules.linter import bug_findings
-from faultlens.project.snapshot import Snapshot
 from faultlens.base.errors import FaultlensError
 from faultlens.project.root import find_project
+from faultlens.project.snapshot import Snapshot
 from faultlens.rules.harness import example_text
+from faultlens.rules.linter import bug_findings
 from faultlens.rules.registry import built_in_rules
 
 

@@ -3,7 +3,8 @@ import pytest
 from faultlens.base.trace import Trace
 from faultlens.execution.confinement import Confinement
 from faultlens.execution.options import RunOptions, make_supervisor, quietly
-from faultlens.repair.linting import Linter
+from faultlens.project.snapshot import Snapshot
+from faultlens.repair.linting import VersionLinter
 from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verifier
 from faultlens.repair.versions import first_version
@@ -33,7 +34,9 @@ def verify(tmp_path_factory, python):
     scope = find_scope(root, RunOptions(), run_tests=True)
     plain = make_supervisor(scope.project, root, RunOptions(python=python), quietly)
     confinement = Confinement(plain, tmp_path_factory.mktemp("scratch").resolve(), allow_network=False)
-    verifier = Verifier(confinement.python, Linter(scope.plan), confinement, Trace(), quietly)
+    verifier = Verifier(
+        confinement.python, VersionLinter(scope.linter, Snapshot(scope.project)), confinement, Trace(), quietly
+    )
     before, baseline = first_version(root, scope.editable), confinement.record({}, quietly)
 
     def run(files):

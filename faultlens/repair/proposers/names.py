@@ -11,7 +11,7 @@ from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.index.resolution import Index
-from faultlens.repair.linting import Linter
+from faultlens.repair.linting import VersionLinter
 from faultlens.repair.mutations.scope import Scope
 from faultlens.repair.mutations.text import Text
 from faultlens.repair.proposals import Proposal, Symptoms
@@ -41,7 +41,7 @@ class _Guess:
 
 @dataclass
 class Names:
-    linter: Linter
+    linter: VersionLinter
     name: str = "names"
 
     def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from faultlens.project.sources import decode_source
-from faultlens.repair.linting import Linter
+from faultlens.repair.linting import VersionLinter
 from faultlens.repair.proposals import Proposal, Symptoms, edits_between
 from faultlens.results.findings import Finding
 
@@ -15,7 +15,7 @@ _MAX_FOR_TESTS = 10
 class Rewrites:
     """Those of one rule, so that a rewrite which the gate rejects does not take other rules' with it."""
 
-    linter: Linter
+    linter: VersionLinter
     name: str
 
     def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
