@@ -112,7 +112,7 @@ VARYING = [
     (r"\b([Pp]ython +|pytest +)\d+(\.\d+)+", r"\1<version>"),
     (r'("python(?:_version)?": ")3\.[\d.]+', r"\1<version>"),
     (r"(sys\.monitoring|sys\.settrace|coverage\.py's C tracer)( \(.*faster\))?", "<tracer>"),
-    (r'\d+(?= candidates tried)|(?<="candidates": )\d{2,}', "<count>"),
+    (r'\d+(?= candidates tried)|(?<="attempts": )\d{2,}|(?<=\n\| 1 \| )\d{2,}', "<count>"),
     (r"(?s)(<(style|script)>).*?(</\2>)", r"\1...\3"),
     (r"sha256-[\w+/=]+", "sha256-<digest>"),
     (r"(?m) +$", ""),

@@ -1,0 +1,1 @@
+"""Plans shifts and pays for them."""
