@@ -167,7 +167,7 @@ class LintRun:
 
     def _load_foreign(self) -> "ForeignCode":
         from faultlens.engine.languages.linking import ForeignCode
-        from faultlens.rules.foreign.scanning import foreign_scan_product
+        from faultlens.rules.foreign_scanning import foreign_scan_product
 
         analysis = foreign_scan_product(self.linter.rules)
         code = ForeignCode(self.snapshot, self.linter.foreign, also=[analysis])

@@ -198,3 +198,21 @@ def test_the_finding_shows_the_whole_path(make_project):
 def test_a_t_string_keeps_input_out_of_the_query(query):
     code = f"name = input()\ncursor.execute({query})\n"
     expect("sql-injection", code + 'cursor.execute(f"SELECT {name}")  # flagged\n')
+
+
+def test_input_passes_through_a_function_with_overloads():
+    expect(
+        "command-injection",
+        """
+        import os
+        from typing import overload
+        @overload
+        def trimmed(name: str) -> str: ...
+        @overload
+        def trimmed(name: bytes) -> bytes: ...
+        def trimmed(name):
+            return name.strip()
+        os.system("cat " + trimmed(input()))  # flagged
+        os.system("cat " + trimmed("notes"))
+        """,
+    )

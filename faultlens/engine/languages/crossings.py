@@ -29,9 +29,9 @@ class Launch(NamedTuple):
     entry: str  # its name in the graph
     arguments: tuple[str, ...]
 
-    def may_fill(self, position: int | None) -> bool:
-        """Whether that argument, from 1, is computed. A computed one before it may hold several."""
-        return any(HOLE in word for word in self.arguments[:position])
+    def may_fill(self, position: int) -> bool:
+        """Whether that argument, from 1, or with -1 any, is computed. A computed one before it may hold several."""
+        return any(HOLE in word for word in (self.arguments[:position] if position > 0 else self.arguments))
 
 
 class Crossings:

@@ -21,6 +21,7 @@ class ForeignCode:
         present = [path for path in paths if snapshot.edits.get(path, b"") is not None]
         self.analysed = analyse(snapshot, present, [STRUCTURE, MENTIONS, *also])
         self.files = {path: Structure(*value) for path, value in self.analysed[STRUCTURE].items()}
+        self._calls: dict[str, dict[tuple[int, str], ForeignCall]] = {}
         self._tables: dict[str, list[Symbol]] = {}
 
     @cached_property
@@ -67,6 +68,17 @@ class ForeignCode:
         if not sure and not call.is_typed and not is_of_a_class and (call.receiver or family == "java"):
             methods = [one for one in named if one.kind == "method"]
             yield from ((one, True) for one in methods if len(methods) <= _MAX_GUESSES)
+
+    def sure_callees(self, path: str, name: str, line: int, end_line: int) -> list[Symbol]:
+        """For the first call by that name on these lines."""
+        if path not in self._calls:
+            self._calls[path] = {
+                (call.line, call.name): call for call in map(ForeignCall._make, self.files[path].calls)
+            }
+        for number in range(line, end_line + 1):
+            if call := self._calls[path].get((number, name)):
+                return [callee for callee, is_guessed in self.callees(path, call) if not is_guessed]
+        return []
 
     def _fitting(self, path: str, call: ForeignCall, named: list[Symbol]) -> list[Symbol]:
         file, caller = self.files[path], self.part_at(path, call.line)

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.forms import Form
 from faultlens.results.findings import Span
-from faultlens.rules.foreign.text import scanned_texts
 from faultlens.rules.rule import Example, ProjectRule
-from faultlens.rules.taint.vocabulary import OVERFLOW
+from faultlens.rules.taint.foreign_library import scanned_texts
+from faultlens.rules.taint.marks import OVERFLOW
+from faultlens.rules.taint.tracing import input_problems
 
 if TYPE_CHECKING:
     from faultlens.engine.languages.parsing import ForeignFile
@@ -61,7 +62,7 @@ RULE = ProjectRule(
         and `cin >>` are reported where input reaches them and the target is an array of a fixed size, unless the
         input's length was taken before, or it was read into an array that is no larger.
     """,
-    check_project=lambda program, path: program.input_problems(path, OVERFLOW, "a copy into a buffer of fixed size"),
+    check_project=lambda program, path: input_problems(program, path, OVERFLOW, "a copy into a buffer of fixed size"),
     _check_foreign=check,
     follows_input=True,
     examples=[

@@ -1,5 +1,6 @@
 from faultlens.rules.rule import Example, ProjectRule
-from faultlens.rules.taint.vocabulary import COMMAND
+from faultlens.rules.taint.marks import COMMAND
+from faultlens.rules.taint.tracing import input_problems
 
 RULE = ProjectRule(
     name="command-injection",
@@ -14,7 +15,7 @@ RULE = ProjectRule(
         `subprocess` with a shell, and the like. The finding stands at the command and shows the path to it.
         In other languages the sinks are `system`, `popen`, `exec`, `sh -c`, `shell: true` and the shell's `eval`.
     """,
-    check_project=lambda program, path: program.input_problems(path, COMMAND, "a shell command"),
+    check_project=lambda program, path: input_problems(program, path, COMMAND, "a shell command"),
     follows_input=True,
     twins=("S602", "S604", "S605"),
     examples=[

@@ -1,6 +1,7 @@
 from faultlens.project.root import is_foreign_test
 from faultlens.rules.rule import Example, ProjectRule
-from faultlens.rules.taint.vocabulary import MARKUP
+from faultlens.rules.taint.marks import MARKUP
+from faultlens.rules.taint.tracing import input_problems
 
 RULE = ProjectRule(
     name="cross-site-scripting",
@@ -13,7 +14,7 @@ RULE = ProjectRule(
         reaches `innerHTML`, `document.write` or a servlet's writer, or is printed as part of a text with HTML tags.
         Tests are left alone, since their servers often echo on purpose.
     """,
-    check_project=lambda program, path: () if is_foreign_test(path) else program.input_problems(path, MARKUP, "HTML"),
+    check_project=lambda program, path: () if is_foreign_test(path) else input_problems(program, path, MARKUP, "HTML"),
     follows_input=True,
     examples=[
         Example(

@@ -1,5 +1,6 @@
 from faultlens.rules.rule import Example, ProjectRule
-from faultlens.rules.taint.vocabulary import PATH
+from faultlens.rules.taint.marks import PATH
+from faultlens.rules.taint.tracing import input_problems
 
 RULE = ProjectRule(
     name="path-traversal",
@@ -13,7 +14,7 @@ RULE = ProjectRule(
         may name any file on their own machine, so `sys.argv` and standard input count only when they are joined to a
         fixed folder, and the options that a tool declares with argparse or click do not count.
     """,
-    check_project=lambda program, path: program.input_problems(path, PATH, "a file path"),
+    check_project=lambda program, path: input_problems(program, path, PATH, "a file path"),
     follows_input=True,
     examples=[
         Example("""

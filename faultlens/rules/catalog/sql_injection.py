@@ -1,5 +1,6 @@
 from faultlens.rules.rule import Example, ProjectRule
-from faultlens.rules.taint.vocabulary import SQL
+from faultlens.rules.taint.marks import SQL
+from faultlens.rules.taint.tracing import input_problems
 
 RULE = ProjectRule(
     name="sql-injection",
@@ -13,7 +14,7 @@ RULE = ProjectRule(
         `RawSQL`, pandas' `read_sql` and the like. A value that was converted to a number, or tested against a list
         or a pattern, is no longer input.
     """,
-    check_project=lambda program, path: program.input_problems(path, SQL, "an SQL query"),
+    check_project=lambda program, path: input_problems(program, path, SQL, "an SQL query"),
     follows_input=True,
     twins=("S608", "S611"),
     examples=[

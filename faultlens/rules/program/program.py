@@ -12,13 +12,9 @@ from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.project.sources import UnusableSource, read_bytes
 from faultlens.rules.program.callees import Callees
 from faultlens.rules.program.facts import Facts
-from faultlens.rules.rule import ProjectProblem
-from faultlens.rules.taint.vocabulary import COMMAND
 
 if TYPE_CHECKING:
     from faultlens.engine.languages.linking import ForeignCode
-    from faultlens.rules.foreign.tracing import ForeignTracer
-    from faultlens.rules.taint.tracing import PythonTracer
 
 _GENERATED = re.compile(
     r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets"
@@ -40,32 +36,8 @@ class Program:
         self.facts = facts
         self.builtins = builtins
         self.callees = Callees(index, facts)
-        self._flows = flows
-        self._foreign = foreign
-
-    def input_problems(self, path: str, harm: int, sink_name: str) -> Iterator[ProjectProblem]:
-        python, foreign = self._tracers
-        if foreign and path not in self.index.modules:
-            yield from (trail.problem(path, span, sink_name) for span, trail in foreign.trails(path, harm))
-        for span, trail in python.trails(path, harm):
-            is_an_argument = "argv" in trail.text or "parse_" in trail.text
-            if foreign and is_an_argument and (earlier := foreign.upstream(trail.steps[0][0], None, harm & ~COMMAND)):
-                arrival = (*trail.steps[0][:3], f"it arrives as `{trail.text}`")
-                trail = earlier._replace(steps=[*earlier.steps, arrival, *trail.steps[1:]])
-            yield trail.problem(path, span, sink_name)
-
-    @cached_property
-    def _tracers(self) -> "tuple[PythonTracer, ForeignTracer | None]":
-        from faultlens.rules.taint.tracing import PythonTracer
-
-        own = {path: flows for path, flows in self._flows.items() if path in self.index.modules}
-        python = PythonTracer(self.index, self.callees, own)
-        if self._foreign is None:
-            return python, None
-        from faultlens.rules.foreign.tracing import ForeignTracer
-
-        others = {path: flows for path, flows in self._flows.items() if path not in own}
-        return python, ForeignTracer(self._foreign, others, self.index, python)
+        self.flows = flows
+        self.foreign = foreign
 
     @cached_property
     def stored(self) -> set[str]:

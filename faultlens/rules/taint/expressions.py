@@ -8,37 +8,35 @@ from faultlens.engine.syntax.nodes import Key, dotted, key_of, last_name
 from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.references import References
-from faultlens.rules.taint import vocabulary as words
+from faultlens.rules.taint import library, marks
 from faultlens.rules.taint.origins import (
+    ANY_ARGUMENT,
     FIELD,
     IMPORTED,
     OUTER,
     RESULT,
-    SOURCE,
+    FunctionSummary,
     Origins,
+    input_origin,
     marked,
     merged,
     origin,
     picked,
     stored_under,
 )
-from faultlens.rules.taint.sinks import sinks_of
 from faultlens.rules.taint.text import formatted, joined, of_method
 from faultlens.rules.taint.validation import Variables, constrained_options, without_validated
 
-_SHOWN_LENGTH = 60
 
-
-class Evaluator:
-    """For one function, or for the code at module level."""
+class ExpressionReader:
+    """Works out the origins of the expressions of one function, or of the code at module level."""
 
     def __init__(self, module: SourceModule, references: References, scope: Scope) -> None:
         self.module = module
         self.references = references
         self.scope = scope
         self.variables: Variables = {}
-        self.calls: list[tuple[Any, ...]] = []  # the callee, the place, and the origins of each argument by key
-        self.sinks: list[tuple[Any, ...]] = []  # the harm, the marks that it needs, the place, origins and callee
+        self.summary = FunctionSummary([], [], [], {}, {})
         self.outer_reads: set[tuple[str, str]] = set()
 
     def of(self, node: Any) -> Origins:
@@ -63,8 +61,10 @@ class Evaluator:
 
     def source(self, node: Any, controller: str, text: str | None = None) -> Origins:
         shown = text or dotted(getattr(node, "func", node)) or last_name(node)
-        harmless = constrained_options(self.module) if last_name(node).startswith("parse_") else ()
-        return origin(SOURCE, (controller, shown[:_SHOWN_LENGTH], *self.module.span(node)[:2], harmless))
+        is_parsed = last_name(node).startswith("parse_")
+        is_argument = is_parsed or (self.module.qualified_name(node) or "").endswith("argv")
+        harmless = constrained_options(self.module) if is_parsed else ()
+        return input_origin(controller, shown, self.module.span(node), ANY_ARGUMENT if is_argument else None, harmless)
 
     def _name(self, node: ast.Name) -> Origins:
         if (known := self.variables.get(node.id)) is not None:
@@ -81,7 +81,7 @@ class Evaluator:
         return origin(OUTER, (owner.name, node.id))
 
     def _imported(self, node: ast.expr) -> Origins:
-        if controller := words.SOURCE_VALUES.get(self.module.qualified_name(node) or ""):
+        if controller := library.SOURCE_VALUES.get(self.module.qualified_name(node) or ""):
             return self.source(node, controller)
         reference = self.references.named(node)
         return origin(IMPORTED, reference[:2]) if reference else ()
@@ -90,8 +90,8 @@ class Evaluator:
         value = node.value
         if self.variables and (known := self.variables.get(dotted(node) or "")) is not None:
             return known
-        if node.attr in words.REQUEST_PARTS and self._is_request(value):
-            return self.source(node, words.REMOTE)
+        if node.attr in library.REQUEST_PARTS and self._is_request(value):
+            return self.source(node, marks.REMOTE)
         if type(value) is ast.Name:
             if own := self.references.class_of_self(value):
                 return origin(FIELD, (own[0].name, node.attr))
@@ -99,7 +99,7 @@ class Evaluator:
                 return self._imported(node)
         origins = self.of(value)
         if origins and node.attr in ("name", "stem", "suffix") and _is_path_object(value):
-            return marked(origins, words.PATH)
+            return marked(origins, marks.PATH)
         return origins and picked(origins, node.attr)
 
     def _is_request(self, node: ast.expr) -> bool:
@@ -183,22 +183,23 @@ class Evaluator:
         keywords = {keyword.arg: self.of(keyword.value) for keyword in node.keywords}
         callee = self.references.callee(node)
         if receiver or any(positional) or any(keywords.values()):
-            for harm, needs, origins in sinks_of(node, name, receiver, positional, keywords):
-                self.sinks.append((harm, needs, self.module.span(node), origins, callee))
-        if controller := words.SOURCE_CALLS.get(name):
+            for harm, needs, origins in library.sinks_of(node, name, receiver, positional, keywords):
+                if origins:
+                    self.summary.sinks.append((harm, needs, self.module.span(node), origins, callee))
+        if controller := library.SOURCE_CALLS.get(name):
             return self.source(node, controller)
-        if method in words.REQUEST_PARTS and self._is_request(function.value):  # type: ignore[attr-defined]
-            return self.source(node, words.REMOTE)
-        if method in words.SOURCE_METHODS and _reads_input(node, method):
-            return self.source(node, words.SOURCE_METHODS[method])
-        if name in words.CARRIERS:
-            return positional[0] and marked(positional[0], words.CARRIERS[name]) if positional else ()
-        if name in words.PATH_JOINERS:
+        if method in library.REQUEST_PARTS and self._is_request(function.value):  # type: ignore[attr-defined]
+            return self.source(node, marks.REMOTE)
+        if method in library.SOURCE_METHODS and _reads_input(node, method):
+            return self.source(node, library.SOURCE_METHODS[method])
+        if name in library.CARRIERS:
+            return positional[0] and marked(positional[0], library.CARRIERS[name]) if positional else ()
+        if name in library.PATH_JOINERS:
             return joined(self.module, node.args, positional, is_path=True)
         carried: Origins = ()
         if isinstance(function, ast.Attribute):
             carried = of_method(self.module, node, receiver, positional, keywords)
-            if method in words.COLLECTING_METHODS and isinstance(function.value, ast.Name) and any(positional):
+            if method in library.COLLECTING_METHODS and isinstance(function.value, ast.Name) and any(positional):
                 added = [stored_under(value, None) for value in positional]
                 self.variables[function.value.id] = merged([receiver, *added])
         if callee is None:
@@ -209,8 +210,8 @@ class Evaluator:
                 break
             if origins:
                 arguments[position] = origins
-        self.calls.append((callee, self.module.span(node)[:2], arguments))
-        return carried + origin(RESULT, len(self.calls) - 1)
+        self.summary.calls.append((callee, self.module.span(node)[:2], arguments))
+        return carried + origin(RESULT, len(self.summary.calls) - 1)
 
 
 def _reads_input(node: ast.Call, method: str) -> bool:
@@ -223,19 +224,19 @@ def _is_path_object(node: ast.expr) -> bool:
     return isinstance(node, ast.BinOp) or "path" in last_name(node).lower() or last_name(node) == "resolve"
 
 
-_HANDLERS: dict[type, Callable[[Evaluator, Any], Origins]] = {
-    ast.Name: Evaluator._name,
-    ast.Attribute: Evaluator._attribute,
-    ast.Call: Evaluator._call,
-    ast.Subscript: Evaluator._subscript,
-    ast.BinOp: Evaluator._binary,
-    ast.JoinedStr: Evaluator._f_string,
-    ast.Dict: Evaluator._dictionary,
-    ast.IfExp: Evaluator._choice,
-    ast.NamedExpr: Evaluator._named,
+_HANDLERS: dict[type, Callable[[ExpressionReader, Any], Origins]] = {
+    ast.Name: ExpressionReader._name,
+    ast.Attribute: ExpressionReader._attribute,
+    ast.Call: ExpressionReader._call,
+    ast.Subscript: ExpressionReader._subscript,
+    ast.BinOp: ExpressionReader._binary,
+    ast.JoinedStr: ExpressionReader._f_string,
+    ast.Dict: ExpressionReader._dictionary,
+    ast.IfExp: ExpressionReader._choice,
+    ast.NamedExpr: ExpressionReader._named,
     ast.BoolOp: lambda self, node: merged([self.of(value) for value in node.values]),
     ast.Lambda: lambda self, node: (),
     **dict.fromkeys([ast.Await, ast.Starred], lambda self, node: self.of(node.value)),
-    **dict.fromkeys([ast.List, ast.Tuple, ast.Set], Evaluator._sequence),
-    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp], Evaluator._comprehension),
+    **dict.fromkeys([ast.List, ast.Tuple, ast.Set], ExpressionReader._sequence),
+    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp], ExpressionReader._comprehension),
 }

@@ -1,87 +1,60 @@
 """What each function of a file does with the values that enter it, as plain data for the cache."""
 
 import ast
-import marshal
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from faultlens.engine.syntax.nodes import dotted, key_of, last_name, text_of
 from faultlens.engine.syntax.scopes import Scope, defaults, parameters
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.references import ON_SUPER, Reference, References
-from faultlens.rules.taint import vocabulary as words
-from faultlens.rules.taint.expressions import Evaluator
-from faultlens.rules.taint.origins import PARAMETER, Origins, marked, merged, origin, picked, stored_under
+from faultlens.rules.taint import library, marks
+from faultlens.rules.taint.expressions import ExpressionReader
+from faultlens.rules.taint.origins import PARAMETER, Origins, marked, merged, origin, pack, picked, stored_under
 from faultlens.rules.taint.text import joined
 from faultlens.rules.taint.validation import Variables, without_validated
 
 
-class Summary(NamedTuple):
-    returns: list[tuple[tuple[int, int], Origins]]  # each with its line and column
-    calls: list[tuple[Any, ...]]
-    sinks: list[tuple[Any, ...]]
-    shared: dict[tuple[str, str], Origins]  # what it puts into variables that other functions read, by scope and name
-    fields: dict[str, Origins]  # what it puts into attributes of `self`
-
-
-class FileFlows(NamedTuple):
-    harms: int  # those for which the file has a sink
-    called: frozenset[str]  # the last names of what it passes values to
-    packed: bytes  # the summaries, and the calls by those names; apart, since a run looks at few files
-
-
 def summarize(module: SourceModule, references: References) -> tuple[Any, ...]:
-    scopes = [scope for scope in module.walk.scopes if scope.kind in ("module", "function")]
-    runs = [_Run(module, references, scope) for scope in scopes]
-    read_elsewhere = {key for run in runs for key in run.outer_reads}
-    summaries: dict[str, Any] = {}
-    harms = 0
-    callers: dict[str, list[tuple[str, int]]] = {}
-    for run in runs:
-        name = run.scope.name
-        for variable, origins in run.variables.items():
-            owner = run.scope.owner_of(variable)
+    readers = {
+        (scope.name, getattr(scope.node, "lineno", 1)): _FunctionReader(module, references, scope)
+        for scope in module.walk.scopes
+        if scope.kind in ("module", "function")
+    }
+    read_elsewhere = {key for reader in readers.values() for key in reader.outer_reads}
+    for reader in readers.values():
+        for variable, origins in reader.variables.items():
+            owner = reader.scope.owner_of(variable)
             if origins and owner and (owner.parent is None or (owner.name, variable) in read_elsewhere):
-                run.shared[owner.name, variable] = origins
-        sinks = [sink for sink in run.sinks if sink[3]]
-        for sink in sinks:
-            harms |= sink[0]
-        while name in summaries:  # a property's setter, or a definition in another branch
-            name += "'"
-        for number, (reference, _, arguments) in enumerate(run.calls):
-            for called in _defined_names(run, reference) if arguments else ():
-                callers.setdefault(called, []).append((name, number))
-        summaries[name] = (run.returns, run.calls, sinks, run.shared, run.fields)
-    return harms, frozenset(callers), marshal.dumps((summaries, callers))
+                reader.summary.shared[owner.name, variable] = origins
+    summaries = {function: reader.summary for function, reader in readers.items()}
+    return pack(summaries, lambda function, callee: _defined_names(readers[function].scope, callee))
 
 
-def _defined_names(run: "_Run", reference: Reference) -> list[str]:
+def _defined_names(scope: Scope, reference: Reference) -> list[str]:
     """What the callee is called where it is defined. A constructor goes by the name of its class."""
     *outer, name = reference[1].split(".")
     if name == "__init__" and outer:
-        cls = run.scope.parent.node if reference[2] == ON_SUPER and run.scope.parent else None
+        cls = scope.parent.node if reference[2] == ON_SUPER and scope.parent else None
         return list(map(last_name, cls.bases)) if cls else outer[-1:]
-    owner = None if outer else run.scope.owner_of(name)
+    owner = None if outer else scope.owner_of(name)
     binding = owner.bindings[name][0] if owner else None
     return [binding.node.name if binding and binding.kind == "import" else name]
 
 
-class _Run(Evaluator):
-    """One pass through the statements in order. A loop's body is taken once."""
+class _FunctionReader(ExpressionReader):
+    """Summarizes a function in one pass through its statements. A loop's body is taken once."""
 
     def __init__(self, module: SourceModule, references: References, scope: Scope) -> None:
         super().__init__(module, references, scope)
-        self.returns: list[tuple[tuple[int, int], Origins]] = []
-        self.shared: dict[tuple[str, str], Origins] = {}
-        self.fields: dict[str, Origins] = {}
         if scope.kind == "function":
             self._enter(scope.node)
         self._block(scope.node.body)
 
     def _enter(self, function: Any) -> None:
         receiver = self.references.receiver_of(self.scope)
-        for parameter in parameters(function)[bool(receiver) :]:
+        for parameter in parameters(function)[1 if receiver else 0 :]:
             annotation = self.module.segment(parameter.annotation) if parameter.annotation else ""
             if not re.fullmatch(r"(?:int|float|bool|(?:uuid\.)?UUID)(?: \| None)?|Literal\[.*", annotation):
                 controller = self._controller(function, parameter, annotation) if function.decorator_list else None
@@ -90,7 +63,7 @@ class _Run(Evaluator):
         for decorator in function.decorator_list:
             route = text_of(decorator.args[0]) if isinstance(decorator, ast.Call) and decorator.args else None
             for name in re.findall(r"<(?:string:)?(\w+)>", route or ""):  # such a part cannot hold a slash
-                self.variables[name] = marked(self.variables.get(name, ()), words.PATH)
+                self.variables[name] = marked(self.variables.get(name, ()), marks.PATH)
 
     def _controller(self, function: Any, parameter: ast.arg, annotation: str) -> str | None:
         """Who supplies the parameter, if a web or command-line framework calls the function."""
@@ -99,18 +72,18 @@ class _Run(Evaluator):
             if not (isinstance(decorator, ast.Call) and decorator.args):
                 continue
             texts = [text_of(argument) or "" for argument in decorator.args]
-            if self.module.named_calls.get(decorator) in words.COMMAND_DECORATORS:
+            if self.module.named_calls.get(decorator) in library.COMMAND_DECORATORS:
                 is_free = not any(keyword.arg in ("type", "is_flag", "count") for keyword in decorator.keywords)
                 if is_free and name in (text.lstrip("-").replace("-", "_").lower() for text in texts):
-                    return words.OPTION
-            elif last_name(decorator) in words.ROUTE_DECORATORS and texts[0].startswith("/"):
+                    return marks.OPTION
+            elif last_name(decorator) in library.ROUTE_DECORATORS and texts[0].startswith("/"):
                 default = next((value for given, value in defaults(function) if given is parameter), None)
                 is_in_route = re.search(rf"<(?:path:|string:)?{name}>", texts[0])
                 is_text = annotation.startswith(("str", "Optional[str]")) or (
                     not annotation and f"{{{name}" in texts[0]
                 )
                 if is_in_route or (is_text and last_name(default) not in ("Depends", "Security")):
-                    return words.REMOTE
+                    return marks.REMOTE
         return None
 
     def assign(self, target: Any, origins: Origins) -> None:
@@ -118,7 +91,8 @@ class _Run(Evaluator):
             if name := dotted(target):
                 self.variables[name] = origins
             if origins and self.references.class_of_self(target.value):
-                self.fields[target.attr] = merged([self.fields.get(target.attr, ()), origins])
+                fields = self.summary.fields
+                fields[target.attr] = merged([fields.get(target.attr, ()), origins])
         elif isinstance(target, ast.Subscript):
             if origins:
                 self.assign(target.value, merged([self.of(target.value), stored_under(origins, key_of(target.slice))]))
@@ -163,13 +137,16 @@ class _Run(Evaluator):
         if not isinstance(value, ast.Call):
             return True
         name = last_name(value)
-        if name in ("relative_to", *words.RAISE_UNLESS_A_NUMBER) or words.VALIDATOR_NAME.search(name):  # they raise
+        if name in ("relative_to", *library.RAISE_UNLESS_A_NUMBER) or library.VALIDATOR_NAME.search(name):  # they raise
             self.variables = without_validated(self.variables, value, True, self.of)
-        return name not in words.NEVER_RETURN and (dotted(value.func) or "").rpartition(".")[::2] != ("parser", "error")
+        return name not in library.NEVER_RETURN and (dotted(value.func) or "").rpartition(".")[::2] != (
+            "parser",
+            "error",
+        )
 
     def _give(self, node: ast.AST, origins: Origins) -> None:
         if origins:
-            self.returns.append((self.module.span(node)[:2], origins))
+            self.summary.returns.append((self.module.span(node)[:2], origins))
 
     def _branches(self, node: ast.If) -> bool:
         ends = []

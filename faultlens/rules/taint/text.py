@@ -7,10 +7,10 @@ from typing import Any
 
 from faultlens.engine.syntax.nodes import key_of, last_name, text_of
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.taint import vocabulary as words
+from faultlens.rules.taint import library, marks
 from faultlens.rules.taint.origins import Origins, marked, merged, picked, stored_under
 
-_CLEANED_BY_REPLACING = {"'": words.SQL | words.COMMAND, '"': words.SQL, "/": words.PATH, "..": words.PATH}
+_CLEANED_BY_REPLACING = {"'": marks.SQL | marks.COMMAND, '"': marks.SQL, "/": marks.PATH, "..": marks.PATH}
 
 
 def joined(module: SourceModule, parts: Sequence[Any], origins: Sequence[Origins], *, is_path: bool = False) -> Origins:
@@ -19,13 +19,11 @@ def joined(module: SourceModule, parts: Sequence[Any], origins: Sequence[Origins
         return ()
     if any(isinstance(part, ast.List | ast.Tuple) for part in parts):
         return merged([origins[0], *(stored_under(later, None) for later in origins[1:])])
-    literal = " ".join(filter(None, map(text_of, parts)))
-    marks = words.IN_SQL_TEXT if literal and words.SQL_TEXT.search(literal) else 0
+    around = marks.of_surroundings(" ".join(filter(None, map(text_of, parts))))
     is_under_folder = _starts_a_name(parts, is_path) and _is_fixed(module, parts[0], 0)
-    later = marks | words.SPLICED | (words.UNDER_A_FOLDER if is_under_folder else 0)
-    return merged(
-        [marked(origins[0], marks | words.AS_A_SETTING * is_path), *(marked(part, later) for part in origins[1:])]
-    )
+    first = around | (marks.AS_A_SETTING if is_path else 0)
+    later = around | marks.SPLICED | (marks.UNDER_A_FOLDER if is_under_folder else 0)
+    return merged([marked(origins[0], first), *(marked(part, later) for part in origins[1:])])
 
 
 def _starts_a_name(parts: Sequence[Any], is_path: bool) -> bool:
@@ -40,7 +38,7 @@ def _is_fixed(module: SourceModule, node: ast.AST | None, depth: int) -> bool:
         return True
     if isinstance(node, ast.Name) and len(bindings := module.bindings(node)) == 1:
         node = module.assigned_value(bindings[0].node)
-    elif isinstance(node, ast.Call) and module.named_calls.get(node) in words.PATH_JOINERS and node.args:
+    elif isinstance(node, ast.Call) and module.named_calls.get(node) in library.PATH_JOINERS and node.args:
         node = node.args[0]
     else:
         node = node.left if isinstance(node, ast.BinOp) else None
@@ -68,12 +66,12 @@ def of_method(
     if method == "format":
         return formatted(module, owner, receiver, [*positional, *keywords.values()])
     if method == "join" and len(positional) == 1:
-        return merged([marked(receiver, 0), marked(positional[0], words.SPLICED)])
+        return merged([marked(receiver, 0), marked(positional[0], marks.SPLICED)])
     if method == "joinpath":
         return joined(module, [owner, *call.args], [receiver, *positional], is_path=True)
     if method in ("get", "pop") and call.args:
         return merged([picked(receiver, key_of(call.args[0])), *positional[1:2]])
     if method == "replace" and len(positional) >= 2:
         cleaned = _CLEANED_BY_REPLACING.get(text_of(call.args[0]) or "", 0)
-        return merged([marked(receiver, cleaned), marked(positional[1], words.SPLICED)])
-    return stored_under(receiver, None) if method in words.CARRYING_METHODS else ()
+        return merged([marked(receiver, cleaned), marked(positional[1], marks.SPLICED)])
+    return stored_under(receiver, None) if method in library.CARRYING_METHODS else ()

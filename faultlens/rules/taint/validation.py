@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from faultlens.engine.syntax.nodes import dotted, last_name, text_of
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.taint import vocabulary as words
+from faultlens.rules.taint import library, marks
 from faultlens.rules.taint.origins import Origins, marked
 
 Variables = dict[str, Origins]  # by name, or by dotted name for an attribute that was assigned or validated
@@ -57,31 +57,35 @@ def _compared(left: ast.expr, operator: ast.cmpop, right: ast.expr, outcome: boo
     holds = isinstance(operator, ast.In | ast.Eq | ast.Is) == outcome
     if isinstance(operator, ast.Is | ast.IsNot):
         yield from _validated(left, not holds)  # `match(...) is None`
-    elif last_name(left) in words.CONFINES_A_PATH and isinstance(left, ast.Call) and left.args:
-        yield from ((path, words.PATH) for path in getattr(left.args[0], "elts", ()) if holds)
-    elif isinstance(right, ast.Attribute) and right.attr in words.CONFINES_A_PATH:
-        yield from [(right.value, words.PATH)] * holds
+    elif last_name(left) in library.CONFINES_A_PATH and isinstance(left, ast.Call) and left.args:
+        yield from ((path, marks.PATH) for path in getattr(left.args[0], "elts", ()) if holds)
+    elif isinstance(right, ast.Attribute) and right.attr in library.CONFINES_A_PATH:
+        if holds:
+            yield right.value, marks.PATH
     elif text_of(left) in ("..", "/") and isinstance(operator, ast.In | ast.NotIn):
-        yield from [(right, words.PATH)] * (not holds)
+        if not holds:
+            yield right, marks.PATH
     elif holds and isinstance(operator, ast.In | ast.NotIn | ast.Eq | ast.NotEq) and last_name(left) != "len":
-        yield left, words.CLEAN
+        yield left, marks.CLEAN
 
 
 def _passed(call: ast.Call, outcome: bool) -> Iterator[tuple[ast.expr, int]]:
     name = last_name(call)
     receiver = [call.func.value] if isinstance(call.func, ast.Attribute) else []
-    if name in words.RAISE_UNLESS_A_NUMBER or words.VALIDATOR_NAME.search(name):  # whether true means good is not known
-        yield from ((argument, words.CLEAN) for argument in call.args)
+    if name in library.RAISE_UNLESS_A_NUMBER or library.VALIDATOR_NAME.search(
+        name
+    ):  # whether true means good is not known
+        yield from ((argument, marks.CLEAN) for argument in call.args)
     elif name in ("any", "all") and call.args and isinstance(call.args[0], ast.GeneratorExp):
         inner = call.args[0]
         if (name == "all") == outcome:  # a test of every character
             tested = [inner.generators[0].iter, *getattr(inner.elt, "comparators", ())]
-            yield from ((value, words.CLEAN) for value in tested)
+            yield from ((value, marks.CLEAN) for value in tested)
     elif name == "search" and not outcome:
-        yield from ((argument, words.CLEAN) for argument in call.args[-1:])
-    elif outcome and name in words.PROVES_CLEAN:
-        yield from ((value, words.CLEAN) for value in receiver)
-    elif outcome and name in words.MATCHES_A_PATTERN:
-        yield from ((argument, words.CLEAN) for argument in call.args[:2])
-    elif outcome and name in words.CONFINES_A_PATH:
-        yield from ((value, words.PATH) for value in receiver)
+        yield from ((argument, marks.CLEAN) for argument in call.args[-1:])
+    elif outcome and name in library.PROVES_CLEAN:
+        yield from ((value, marks.CLEAN) for value in receiver)
+    elif outcome and name in library.MATCHES_A_PATTERN:
+        yield from ((argument, marks.CLEAN) for argument in call.args[:2])
+    elif outcome and name in library.CONFINES_A_PATH:
+        yield from ((value, marks.PATH) for value in receiver)

@@ -1,31 +1,14 @@
-"""Where input comes from, where it does harm, and what carries or cleans it on the way."""
+"""What is known of Python's libraries: where input comes from, where it does harm, and what carries or cleans it."""
 
+import ast
 import re
+from collections.abc import Iterator
+from typing import Any
 
-# Marks that a value gathers as it flows. The first three name the kinds of harm, and as marks mean "cleaned for it".
-COMMAND, SQL, PATH = 1, 2, 4
-CLEAN = COMMAND | SQL | PATH
-SPLICED = 8  # put after other text
-UNDER_A_FOLDER = 16  # put after a fixed folder
-IN_SQL_TEXT = 32  # put into text that reads as SQL
-AS_A_SETTING = 64  # kept in an object, or used as a folder
-OVERFLOW, MARKUP = 128, 256  # two more harms, which are looked for outside Python
-IN_MARKUP = 512  # put into text with HTML tags
-LAUNCH = 1024  # no harm, but a sink all the same: the command line of another program
-FROM_AFAR = 2048  # no value has it, but a sink may need it: the input must be remote
-
-# Who controls a source.
-REMOTE, USER, OPTION, ENVIRONMENT = "remote", "user", "option", "environment"
-
-
-def is_harmful(harm: int, controller: str, marks: int) -> bool:
-    if harm in (OVERFLOW, MARKUP):
-        return harm == OVERFLOW or controller == REMOTE
-    if controller == ENVIRONMENT:  # naming a whole command or file, like $EDITOR, is what such variables are for
-        return harm != PATH and marks & (SPLICED | AS_A_SETTING) == SPLICED
-    if harm == PATH and controller != REMOTE:  # whoever runs a tool may point its options at any file
-        return controller == USER and bool(marks & UNDER_A_FOLDER)
-    return True
+from faultlens.engine.syntax.nodes import last_name, text_of
+from faultlens.rules.taint import marks
+from faultlens.rules.taint.marks import COMMAND, ENVIRONMENT, OPTION, PATH, REMOTE, USER
+from faultlens.rules.taint.origins import Origins, merged, picked
 
 
 def _each(prefix: str, names: str) -> list[str]:
@@ -52,15 +35,10 @@ SHELL_CALLS = frozenset(
     {"os.system", "os.popen", "subprocess.getoutput", "subprocess.getstatusoutput", "asyncio.create_subprocess_shell"}
 )
 PROCESS_CALLS = frozenset(_each("subprocess", "run call check_call check_output Popen"))
-SHELLS = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
 SQL_METHODS = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "execute_sql"})
 SQL_IF_IT_READS_SO = frozenset({"raw", "query", "fetch", "fetchrow", "fetchval", "fetch_all", "fetch_one", "sql"})
 SQL_FUNCTIONS = frozenset({"RawSQL", "read_sql", "read_sql_query"})
 DATABASE_NAME = re.compile(r"_?(?:c|cur|curs|con|conn|db|\w*(?:cursor|connection|connect|_conn|_db|database))", re.I)
-SQL_TEXT = re.compile(
-    r"(?is)^\W*(?:select\s|insert\s+(?:or|into)\b|update\s.*\bset\b|update\s*$|delete\s+from\b|(?:drop|create|alter)\s+table)"
-    r"|\b(?:where|order\s+by)\s"
-)
 # The count of leading arguments that are paths.
 PATH_CALLS = {
     **dict.fromkeys(["builtins.open", "io.open", "codecs.open", "gzip.open", "aiofiles.open", "shutil.rmtree"], 1),
@@ -97,3 +75,46 @@ MATCHES_A_PATTERN = frozenset({"match", "fullmatch"})
 CONFINES_A_PATH = frozenset({"startswith", "is_relative_to", "relative_to", "commonpath", "commonprefix", "parents"})
 VALIDATOR_NAME = re.compile(r"valid|safe|allowed|permitted|sanit|^_?(?:check|ensure|verify|assert)(?!_call|_output)")
 NEVER_RETURN = frozenset({"abort", "exit", "_exit", "fail"})
+_FIRST_BY_KEYWORD = ("args", "command", "cmd", "sql", "query", "statement", "file", "path", "path_or_file", "src")
+
+
+def sinks_of(
+    call: ast.Call, name: str, receiver: Origins, positional: list[Origins], keywords: dict[Any, Origins]
+) -> Iterator[tuple[int, int, Origins]]:
+    """Each with its harm, the marks without which it is not sure to be a sink, and the origins that reach it."""
+    first = positional[0] if positional else merged([keywords.get(key, ()) for key in _FIRST_BY_KEYWORD])
+    last = last_name(call)
+    if name in SHELL_CALLS or name in PROCESS_CALLS:
+        yield marks.LAUNCH, 0, first
+    if name in SHELL_CALLS:
+        yield COMMAND, 0, first
+    elif name in PROCESS_CALLS:
+        yield COMMAND, 0, _run_by_a_shell(call, first)
+    elif name in PATH_CALLS:
+        yield PATH, 0, merged([first, *positional[1 : PATH_CALLS[name]]])
+    elif last in SQL_FUNCTIONS:
+        yield marks.SQL, 0, first
+    elif isinstance(call.func, ast.Attribute):
+        owner = call.func.value
+        if last in SQL_METHODS or last in SQL_IF_IT_READS_SO:
+            is_database = last in SQL_METHODS and DATABASE_NAME.fullmatch(last_name(owner))
+            is_sure = is_database or (last, last_name(owner)) == ("raw", "objects")
+            yield marks.SQL, 0 if is_sure else marks.IN_SQL_TEXT, first
+        elif last in PATH_METHODS or (last == "open" and _is_made_as_a_path(owner)):
+            yield PATH, 0, receiver
+        elif last == "save" and isinstance(call.args[0] if call.args else None, ast.Call | ast.BinOp | ast.JoinedStr):
+            yield PATH, marks.SPLICED, first  # an upload
+
+
+def _run_by_a_shell(call: ast.Call, command: Origins) -> Origins:
+    items = getattr(call.args[0], "elts", None) if call.args else None
+    shell = next((keyword.value for keyword in call.keywords if keyword.arg == "shell"), None)
+    if isinstance(shell, ast.Constant) and shell.value:
+        return command if items is None else picked(command, 0)
+    if items and len(items) > 2 and marks.SHELL.fullmatch(text_of(items[0]) or "") and text_of(items[1]) == "-c":
+        return picked(command, 2)
+    return ()
+
+
+def _is_made_as_a_path(node: ast.expr) -> bool:
+    return isinstance(node, ast.BinOp) or last_name(node).lower().endswith(("path", "target"))

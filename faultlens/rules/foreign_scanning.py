@@ -21,7 +21,7 @@ def foreign_scan_product(rules: Sequence[Rule]) -> Analysis:
 
 def _build(parsed_file: ParsedFile, names: tuple[str, ...]) -> tuple[Any, ...]:
     from faultlens.engine.languages.parsing import parsed
-    from faultlens.rules.foreign.flows import summarize
+    from faultlens.rules.taint.foreign_summaries import summarize
 
     file, rules = parsed(parsed_file.source), [built_in_rules().rules[name] for name in names]
     scan = Scan([], _suppressions(file), [], None, None)
