@@ -36,7 +36,7 @@ def scan_analysis(registry: Registry, rules: Sequence[Rule], oldest_python: tupl
 
 def _build(file: ParsedFile, options: Any) -> tuple[Any, ...]:
     named, oldest_python = options
-    return tuple(scan(SourceModule(file.source, file.tree, oldest_python), _rules_named(named)))
+    return tuple(scan(SourceModule(file.source, file.tree, oldest_python, file.scopes), _rules_named(named)))
 
 
 @functools.cache

@@ -8,9 +8,12 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from faultlens.engine.syntax.parsing import parse
+from faultlens.engine.syntax.scopes import Scopes
 from faultlens.project.languages.language import language_of
 from faultlens.project.sources import Source, UndecodableSource, UnusableSource, decode_source
 
@@ -18,12 +21,21 @@ from faultlens.project.sources import Source, UndecodableSource, UnusableSource,
 VALUE, REFUSAL, CRASH = b"v", b"r", b"c"
 
 
-class ParsedFile(NamedTuple):
+@dataclass(frozen=True)
+class ParsedFile:
+    """What every analysis of a file is given, so that they share one parse and one walk."""
+
     source: Source
     tree: ast.Module  # empty for a file in another language
 
+    @cached_property
+    def scopes(self) -> Scopes:
+        return Scopes(self.tree)
+
 
 class FileFailure(NamedTuple):
+    """Why a file could not be analysed."""
+
     reason: str  # a clause: "it is binary"; for a syntax error, Python's message
     kind: str = "unusable"  # or "undecodable", "syntax", or "crash" for a fault of our own
     line: int = 1

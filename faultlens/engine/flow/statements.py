@@ -1,15 +1,15 @@
 """The facts of statements that bind names or steer control."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from faultlens.engine.flow import library
 from faultlens.engine.flow.annotations import allowed_by
 from faultlens.engine.flow.expressions import Expressions
 from faultlens.engine.flow.facts import RAISE, FileFacts
-from faultlens.engine.index.definitions import assigned, statements
-from faultlens.engine.syntax.nodes import dotted
+from faultlens.engine.syntax.nodes import FunctionNode, dotted
+from faultlens.engine.syntax.outline import child_statements
 
 _ROLES = ("getter", "setter", "deleter")
 
@@ -117,11 +117,10 @@ class Statements(Expressions):
         scope = self.scope
         item = 0 if isinstance(node, ast.While) else self.iterate(self.visit(node.iter), node.iter.lineno)
         carried: dict[str, int] = {}  # what one round assigns, the next can read
-        for inner in statements(node.body):
-            for target in assigned(inner):
-                if isinstance(target, ast.Name) and target.id in scope.names and target.id not in carried:
-                    carried[target.id] = slot = self.facts.slot()
-                    self.facts.copy(scope.names[target.id], slot)
+        for name in _assigned_names(node.body):
+            if name in scope.names and name not in carried:
+                carried[name] = self.facts.slot()
+                self.facts.copy(scope.names[name], carried[name])
         scope.names.update(carried)
         if isinstance(node, ast.While):
             self.visit(node.test)
@@ -215,6 +214,22 @@ class Statements(Expressions):
         else:
             self.facts.imports.append((module, level, member, slot))
         self.bind(name, slot)
+
+
+def _assigned_names(body: list[ast.stmt]) -> Iterator[str]:
+    """The variables that these statements assign to, in source order."""
+    pending: list[Any] = body[::-1]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name):
+            yield node.id
+        elif isinstance(node, ast.Assign | ast.Tuple | ast.List):
+            pending += reversed(node.targets if isinstance(node, ast.Assign) else node.elts)
+        elif isinstance(node, ast.Starred):
+            pending.append(node.value)
+        elif not isinstance(node, ast.expr | ast.Expr | FunctionNode | ast.ClassDef):
+            targets = [getattr(node, "target", None), *(item.optional_vars for item in getattr(node, "items", ()))]
+            pending += reversed([*filter(None, targets), *child_statements(node)])
 
 
 def _paired(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:

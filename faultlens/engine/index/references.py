@@ -1,4 +1,4 @@
-"""The places that name a symbol. They are a analysis of their own, so that only those who ask pay for them."""
+"""The places that name a symbol. They are an analysis of their own, so that only those who ask pay for them."""
 
 import ast
 from typing import NamedTuple
@@ -6,10 +6,12 @@ from typing import NamedTuple
 from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.index.resolution import Index, Targets
 from faultlens.engine.index.symbols import Module, Symbol
-from faultlens.engine.syntax.nodes import COMPREHENSIONS, dotted
+from faultlens.engine.syntax.nodes import dotted
 
 
 class Reference(NamedTuple):
+    """A place that imports or names a symbol."""
+
     path: str
     line: int
     scope: str  # the dotted name of the function, class or module that it stands in
@@ -18,24 +20,13 @@ class Reference(NamedTuple):
 def read_name_uses(file: ParsedFile, _options: None) -> dict[str, list[tuple[str, str, int]]]:
     """The dotted names that the file reads, each with its scope and line, by their last part."""
     mentions: dict[str, list[tuple[str, str, int]]] = {}
-    pending: list[tuple[ast.AST, str, frozenset[str]]] = [(file.tree, "", frozenset())]
-    while pending:
-        node, scope, hidden = pending.pop()  # hidden by a lambda's parameters or a comprehension's variables
-        if isinstance(node, ast.Attribute) or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)):
-            name = dotted(node)
-            if name and name.partition(".")[0] not in hidden:
-                mentions.setdefault(name.rpartition(".")[2], []).append((name, scope, node.end_lineno or node.lineno))
-        elif isinstance(node, ast.Lambda):
-            hidden |= {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
-        elif isinstance(node, COMPREHENSIONS):
-            targets = (part for loop in node.generators for part in ast.walk(loop.target))
-            hidden |= {part.id for part in targets if isinstance(part, ast.Name)}
-        inner = scope
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            inner = f"{scope}.{node.name}" if scope else node.name
-        pending += [
-            (part, inner if isinstance(part, ast.stmt) else scope, hidden) for part in ast.iter_child_nodes(node)
-        ]
+    scopes = file.scopes
+    for node in scopes.by_type[ast.Attribute] + [n for n in scopes.by_type[ast.Name] if isinstance(n.ctx, ast.Load)]:
+        if name := dotted(node):
+            scope = scopes.scope_of[node]
+            owner = scope.owner_of(name.partition(".")[0])
+            if owner is None or owner.kind not in ("lambda", "comprehension"):  # the index does not know those
+                mentions.setdefault(name.rpartition(".")[2], []).append((name, scope.name, node.end_lineno))
     return mentions
 
 

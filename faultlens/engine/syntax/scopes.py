@@ -62,11 +62,22 @@ def parameters(node: FunctionNode | ast.Lambda) -> list[ast.arg]:
     return [*args.posonlyargs, *args.args, *filter(None, [args.vararg]), *args.kwonlyargs, *filter(None, [args.kwarg])]
 
 
-def defaults(node: FunctionNode | ast.Lambda) -> list[tuple[ast.arg, ast.expr]]:
+def parameters_with_kinds(node: FunctionNode | ast.Lambda) -> list[tuple[ast.arg, str, ast.expr | None]]:
+    """Each with its kind, as the index names it, and its default."""
     args = node.args
-    positional = [*args.posonlyargs, *args.args]
-    pairs = zip(positional[len(positional) - len(args.defaults) :], args.defaults, strict=True)
-    return [*pairs, *((a, value) for a, value in zip(args.kwonlyargs, args.kw_defaults, strict=True) if value)]
+    kinds = ["positional-only"] * len(args.posonlyargs) + ["positional"] * len(args.args)
+    values = [None] * (len(kinds) - len(args.defaults)) + args.defaults
+    found = list(zip(args.posonlyargs + args.args, kinds, values, strict=True))
+    if args.vararg:
+        found.append((args.vararg, "*", None))
+    found += [(arg, "keyword-only", value) for arg, value in zip(args.kwonlyargs, args.kw_defaults, strict=True)]
+    if args.kwarg:
+        found.append((args.kwarg, "**", None))
+    return found
+
+
+def defaults(node: FunctionNode | ast.Lambda) -> list[tuple[ast.arg, ast.expr]]:
+    return [(parameter, value) for parameter, _, value in parameters_with_kinds(node) if value]
 
 
 class Scopes:

@@ -27,13 +27,19 @@ _DEFINED_NAME = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 class SourceModule:
     """Plug-ins may rely on `path`, `text`, `tree`, `nodes`, `parent`, `qualified_name` and `rewrite`."""
 
-    def __init__(self, source: Source, tree: ast.Module, oldest_python: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        tree: ast.Module,
+        oldest_python: tuple[int, int] | None = None,
+        scopes: Scopes | None = None,
+    ) -> None:
         self.source = source
         self.path = source.path
         self.text = source.text
         self.tree = tree
         self.oldest_python = oldest_python
-        self.walk = Scopes(tree)
+        self.walk = scopes or Scopes(tree)
         self._is_ascii = source.text.isascii()
 
     def nodes(self, *kinds: type[_Node]) -> list[_Node]:
