@@ -3,20 +3,13 @@
 import ast
 
 from faultlens.engine.syntax.nodes import FunctionNode
-from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.trials import Swap
-from faultlens.repair.mutations.text import Text
+from faultlens.repair.mutations.context import outermost_function
+from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Proposal
 
 
-def outermost_function(statement: Statement) -> Statement | None:
-    function = statement.function or (statement if isinstance(statement.node, FunctionNode) else None)
-    while function and function.function:
-        function = function.function
-    return function
-
-
-def swap_for(proposal: Proposal, text: Text) -> Swap | None:
+def swap_for(proposal: Proposal, text: ParsedSource) -> Swap | None:
     """None unless all of its edits lie in the body of one function."""
     statement = text.outline.at_line.get(proposal.line)
     function = statement and outermost_function(statement)

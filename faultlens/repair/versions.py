@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from faultlens.project.sources import Source, UnusableSource, decode_source, read_bytes
-from faultlens.repair.mutations.text import Text
+from faultlens.repair.parsed_source import ParsedSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +14,7 @@ class Version:
     originals: Mapping[str, bytes]  # the files that may be edited, as they were at the start
     patched: Mapping[str, bytes] = field(default_factory=dict)
     settled: frozenset[Hashable] = frozenset()  # a model's findings that it has answered, which no rule can check
-    _texts: dict[str, Text | None] = field(default_factory=dict)
+    _texts: dict[str, ParsedSource | None] = field(default_factory=dict)
 
     def content(self, path: str) -> bytes:
         return self.patched[path] if path in self.patched else self.originals[path]
@@ -26,12 +26,12 @@ class Version:
         except UnusableSource:
             return None
 
-    def text(self, path: str) -> Text | None:
+    def text(self, path: str) -> ParsedSource | None:
         """None also if it does not parse."""
         if path not in self._texts:
             try:
                 source = self.source(path)
-                self._texts[path] = Text(source) if source else None
+                self._texts[path] = ParsedSource(source) if source else None
             except (SyntaxError, UnusableSource):
                 self._texts[path] = None
         return self._texts[path]

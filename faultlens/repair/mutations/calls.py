@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.nodes import FunctionNode, last_name
+from faultlens.repair.mutations.context import Kind
 from faultlens.repair.mutations.operators import without_each
-from faultlens.repair.mutations.scope import Kind, called_name
-from faultlens.repair.mutations.site import Mutation, Site, change, removal
-from faultlens.repair.mutations.text import ATOM, SIGN
+from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
+from faultlens.repair.parsed_source import ATOM, SIGN
 
 _FUNCTIONS = (
     "min max",
@@ -82,7 +82,7 @@ _OPTIONS = {
 }
 
 
-def mutations(site: Site) -> Iterator[Mutation]:
+def mutations(site: EditSite) -> Iterator[Mutation]:
     for node in site.expressions:
         if isinstance(node, ast.Call):
             yield from _other_callees(site, node)
@@ -96,31 +96,31 @@ def mutations(site: Site) -> Iterator[Mutation]:
         yield from _wrapped(site, node)
 
 
-def _other_callees(site: Site, node: ast.Call) -> Iterator[Mutation]:
-    name, end = called_name(node), site.text.end(node.func)
+def _other_callees(site: EditSite, node: ast.Call) -> Iterator[Mutation]:
+    name, end = last_name(node), site.text.end(node.func)
     for family in map(str.split, _METHODS if isinstance(node.func, ast.Attribute) else _FUNCTIONS):
-        for other in family if name in family else ():
-            if other != name:
-                weight = (0.2 if name == "len" else 1.0) / (len(family) - 1) ** 0.7
-                yield change("Call another function", weight, Edit(end - len(name), end, other))
+        if name in family:
+            weight = (0.2 if name == "len" else 1.0) / (len(family) - 1) ** 0.7
+            edits = (Edit(end - len(name), end, other) for other in family if other != name)
+            yield from (change("Call another function", weight, edit) for edit in edits)
 
 
-def _without_call(site: Site, node: ast.Call) -> Iterator[Mutation]:
+def _without_call(site: EditSite, node: ast.Call) -> Iterator[Mutation]:
     text = site.text
     if isinstance(site.parent(node), ast.Expr | ast.Raise):
         return
     for argument in node.args:
         if not isinstance(argument, ast.Starred | ast.Constant):
-            weight = 0.35 * site.scope.fit(site.scope.kind(node), site.scope.kind(argument)) / len(node.args)
+            weight = 0.35 * site.context.fit(site.context.kind(node), site.context.kind(argument)) / len(node.args)
             yield removal("Drop a call", weight, text.put(node, text.of(argument)))
     if isinstance(node.func, ast.Attribute):
         yield removal("Drop a call", 0.25, text.put(node, text.of(node.func.value)))
-    if len(node.args) == 1 and not node.keywords and called_name(node) in text.definitions:
+    if len(node.args) == 1 and not node.keywords and last_name(node) in text.definitions:
         yield change("Add a call", 0.03, text.put(node.args[0], text.of(node)))
 
 
-def _other_arguments(site: Site, node: ast.Call) -> Iterator[Mutation]:
-    text, name = site.text, called_name(node)
+def _other_arguments(site: EditSite, node: ast.Call) -> Iterator[Mutation]:
+    text, name = site.text, last_name(node)
     arguments: list[Any] = sorted([*node.args, *node.keywords], key=text.start)
     if arguments and text.end(arguments[-1]) == text.end(node):  # a generator that shares the call's brackets
         return
@@ -138,19 +138,19 @@ def _other_arguments(site: Site, node: ast.Call) -> Iterator[Mutation]:
     end = text.end(arguments[-1]) if arguments else text.end(node) - 1
     for code, weight in options.items():
         if code.partition("=")[0] not in given:
-            yield change("Add an argument", weight, Edit(end, end, ", " * bool(arguments) + code))
+            yield change("Add an argument", weight, Edit(end, end, f", {code}" if arguments else code))
     if name == "range" and len(arguments) == 1:
         start = text.start(arguments[0])
-        for position, first in enumerate(["1", *site.scope.variables(node)[:3]]):
+        for position, first in enumerate(["1", *site.context.variables(node)[:3]]):
             yield change("Add an argument", 0.05 if position else 0.4, Edit(start, start, f"{first}, "))
 
 
-def _left_out(site: Site, node: ast.Call) -> Iterator[tuple[str, str]]:
+def _left_out(site: EditSite, node: ast.Call) -> Iterator[tuple[str, str]]:
     """Parameters that the call does not pass on, each with a value that is at hand."""
-    variables = site.scope.variables(node)
-    callees = [s.node for s in site.text.outline.statements if getattr(s.node, "name", None) == called_name(node)]
+    variables = site.context.variables(node)
+    callees = [s.node for s in site.text.outline.statements if getattr(s.node, "name", None) == last_name(node)]
     if not callees or not isinstance(callee := callees[0], FunctionNode):
-        yield from ((name, name) for name in variables if name in site.scope.unread)
+        yield from ((name, name) for name in variables if name in site.context.unread)
         return
     positional = [one for one in (*callee.args.posonlyargs, *callee.args.args) if one.arg not in ("self", "cls")]
     defaults = dict(zip(reversed(positional), reversed(callee.args.defaults), strict=False))
@@ -160,15 +160,15 @@ def _left_out(site: Site, node: ast.Call) -> Iterator[tuple[str, str]]:
     for parameter in (*positional[len(node.args) :], *callee.args.kwonlyargs):
         if parameter.arg in variables:
             yield parameter.arg, parameter.arg
-        if any(other.attr == parameter.arg for other in site.text.attributes) and "self" in site.scope.locals:
+        if any(other.attr == parameter.arg for other in site.text.attributes) and "self" in site.context.locals:
             yield parameter.arg, f"self.{parameter.arg}"
         if isinstance(default := getattr(defaults.get(parameter), "value", None), bool):
             yield parameter.arg, str(not default)
 
 
-def _wrapped(site: Site, node: Any) -> Iterator[Mutation]:
-    text, kind, parent = site.text, site.scope.kind(node), site.parent(node)
-    if isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and node.id not in site.scope.locals):
+def _wrapped(site: EditSite, node: Any) -> Iterator[Mutation]:
+    text, kind, parent = site.text, site.context.kind(node), site.parent(node)
+    if isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and node.id not in site.context.locals):
         return
     if isinstance(parent, ast.Attribute) and isinstance(site.node, ast.Expr) and site.parent(parent) is site.node.value:
         return  # the call would act on a copy, which only hides that it has been removed

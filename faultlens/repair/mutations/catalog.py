@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from faultlens.engine.edits import Edit
 from faultlens.repair.mutations import calls, conditions, constants, operators, statements, variables
-from faultlens.repair.mutations.scope import WORD
-from faultlens.repair.mutations.site import Mutation, Site
+from faultlens.repair.mutations.context import WORD
+from faultlens.repair.mutations.site import EditSite, Mutation
 
 _FAMILIES = (operators, constants, variables, calls, conditions, statements)
 _DISTRUST_OF_REMOVAL = 0.7
@@ -18,8 +18,8 @@ _FOR_REPEATING = 0.5
 _LEAST_WEIGHT_TO_REPEAT = 0.2
 
 
-def mutations_of(site: Site) -> Iterator[Mutation]:
-    if isinstance(site.node, ast.Assert) or site.node not in site.scope.nodes:  # the code's own tests, and docstrings
+def mutations_of(site: EditSite) -> Iterator[Mutation]:
+    if isinstance(site.node, ast.Assert) or site.node not in site.context.nodes:  # the code's own tests, and docstrings
         return
     twins = _twins(site)
     for family in _FAMILIES:
@@ -30,26 +30,26 @@ def mutations_of(site: Site) -> Iterator[Mutation]:
                 yield from _repeated(weighed, twins)
 
 
-def _plausibility(site: Site, mutation: Mutation) -> float:
+def _plausibility(site: EditSite, mutation: Mutation) -> float:
     """Code that is right tends to read each of its variables."""
-    scope, text = site.scope, site.text.source.text
+    context, text = site.context, site.text.source.text
     gained: Counter[str] = Counter()
     for edit in mutation.edits:
         gained.update(WORD.findall(edit.text))
         gained.subtract(WORD.findall(text[edit.start : edit.end]))
     factor = _DISTRUST_OF_REMOVAL if mutation.removes else 1.0
-    if any(count > 0 and name in scope.unread for name, count in gained.items()):
+    if any(count > 0 and name in context.unread for name, count in gained.items()):
         factor *= _FOR_USING_AN_UNREAD_VARIABLE
-    if any(name in scope.locals and 0 < scope.reads[name] <= -count for name, count in gained.items()):
+    if any(name in context.locals and 0 < context.reads[name] <= -count for name, count in gained.items()):
         factor *= _FOR_LEAVING_A_VARIABLE_UNREAD
     return factor
 
 
-def _twins(site: Site) -> list[tuple[int, int, list[int]]]:
+def _twins(site: EditSite) -> list[tuple[int, int, list[int]]]:
     """The span of each expression that the function repeats, and where its copies start. The smallest come first."""
     text = site.text
     starts: dict[str, list[int]] = {}
-    for node in site.scope.nodes:
+    for node in site.context.nodes:
         if isinstance(node, ast.expr) and not isinstance(node, ast.Name):
             starts.setdefault(text.of(node), []).append(text.start(node))
     repeated = [node for node in site.expressions if len(starts.get(text.of(node), ())) > 1]

@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.repair.mutations.scope import called_name
-from faultlens.repair.mutations.site import Mutation, Site, change
-from faultlens.repair.mutations.text import ATOM, SUM
+from faultlens.engine.syntax.nodes import last_name
+from faultlens.repair.mutations.site import EditSite, Mutation, change
+from faultlens.repair.parsed_source import ATOM, SUM
 
 _MIRRORS = str.maketrans("()[]{}<>+-/\\", ")(][}{><-+\\/")
 _SIMILAR_CHARACTERS = ("([{<", ")]}>", " _-", ",.;:")
@@ -27,7 +27,7 @@ _PATTERN_SLIPS = (
 )
 
 
-def mutations(site: Site) -> Iterator[Mutation]:
+def mutations(site: EditSite) -> Iterator[Mutation]:
     for node in site.values:
         value = _literal(node)
         if isinstance(value, bool) or (isinstance(node, ast.Constant) and value is None):
@@ -52,7 +52,7 @@ def _literal(node: ast.AST) -> object:
     return None
 
 
-def _truths(site: Site, node: ast.AST, value: bool | None) -> Iterator[Mutation]:
+def _truths(site: EditSite, node: ast.AST, value: bool | None) -> Iterator[Mutation]:
     text = site.text
     if value is None:
         if not isinstance(site.parent(node), ast.Compare):
@@ -61,13 +61,13 @@ def _truths(site: Site, node: ast.AST, value: bool | None) -> Iterator[Mutation]
         return
     yield change("Change a constant", 0.8, text.put(node, str(not value)))
     yield change("Change a constant", 0.05, text.put(node, "None"))
-    alike = [n for n in site.scope.nodes if isinstance(_literal(n), bool) and type(site.parent(n)) is type(site.node)]
+    alike = [n for n in site.context.nodes if isinstance(_literal(n), bool) and type(site.parent(n)) is type(site.node)]
     if node in alike and len(alike) > 1:
         yield change("Swap True and False", 0.5, *(text.put(other, str(not _literal(other))) for other in alike))
 
 
-def _numbers(site: Site, node: ast.AST, value: float) -> Iterator[Mutation]:
-    nearby = [other for other in map(_literal, site.scope.nodes) if type(other) in (int, float)]
+def _numbers(site: EditSite, node: ast.AST, value: float) -> Iterator[Mutation]:
+    nearby = [other for other in map(_literal, site.context.nodes) if type(other) in (int, float)]
     options: dict[object, float] = dict.fromkeys(list(dict.fromkeys(nearby))[:_MAX_BORROWED], 0.1)
     usual = [(2, 0.1), (10, 0.05), (-1, 0.1), (value + 2, 0.1), (value - 2, 0.1), (-value, 0.2), (0, 0.3), (1, 0.3)]
     if abs(value) > 4 or isinstance(value, float):
@@ -88,14 +88,14 @@ def _numbers(site: Site, node: ast.AST, value: float) -> Iterator[Mutation]:
             yield change("Change a constant", weight, site.text.put(node, repr(option)))
 
 
-def _is_start_of_a_range(site: Site, node: ast.AST) -> bool:
+def _is_start_of_a_range(site: EditSite, node: ast.AST) -> bool:
     call = site.parent(node)
-    return isinstance(call, ast.Call) and called_name(call) == "range" and call.args[:-1] == [node]
+    return isinstance(call, ast.Call) and last_name(call) == "range" and call.args[:-1] == [node]
 
 
-def _strings(site: Site, node: ast.AST, value: str) -> Iterator[Mutation]:
+def _strings(site: EditSite, node: ast.AST, value: str) -> Iterator[Mutation]:
     text, code = site.text, site.text.of(node)
-    nearby = [other for other in map(_literal, site.scope.nodes) if isinstance(other, str) and len(other) <= _SHORT]
+    nearby = [other for other in map(_literal, site.context.nodes) if isinstance(other, str) and len(other) <= _SHORT]
     options = dict.fromkeys(list(dict.fromkeys(nearby))[:_MAX_BORROWED], 0.15)
     options |= dict.fromkeys((value.lower(), value.upper(), value.capitalize(), value.strip()), 0.1)
     options |= dict.fromkeys((f"{value} ", f" {value}", f"{value}\n"), 0.05)
@@ -121,13 +121,13 @@ def _strings(site: Site, node: ast.AST, value: str) -> Iterator[Mutation]:
                 yield change("Change a pattern", 0.15, Edit(start, start + len(found[0]), found.expand(replacement)))
 
 
-def _off_by_one(site: Site, node: Any) -> Iterator[Mutation]:
-    parent, kind = site.parent(node), site.scope.kind(node)
+def _off_by_one(site: EditSite, node: Any) -> Iterator[Mutation]:
+    parent, kind = site.parent(node), site.context.kind(node)
     if kind not in ("number", None) or isinstance(parent, ast.Attribute | ast.BoolOp | ast.If | ast.comprehension):
         return
     if isinstance(parent, ast.Subscript) and node is parent.value:
         return
-    is_bound = isinstance(parent, ast.Slice) or (isinstance(parent, ast.Call) and called_name(parent) == "range")
+    is_bound = isinstance(parent, ast.Slice) or (isinstance(parent, ast.Call) and last_name(parent) == "range")
     weight = 0.7 if is_bound else 0.4 if isinstance(parent, ast.Subscript) else 0.15 if kind else 0.06
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub) and _literal(node.right) is not None:
         return
@@ -140,7 +140,7 @@ def _off_by_one(site: Site, node: Any) -> Iterator[Mutation]:
             yield change("Scale a value", 0.02, site.text.put(node, f"{site.text.operand(node, ATOM)} {factor}"))
 
 
-def _slices(site: Site, node: ast.Slice) -> Iterator[Mutation]:
+def _slices(site: EditSite, node: ast.Slice) -> Iterator[Mutation]:
     text = site.text
     lower, upper, step = (text.of(part) if part else "" for part in (node.lower, node.upper, node.step))
     options = [("", upper, step), (lower, "", step), (lower, upper, ""), (upper, lower, step)]

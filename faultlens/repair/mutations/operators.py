@@ -6,8 +6,8 @@ from itertools import combinations, pairwise
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.repair.mutations.site import Mutation, Site, change, removal
-from faultlens.repair.mutations.text import NOT, OPERATORS
+from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
+from faultlens.repair.parsed_source import NOT, OPERATORS, TUPLE
 
 _COMPARISONS: dict[type, dict[str, float]] = {
     ast.Lt: {"<=": 1.0, ">": 0.8, ">=": 0.4, "==": 0.25, "!=": 0.2},
@@ -38,7 +38,7 @@ _ARITHMETIC: dict[str, dict[str, float]] = {
 _MAX_REORDERED = 5
 
 
-def mutations(site: Site) -> Iterator[Mutation]:
+def mutations(site: EditSite) -> Iterator[Mutation]:
     yield from _assignment(site)
     for node in site.expressions:
         yield from _other_operators(site, node)
@@ -46,30 +46,30 @@ def mutations(site: Site) -> Iterator[Mutation]:
         yield from _fewer_operands(site, node)
 
 
-def _assignment(site: Site) -> Iterator[Mutation]:
+def _assignment(site: EditSite) -> Iterator[Mutation]:
     node, text = site.node, site.text
     if isinstance(node, ast.AugAssign):
         for symbol, weight in {**_ARITHMETIC.get(OPERATORS[type(node.op)][0], {}), "": 0.3}.items():
             yield change("Change an operator", weight, text.between(node.target, node.value, f"{symbol}="))
     elif isinstance(node, ast.Assign) and len(node.targets) == 1 and not isinstance(node.targets[0], ast.Tuple):
-        if site.scope.kind(node.value) == "truth":
+        if site.context.kind(node.value) == "truth":
             return
-        in_loop = any(isinstance(above, ast.For | ast.While) for above in site.scope.ancestors(node))
+        in_loop = site.context.loops_around(node)
         for symbol, weight in {"+=": 0.4, "-=": 0.08, "*=": 0.08}.items():
             edit = text.between(node.targets[0], node.value, symbol)
             yield change("Change an operator", weight * (1 if in_loop else 0.1), edit)
 
 
-def _other_operators(site: Site, node: Any) -> Iterator[Mutation]:
+def _other_operators(site: EditSite, node: Any) -> Iterator[Mutation]:
     text = site.text
     if isinstance(node, ast.Compare):
         for operator, (left, right) in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
-            is_ordered = "text" not in (site.scope.kind(left), site.scope.kind(right))
+            is_ordered = "text" not in (site.context.kind(left), site.context.kind(right))
             for symbol, weight in _COMPARISONS[type(operator)].items():
                 weight *= 1 if is_ordered or symbol[0] not in "<>" else 0.2
                 yield change("Change a comparison", weight, text.between(left, right, symbol))
     elif isinstance(node, ast.BinOp):
-        likelihood = 1.0 if site.scope.kind(node) in ("number", None) else 0.2
+        likelihood = 1.0 if site.context.kind(node) in ("number", None) else 0.2
         for symbol, weight in _ARITHMETIC.get(OPERATORS[type(node.op)][0], {}).items():
             yield change("Change an operator", weight * likelihood, text.between(node.left, node.right, symbol))
         yield from _regrouped(site, node)
@@ -86,7 +86,7 @@ def _other_operators(site: Site, node: Any) -> Iterator[Mutation]:
         yield change(title, 0.6, text.put(node, text.of(node.operand)))
 
 
-def _regrouped(site: Site, node: ast.BinOp) -> Iterator[Mutation]:
+def _regrouped(site: EditSite, node: ast.BinOp) -> Iterator[Mutation]:
     """`a + b * c` becomes `(a + b) * c`, and the reverse."""
     text = site.text
     for inner, outer in ((node.left, node.right), (node.right, node.left)):
@@ -101,12 +101,12 @@ def _regrouped(site: Site, node: ast.BinOp) -> Iterator[Mutation]:
                 yield change("Move brackets", 0.12, Edit(start - 1, end + 1, text.of(inner)))
 
 
-def _other_orders(site: Site, node: Any) -> Iterator[Mutation]:
+def _other_orders(site: EditSite, node: Any) -> Iterator[Mutation]:
     text, weight = site.text, 0.5
     parts: list[Any] = []
     match node:
         case ast.BinOp(op=ast.Add() | ast.Mult()):
-            parts = [] if site.scope.kind(node) == "number" else [node.left, node.right]
+            parts = [] if site.context.kind(node) == "number" else [node.left, node.right]
         case ast.BinOp():
             parts, weight = [node.left, node.right], 0.7
         case ast.Compare(ops=[ast.In() | ast.NotIn()]):
@@ -129,7 +129,7 @@ def _other_orders(site: Site, node: Any) -> Iterator[Mutation]:
         yield change("Swap two values", weight * 2 / len(parts), *edits)
 
 
-def _fewer_operands(site: Site, node: Any) -> Iterator[Mutation]:
+def _fewer_operands(site: EditSite, node: Any) -> Iterator[Mutation]:
     text = site.text
     match node:
         case ast.BinOp():
@@ -142,7 +142,7 @@ def _fewer_operands(site: Site, node: Any) -> Iterator[Mutation]:
             word, level = OPERATORS[type(node.op)]
             for dropped in node.values:
                 kept_values = [value for value in node.values if value is not dropped]
-                codes = [text.operand(value, level * (len(kept_values) > 1)) for value in kept_values]
+                codes = [text.operand(value, level if len(kept_values) > 1 else TUPLE) for value in kept_values]
                 yield removal("Drop a condition", 0.5, text.put(node, f" {word} ".join(codes)))
         case ast.IfExp():
             for kept in (node.body, node.orelse):
@@ -155,7 +155,7 @@ def _fewer_operands(site: Site, node: Any) -> Iterator[Mutation]:
                 yield removal("Drop an element", 0.15, edit)
 
 
-def without_each(site: Site, items: list[Any]) -> Iterator[Edit]:
+def without_each(site: EditSite, items: list[Any]) -> Iterator[Edit]:
     """For each item of a list with commas, the edit that takes it out."""
     text = site.text
     for item, following in pairwise(items):

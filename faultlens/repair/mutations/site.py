@@ -9,14 +9,16 @@ from typing import Any
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import BLOCK_FIELDS
 from faultlens.engine.syntax.outline import Statement
-from faultlens.repair.mutations.scope import Scope, code_nodes
-from faultlens.repair.mutations.text import Text
+from faultlens.repair.mutations.context import LocalContext, code_nodes
+from faultlens.repair.parsed_source import ParsedSource
 
 _MAX_EXPRESSIONS = 80  # a long table would otherwise take the whole search
 
 
 @dataclass(frozen=True)
 class Mutation:
+    """One small edit to a statement."""
+
     title: str
     weight: float  # 1 is as likely as `<` written for `<=`
     edits: tuple[Edit, ...]
@@ -33,22 +35,27 @@ def removal(title: str, weight: float, *edits: Edit) -> Mutation:
 
 @dataclass(frozen=True)
 class Clues:
-    """What the failures say."""
+    """What the failing tests' exceptions say."""
 
     errors: frozenset[str] = frozenset()  # the exceptions' names
     words: Sequence[str] = ()  # quoted in their messages
 
 
 @dataclass(frozen=True)
-class Site:
-    text: Text
-    scope: Scope
+class EditSite:
+    """A suspect statement, with all that the edits to it are made from."""
+
+    text: ParsedSource
     statement: Statement
     clues: Clues
 
     @property
     def node(self) -> Any:
         return self.statement.node
+
+    @cached_property
+    def context(self) -> LocalContext:
+        return LocalContext(self.text, self.statement)
 
     @cached_property
     def expressions(self) -> list[Any]:

@@ -8,15 +8,15 @@ from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import FunctionNode
-from faultlens.repair.mutations.scope import WORD
-from faultlens.repair.mutations.site import Mutation, Site, change, removal
+from faultlens.repair.mutations.context import WORD
+from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
 
 _KEYWORDS = {"break": {"continue": 0.6}, "continue": {"break": 0.6}, "while": {"if": 0.1}, "elif": {"if": 0.15}}
 _ACTIONS = (ast.Expr, ast.Assign, ast.AugAssign, ast.Break, ast.Continue, ast.Delete)
 _LINE = re.compile(r"^(?=.*\S)", re.MULTILINE)
 
 
-def mutations(site: Site) -> Iterator[Mutation]:
+def mutations(site: EditSite) -> Iterator[Mutation]:
     node = site.node
     if isinstance(node, ast.ExceptHandler):
         return
@@ -33,30 +33,30 @@ def indented(lines: str, step: str) -> str:
     return _LINE.sub(step, lines)
 
 
-def insert_before(site: Site, node: Any, lines: list[str]) -> Edit:
+def insert_before(site: EditSite, node: Any, lines: list[str]) -> Edit:
     start = site.text.line_start(min(one.lineno for one in (node, *getattr(node, "decorator_list", ()))))
     return Edit(start, start, "".join(f"{site.text.indent(node)}{line}\n" for line in lines))
 
 
-def _insert_after(site: Site, node: Any, line: str) -> Edit:
+def _insert_after(site: EditSite, node: Any, line: str) -> Edit:
     end = site.text.line_start(node.end_lineno) + len(site.text.source.lines[node.end_lineno - 1])
     return Edit(end, end, f"\n{site.text.indent(node)}{line}")
 
 
-def _block_of(site: Site, node: ast.AST) -> list[Any]:
+def _block_of(site: EditSite, node: ast.AST) -> list[Any]:
     blocks = (getattr(site.parent(node), field, []) for field in ("body", "orelse", "finalbody"))
     return next((block for block in blocks if node in block), [])
 
 
-def _is_elif(site: Site) -> bool:
+def _is_elif(site: EditSite) -> bool:
     return site.text.source.text.startswith("elif", site.text.start(site.node))
 
 
-def _lines(site: Site, first: Any, last: Any) -> tuple[int, int]:
+def _lines(site: EditSite, first: Any, last: Any) -> tuple[int, int]:
     return site.text.line_start(first.lineno), site.text.line_start(last.end_lineno + 1)
 
 
-def _other_keywords(site: Site) -> Iterator[Mutation]:
+def _other_keywords(site: EditSite) -> Iterator[Mutation]:
     node, text = site.node, site.text
     if not isinstance(node, ast.stmt):
         return
@@ -66,8 +66,10 @@ def _other_keywords(site: Site) -> Iterator[Mutation]:
     if word == "if" and isinstance(node, ast.If):
         block = _block_of(site, node)
         earlier = block[: block.index(node)]
-        options |= {"elif": 0.15} if earlier and isinstance(earlier[-1], ast.If) else {}
-        options |= {} if node.orelse else {"while": 0.08}
+        if earlier and isinstance(earlier[-1], ast.If):
+            options["elif"] = 0.15
+        if not node.orelse:
+            options["while"] = 0.08
     for other, weight in options.items():
         yield change("Change a keyword", weight, Edit(start, start + len(word), other))
     if isinstance(node, ast.Expr) and site.statement.function and not isinstance(node.value, ast.Yield | ast.Constant):
@@ -84,19 +86,20 @@ def _other_keywords(site: Site) -> Iterator[Mutation]:
         yield change("Swap two branches", 0.3, Edit(*one, code[slice(*two)]), Edit(*two, code[slice(*one)]))
 
 
-def _handlers(site: Site) -> Iterator[Mutation]:
+def _handlers(site: EditSite) -> Iterator[Mutation]:
     """A `try` around the statement that lets the failure's exception through."""
     raised = sorted(name for name in site.clues.errors if hasattr(builtins, name) and name != "AssertionError")
-    for above in site.scope.ancestors(site.node):
-        for handler in above.handlers if isinstance(above, ast.Try) else ():
-            caught = [site.text.of(one) for one in getattr(handler.type, "elts", [handler.type]) if one]
-            for name in raised if caught else ():
-                assert handler.type is not None
-                code = f"({', '.join([*caught, name])})"
-                yield change("Catch another exception", 0.6, site.text.overwrite(handler.type, code))
+    for above in site.context.ancestors(site.node):
+        for handler in getattr(above, "handlers", ()):
+            if handler.type:
+                caught = ", ".join(map(site.text.of, getattr(handler.type, "elts", [handler.type])))
+                for name in raised:
+                    yield change(
+                        "Catch another exception", 0.6, site.text.overwrite(handler.type, f"({caught}, {name})")
+                    )
 
 
-def _dropped(site: Site, block: list[Any]) -> Iterator[Mutation]:
+def _dropped(site: EditSite, block: list[Any]) -> Iterator[Mutation]:
     node, text = site.node, site.text
     start, end = _lines(site, node, node)
     is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
@@ -115,14 +118,14 @@ def _shifted(lines: str, old: str, new: str) -> str:
     return re.sub(rf"(?m)^{old}(?=.*\S)", new, lines)
 
 
-def _moved(site: Site, block: list[Any]) -> Iterator[Mutation]:
+def _moved(site: EditSite, block: list[Any]) -> Iterator[Mutation]:
     node, text, parent = site.node, site.text, site.parent(site.node)
     code, position = text.source.text, block.index(node)
     start, end = _lines(site, node, node)
     previous = block[position - 1] if position else None
-    if previous and all(isinstance(one, (*_ACTIONS, ast.If)) and one in site.scope.nodes for one in (previous, node)):
+    if previous and all(isinstance(one, (*_ACTIONS, ast.If)) and one in site.context.nodes for one in (previous, node)):
         edits = text.overwrite(previous, text.of(node)), text.overwrite(node, text.of(previous))
-        words = [set(WORD.findall(text.of(one))) & site.scope.locals for one in (previous, node)]
+        words = [set(WORD.findall(text.of(one))) & site.context.locals for one in (previous, node)]
         if words[0] & words[1]:  # or their order could hardly matter
             yield change("Swap two statements", 0.12, *edits)
     if isinstance(previous, ast.For | ast.While | ast.If) and text.has_own_lines(last := previous.body[-1]):
@@ -133,13 +136,12 @@ def _moved(site: Site, block: list[Any]) -> Iterator[Mutation]:
         yield change("Move a statement out of a block", 0.2, Edit(start, end, shallower))
 
 
-def _added(site: Site, block: list[Any]) -> Iterator[Mutation]:
-    node, scope = site.node, site.scope
-    if isinstance(node, ast.Return | ast.Raise | ast.Break | ast.Continue):
+def _added(site: EditSite, block: list[Any]) -> Iterator[Mutation]:
+    node, context = site.node, site.context
+    if node is not block[-1] or isinstance(node, ast.Return | ast.Raise | ast.Break | ast.Continue):
         return
-    is_last, variables = node is block[-1], scope.variables(node)
-    loops = [above for above in scope.ancestors(node) if isinstance(above, ast.For | ast.While)]
-    if is_last and loops:
+    variables = context.variables(node)
+    if loops := context.loops_around(node):
         yield change("Add a statement", 0.08, _insert_after(site, node, "break"))
         yield change("Add a statement", 0.03, _insert_after(site, node, "continue"))
         tested = {
@@ -147,16 +149,16 @@ def _added(site: Site, block: list[Any]) -> Iterator[Mutation]:
         }
         hangs = "Timeout" in site.clues.errors
         for name in variables:
-            if scope.kind_of_name(name) in ("number", None):
+            if context.kind_of_name(name) in ("number", None):
                 weight = (0.6 if hangs else 0.1) if name in tested else 0.02
                 for step in ("+= 1", "-= 1", "= 0"):
                     yield change("Add a statement", weight, _insert_after(site, node, f"{name} {step}"))
-    if is_last and isinstance(site.parent(node), FunctionNode):
+    if isinstance(site.parent(node), FunctionNode):
         assigned = [target.id for target in getattr(node, "targets", ()) if isinstance(target, ast.Name)]
         for name in dict.fromkeys([*assigned, *variables[:4]]):
             yield change("Return a result", 0.2, _insert_after(site, node, f"return {name}"))
     # What one branch does is often what another has forgotten.
-    others = [other for other in scope.nodes if isinstance(other, _ACTIONS) and other not in block]
-    for other in sorted(others, key=lambda other: abs(other.lineno - node.lineno))[:6] if is_last else ():
+    others = [other for other in context.nodes if isinstance(other, _ACTIONS) and other not in block]
+    for other in sorted(others, key=lambda other: abs(other.lineno - node.lineno))[:6]:
         if other.lineno == other.end_lineno:
             yield change("Add a statement", 0.03, _insert_after(site, node, site.text.of(other)))

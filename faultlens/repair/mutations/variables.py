@@ -7,25 +7,25 @@ from itertools import combinations
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.repair.mutations.scope import WORD
-from faultlens.repair.mutations.site import Mutation, Site, change
-from faultlens.repair.mutations.text import ATOM, PRODUCT, SUM
+from faultlens.repair.mutations.context import WORD
+from faultlens.repair.mutations.site import EditSite, Mutation, change
+from faultlens.repair.parsed_source import ATOM, PRODUCT, SUM
 
 _MAX_VARIABLES = 12
 _MAX_BORROWED = 10
 _MAX_BORROWED_LENGTH = 40
 
 
-def mutations(site: Site) -> Iterator[Mutation]:
+def mutations(site: EditSite) -> Iterator[Mutation]:
     names = [node for node in site.expressions if isinstance(node, ast.Name) and node.id not in ("self", "cls")]
-    variables = [node for node in names if node.id in site.scope.locals]
+    variables = [node for node in names if node.id in site.context.locals]
     for node in variables:
         yield from _other_variables(site, node, variables)
     yield from _exchanged(site, variables)
     for node in site.expressions:
         if isinstance(node, ast.Attribute):
             yield from _other_attributes(site, node)
-        elif isinstance(node, ast.Name) and node.id not in site.scope.locals:
+        elif isinstance(node, ast.Name) and node.id not in site.context.locals:
             yield from _other_globals(site, node)
     for node in site.values:
         yield from _other_values(site, node)
@@ -35,18 +35,18 @@ def _likeness(one: str, other: str) -> float:
     return 0.7 + SequenceMatcher(None, one, other).ratio()
 
 
-def _other_variables(site: Site, node: ast.Name, variables: list[ast.Name]) -> Iterator[Mutation]:
-    scope, text = site.scope, site.text
-    others = [name for name in scope.variables(node) if name != node.id][:_MAX_VARIABLES]
+def _other_variables(site: EditSite, node: ast.Name, variables: list[ast.Name]) -> Iterator[Mutation]:
+    context, text = site.context, site.text
+    others = [name for name in context.variables(node) if name != node.id][:_MAX_VARIABLES]
     uses = [other for other in variables if other.id == node.id]
     is_target = isinstance(node.ctx, ast.Store) and not isinstance(site.node, ast.AugAssign)
     member = getattr(site.parent(node), "attr", None)
     owners = {getattr(other.value, "id", None) for other in text.attributes if other.attr == member}
     for position, name in enumerate(others):
-        has_no_such_member = member and name not in owners and not scope.kind_of_name(name)
+        has_no_such_member = member and name not in owners and not context.kind_of_name(name)
         weight = (
             (0.2 if has_no_such_member else 0.7)
-            * scope.fit(scope.kind(node), scope.kind_of_name(name))
+            * context.fit(context.kind(node), context.kind_of_name(name))
             * _likeness(node.id, name)
         )
         weight *= (0.3 if is_target else 1) * (0.1 if name in site.siblings(node) else 1) / (1 + position / 4)
@@ -55,16 +55,16 @@ def _other_variables(site: Site, node: ast.Name, variables: list[ast.Name]) -> I
             yield change("Use another variable", weight * 0.6, *(text.overwrite(use, name) for use in uses))
 
 
-def _exchanged(site: Site, variables: list[ast.Name]) -> Iterator[Mutation]:
+def _exchanged(site: EditSite, variables: list[ast.Name]) -> Iterator[Mutation]:
     names = list(dict.fromkeys(node.id for node in variables))[:6]
     for one, other in combinations(names, 2):
         partner = {one: other, other: one}
-        weight = 0.25 * site.scope.fit(site.scope.kind_of_name(one), site.scope.kind_of_name(other))
+        weight = 0.25 * site.context.fit(site.context.kind_of_name(one), site.context.kind_of_name(other))
         edits = [site.text.overwrite(node, partner[node.id]) for node in variables if node.id in partner]
         yield change("Swap two variables", weight, *edits)
 
 
-def _other_attributes(site: Site, node: ast.Attribute) -> Iterator[Mutation]:
+def _other_attributes(site: EditSite, node: ast.Attribute) -> Iterator[Mutation]:
     """Those that the file uses on the same object, and in the same way: called or not."""
     text, owner = site.text, site.text.of(node.value)
 
@@ -80,11 +80,11 @@ def _other_attributes(site: Site, node: ast.Attribute) -> Iterator[Mutation]:
     for position, name in enumerate(sorted(others, key=lambda name: (-_likeness(node.attr, name), name))[:8]):
         weight = 0.25 * _likeness(node.attr, name) / (1 + position / 2)
         yield change("Use another attribute", weight, Edit(end - len(node.attr), end, name))
-    if owner in ("self", "cls") and node.attr.lstrip("_") in site.scope.locals and isinstance(node.ctx, ast.Load):
+    if owner in ("self", "cls") and node.attr.lstrip("_") in site.context.locals and isinstance(node.ctx, ast.Load):
         yield change("Use another variable", 0.5, text.put(node, node.attr.lstrip("_")))
 
 
-def _other_globals(site: Site, node: ast.Name) -> Iterator[Mutation]:
+def _other_globals(site: EditSite, node: ast.Name) -> Iterator[Mutation]:
     defined = site.text.definitions
     if node.id in defined:
         others = [name for name, kind in defined.items() if kind is defined[node.id] and name != node.id]
@@ -93,17 +93,17 @@ def _other_globals(site: Site, node: ast.Name) -> Iterator[Mutation]:
             yield change("Use another name of the module", weight, site.text.overwrite(node, name))
 
 
-def _other_values(site: Site, node: Any) -> Iterator[Mutation]:
-    scope, text = site.scope, site.text
-    kind, parent = scope.kind(node), site.parent(node)
-    if kind == "truth" or (isinstance(node, ast.Name) and node.id not in scope.locals):
+def _other_values(site: EditSite, node: Any) -> Iterator[Mutation]:
+    context, text = site.context, site.text
+    kind, parent = context.kind(node), site.parent(node)
+    if kind == "truth" or (isinstance(node, ast.Name) and node.id not in context.locals):
         return
-    variables = scope.variables(node)
+    variables = context.variables(node)
     is_small = isinstance(node, ast.Name | ast.Constant)
     for position, name in enumerate(variables[:_MAX_VARIABLES]):
-        other, nearness = scope.kind_of_name(name), 1 / (1 + position / 4)
+        other, nearness = context.kind_of_name(name), 1 / (1 + position / 4)
         if not isinstance(node, ast.Name):
-            weight = (0.15 if is_small else 0.1) * scope.fit(kind, other) * nearness
+            weight = (0.15 if is_small else 0.1) * context.fit(kind, other) * nearness
             yield Mutation("Use a variable", weight, (text.put(node, name),), removes=not is_small)
         if kind in ("number", None) and other in ("collection", "text"):
             yield change("Use a length", (0.1 if kind else 0.03) * nearness, text.put(node, f"len({name})"))
@@ -114,10 +114,10 @@ def _other_values(site: Site, node: Any) -> Iterator[Mutation]:
             yield change("Take a part", 0.05 * nearness, text.put(node, f"{name}[{node.id}]"))
         if kind in ("number", None) and other in ("number", None) and not isinstance(parent, ast.BinOp | ast.Attribute):
             for symbol, level in (("+", SUM), ("-", SUM), ("*", PRODUCT), ("%", PRODUCT), ("/", PRODUCT)):
-                weight = (0.025 if level == SUM else 0.012) * scope.fit(kind, other) * nearness
+                weight = (0.025 if level == SUM else 0.012) * context.fit(kind, other) * nearness
                 yield change("Add a term", weight, text.put(node, f"{text.operand(node, level)} {symbol} {name}"))
     for code, borrowed in _borrowed(site, node, variables):
-        yield change("Use another expression", 0.07 * scope.fit(kind, scope.kind(borrowed)), text.put(node, code))
+        yield change("Use another expression", 0.07 * context.fit(kind, context.kind(borrowed)), text.put(node, code))
     if isinstance(node, ast.Name):
         for name in {other.attr for other in text.attributes if getattr(other.value, "id", "") == "self"}:
             if name.lstrip("_") == node.id:
@@ -130,12 +130,12 @@ def _other_values(site: Site, node: Any) -> Iterator[Mutation]:
             yield change("Take a part", 0.04, text.put(node, f"{text.operand(node, ATOM)}[{index}]"))
 
 
-def _borrowed(site: Site, node: Any, variables: list[str]) -> list[tuple[str, ast.AST]]:
+def _borrowed(site: EditSite, node: Any, variables: list[str]) -> list[tuple[str, ast.AST]]:
     """Short expressions from elsewhere in the function, those most like the node first."""
-    scope, own = site.scope, site.text.of(node)
-    unset = scope.locals.difference(variables, ("self", "cls"))
+    context, own = site.context, site.text.of(node)
+    unset = context.locals.difference(variables, ("self", "cls"))
     found: dict[str, ast.AST] = {}
-    for other in scope.nodes:
+    for other in context.nodes:
         is_value = isinstance(other, ast.Call | ast.BinOp | ast.Subscript | ast.Attribute)
         if is_value and not isinstance(site.parent(other), ast.Expr | ast.Raise):
             code = site.text.of(other)

@@ -7,7 +7,7 @@ from collections import Counter
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.index.resolution import Index
-from faultlens.repair.mutations.text import Text
+from faultlens.repair.parsed_source import ParsedSource
 
 # faultlens imports these itself to see their members, so they are standard modules whose import does nothing.
 _STANDARD = """collections typing itertools functools math dataclasses pathlib datetime heapq bisect enum abc copy
@@ -23,7 +23,7 @@ def standard_members(module: str) -> list[str]:
     return [name for name in getattr(loaded, "__all__", dir(loaded)) if not name.startswith("_")]
 
 
-def imports_for(use: ast.Name, text: Text, index: Index) -> list[str]:
+def imports_for(use: ast.Name, text: ParsedSource, index: Index) -> list[str]:
     """Best first: as the project's other files import it, from where it defines it, from the standard library."""
     name, path, parent = use.id, text.source.path, text.parents[use]
     is_dotted = isinstance(parent, ast.Attribute)
@@ -49,7 +49,7 @@ def imports_for(use: ast.Name, text: Text, index: Index) -> list[str]:
     return list(dict.fromkeys([*(statement for statement, _ in habits.most_common()), *whole, *homes, *standard]))
 
 
-def import_edit(text: Text, statement: str) -> Edit:
+def import_edit(text: ParsedSource, statement: str) -> Edit:
     """After the imports at the top of the file, or else after its docstring and leading comments."""
     body = text.tree.body
     count = int(ast.get_docstring(text.tree) is not None)

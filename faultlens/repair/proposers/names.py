@@ -12,11 +12,10 @@ from typing import Any
 from faultlens.engine.edits import Edit
 from faultlens.engine.index.resolution import Index
 from faultlens.repair.linting import VersionLinter
-from faultlens.repair.mutations.scope import Scope
-from faultlens.repair.mutations.text import Text
+from faultlens.repair.mutations.context import LocalContext
+from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Proposal, Symptoms
 from faultlens.repair.proposers.imports import import_edit, imports_for, standard_members
-from faultlens.repair.swaps import outermost_function
 
 _IN_A_FAILURE = re.compile(
     r"(?:^name|local variable|has no attribute|cannot import name|unexpected keyword argument|No module named) '(\w+)'"
@@ -34,7 +33,7 @@ _MAX_GUESSES, _MAX_NAMES = 4, 12
 class _Guess:
     likeness: float
     title: str
-    text: Text
+    text: ParsedSource
     line: int
     edits: tuple[Edit, ...]
 
@@ -101,8 +100,8 @@ def _guesses(symptoms: Symptoms, index: Index, name: str, places: list[tuple[str
         nodes = {node: None for statement in statements for node in ast.walk(statement.node)}
         variables = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
         if variables and all(isinstance(node.ctx, ast.Load) for node in variables):
-            scope = Scope(text, (outermost_function(statements[0]) or statements[0]).node)
-            yield from _for_a_variable(scope, index, variables)
+            context = LocalContext(text, statements[0])
+            yield from _for_a_variable(context, index, variables)
         yield from _for_a_member(text, index, name, line, nodes)
     if symptoms.failures:
         yield from _for_a_definition(symptoms, index, name)
@@ -119,30 +118,30 @@ def _close(name: str, known: Iterable[str]) -> Iterator[tuple[float, str]]:
             yield matcher.ratio(), other
 
 
-def _for_a_variable(scope: Scope, index: Index, uses: list[ast.Name]) -> Iterator[_Guess]:
-    text, name, line = scope.text, uses[0].id, uses[0].lineno
+def _for_a_variable(context: LocalContext, index: Index, uses: list[ast.Name]) -> Iterator[_Guess]:
+    text, name, line = context.text, uses[0].id, uses[0].lineno
 
     def written(likeness: float, code: str) -> _Guess:
         edits = tuple(text.overwrite(use, code) for use in uses)
         return _Guess(likeness, f"Write `{code}` for `{name}`", text, line, edits)
 
-    for position, statement in enumerate([] if name in scope.locals else imports_for(uses[0], text, index)):
+    for position, statement in enumerate([] if name in context.locals else imports_for(uses[0], text, index)):
         yield _Guess(0.97 - position / 10, f"Add `{statement}`", text, line, (import_edit(text, statement),))
-    variables = scope.variables(uses[0])
-    for likeness, other in _close(name, [*scope.locals, *text.definitions, *dir(builtins)]):
+    variables = context.variables(uses[0])
+    for likeness, other in _close(name, [*context.locals, *text.definitions, *dir(builtins)]):
         yield written(likeness + 0.02 * (other in variables), other)
-        stores = [node for node in scope.nodes if isinstance(node, ast.Name) and node.id == other]
-        if other in scope.unread and stores:
+        stores = [node for node in context.nodes if isinstance(node, ast.Name) and node.id == other]
+        if other in context.unread and stores:
             edits = tuple(text.overwrite(node, name) for node in stores)
             yield _Guess(likeness - 0.05, f"Write `{name}` for `{other}`", text, stores[0].lineno, edits)
     module = index.modules.get(text.source.path)
     members = {symbol.short_name for symbol in module.symbols if "." in symbol.local_name} if module else set()
-    if "self" in scope.locals and name in members:
+    if "self" in context.locals and name in members:
         yield written(0.96, f"self.{name}")
-    yield from (written(0.5 + 0.04 * (other in scope.unread), other) for other in variables)
+    yield from (written(0.5 + 0.04 * (other in context.unread), other) for other in variables)
 
 
-def _for_a_member(text: Text, index: Index, name: str, line: int, nodes: Iterable[Any]) -> Iterator[_Guess]:
+def _for_a_member(text: ParsedSource, index: Index, name: str, line: int, nodes: Iterable[Any]) -> Iterator[_Guess]:
     """An attribute, a keyword argument, or something that is imported."""
     starts, known = [], {symbol.short_name for symbol in index.symbols()}
     for node in nodes:

@@ -7,10 +7,8 @@ from itertools import count, pairwise
 
 from faultlens.engine.edits import Edit, narrowed
 from faultlens.repair.mutations.catalog import mutations_of
-from faultlens.repair.mutations.scope import Scope
-from faultlens.repair.mutations.site import Clues, Site
+from faultlens.repair.mutations.site import Clues, EditSite
 from faultlens.repair.proposals import Proposal, Symptoms
-from faultlens.repair.swaps import outermost_function
 from faultlens.results.suspects import Suspect
 
 _MAX_STATEMENTS = 40
@@ -48,7 +46,7 @@ def _best_first(symptoms: Symptoms) -> Iterator[Proposal]:
     yield from (proposal for *_, proposal in sorted(waiting))
 
 
-def _proposals(site: Site, suspicion: float) -> Iterator[Proposal]:
+def _proposals(site: EditSite, suspicion: float) -> Iterator[Proposal]:
     source = site.text.source
     for mutation in mutations_of(site):
         narrow = (narrowed(edit, source.text) for edit in mutation.edits)
@@ -66,21 +64,17 @@ def _proposals(site: Site, suspicion: float) -> Iterator[Proposal]:
             )
 
 
-def _sites(symptoms: Symptoms) -> Iterator[tuple[Suspect, Site]]:
+def _sites(symptoms: Symptoms) -> Iterator[tuple[Suspect, EditSite]]:
     raised = [one for test in symptoms.failures if test.failure for one in test.failure.raised]
     words = dict.fromkeys(found[1] or found[2] for one in raised for found in _QUOTED.finditer(one.message))
     clues = Clues(frozenset(one.error for one in raised), list(words)[:_MAX_WORDS])
-    scopes: dict[object, Scope] = {}
     for suspect in [one for one in symptoms.suspects if one.path in symptoms.version.originals][:_MAX_STATEMENTS]:
         text = symptoms.version.text(suspect.path)
         if text is None:
             continue
         # In `if x: y`, one line holds two statements.
         for statement in [one for one in text.outline.statements if one.line == suspect.line]:
-            owner = (outermost_function(statement) or statement).node
-            if owner not in scopes:
-                scopes[owner] = Scope(text, owner)
-            yield suspect, Site(text, scopes[owner], statement, clues)
+            yield suspect, EditSite(text, statement, clues)
 
 
 def _are_apart(edits: tuple[Edit, ...]) -> bool:

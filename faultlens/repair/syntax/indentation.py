@@ -37,14 +37,14 @@ def shifts(lines: list[str], index: int) -> Iterator[Shift]:
             targets = [depths[above[-1]] + step]
         else:
             targets = _open_depths([depths[number] for number in above])
-        for target in targets:
+        for target in (one for one in targets if one != depths[first]):
             by = target - depths[first]
-            for run in _runs(filled[position:], depths, lines) if by else ():
+            for run in _runs(filled[position:], depths):
                 after = filled[position + len(run) : position + len(run) + 1]
                 is_last = not after or depths[after[0]] < depths[first]
                 # Lines that slip tend to slip together, and by little.
-                cost = 1.0 + 0.1 * back + 0.02 * abs(by) / step + 0.05 * (not is_last) + 0.0001 * len(run)
-                cost += 0.2 * bool((target - depths[filled[0]]) % step)
+                cost = 1.0 + 0.1 * back + 0.02 * abs(by) / step + (0 if is_last else 0.05) + 0.0001 * len(run)
+                cost += 0.2 if (target - depths[filled[0]]) % step else 0
                 yield cost + _oddness(lines, run, target, above, depths), moved(run, by)
 
 
@@ -61,7 +61,7 @@ def _open_depths(depths: list[int]) -> list[int]:
     return found or [0]
 
 
-def _runs(following: list[int], depths: dict[int, int], lines: list[str]) -> list[list[int]]:
+def _runs(following: list[int], depths: dict[int, int]) -> list[list[int]]:
     """The first line alone, then with more and more of the statements that follow it at its depth."""
     depth, runs = depths[following[0]], [following[:1]]
     for count, number in enumerate(following[1:], 1):
@@ -81,4 +81,5 @@ def _oddness(lines: list[str], run: list[int], target: int, above: list[int], de
     level = [number for number in run if depths[number] == depths[run[0]]]
     holds_jump = any(lines[number].split()[0] in jumps for number in level[:-1])
     holds_method = any(_METHOD.match(lines[number]) for number in run[1:] if depths[number] <= depths[run[0]])
-    return 0.3 * (bool(follows_jump) + holds_jump + (holds_method and not _METHOD.match(lines[run[0]])))
+    signs = (follows_jump, holds_jump, holds_method and not _METHOD.match(lines[run[0]]))
+    return sum(0.3 for sign in signs if sign)

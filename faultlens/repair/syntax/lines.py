@@ -6,8 +6,9 @@ from collections.abc import Container, Iterator
 
 Mending = tuple[float, str, str]  # its cost, what it does, and the new line
 
-CLOSERS = {"(": ")", "[": "]", "{": "}"}
-HEADER = re.compile(r"\s*(?:async\s+)?(?:if|elif|else|for|while|def|class|try|except|finally|with|match|case)\b")
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_HEADER = re.compile(r"\s*(?:async\s+)?(?:if|elif|else|for|while|def|class|try|except|finally|with|match|case)\b")
+_MAX_LINE = 400
 _STRING = r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
 _TOKEN = re.compile(rf"#.*|\w*{_STRING}|\w+|[<>=!:+\-*/%&|^]=|->|\S")
 _NOT_CODE = re.compile(rf"#.*|{_STRING}")
@@ -46,8 +47,10 @@ def code_of(line: str) -> str:
 
 def mendings(line: str, names: Container[str]) -> Iterator[Mending]:
     """`names` are those that the other lines use."""
+    if len(line) > _MAX_LINE:
+        return
     code = code_of(line)
-    if HEADER.match(code) and not code.endswith(":"):
+    if _HEADER.match(code) and not code.endswith(":"):
         yield 0.7, "Add a colon", f"{line[: len(code)]}:{line[len(code) :]}"
         for token in _TOKEN.finditer(code):
             if code[token.end() : token.end() + 1] == " ":
@@ -80,10 +83,11 @@ def _quotes(line: str, code: str, names: Container[str]) -> Iterator[Mending]:
         yield (1.3 if opens and not is_variable else 0.8), "Drop a quote", before + line[after:]
         other = "'" if quote == '"' else '"'
         yield 0.9, "Match two quotes", before + other + line[after:]
-        ends = [end.start() for end in re.finditer(r"[)\]},:]| [+%]| (?:and|or|if|else|in)\b|$", rest)]
-        for position, end in enumerate(ends if opens else ()):
-            cost = 1.0 + 0.01 * position + 0.1 * (end == 0 and len(ends) > 1)
-            yield cost, "Close a string", line[: after + end] + quote + line[after + end :]
+        if opens:
+            ends = [end.start() for end in re.finditer(r"[)\]},:]| [+%]| (?:and|or|if|else|in)\b|$", rest)]
+            for position, end in enumerate(ends):
+                cost = 1.0 + 0.01 * position + (0.1 if end == 0 and len(ends) > 1 else 0)
+                yield cost, "Close a string", line[: after + end] + quote + line[after + end :]
         if word := re.search(r"\w+$", before):
             yield 1.2, "Open a string", before[: word.start()] + quote + line[word.start() :]
 
@@ -93,34 +97,34 @@ def _brackets(line: str, code: str) -> Iterator[Mending]:
     opened: list[re.Match[str]] = []
     stray: list[re.Match[str]] = []
     for token in tokens:
-        if token[0] in CLOSERS:
+        if token[0] in _CLOSERS:
             opened.append(token)
-        elif token[0] in CLOSERS.values():
-            if opened and CLOSERS[opened[-1][0]] == token[0]:
+        elif token[0] in _CLOSERS.values():
+            if opened and _CLOSERS[opened[-1][0]] == token[0]:
                 opened.pop()
             else:
                 stray.append(token)
                 break
     for bracket in opened:
-        closer = CLOSERS[bracket[0]]
+        closer = _CLOSERS[bracket[0]]
         ends = [token.end() for token in tokens if token.start() >= bracket.start()]
         for position, end in enumerate(reversed(ends)):
             cost = 1.0 + 0.002 * position + _oddness(code, bracket.start(), end)
             yield cost, "Close a bracket", line[:end] + closer + line[end:]
         yield 1.35, "Drop a bracket", line[: bracket.start()] + line[bracket.end() :]
     if len(opened) > 1:
-        end, closers = len(code.removesuffix(":")), "".join(CLOSERS[bracket[0]] for bracket in reversed(opened))
+        end, closers = len(code.removesuffix(":")), "".join(_CLOSERS[bracket[0]] for bracket in reversed(opened))
         yield 1.15, "Close brackets", line[:end] + closers + line[end:]
     for bracket in stray:
         yield 1.1, "Drop a bracket", line[: bracket.start()] + line[bracket.end() :]
-        for closer in CLOSERS.values():
+        for closer in _CLOSERS.values():
             yield 1.05, "Match two brackets", line[: bracket.start()] + closer + line[bracket.end() :]
             yield 1.2, "Close a bracket", line[: bracket.start()] + closer + line[bracket.start() :]
-        opener = next(opener for opener, closer in CLOSERS.items() if closer == bracket[0])
+        opener = next(opener for opener, closer in _CLOSERS.items() if closer == bracket[0])
         for position, token in enumerate(token for token in tokens if token.start() <= bracket.start()):
             yield 1.3 + 0.002 * position, "Open a bracket", line[: token.start()] + opener + line[token.start() :]
     if not opened and not stray and code.strip():  # the last line of something that began above
-        for closer in CLOSERS.values():
+        for closer in _CLOSERS.values():
             end = len(code.removesuffix(":"))
             yield 1.25, "Close a bracket", line[:end] + closer + line[end:]
 
@@ -135,4 +139,5 @@ def _oddness(code: str, start: int, end: int) -> float:
     takes_one = re.search(r"\b(?:len|abs|ord|chr|str|float|set|list)$", code[:start])
     is_condition = re.search(r"[<>]|[=!]=|\b(?:in|is|and|or)\b", inside)
     odd = inside.endswith(",") or is_condition or (takes_one and "," in inside)
-    return 0.2 * bool(odd) + 0.1 * bool(code[:start].endswith("len") and re.search(r"[-+*/]", inside))
+    is_length_of_a_sum = code[:start].endswith("len") and re.search(r"[-+*/]", inside)
+    return (0.2 if odd else 0) + (0.1 if is_length_of_a_sum else 0)

@@ -1,7 +1,9 @@
 """Searches for the cheapest changes after which a file compiles. Python's own error says where to look next."""
 
 import heapq
+import math
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,19 +18,20 @@ _MAX_PARSES = 4000
 _MAX_STEPS = 12
 _MAX_RESULTS = 6
 _COST_MARGIN = 0.5  # beyond the best repair, the next ones are only of interest to tests that can tell them apart
-_MAX_LINE = 400
 _LINES_OF_A_BRACKET = 12
 
 
 @dataclass(frozen=True, order=True)
 class Mended:
+    """A file's text after some repairs."""
+
     cost: float
     line: int  # of the first change
     titles: tuple[str, ...]
     text: str
 
 
-def syntax_error(text: str) -> SyntaxError | None:
+def _syntax_error(text: str) -> SyntaxError | None:
     """Syntax that is newer than this Python's is no error."""
     try:
         with without_warnings():
@@ -47,9 +50,9 @@ def syntax_error(text: str) -> SyntaxError | None:
     return None
 
 
-def mend(text: str) -> list[Mended]:
-    """The likeliest repairs, best first; none if the text compiles or nothing helps."""
-    first = syntax_error(text)
+def mend(text: str, deadline: float = math.inf) -> list[Mended]:
+    """The likeliest repairs, best first; none if the text compiles or nothing helps by the monotonic `deadline`."""
+    first = _syntax_error(text)
     if first is None:
         return []
     parses = min(_MAX_PARSES, max(200, _MAX_PARSED_CHARACTERS // len(text)))
@@ -60,10 +63,12 @@ def mend(text: str) -> list[Mended]:
         if found and state.cost + _COST_MARGIN > min(found).cost:
             continue
         for successor in _successors(state, error):
-            if successor.text in seen or len(seen) >= parses:
+            if len(seen) >= parses or time.monotonic() > deadline:
+                break
+            if successor.text in seen:
                 continue
             seen.add(successor.text)
-            remaining = syntax_error(successor.text)
+            remaining = _syntax_error(successor.text)
             if remaining is None:
                 found.append(successor)
             elif len(successor.titles) < _MAX_STEPS and _is_progress(error, remaining):
@@ -98,7 +103,7 @@ def _successors(state: Mended, error: SyntaxError) -> Iterator[Mended]:
     uses = Counter(word for line in lines for word in _words(line))
     for number, distance in _places(lines, index, error).items():
         names = uses - Counter(_words(lines[number]))
-        for cost, title, line in mendings(lines[number], names) if len(lines[number]) <= _MAX_LINE else ():
+        for cost, title, line in mendings(lines[number], names):
             # Outside brackets, a comma would turn any two words into a tuple.
             if title != "Add a comma" or "comma" in error.msg or re.search(r"[(\[{]", line):
                 yield changed(cost + distance, title, {number: line})

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from faultlens.engine.syntax.nodes import COMPREHENSIONS, FunctionNode
-from faultlens.repair.mutations.text import Text
+from faultlens.engine.syntax.nodes import COMPREHENSIONS, FunctionNode, last_name
+from faultlens.engine.syntax.outline import Statement
+from faultlens.repair.parsed_source import ParsedSource
 
 Kind = Literal["number", "text", "collection", "truth"]
 
@@ -22,16 +23,18 @@ _LITERALS: dict[type, Kind] = {int: "number", float: "number", str: "text", bool
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _ARITHMETIC = (ast.Sub, ast.Div, ast.FloorDiv, ast.Pow, ast.LShift, ast.RShift)
 _TEXT_METHODS = frozenset(dir(str)) - frozenset(dir(list))
+_REACH = 300  # lines; the rest of a longer function would only cost time
 WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 
-class Scope:
-    """`node` is an outermost function, or a statement outside any."""
+class LocalContext:
+    """The code around a statement: its outermost function or, outside any, the statement itself."""
 
-    def __init__(self, text: Text, node: ast.AST) -> None:
+    def __init__(self, text: ParsedSource, statement: Statement) -> None:
         self.text = text
-        self.node = node
-        self.nodes = list(code_nodes(text, node))
+        self.node: Any = (outermost_function(statement) or statement).node
+        near = range(statement.line - _REACH, statement.line + _REACH)
+        self.nodes = list(code_nodes(text, self.node, near=near))
         self.reads = Counter(n.id for n in self.nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
         self._bindings: list[tuple[str, Any]] = [(name, n) for n in self.nodes if (name := _bound_name(n))]
         self.locals = {name for name, _ in self._bindings}
@@ -46,7 +49,7 @@ class Scope:
     def variables(self, place: Any) -> list[str]:
         """Those that may have a value at that node, the nearest first."""
         around = list(self.ancestors(place))
-        loops = {node for node in around if isinstance(node, ast.For | ast.While)}
+        loops = set(self.loops_around(place))
         distances: dict[str, int] = {}
         for name, binding in self._bindings:
             above = list(self.ancestors(binding))
@@ -62,6 +65,9 @@ class Scope:
         while node is not self.node and node in self.text.parents:
             node = self.text.parents[node]
             yield node
+
+    def loops_around(self, node: ast.AST) -> list[ast.For | ast.While]:
+        return [above for above in self.ancestors(node) if isinstance(above, ast.For | ast.While)]
 
     def kind_of_name(self, name: str) -> Kind | None:
         return self._kinds.get(name)
@@ -85,7 +91,7 @@ class Scope:
             case ast.BinOp():
                 return self.kind(node.left) or self.kind(node.right)
             case ast.Call():
-                return _RESULTS.get(called_name(node))
+                return _RESULTS.get(last_name(node))
             case ast.Subscript(slice=ast.Slice()):
                 return self.kind(node.value)
             case ast.Subscript() if self.kind(node.value) == "text":
@@ -106,7 +112,7 @@ class Scope:
             case ast.Assign() | ast.AugAssign() | ast.AnnAssign() if node is not parent.value:
                 return self.kind(parent.value)
             case ast.For() | ast.comprehension() if node is parent.target:
-                is_range = isinstance(parent.iter, ast.Call) and called_name(parent.iter) == "range"
+                is_range = isinstance(parent.iter, ast.Call) and last_name(parent.iter) == "range"
                 return "number" if is_range else "text" if self.kind(parent.iter) == "text" else None
             case ast.BinOp() if isinstance(parent.op, _ARITHMETIC):
                 return "number"
@@ -116,9 +122,9 @@ class Scope:
                 return self.kind(parent.left) or self.kind(parent.comparators[0])
             case ast.Attribute() if parent.attr in _TEXT_METHODS:
                 return "text"
-            case ast.Call() if called_name(parent) == "range" and node in parent.args:
+            case ast.Call() if last_name(parent) == "range" and node in parent.args:
                 return "number"
-            case ast.Call() if called_name(parent) in ("len", "sorted", "enumerate") and node in parent.args:
+            case ast.Call() if last_name(parent) in ("len", "sorted", "enumerate") and node in parent.args:
                 return "collection"
             case ast.For() | ast.comprehension() if node is parent.iter:
                 return "collection"
@@ -127,16 +133,23 @@ class Scope:
         return None
 
 
-def called_name(call: ast.Call) -> str:
-    return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
+def outermost_function(statement: Statement) -> Statement | None:
+    function = statement.function or (statement if isinstance(statement.node, FunctionNode) else None)
+    while function and function.function:
+        function = function.function
+    return function
 
 
-def code_nodes(text: Text, node: ast.AST, skipped: tuple[str, ...] = ()) -> Iterator[ast.AST]:
+def code_nodes(
+    text: ParsedSource, node: ast.AST, skipped: tuple[str, ...] = (), near: range | None = None
+) -> Iterator[ast.AST]:
     """The node and those inside it, in source order. Annotations and docstrings, which may hold tests, are left out."""
     pending = [(node, skipped)]
     while pending:
         node, skipped = pending.pop()
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            continue
+        if near and isinstance(node, ast.stmt) and (node.lineno > near.stop or (node.end_lineno or 0) < near.start):
             continue
         yield node
         if isinstance(node, ast.JoinedStr):  # before Python 3.12, positions inside it can be wrong

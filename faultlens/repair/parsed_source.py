@@ -33,8 +33,8 @@ OPERATORS: dict[type, tuple[str, int]] = {
 _OPERATOR_IN_GAP = re.compile(r"#.*|(is\s+not|not\s+in|[^\s()#\\]+)")
 
 
-class Text:
-    """Raises SyntaxError or UnusableSource if the file does not parse."""
+class ParsedSource:
+    """A file with its syntax tree, which turns changes of nodes into edits. Raises SyntaxError or UnusableSource."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -77,7 +77,7 @@ class Text:
 
     def operand(self, node: ast.AST, level: int) -> str:
         """The node's code, fit to stand where that level is needed."""
-        return bracketed(self.of(node), level)
+        return _bracketed(self.of(node), level)
 
     def indent(self, node: Any) -> str:
         line: str = self.source.lines[node.lineno - 1]
@@ -99,16 +99,22 @@ class Text:
         level = self._needed_level(node)
         if text[start - 1 : start] == "(" and text[end : end + 1] == ")":
             level = min(level, TEST)
-        code = bracketed(code, level)
-        return Edit(start, end, " " * text[start - 1 : start].isalpha() + code + " " * text[end : end + 1].isalpha())
+        code = _bracketed(code, level)
+        if text[start - 1 : start].isalpha():
+            code = f" {code}"
+        if text[end : end + 1].isalpha():
+            code = f"{code} "
+        return Edit(start, end, code)
 
     def between(self, left: ast.AST, right: ast.AST, operator: str) -> Edit:
         """Replace the operator that stands between two operands."""
         text, start, end = self.source.text, self.end(left), self.start(right)
         found = next((one for one in _OPERATOR_IN_GAP.finditer(text, start, end) if one[1]), None)
         start, end = found.span() if found else (start, end)
-        if operator[0].isalpha():
-            operator = " " * (not text[start - 1].isspace()) + operator + " " * (not text[end].isspace())
+        if operator[0].isalpha() and not text[start - 1].isspace():
+            operator = f" {operator}"
+        if operator[-1].isalpha() and not text[end].isspace():
+            operator = f"{operator} "
         return Edit(start, end, operator)
 
     def _needed_level(self, node: ast.AST) -> int:
@@ -117,7 +123,8 @@ class Text:
             case ast.BinOp(op=ast.Pow()):
                 return ATOM if node is parent.left else SIGN
             case ast.BinOp():
-                return OPERATORS[type(parent.op)][1] + (node is parent.right)
+                level = OPERATORS[type(parent.op)][1]
+                return level + 1 if node is parent.right else level
             case ast.BoolOp():
                 return OPERATORS[type(parent.op)][1]
             case ast.UnaryOp():
@@ -135,11 +142,11 @@ class Text:
         return TUPLE if isinstance(parent, ast.Assign | ast.Return | ast.For) else TEST
 
 
-def bracketed(code: str, level: int) -> str:
+def _bracketed(code: str, level: int) -> str:
     return code if _level(code) >= level else f"({code})"
 
 
-def parsed_expression(code: str) -> ast.expr | None:
+def _expression(code: str) -> ast.expr | None:
     try:
         with without_warnings():
             return ast.parse(code, mode="eval").body
@@ -149,9 +156,9 @@ def parsed_expression(code: str) -> ast.expr | None:
 
 @lru_cache(4096)
 def _level(code: str) -> int:
-    if code.isidentifier() or isinstance(parsed_expression(f"{code} .x"), ast.Attribute):
+    if code.isidentifier() or isinstance(_expression(f"{code} .x"), ast.Attribute):
         return ATOM
-    match node := parsed_expression(code):
+    match node := _expression(code):
         case ast.BinOp() | ast.BoolOp():
             return OPERATORS[type(node.op)][1]
         case ast.UnaryOp():
