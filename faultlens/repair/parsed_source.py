@@ -9,6 +9,7 @@ from typing import Any
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.outline import bound_names, build_outline
 from faultlens.engine.syntax.parsing import parse, without_warnings
+from faultlens.engine.syntax.scopes import Scopes
 from faultlens.project.sources import Source
 
 # How tightly an expression binds.
@@ -40,14 +41,13 @@ class ParsedSource:
         self.source = source
         self.tree = parse(source)
         self.outline = build_outline(source.path, self.tree)
-        self.parents: dict[ast.AST, Any] = {
-            child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)
-        }
+        self.scopes = Scopes(self.tree)
+        self.parents = self.scopes.parents
         self._starts = list(accumulate((len(line) + 1 for line in source.lines), initial=0))
 
     @cached_property
     def attributes(self) -> list[ast.Attribute]:
-        return [node for node in self.parents if isinstance(node, ast.Attribute)]
+        return self.scopes.by_type[ast.Attribute]
 
     @cached_property
     def definitions(self) -> dict[str, type]:

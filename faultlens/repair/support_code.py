@@ -16,6 +16,7 @@ from typing import Any
 from faultlens.engine.syntax.nodes import FunctionNode, last_name
 from faultlens.engine.syntax.outline import bound_names
 from faultlens.engine.syntax.parsing import parse
+from faultlens.engine.syntax.scopes import Scopes
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 
@@ -30,7 +31,7 @@ class _File:
 
     def __init__(self, path: str, tree: ast.Module) -> None:
         self.path, self.tree = path, tree
-        self.parents: dict[ast.AST, Any] = {c: node for node in ast.walk(tree) for c in ast.iter_child_nodes(node)}
+        self.parents = Scopes(tree).parents
         self.imported = {n.asname or n.name.partition(".")[0]: n.name for n in self.parents if isinstance(n, ast.alias)}
         self.definitions = _definitions(tree)
         self.mentions: defaultdict[str, list[ast.expr]] = defaultdict(list)
@@ -192,7 +193,7 @@ class SupportCode:
             for node in file.mentions.get(short, ()):
                 around = list(file.around(node))
                 if not any(one in around for one in home.definitions[name]) and _may_mean(node, file, home, owner):
-                    is_test = file.path not in self._sources or _SUPPORT_MODULE.search(file.path)
+                    is_test = file.path not in self._sources or bool(_SUPPORT_MODULE.search(file.path))
                     is_test = is_test or any(
                         _is_plainly_support(file, one) or _is_assertion(file, one) for one in around
                     )

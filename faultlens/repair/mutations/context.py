@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from faultlens.engine.syntax.nodes import COMPREHENSIONS, FunctionNode, last_name
+from faultlens.engine.syntax.nodes import FunctionNode, last_name
 from faultlens.engine.syntax.outline import Statement
 from faultlens.repair.parsed_source import ParsedSource
 
@@ -48,16 +48,17 @@ class LocalContext:
 
     def variables(self, place: Any) -> list[str]:
         """Those that may have a value at that node, the nearest first."""
-        around = list(self.ancestors(place))
-        loops = set(self.loops_around(place))
+        around, loops = set(self.ancestors(place)), set(self.loops_around(place))
+        scope_of = self.text.scopes.scope_of
         distances: dict[str, int] = {}
         for name, binding in self._bindings:
+            scope = scope_of[binding]
+            if scope.kind == "class" or scope.node not in around or name in ("self", "cls", "_"):
+                continue
             above = list(self.ancestors(binding))
-            owner = next((n for n in above if isinstance(n, (*COMPREHENSIONS, ast.Lambda, FunctionNode))), None)
-            holder: Any = next((n for n in above if isinstance(n, ast.stmt)), binding)
-            is_earlier = binding.lineno <= place.lineno and not (isinstance(holder, ast.Assign) and holder in around)
-            is_set = is_earlier or isinstance(owner, (*COMPREHENSIONS, ast.Lambda)) or not loops.isdisjoint(above)
-            if owner in around and is_set and name not in ("self", "cls", "_"):
+            is_being_assigned = any(isinstance(node, ast.Assign) and node in around for node in above)
+            is_earlier = binding.lineno <= place.lineno and not is_being_assigned
+            if is_earlier or scope.kind != "function" or not loops.isdisjoint(above):
                 distances[name] = min(abs(place.lineno - binding.lineno), distances.get(name, 10**6))
         return sorted(distances, key=lambda name: (distances[name], name))
 
