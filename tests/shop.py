@@ -53,7 +53,17 @@ def first_line(result):
     return result.lines[0].path, result.lines[0].line
 
 
+def git(root, *args):
+    settings = [
+        "user.name=test",
+        "user.email=test@example.invalid",
+        "commit.gpgsign=false",
+        "protocol.file.allow=always",
+    ]
+    subprocess.run(["git", *(part for one in settings for part in ("-c", one)), *args], cwd=root, check=True)
+
+
 def commit(root):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
-    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "change"]):
-        subprocess.run(["git", *command], cwd=root, check=True)
+    git(root, "init", "-q")
+    git(root, "add", ".")
+    git(root, "commit", "-qm", "change")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from faultlens.base.text import counted
 from faultlens.execution.interpreter import Interpreter, find_interpreter
 from faultlens.execution.runners import PYTEST, Runner, choose_runner
+from faultlens.project import git
 from faultlens.project.discovery import discover
-from faultlens.project.git import run_git
 from faultlens.project.root import StrPath, find_project
 
 _OLDEST_PYTHON = [3, 9]
@@ -38,7 +38,7 @@ def doctor(path: StrPath = ".", *, python: StrPath | None = None) -> Checkup:
     source = project.source_files(found.files)
     tests = sorted(set(found.files).difference(source))
     interpreter = find_interpreter(project.root, python)
-    has_history = run_git(project.root, "rev-parse", "--verify", "--quiet", "HEAD") is not None
+    has_history = git.head(project.root) is not None
     facts = {
         "root": f"{project.root} ({f'has {project.marker}' if project.marker else 'nothing marks a root'})",
         "source": _summary(source),

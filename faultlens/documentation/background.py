@@ -5,7 +5,7 @@ from pathlib import Path
 
 from faultlens.base.credentials import masked_source
 from faultlens.llm.prompting import clipped
-from faultlens.project.git import run_git
+from faultlens.project import git
 from faultlens.project.sources import UnusableSource, read_bytes
 
 _COMMITS = 15
@@ -14,11 +14,10 @@ _COMMITS = 15
 def background_of(root: Path, tokens: int) -> str:
     readme = next(filter(None, (_text(root, f"README{suffix}") for suffix in (".md", ".rst", ".txt", ""))), "")
     listed = re.search(r"^dependencies\s*=\s*(\[.*?\])\s*$", _text(root, "pyproject.toml"), re.M | re.S)
-    log = run_git(root, "log", f"-n{_COMMITS}", "--no-merges", "--format=%s") or b""
     parts = [
         ("README", readme, tokens // 2),
         ("Packages that it needs", listed[1] if listed else _text(root, "requirements.txt"), tokens // 5),
-        ("Latest commits", log.decode("utf-8", "replace"), tokens // 5),
+        ("Latest commits", "\n".join(git.recent_subjects(root, _COMMITS)), tokens // 5),
     ]
     return "\n\n".join(
         f"## {title}\n{clipped(masked_source(text.strip()), room)}" for title, text, room in parts if text

@@ -7,8 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from faultlens.base.errors import FaultlensError
-from faultlens.project.git import run_git
+from faultlens.project import git
 from faultlens.project.languages.language import languages
 
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
@@ -16,6 +15,8 @@ _HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 @dataclass(frozen=True)
 class Changes:
+    """Changed lines of code by path. Blank lines and comments do not count."""
+
     since: str | None = None
     lines: dict[str, set[int]] = field(default_factory=dict)  # as numbered now
     removals: dict[str, set[int]] = field(default_factory=dict)  # lines after which code was only taken out
@@ -24,26 +25,13 @@ class Changes:
 
 def find_changes(root: Path, since: str | None, *, every_language: bool = False) -> Changes:
     """Empty outside a repository, unless `since` asks for one."""
-    if since is None and not any((folder / ".git").exists() for folder in (root, *root.parents)):
-        return Changes()
-    base = "HEAD" if since is None else _branch_point(root, since)
-    options = ("-U0", "--inter-hunk-context=0", "--relative", "-M", "--ignore-space-at-eol", "--dst-prefix=b/")
-    files = [f"*{suffix}" for suffix in (".py", *(languages() if every_language else ()))]
-    diff = run_git(root, "diff", *options, base, "--", *files)
-    if diff is None:  # no git, or no commit yet
+    base = "HEAD" if since is None else git.branch_point(root, since)
+    patterns = ["*.py"]
+    if every_language:
+        patterns += [f"*{suffix}" for suffix in languages()]
+    if (diff := git.diff_from(root, base, patterns)) is None:
         return Changes(since)
-    untracked = run_git(root, "ls-files", "-z", "--others", "--exclude-standard", "--", *files) or b""
-    return Changes(since, *_parse(diff), frozenset(os.fsdecode(name) for name in untracked.split(b"\0") if name))
-
-
-def _branch_point(root: Path, since: str) -> str:
-    commit = run_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{since}^{{commit}}")
-    if not commit:
-        raise FaultlensError(
-            f"--since {since}: git knows no such revision in {root}.",
-            "Name a branch, tag or commit of the project's repository. In a shallow clone, fetch it first.",
-        )
-    return (run_git(root, "merge-base", commit.decode().strip(), "HEAD") or commit).decode().strip()
+    return Changes(since, *_parse(diff), git.untracked_files(root, patterns))
 
 
 def _parse(diff: bytes) -> tuple[dict[str, set[int]], dict[str, set[int]]]:

@@ -1,65 +1,129 @@
-"""Read-only questions to git, in a repository whose configuration is not trusted."""
+"""Every question that faultlens asks git. Nothing is written, and the repository's configuration is not trusted.
+
+Paths are relative to `root`, which may lie below the top of its repository. Without git or a repository, a question
+about history has an empty answer; one about a revision that the user named is an error.
+"""
 
 import io
 import os
+import shlex
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from faultlens.base.errors import FaultlensError
 
+_TIMEOUT = 30.0
 # Each of these would otherwise let `.git/config` name a program, write to the repository or reshape the output.
 _SETTINGS = {
     "core.fsmonitor": "false",
     "core.hooksPath": os.devnull,
     "core.quotePath": "false",
-    "color.ui": "never",
-    "color.diff": "never",
     "diff.autoRefreshIndex": "false",
-    "diff.ignoreSubmodules": "all",
     "diff.mnemonicPrefix": "false",
     "diff.noprefix": "false",
-    "diff.submodule": "short",
     "gc.auto": "0",
     "log.showSignature": "false",
     "protocol.allow": "never",
+    # Heads each hunk with the nearest definition; git's own default sees only those that are not indented.
+    "diff.default.xfuncname": "^[ \t]*((async def|def|class) .*)$",
 }
-# Heads each hunk with the nearest definition; git's own default sees only those that are not indented.
-_SETTINGS["diff.default.xfuncname"] = "^[ \t]*((async def|def|class) .*)$"
-_SAFE_DIFF = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=all")
-_SAFE_OPTIONS = {
-    "blame": ("--no-textconv",),
-    "diff": _SAFE_DIFF,
-    "diff-files": _SAFE_DIFF,
-    "diff-index": _SAFE_DIFF,
-    "diff-tree": _SAFE_DIFF,
-    "log": _SAFE_DIFF,
-    "show": _SAFE_DIFF,
-    "status": ("--ignore-submodules=all",),
-}
-_READS_WORKING_FILES = frozenset({"blame", "diff", "diff-files", "diff-index", "ls-files", "status"})
+_PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--relative")
 # A git hook sets these for its own repository, which need not be the one that is asked about.
 _INHERITED = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_CONFIG"})
+_FETCH_HISTORY = "Run `git fetch --unshallow`. On GitHub Actions, give actions/checkout `fetch-depth: 0`."
+
+
+class CommitMessage(NamedTuple):
+    """What a commit says of itself, and the files that it changed."""
+
+    id: str
+    subject: str
+    body: str
+    paths: list[str]
+
+
+def repository_root(folder: Path) -> Path | None:
+    """The top of the working tree that holds `folder`."""
+    return next((top for top in (folder, *folder.parents) if os.path.exists(top / ".git")), None)
+
+
+def prefix(root: Path) -> str:
+    """The path from the top of the working tree to `root`."""
+    return root.relative_to(repository_root(root) or root).as_posix()
+
+
+def refusal(root: Path) -> FaultlensError | None:
+    """Why git will not read the repository that holds `root`, if the reason is its `safe.directory` check."""
+    top = repository_root(root)
+    done = _run(root, ["rev-parse", "--git-dir"]) if top else None
+    if done is None or b"safe.directory" not in done.stderr:
+        return None
+    return FaultlensError(
+        f"git refuses to read the repository at {top}, because it belongs to another user.",
+        f"If you trust it, run: git config --global --add safe.directory {shlex.quote(str(top))}",
+    )
+
+
+def ignored_paths(root: Path) -> frozenset[str] | None:
+    """The untracked files and folders (ending in `/`) that git ignores. None if git cannot say, or ignores `root`."""
+    listing = _output(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return None if listing is None or "./" in _names(listing) else frozenset(_names(listing))
+
+
+def untracked_files(root: Path, patterns: Sequence[str] = ()) -> frozenset[str]:
+    """The files that git neither tracks nor ignores."""
+    return frozenset(_names(_output(root, "ls-files", "-z", "--others", "--exclude-standard", "--", *patterns)))
+
+
+def head(root: Path) -> str | None:
+    """The id of the commit that is checked out."""
+    return _commit_named(root, "HEAD")
 
 
 def resolve(root: Path, revision: str) -> str:
     """The full id of the commit that a branch, tag or id names."""
-    commit = run_git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-    if not commit:
-        raise FaultlensError(
-            f"git knows no such revision in {root}: {revision}.",
-            "Name a branch, tag or commit of the project's repository. In a shallow clone, fetch it first.",
-        )
-    return commit.decode().strip()
+    if commit := _commit_named(root, revision):
+        return commit
+    unknown = f"git knows no such revision in {root}: {revision}."
+    if _is_shallow(root):
+        raise FaultlensError(f"{unknown} This is a shallow clone, which has only the latest commits.", _FETCH_HISTORY)
+    if _run(root, ["version"]) is None:
+        raise FaultlensError(f"Cannot look for {revision}: git is not installed.", "Install it, or put it on PATH.")
+    raise refusal(root) or FaultlensError(unknown, "Name a branch, tag or commit of the project's repository.")
 
 
-def untracked_files(root: Path) -> frozenset[str]:
-    """The files that git neither tracks nor ignores."""
-    return frozenset(_names(run_git(root, "ls-files", "-z", "--others", "--exclude-standard")))
+def branch_point(root: Path, revision: str) -> str:
+    """The last commit that HEAD shares with `revision`, or `revision` itself if their histories are unrelated."""
+    commit = resolve(root, revision)
+    shared = _text(root, "merge-base", commit, "HEAD").strip()
+    if shared == commit or not _is_shallow(root):
+        return shared or commit
+    for oldest in _text(root, "rev-list", "--max-parents=0", "HEAD").split():
+        # A commit still names its parents where the clone is cut off, as the merge of a pull request does.
+        if f"\nparent {commit}\n" in _text(root, "cat-file", "commit", oldest).partition("\n\n")[0]:
+            return commit
+    if shared:
+        # A later shared commit can only hide behind a cut that is no older than this one.
+        time = _log(root, "-n1", "--format=%ct", shared).strip()
+        if not _text(root, "rev-list", "--max-parents=0", f"--max-age={time}", "HEAD", commit, f"^{shared}"):
+            return shared
+    raise FaultlensError(
+        f"This is a shallow clone, which lacks the commit at which your work left {revision}.", _FETCH_HISTORY
+    )
+
+
+def diff_from(root: Path, commit: str, patterns: Sequence[str]) -> bytes | None:
+    """The patch, without context, from `commit` to the files on disk. None without git, or before the first commit."""
+    options = ("-U0", "--inter-hunk-context=0", "-M", "--ignore-space-at-eol", "--dst-prefix=b/")
+    return _output(root, "diff", *_PLAIN_DIFF, *options, commit, "--", *patterns, settings=_without_filters(root))
 
 
 def edits_towards(root: Path, commit: str) -> dict[str, bytes | None]:
     """The content at `commit` of each tracked file that is different on disk; None if the commit lacks it."""
-    fields = _names(run_git(root, "diff-index", "-z", "--raw", "--relative", "--no-renames", commit, "--"))
+    options = ("-z", "--raw", "--no-renames", *_PLAIN_DIFF)
+    fields = _names(_output(root, "diff-index", *options, commit, "--", settings=_without_filters(root)))
     edits: dict[str, bytes | None] = {}
     blobs = {}
     for status, path in zip(fields[::2], fields[1::2], strict=True):
@@ -75,8 +139,49 @@ def edits_towards(root: Path, commit: str) -> dict[str, bytes | None]:
     return edits
 
 
+def recent_commits(root: Path, limit: int) -> list[str]:
+    """Ids, newest first. Merges are left out, and so is a first commit, which seems to add every file."""
+    return _text(root, "rev-list", f"-n{limit}", "--min-parents=1", "--max-parents=1", "HEAD", "--").split()
+
+
+def recent_subjects(root: Path, limit: int) -> list[str]:
+    return _log(root, f"-n{limit}", "--no-merges", "--format=%s").splitlines()
+
+
+def recent_fixes(root: Path, limit: int) -> list[tuple[str, str]]:
+    """The subject and the patch to Python files of each commit whose message speaks of a fix, newest first."""
+    options = ("--min-parents=1", "--max-parents=1", "-i", "-E", r"--grep=\b(fix|bug)", "-U2", "--format=%x00%s")
+    return _headed(_log(root, f"-n{limit}", *options, "HEAD", "--", "*.py"))
+
+
+def messages_of(root: Path, commits: Sequence[str]) -> list[CommitMessage]:
+    options = ("--no-walk=unsorted", "--no-renames", "--name-only", "-z", "--format=%x01%H%x02%s%x02%b%x02")
+    messages = []
+    for entry in _log(root, *options, *commits, "--").split("\x01"):
+        if len(fields := entry.split("\x02")) == 4:
+            commit, subject, body, listing = fields
+            messages.append(CommitMessage(commit, subject, body, listing.lstrip("\0\n").split("\0")[:-1]))
+    return messages
+
+
+def patches_of(root: Path, commits: Sequence[str]) -> dict[str, str]:
+    """What each commit did to Python files, without context."""
+    if not commits:
+        return {}
+    options = ("--no-walk=unsorted", "--no-renames", "-U0", "--format=%x00%H")
+    return dict(_headed(_log(root, *options, *commits, "--", "*.py")))
+
+
+def _commit_named(root: Path, revision: str) -> str | None:
+    return _text(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}").strip() or None
+
+
+def _is_shallow(root: Path) -> bool:
+    return _text(root, "rev-parse", "--is-shallow-repository").strip() == "true"
+
+
 def _read_blobs(root: Path, ids: list[str]) -> list[bytes]:
-    replies = io.BytesIO(run_git(root, "cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()) or b"")
+    replies = io.BytesIO(_output(root, "cat-file", "--batch", stdin="\n".join(ids).encode()) or b"")
     contents = []
     for _ in ids:
         header = replies.readline().split()
@@ -97,31 +202,39 @@ def _has_content(file: Path, data: bytes) -> bool:
         return False
 
 
+def _without_filters(root: Path) -> dict[str, str]:
+    """For commands that read working files. git has no switch for all content filters, so each is emptied by name."""
+    keys = _names(_output(root, "config", "-z", "--name-only", "--get-regexp", r"^filter\."))
+    off = {"clean": "", "smudge": "", "process": "", "required": "false"}
+    return _SETTINGS | {f"{key.rpartition('.')[0]}.{name}": value for key in keys for name, value in off.items()}
+
+
+def _headed(log: str) -> list[tuple[str, str]]:
+    """The first line and the rest of each entry, in a log whose entries start with a zero byte."""
+    return [entry.partition("\n")[::2] for entry in log.split("\0")[1:]]
+
+
 def _names(listing: bytes | None) -> list[str]:
     return os.fsdecode(listing or b"").split("\0")[:-1]
 
 
-def run_git(root: Path, *args: str, timeout: float = 30.0, stdin: bytes = b"") -> bytes | None:
-    """The output of `git ARGS` in `root`, or None without git or a repository, on failure and on timeout.
-
-    The first of `args` is the subcommand.
-    """
-    command, *rest = args
-    settings = dict(_SETTINGS)
-    if command in _READS_WORKING_FILES:
-        settings.update(_disabled_filters(root, timeout))
-    return _run(root, [command, *_SAFE_OPTIONS.get(command, ()), *rest], settings, timeout, stdin)
+def _log(root: Path, *args: str) -> str:
+    return _text(root, "log", *_PLAIN_DIFF, "--encoding=UTF-8", *args)
 
 
-def _disabled_filters(root: Path, timeout: float) -> dict[str, str]:
-    """git has no switch for all content filters, so each one that is configured is emptied by name."""
-    listing = _run(root, ["config", "-z", "--name-only", "--get-regexp", r"^filter\."], _SETTINGS, timeout) or b""
-    drivers = {os.fsdecode(key).rpartition(".")[0] for key in listing.split(b"\0") if key}
-    off = {"clean": "", "smudge": "", "process": "", "required": "false"}
-    return {f"{driver}.{key}": value for driver in drivers for key, value in off.items()}
+def _text(root: Path, *args: str) -> str:
+    return (_output(root, *args) or b"").decode("utf-8", "replace")
 
 
-def _run(root: Path, args: list[str], settings: dict[str, str], timeout: float, stdin: bytes = b"") -> bytes | None:
+def _output(root: Path, *args: str, stdin: bytes = b"", settings: dict[str, str] = _SETTINGS) -> bytes | None:
+    """None on any failure."""
+    done = _run(root, args, stdin, settings) if repository_root(root) else None
+    return done.stdout if done and done.returncode == 0 else None
+
+
+def _run(
+    root: Path, args: Sequence[str], stdin: bytes = b"", settings: dict[str, str] = _SETTINGS
+) -> subprocess.CompletedProcess[bytes] | None:
     env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     env.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0", GIT_NO_LAZY_FETCH="1", GIT_ALLOW_PROTOCOL="none")
     options = []
@@ -132,15 +245,7 @@ def _run(root: Path, args: list[str], settings: dict[str, str], timeout: float, 
         else:
             options += ["-c", f"{key}={value}"]
     try:
-        done = subprocess.run(
-            ["git", "--no-pager", *options, *args],
-            cwd=root,
-            env=env,
-            input=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            timeout=timeout,
-        )
+        command = ["git", "--no-pager", *options, *args]
+        return subprocess.run(command, cwd=root, env=env, input=stdin, capture_output=True, timeout=_TIMEOUT)
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return None
-    return done.stdout if done.returncode == 0 else None

@@ -55,9 +55,8 @@ class Snapshot:
         if not self.edits:
             return listed
         added = {p for p in self.edits if not os.path.lexists(self.root / p) and is_source_path(self.project, p)}
-        paths = sorted(p for p in {*listed.files, *listed.foreign, *added} if self.edits.get(p, b"") is not None)
-        python = tuple(path for path in paths if path.endswith(".py"))
-        return Discovery(python, listed.skipped, tuple(path for path in paths if not path.endswith(".py")))
+        paths = {*listed.files, *listed.foreign, *added}
+        return Discovery.of((path for path in paths if self.edits.get(path, b"") is not None), listed.skipped)
 
     def exists(self, path: str) -> bool:
         return self.edits[path] is not None if path in self.edits else os.path.isfile(self.root / path)

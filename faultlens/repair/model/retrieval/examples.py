@@ -10,7 +10,7 @@ from faultlens.base.errors import FaultlensError
 from faultlens.base.files import read_at_most
 from faultlens.engine.cache.analyses import cached
 from faultlens.llm.code import MaskedCode
-from faultlens.project.git import run_git
+from faultlens.project import git
 
 _MAX_BYTES = 50_000_000
 _TASK_FIELDS, _CODE_FIELDS = ("task", "text", "prompt"), ("code", "solution")
@@ -70,11 +70,8 @@ def past_fixes(root: Path) -> list[SolvedExample]:
     """Small commits up to HEAD whose message speaks of a fix."""
 
     def gather() -> list[tuple[str, str, str, int]]:
-        options = ("--no-merges", "--relative", "--encoding=UTF-8", "-i", "-E", r"--grep=\b(fix|bug)", "-U2")
-        log = run_git(root, "log", f"-n{_MAX_COMMITS}", *options, "--format=%x00%s", "HEAD", "--", "*.py") or b""
-        commits = (entry.partition("\n") for entry in log.decode("utf-8", "replace").split("\0"))
-        fixes = ((subject, _DIFF_NOISE.sub("", diff).strip()) for subject, _, diff in commits)
+        fixes = ((subject, _DIFF_NOISE.sub("", diff).strip()) for subject, diff in git.recent_fixes(root, _MAX_COMMITS))
         return [(f"A past fix: {s}", diff, "", 0) for s, diff in fixes if 0 < diff.count("\n") < _MAX_LINES_OF_A_FIX]
 
-    head = run_git(root, "rev-parse", "HEAD", "--show-prefix")
-    return list(map(SolvedExample._make, cached(("fixes", head), gather))) if head else []
+    head = git.head(root)
+    return list(map(SolvedExample._make, cached(("fixes", head, git.prefix(root)), gather))) if head else []
