@@ -1,18 +1,14 @@
 """Tracebacks found in text: CPython's, pytest's, IPython's, faulthandler's, and any of them inside a log."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-_MAX_LINE = 1000  # longer lines are cut, which bounds the work of every pattern below
+from faultlens.engine.logs import BOUNDARY, ERROR_NAME, FRAME, plain_lines, prefix_like, without_prefix
+
 _MAX_MESSAGE_LINES = 50
 _MAX_GAP = 30  # lines of other text after which a traceback counts as cut off
 
-_COLOUR = re.compile(r"(?:\x1b|#x1B)\[[0-9;]{0,30}m")  # JUnit files spell the escape character out
 _PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:\"<>|][^:\"<>|]*?\.py[wx]?|<[^<>]+>)"
-_PYTHON_FRAME = re.compile(
-    r'File ["“](?P<path>[^"”]+)["”](?:, line (?P<line>\d{1,9})(?:,? in (?P<function>\S+))?| in (?P<bare>\S+))'
-)
 _OTHER_FRAMES = tuple(
     re.compile(pattern)
     for pattern in (
@@ -26,16 +22,15 @@ _PYTEST_PLACE = re.compile(rf"{_PATH}:(?P<line>\d{{1,9}}):(?: (?P<error>[A-Z_]\w
 _PYTEST_DEF = re.compile(r">?\s*(?:async )?def (\w+)")
 _MARKED_LINE = re.compile(r"\s*(?:-+>|❱|>(?= \d)) *(\d{1,9})\b(.*)|\s+(\d{1,9})\. (.*)")
 _ERROR = re.compile(r"(?:[\w<>]+\.)*(?P<error>[^\W\d]\w*)(?::\s*(?P<message>.*))?$")
-_ERROR_NAME = re.compile(r"(?:Error|Exception|Warning|Exit|Interrupt|ExceptionGroup|DoesNotExist|NotFound)$")
+_ERROR_NAME = re.compile(rf"{ERROR_NAME}$")
 _FATAL = re.compile(r"(Fatal Python error|Windows fatal exception): (.*)|^(Timeout) \((.*)\)!")
-_BOUNDARY = re.compile(r"Traceback \(most recent call last\)|During handling of the above|The above exception was")
 _PYTEST_HEADING = re.compile(r"(?:_{3,}|={3,}|-{3,}) .* (?:_{3,}|={3,}|-{3,})$")
-_PREFIX_PART = re.compile(r"\s*\S+")
-_DIGITS = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
 class Frame:
+    """One call in a traceback."""
+
     path: str  # as printed, so often from another machine
     line: int  # 0 where the text gives none
     function: str  # without its class; empty where the text gives none
@@ -44,6 +39,8 @@ class Frame:
 
 @dataclass(frozen=True)
 class Traceback:
+    """An exception, and the calls that led to it."""
+
     frames: tuple[Frame, ...]  # outermost first
     error: str  # the exception's type without its module; empty where the text is cut off before it
     message: str
@@ -52,22 +49,15 @@ class Traceback:
 def parse_tracebacks(text: str) -> list[Traceback]:
     """All tracebacks in `text`, in order of appearance. Each link of a chain and member of a group is one."""
     parser = _Parser()
-    for line in _lines(text):
+    for line in plain_lines(text):
         parser.read(line)
     parser.finish()
     return parser.found
 
 
-def _lines(text: str) -> Iterator[str]:
-    for line in re.split(r"\r\n?|\n", _COLOUR.sub("", text)):
-        if "\\n  File " in line:  # a whole traceback in one string of a JSON log
-            for part in re.sub(r'\\([n"\\])', lambda m: m[1].replace("n", "\n"), line).split("\n"):
-                yield part[:_MAX_LINE].removesuffix('"}')
-        else:
-            yield line[:_MAX_LINE].replace("\xa0", " ").rstrip()
-
-
 class _Parser:
+    """A reader of lines, which gathers frames until an exception or a heading ends their traceback."""
+
     def __init__(self) -> None:
         self.found: list[Traceback] = []
         self.fatal = ("", "")  # faulthandler names the cause once, above the stacks of all threads
@@ -76,7 +66,7 @@ class _Parser:
     def _reset(self) -> None:
         self.frames: list[Frame] = []
         self.explanation: list[str] = []  # pytest's `E` lines
-        self.prefix: list[str] = []  # the shape of what a log puts before each line
+        self.prefix = ""  # what a log put before the last frame
         self.indent = 0  # of the last frame, after that prefix
         self.gap = 0
         self.innermost_first = False
@@ -104,20 +94,20 @@ class _Parser:
         elif "(most recent call first)" in line:
             self.finish()
             self.innermost_first = True
-        elif _BOUNDARY.search(line) or _PYTEST_HEADING.match(line):
+        elif BOUNDARY.search(line) or _PYTEST_HEADING.match(line):
             self.finish()
         elif not self._read_frame(line):
-            self._read_text(self._without_prefix(line))
+            self._read_text(without_prefix(line, prefix_like(self.prefix)))
 
     def _continues_syntax_error(self, line: str) -> bool:
         """pytest prints a SyntaxError's place, code and caret as indented `E` lines before its name."""
-        return line.startswith("E    ") and (self.prefix == ["E"] or bool(_PYTHON_FRAME.search(line)))
+        return line.startswith("E    ") and (self.prefix == "E" or bool(FRAME.search(line)))
 
     def _read_frame(self, line: str) -> bool:
-        if match := _PYTHON_FRAME.search(line):
+        if match := FRAME.search(line):
             before = line[: match.start()]
-            self._add(match["path"], match["line"], match["function"] or match["bare"])
-            self.prefix = [_DIGITS.sub("0", part) for part in before.split()]
+            self._add(match["path"] or match["bare_path"], match["line"], match["function"])
+            self.prefix = before.strip()
             self.indent = len(before) - len(before.rstrip())
             return True
         body = line.lstrip(" \t>│")
@@ -138,16 +128,7 @@ class _Parser:
         if self.explanation:
             self.finish()
         self.frames.append(Frame(path, int(line or 0), (function or "").rpartition(".")[2]))
-        self.prefix, self.indent, self.gap, self.function = [], 0, 0, ""
-
-    def _without_prefix(self, line: str) -> str:
-        position = 0
-        for shape in self.prefix:
-            part = _PREFIX_PART.match(line, position)
-            if not part or _DIGITS.sub("0", part[0].lstrip()) != shape:
-                return line
-            position = part.end()
-        return line[position:]
+        self.prefix, self.indent, self.gap, self.function = "", 0, 0, ""
 
     def _read_text(self, line: str) -> None:
         body = line.strip()
@@ -159,7 +140,8 @@ class _Parser:
             return
         last = self.frames[-1]
         error = _ERROR.match(body.removeprefix("Exception Type: "))
-        outdented = len(line) - len(line.lstrip()) < self.indent
+        # Where indentation was lost, an exception is told by its message, and by coming right after the last code.
+        outdented = len(line) - len(line.lstrip()) < self.indent or (not self.indent and self.gap == 1 and ": " in body)
         if self.innermost_first:
             self.finish()
         elif error and not self.function and (_ERROR_NAME.search(error["error"]) or (outdented and _is_type(error))):

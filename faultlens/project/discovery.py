@@ -28,12 +28,17 @@ class Discovery:
     files: tuple[str, ...]  # of Python
     skipped: tuple[str, ...]  # a warning for each thing that could not be looked at
     foreign: tuple[str, ...] = ()  # of other languages, without copies of other people's code
+    without_suffix: tuple[str, ...] = ()  # some may be scripts; only reading them tells
 
     @classmethod
     def of(cls, paths: Iterable[str], skipped: Iterable[str]) -> "Discovery":
         ordered = sorted(paths)
-        python = tuple(path for path in ordered if path.endswith(".py"))
-        return cls(python, tuple(sorted(skipped)), tuple(path for path in ordered if not path.endswith(".py")))
+        return cls(
+            files=tuple(path for path in ordered if path.endswith(".py")),
+            skipped=tuple(sorted(skipped)),
+            foreign=tuple(filter(language_of, ordered)),
+            without_suffix=tuple(filter(_has_no_suffix, ordered)),
+        )
 
 
 def discover(project: Project) -> Discovery:
@@ -142,7 +147,11 @@ class _Walk:
 
 
 def _has_source_name(path: str) -> bool:
-    return path.endswith(".py") or (language_of(path) is not None and not is_borrowed(path))
+    return path.endswith(".py") or _has_no_suffix(path) or (language_of(path) is not None and not is_borrowed(path))
+
+
+def _has_no_suffix(path: str) -> bool:
+    return "." not in path.rpartition("/")[2]
 
 
 def _is_not_ours(folder: str, entries: dict[str, os.DirEntry[str]]) -> bool:
@@ -164,9 +173,9 @@ def _read_patterns(file: str) -> "GitIgnoreSpec":
 
 
 def _patterns(lines: Sequence[str]) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
+    from pathspec import GitIgnoreSpec, Pattern
 
-    patterns = []
+    patterns: list[Pattern] = []
     for line in lines:
         with contextlib.suppress(ValueError):  # git passes over a malformed pattern and keeps the others
             patterns += GitIgnoreSpec.from_lines([line]).patterns

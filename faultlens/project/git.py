@@ -49,6 +49,12 @@ def repository_root(folder: Path) -> Path | None:
     return next((top for top in (folder, *folder.parents) if os.path.exists(top / ".git")), None)
 
 
+def storage_folders(root: Path) -> list[Path]:
+    """The repository's git folder and its common folder, which differ in a linked worktree. Empty outside one."""
+    listing = os.fsdecode(_output(root, "rev-parse", "--git-dir", "--git-common-dir") or b"")
+    return [(root / name).resolve() for name in listing.splitlines()]
+
+
 def prefix(root: Path) -> str:
     """The path from the top of the working tree to `root`."""
     return root.relative_to(repository_root(root) or root).as_posix()

@@ -1,11 +1,14 @@
 """Which of the project's files a path means, wherever it was printed."""
 
 import re
+import sys
 from collections.abc import Iterable
+
+_BYTECODE = re.compile(r"(?:__pycache__[\\/]+)?(\w+)(?:\.[\w.-]+)?\.py[co]$")
 
 
 class PathMatcher:
-    """Finds the project's file for a path that was printed on another machine, or by an installed copy."""
+    """A finder of the project's file for a path that was printed on another machine, or by an installed copy."""
 
     def __init__(self, files: Iterable[str]) -> None:
         self._by_name: dict[str, list[tuple[str, list[str]]]] = {}
@@ -18,6 +21,13 @@ class PathMatcher:
 
     def match(self, foreign_path: str) -> str | None:
         """The file that shares the longest ending with the path; None if it is ambiguous or another package's."""
+        frozen = re.fullmatch(r"<frozen ((\w+)[\w.]*)>", foreign_path)
+        if frozen and frozen[2] not in sys.stdlib_module_names:
+            module = frozen[1].replace(".", "/")
+            return self._match(f"{module}.py") or self._match(f"{module}/__init__.py")
+        return self._match(_BYTECODE.sub(r"\1.py", foreign_path))
+
+    def _match(self, foreign_path: str) -> str | None:
         spelled = [part for part in re.split(r"[\\/]+", foreign_path.strip()) if part not in ("", ".", "..")]
         parts = [part.lower() for part in spelled]  # Windows prints paths in any case
         installed = _installed_depth(parts)

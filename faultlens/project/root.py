@@ -10,13 +10,16 @@ from faultlens.base.errors import FaultlensError
 from faultlens.project.settings import Settings, load_settings
 
 StrPath = str | os.PathLike[str]
-ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "pytest.toml", "tox.ini", ".git")
+_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+ROOT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", *_PYTEST_FILES, "tox.ini", ".git")
 _TEST_FOLDERS = frozenset({"test", "tests", "testing", "testsuite", "unittests"})
 _FOREIGN_TEST = re.compile(r"(?:[._](?:test|spec)\.(?!py$)\w+|Tests?\.java)$|(?:^|/)(?:test|__tests__)/.*\.(?!py$)\w+$")
 
 
 @dataclass(frozen=True)
 class Project:
+    """A folder of code, with its settings."""
+
     root: Path
     settings: Settings
     marker: str | None  # the file that marks the root; None where the working folder stands in

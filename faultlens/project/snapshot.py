@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -12,6 +13,8 @@ from faultlens.project.root import Project
 from faultlens.project.sources import Source, UnusableSource
 
 Edits = Mapping[str, bytes | None]  # a path, relative to the root with `/`, and its content; None deletes the file
+
+_SHEBANG = re.compile(rb"#!.*(?:\bpython|\bpypy|\buv run)")
 
 
 class Snapshot:
@@ -49,13 +52,17 @@ class Snapshot:
         """The Python files, sorted. `discovery` also has those of other languages, and the warnings."""
         return self.discovery.files
 
+    def scripts(self) -> tuple[str, ...]:
+        """The files with no suffix whose first line names Python as their interpreter."""
+        return tuple(path for path in self.discovery.without_suffix if _SHEBANG.match(self._start_of(path)))
+
     @functools.cached_property
     def discovery(self) -> Discovery:
         listed = self._on_disk()
         if not self.edits:
             return listed
         added = {p for p in self.edits if not os.path.lexists(self.root / p) and is_source_path(self.project, p)}
-        paths = {*listed.files, *listed.foreign, *added}
+        paths = {*listed.files, *listed.foreign, *listed.without_suffix, *added}
         return Discovery.of((path for path in paths if self.edits.get(path, b"") is not None), listed.skipped)
 
     def exists(self, path: str) -> bool:
@@ -72,6 +79,15 @@ class Snapshot:
     def source(self, path: str) -> Source:
         """A file as text. Raises UnusableSource also if it cannot be decoded."""
         return sources.decode_source(path, self.read_bytes(path))
+
+    def _start_of(self, path: str) -> bytes:
+        if path in self.edits:
+            return self.edits[path] or b""
+        try:
+            with open(self.root / path, "rb") as file:
+                return file.read(200)
+        except OSError:
+            return b""
 
     def _replacing(self, edits: dict[str, bytes | None]) -> "Snapshot":
         edited = Snapshot(self.project)

@@ -23,6 +23,12 @@ def test_history(repository):
     assert [subject for subject, _ in git.recent_fixes(repository, 9)] == ["Fix the total"]
 
 
+def test_folders_of_a_linked_worktree(repository):
+    shop.git(repository, "worktree", "add", "-q", "tree")
+    assert git.repository_root(repository / "tree/app") == repository / "tree"
+    assert git.storage_folders(repository / "tree") == [repository / ".git/worktrees/tree", repository / ".git"]
+
+
 def test_no_repository_has_no_history(tmp_path):
     assert (git.head(tmp_path), git.recent_commits(tmp_path, 9), git.recent_fixes(tmp_path, 9)) == (None, [], [])
 

@@ -47,3 +47,10 @@ def test_a_revision_of_a_project_below_the_repository(make_project):
     assert disk.at_revision("HEAD").edits == {"é.py": b"x = 1\n", "untracked.py": None}
     with pytest.raises(FaultlensError, match="no such revision"):
         disk.at_revision("--output=x")
+
+
+def test_scripts_are_files_without_a_suffix_that_python_runs(make_project):
+    files = {"bin/tool": "#!/usr/bin/env python3\n", "bin/run": "#!/bin/sh\npython\n", "LICENSE": "", "setup.cfg": ""}
+    snapshot = Snapshot(find_project(make_project(files)))
+    assert (snapshot.scripts(), snapshot.files()) == (("bin/tool",), ())
+    assert snapshot.with_edits({"bin/tool": None, "new": b"#!/usr/bin/python"}).scripts() == ("new",)
