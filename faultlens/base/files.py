@@ -60,7 +60,7 @@ def decode_text(data: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
     if b"\0" in data:
-        found = from_bytes(data, cp_isolation=["utf_16", "utf_32", "utf_16_le", "utf_16_be"], threshold=1.0)
+        found = from_bytes(data, cp_isolation=["utf_16", "utf_32", "utf_16_le", "utf_16_be"])
     else:
         # With a sample of one character, the first encoding that fits wins. Left to judge by how much a text looks
         # like prose, the library takes some valid UTF-8, such as a log in colour, for another encoding.
@@ -70,6 +70,8 @@ def decode_text(data: bytes) -> str | None:
         )
     best = found.best()
     if best is None or "\0" in str(best) or data.startswith(_DOCUMENTS):
+        return None
+    if b"\0" in data and not best.bom and not any(map(str.isspace, str(best))):  # most bytes pass for some UTF-16
         return None
     return str(best).replace("\r\n", "\n").replace("\r", "\n")
 

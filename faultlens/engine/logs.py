@@ -1,7 +1,7 @@
 """Undoes what logs, terminals and web pages do to a traceback, so that each frame stands whole on a line of its own.
 
-There are three steps: take off layers of escaping, join frames that were wrapped, and split lines that were joined.
-Each acts only where it finds a frame in that state, so other text stays as it is.
+The steps: take off layers of escaping, join frames that were wrapped, split lines that were joined, and cut off what
+the log put before each line. Each acts only where it finds a frame in that state, so other text stays as it is.
 """
 
 import functools
@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-_MAX_LINE = 1000  # longer lines are cut, which bounds the work of every pattern that reads them
+MAX_LINE = 1000  # patterns read no more of a line, which bounds their work
 _MAX_LAYERS = 4
 _MAX_WRAPS = 8
 
@@ -42,32 +42,13 @@ _SEPARATOR = re.compile(r" ?([^\w\s][^\s]{0,7}?)(?=\s|File|[A-Z][a-z])")
 _ERROR_START = re.compile(rf"\s(?=(?:\w+\.)*(?:\w*{ERROR_NAME}(?::|$)|[A-Z]\w*: ))")
 
 
-def plain_lines(text: str) -> Iterator[str]:
+def plain_lines(text: str) -> list[str]:
     for _ in range(_MAX_LAYERS):
         escaped, text = text, _unescaped(text)
         if text == escaped:
             break
     lines = [_RIGHT_EDGE.sub("", line.rstrip()).rstrip() for line in text.replace("\xa0", " ").split("\n")]
-    for line in _unwrapped(lines):
-        yield from (part[:_MAX_LINE].rstrip() for part in _split(line))
-
-
-@functools.lru_cache(maxsize=16)
-def prefix_like(start: str) -> re.Pattern[str]:
-    """Matches what a log puts before each line, given that of one line. Times, ids and levels may differ."""
-
-    def loosened(part: re.Match[str]) -> str:
-        if part[0].isspace():
-            return r"\s+"
-        if re.search(r"\d|^(?:DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL)$", part[0]):
-            return r"\w+\b"
-        return rf"{part[0]}\b" if part[0].isalnum() else re.escape(part[0])
-
-    return re.compile(r"\s*" + re.sub(r"\s+|\w+|.", loosened, start.strip()) if start.strip() else "")
-
-
-def without_prefix(line: str, prefix: re.Pattern[str]) -> str:
-    return line[found.end() :] if (found := prefix.match(line)) else line
+    return _without_prefixes([part.rstrip() for line in _unwrapped(lines) for part in _split(line)])
 
 
 def _unescaped(text: str) -> str:
@@ -135,13 +116,13 @@ def _unwrapped(lines: list[str]) -> Iterator[str]:
 
 def _completed(line: str, following: list[str]) -> tuple[str, int]:
     """The line with the rest of its last frame, and how many of the following lines that took."""
-    starts = [found.start() for found in _FRAME_START.finditer(line[:_MAX_LINE])]
-    if not starts or len(line) > _MAX_LINE:
+    starts = [found.start() for found in _FRAME_START.finditer(line[:MAX_LINE])]
+    if not starts or len(line) > MAX_LINE:
         return line, 0
     before, frame = line[: starts[-1]], line[starts[-1] :]
-    prefix = prefix_like(before if len(starts) == 1 else "")
+    prefix = _prefix_like(before if len(starts) == 1 else "")
     indent = len(before) - len(before.rstrip())
-    rests = [without_prefix(one, prefix) for one in following]
+    rests = [_without_prefix(one, prefix) for one in following]
     for taken in range(len(rests) + 1):
         joined = frame + "".join(rest.strip() for rest in rests[:taken])
         if (found := FRAME.match(joined)) and found["function"]:
@@ -168,6 +149,42 @@ def _split(line: str) -> Iterator[str]:
     yield line[: frames[0].start()]
     for frame, end in zip(frames, [*(frame.start() for frame in frames[1:]), len(line)], strict=True):
         yield f"  {frame[0]}"
-        after = line[frame.end() : min(end, frame.end() + 2 * _MAX_LINE)]
+        after = line[frame.end() : min(end, frame.end() + 2 * MAX_LINE)]
         for part in BOUNDARY.sub(r"\n\g<0>", after).split("\n"):  # the next of a chain may start here
             yield from part.split(separator[1]) if separator else _ERROR_START.split(part, maxsplit=1)
+
+
+def _without_prefixes(lines: list[str]) -> list[str]:
+    """A frame shows the prefix, which then holds up to the next empty line. The `E` of pytest is none."""
+    plain: list[str] = []
+    prefix = _prefix_like("")
+    for number, line in enumerate(lines):
+        if frame := FRAME.search(line, 0, MAX_LINE):
+            start = line[: frame.start()].strip()
+            is_repeated = any(map(_prefix_like(start).match, lines[number + 1 : number + 3]))
+            prefix = _prefix_like(start if is_repeated and start != "E" else "")
+            if plain and (heading := _HEADING.search(plain[-1])) and prefix.pattern and prefix.match(plain[-1]):
+                plain[-1] = plain[-1][heading.start() :]
+        elif not line:
+            prefix = _prefix_like("")
+        plain.append(_without_prefix(line, prefix))
+    return plain
+
+
+@functools.lru_cache(maxsize=16)
+def _prefix_like(start: str) -> re.Pattern[str]:
+    """Matches what a log puts before each line, given that of one line. Times, ids and levels may differ."""
+
+    def loosened(part: re.Match[str]) -> str:
+        if part[0].isspace():
+            return r"\s+"
+        if re.search(r"\d|^(?:DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL)$", part[0]):
+            return r"\w+\b"
+        return rf"{part[0]}\b" if part[0].isalnum() else re.escape(part[0])
+
+    pattern = re.sub(r"\s+|\w+|.", loosened, start.strip())
+    return re.compile(rf"\s*{pattern} ?" if pattern else "")
+
+
+def _without_prefix(line: str, prefix: re.Pattern[str]) -> str:
+    return line[found.end() :] if (found := prefix.match(line)) else line

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from faultlens.engine.logs import BOUNDARY, ERROR_NAME, FRAME, plain_lines, prefix_like, without_prefix
+from faultlens.engine.logs import BOUNDARY, ERROR_NAME, FRAME, MAX_LINE, plain_lines
 
 _MAX_MESSAGE_LINES = 50
 _MAX_GAP = 30  # lines of other text after which a traceback counts as cut off
@@ -50,7 +50,7 @@ def parse_tracebacks(text: str) -> list[Traceback]:
     """All tracebacks in `text`, in order of appearance. Each link of a chain and member of a group is one."""
     parser = _Parser()
     for line in plain_lines(text):
-        parser.read(line)
+        parser.read(line[:MAX_LINE])
     parser.finish()
     return parser.found
 
@@ -66,7 +66,7 @@ class _Parser:
     def _reset(self) -> None:
         self.frames: list[Frame] = []
         self.explanation: list[str] = []  # pytest's `E` lines
-        self.prefix = ""  # what a log put before the last frame
+        self.prefix = ""  # what stands before the last frame
         self.indent = 0  # of the last frame, after that prefix
         self.gap = 0
         self.innermost_first = False
@@ -97,7 +97,7 @@ class _Parser:
         elif BOUNDARY.search(line) or _PYTEST_HEADING.match(line):
             self.finish()
         elif not self._read_frame(line):
-            self._read_text(without_prefix(line, prefix_like(self.prefix)))
+            self._read_text(line)
 
     def _continues_syntax_error(self, line: str) -> bool:
         """pytest prints a SyntaxError's place, code and caret as indented `E` lines before its name."""

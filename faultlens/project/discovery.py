@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from faultlens.project import git
 from faultlens.project.languages.language import is_borrowed, language_of
@@ -173,9 +173,9 @@ def _read_patterns(file: str) -> "GitIgnoreSpec":
 
 
 def _patterns(lines: Sequence[str]) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec, Pattern
+    from pathspec import GitIgnoreSpec
 
-    patterns: list[Pattern] = []
+    patterns: list[Any] = []
     for line in lines:
         with contextlib.suppress(ValueError):  # git passes over a malformed pattern and keeps the others
             patterns += GitIgnoreSpec.from_lines([line]).patterns

@@ -33,10 +33,12 @@ def test_unicode_is_never_taken_for_another_encoding(encoding):
     ("data", "cause"),
     [
         (b"\x7fELF\x02\x01\0\0\0\0\0\0", "is not a text file"),
+        (b"\0\1", "is not a text file"),
+        (random.Random(0).randbytes(2000), "is not a text file"),
         (b"%PDF-1.7 text", "is not a text file"),
         (b"x" * (MAX_TEXT_BYTES + 1), "is larger than 2 MB"),
     ],
-    ids=["binary", "pdf", "huge"],
+    ids=["binary", "tiny", "random", "pdf", "huge"],
 )
 def test_what_is_no_text_is_refused(tmp_path, data, cause):
     (tmp_path / "report").write_bytes(data)

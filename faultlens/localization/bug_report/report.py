@@ -7,6 +7,7 @@ from functools import cached_property
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.engine import terms
+from faultlens.engine.logs import plain_lines
 from faultlens.engine.tracebacks import Traceback, parse_tracebacks
 
 _MAX_LINE = 2000  # bounds the work of every pattern that reads a line
@@ -62,6 +63,8 @@ def parse_report(text: str) -> Report:
     text = _without_comments(re.sub(r"\r\n?", "\n", text).replace("\xa0", " ").replace("\u200b", "").lstrip("\ufeff"))
     text = mask_secrets(text)  # first, or a secret could come back piece by piece, as shared words
     tracebacks = parse_tracebacks(text)
+    if tracebacks:
+        text = mask_secrets("\n".join(plain_lines(text)))
     shown = {frame.source for traceback in tracebacks for frame in traceback.frames}
     lines = [line[:_MAX_LINE].rstrip() for line in text.split("\n")]
     prose: list[str] = []

@@ -1,3 +1,8 @@
+import html
+import json
+
+import pytest
+
 from faultlens.localization.bug_report.report import parse_report
 
 
@@ -12,3 +17,17 @@ def test_a_report_is_taken_apart():
     assert " ".join(report.prose.split()) == "See for more. KeyError: 6 ### More Only on Mondays"
     assert report.code == "cart.total(6)\nshop checkout"
     assert [traceback.error for traceback in report.tracebacks] == ["KeyError"]
+
+
+@pytest.mark.parametrize(
+    "dress",
+    [
+        lambda text: f"<pre>{html.escape(text)}</pre>",
+        lambda text: json.dumps({"exc": text}),
+        lambda text: "".join(f"10:15:0{n} ERROR api {line}\n" for n, line in enumerate(text.splitlines())),
+    ],
+    ids=["html", "json", "prefix"],
+)
+def test_a_traceback_in_a_log_gives_the_same_words_as_a_plain_one(dress):
+    text = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\n    return checkout()\nKeyError: 6\n'
+    assert parse_report(dress(text)).body == parse_report(text).body
