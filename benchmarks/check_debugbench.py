@@ -16,7 +16,7 @@ from pathlib import Path
 
 from model_tasks import read
 
-from faultlens.engine.languages.parsing import ForeignFile, descendants
+from faultlens.engine.syntax.foreign import ForeignFile, descendants
 from faultlens.project.sources import decode_source
 
 FILES = {"python3": "solution.py", "cpp": "solution.cpp", "java": "Solution.java"}

@@ -9,9 +9,9 @@ from faultlens.engine.flow.reading import FLOW
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import SCOPE_KINDS, Symbol
-from faultlens.engine.languages.crossings import Crossings
-from faultlens.engine.languages.linking import ForeignCode
-from faultlens.engine.languages.mentions import MENTIONS
+from faultlens.engine.languages.cross_language import CrossLanguageLinks
+from faultlens.engine.languages.effects import EFFECTS
+from faultlens.engine.languages.foreign_code import ForeignCode
 from faultlens.project.snapshot import Snapshot
 
 _EdgesByEnds = dict[str, dict[str, Edge]]
@@ -68,7 +68,7 @@ def build_code_graph(
     """`files` are in Python, and `foreign_files` are not."""
     analyses = [] if with_pyan else [FLOW]
     if foreign_files:
-        analyses.append(MENTIONS)
+        analyses.append(EFFECTS)
     index, foreign = load_index(snapshot, also=analyses, paths=files), ForeignCode(snapshot, foreign_files)
     if with_pyan:
         from faultlens.engine.calls.pyan import pyan_edges
@@ -77,5 +77,7 @@ def build_code_graph(
     else:
         edges, notes = call_edges(index), []
     if foreign.files:
-        edges = sorted([*edges, *foreign.edges(), *Crossings(index, index.results_of(MENTIONS), foreign).edges()])
+        edges = sorted(
+            [*edges, *foreign.edges(), *CrossLanguageLinks(index, index.results_of(EFFECTS), foreign).edges()]
+        )
     return CodeGraph(index, foreign, edges, [*index.warnings, *foreign.analysed.warnings, *notes])

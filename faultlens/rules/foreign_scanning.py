@@ -11,7 +11,7 @@ from faultlens.rules.scanning import Scan, crash_of
 from faultlens.rules.suppression import IGNORE, WHOLE_FILE, Suppressions, names_in
 
 if TYPE_CHECKING:
-    from faultlens.engine.languages.parsing import ForeignFile
+    from faultlens.engine.syntax.foreign import ForeignFile
 
 
 def foreign_scan_product(rules: Sequence[Rule]) -> Analysis:
@@ -20,7 +20,7 @@ def foreign_scan_product(rules: Sequence[Rule]) -> Analysis:
 
 
 def _build(parsed_file: ParsedFile, names: tuple[str, ...]) -> tuple[Any, ...]:
-    from faultlens.engine.languages.parsing import parsed
+    from faultlens.engine.syntax.foreign import parsed
     from faultlens.rules.taint.foreign_summaries import summarize
 
     file, rules = parsed(parsed_file.source), [built_in_rules().rules[name] for name in names]
@@ -35,7 +35,7 @@ def _build(parsed_file: ParsedFile, names: tuple[str, ...]) -> tuple[Any, ...]:
 
 
 def _suppressions(file: "ForeignFile") -> Suppressions:
-    from faultlens.engine.languages.parsing import descendants
+    from faultlens.engine.syntax.foreign import descendants
 
     found: Suppressions = {}
     code = next((node for node in file.root.named_children if "comment" not in node.type), None)

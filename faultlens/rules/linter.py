@@ -26,7 +26,7 @@ from faultlens.rules.scanning import Crash, ProblemRow, Scan, crash_of, scan, sc
 from faultlens.rules.suppression import Suppressions, canonical_name, is_suppressed
 
 if TYPE_CHECKING:
-    from faultlens.engine.languages.linking import ForeignCode
+    from faultlens.engine.languages.foreign_code import ForeignCode
 
 _LONGEST_LINE = 2000
 
@@ -166,7 +166,7 @@ class LintRun:
         return Program(index, facts, flows, frozenset(settings.builtins), foreign)
 
     def _load_foreign(self) -> "ForeignCode":
-        from faultlens.engine.languages.linking import ForeignCode
+        from faultlens.engine.languages.foreign_code import ForeignCode
         from faultlens.rules.foreign_scanning import foreign_scan_product
 
         analysis = foreign_scan_product(self.linter.rules)

@@ -10,7 +10,7 @@ from faultlens.engine.edits import Edit
 from faultlens.results.findings import FlowStep, Severity, Span
 
 if TYPE_CHECKING:
-    from faultlens.engine.languages.parsing import ForeignFile
+    from faultlens.engine.syntax.foreign import ForeignFile
     from faultlens.rules.model.module import SourceModule
     from faultlens.rules.program.program import Program
 

@@ -33,6 +33,8 @@ NOWHERE = (1, 1, 1, 1)
 
 
 class Form(NamedTuple):
+    """An expression or statement of any foreign language. Its `kind` is one of the constants above."""
+
     kind: str
     text: str = ""
     parts: tuple["Form", ...] = ()
@@ -70,6 +72,8 @@ NOTHING = Form(CONSTANT)
 
 
 class Routine(NamedTuple):
+    """A function, or the code outside functions, as forms."""
+
     name: str  # within the file; empty for the code outside functions
     line: int
     parameters: tuple[Form, ...]  # names

@@ -1,5 +1,6 @@
-"""Turns the trees of languages with braces into forms. Their grammars share most names of nodes and fields."""
+"""Turning the functions of a foreign file into forms, which the rules read in place of each language's own tree."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 
@@ -7,13 +8,25 @@ from tree_sitter import Node
 
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.forms import NOTHING, Form, Routine
-from faultlens.engine.languages.parsing import ForeignFile, declared
+from faultlens.engine.syntax.foreign import ForeignFile, declared
 
+ARGUMENTS = "@"  # `$1` is its item 1
+WRITE, READ = ">", "<"  # redirections are calls of these
+_SHELL_LITERALS = ("word", "number", "string_content", "raw_string", "regex")
+_SHELL_BRANCHES = ("while_statement", "case_item", "elif_clause", "else_clause", "c_style_for_statement")
 _EXITS = frozenset({"exit", "_exit", "_Exit", "abort", "err", "errx", "die", "fatal", "panic", "longjmp", "terminate"})
 _CONDITIONAL_COMPILATION = re.compile(rb"^[ \t]*#\s*(?:if|el)", re.M)
 
 
+@functools.lru_cache(maxsize=1)
+def routines_of(file: ForeignFile) -> list[Routine]:
+    """The first is the code outside functions."""
+    return (ShellLowering if file.language.family == "shell" else Lowering)(file).routines()
+
+
 class Lowering:
+    """The translation of one file with braces. The grammars of such languages share most names of nodes."""
+
     def __init__(self, file: ForeignFile) -> None:
         self.file = file
         self._functions = {one.node.id for one in file.definitions if one.kind != "class"}
@@ -60,6 +73,56 @@ class Lowering:
     def parameters(self, function: Node) -> tuple[Form, ...]:
         names = (declared(_field(one, "declarator", "name", "left") or one) for one in _parameter_nodes(function))
         return tuple(self.form(f.NAME, name, self.file.text(name)) for name in names)
+
+
+class ShellLowering(Lowering):
+    """The translation of one shell script."""
+
+    def parameters(self, function: Node) -> tuple[Form, ...]:
+        return ()
+
+    def lowered(self, node: Node) -> Form:
+        kind, children = node.type, node.named_children
+        if kind in _SHELL_LITERALS:
+            return self.form(f.TEXT, node, self.file.text(node).strip("'"))
+        if kind in ("string", "concatenation", "command_name"):
+            pieces = self.all(children)
+            return pieces[0] if len(pieces) == 1 else self.form(f.JOIN, node, "", *pieces)
+        if kind in ("simple_expansion", "expansion"):
+            return self._expansion(node)
+        if kind == "command":
+            return self._command(node)
+        if kind in ("variable_assignment", "for_statement"):
+            target = self.form(f.NAME, node, self.file.text(children[0]))
+            assignment = self.form(f.SET, node, "", target, self.field(node, "value"))
+            return Form(f.BLOCK, "", (assignment, Form(f.MAYBE, "", (self.field(node, "body"),))))
+        if kind == "file_redirect":
+            name = WRITE if ">" in self.file.text(node)[:3] else READ
+            return self.form(f.CALL, node, name, NOTHING, self.field(node, "destination"))
+        if kind == "case_statement" or (kind == "binary_expression" and "=~" in self.file.text(node)):
+            check = self.form(f.CALL, node, "matches", NOTHING, self.of(children[0]))
+            return Form(f.BLOCK, "", (Form(f.IF, "", (check, NOTHING, NOTHING)), *self.all(children[1:])))
+        if kind == "unary_expression" and children:
+            return self.of(children[-1])
+        if kind in ("if_statement", "list", "subshell", *_SHELL_BRANCHES):
+            return self.form(f.BLOCK, node, "", *self.all(children[:1]), Form(f.MAYBE, "", self.all(children[1:])))
+        return self.form(f.OPERATION if kind.endswith("substitution") else f.BLOCK, node, "", *self.all(children))
+
+    def _expansion(self, node: Node) -> Form:
+        names = (one for one in node.named_children if one.type.endswith("variable_name"))
+        name = self.file.text(next(names, None))
+        if self.file.text(node).startswith("${#") or self.file.text(node).endswith("@Q}"):
+            return NOTHING
+        if name.isdecimal() and name != "0":
+            return self.form(f.ITEM, node, "", self.form(f.NAME, node, ARGUMENTS), Form(f.CONSTANT, name))
+        return self.form(f.NAME, node, ARGUMENTS if name == "*" else name)
+
+    def _command(self, node: Node) -> Form:
+        """The word that names the command stands where a receiver would."""
+        word = self.field(node, "name")
+        name = word.text if word.kind == f.TEXT else ""
+        call = self.form(f.CALL, node, name, word, *self.all(node.children_by_field_name("argument")))
+        return Form(f.BLOCK, "", (call, *self.all(node.children_by_field_name("redirect"))))
 
 
 def _parameter_nodes(function: Node) -> list[Node]:
@@ -147,7 +210,7 @@ def _type_name(low: Lowering, node: Node | None) -> str:
 
 
 def _creation(low: Lowering, node: Node) -> Form:
-    name = _type_name(low, _field(node, "type", "constructor")) + "[]" * bool(node.child_by_field_name("declarator"))
+    name = _type_name(low, _field(node, "type", "constructor")) + ("[]" if _field(node, "declarator") else "")
     if node.child_by_field_name("placement") or any(one.type == "class_body" for one in node.named_children):
         return _unknown(low, node)
     return low.form(f.CALL, node, f"new {name}", NOTHING, *_arguments(low, node.child_by_field_name("arguments")))
@@ -171,7 +234,9 @@ def _assignment(low: Lowering, node: Node) -> Form:
 
 
 def _declaration(low: Lowering, node: Node) -> Form:
-    """Of C and C++."""
+    """Of C and C++. Java has the same name for a node that only holds its variables."""
+    if low.file.language.family == "java":
+        return _unknown(low, node)
     made: list[Form] = []
     kind = _type_name(low, node.child_by_field_name("type"))
     is_static = any(one.type == "storage_class_specifier" for one in node.named_children)
@@ -191,7 +256,8 @@ def _declaration(low: Lowering, node: Node) -> Form:
             value = low.form(f.CALL, node, kind, NOTHING, *_arguments(low, given))
         else:
             value = low.of(given)
-        made += [low.form(f.SET, node, "", name, value)] * bool(given)
+        if given:
+            made.append(low.form(f.SET, node, "", name, value))
     return Form(f.BLOCK, "", (low.field(node, "type"), *made))
 
 
@@ -266,7 +332,7 @@ _GROUPS: dict[str, Callable[[Lowering, Node], Form]] = {
     "new_expression object_creation_expression": _creation,
     "binary_expression unary_expression pointer_expression": _operation,
     "assignment_expression augmented_assignment_expression": _assignment,
-    "declaration": _declaration,
+    "declaration field_declaration": _declaration,
     "variable_declarator": _variable,
     "resource": lambda low, node: (_variable if node.child_by_field_name("name") else _inner)(low, node),
     "if_statement conditional_expression ternary_expression": _if,
@@ -288,6 +354,3 @@ _GROUPS: dict[str, Callable[[Lowering, Node], Form]] = {
     "sizeof_expression import_declaration import_statement": lambda _low, _node: NOTHING,
 }
 _HANDLERS = {kind: handler for kinds, handler in _GROUPS.items() for kind in kinds.split()}
-_HANDLERS["field_declaration"] = lambda low, node: (_unknown if low.file.language.family == "java" else _declaration)(
-    low, node
-)

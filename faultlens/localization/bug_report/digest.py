@@ -9,7 +9,7 @@ from typing import Any
 
 from faultlens.engine import terms
 from faultlens.engine.cache.analyses import Analysis, ParsedFile
-from faultlens.engine.languages.comments import comment_above
+from faultlens.engine.syntax.foreign import comment_above
 from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.engine.syntax.outline import Unit, build_outline, outline_of
 from faultlens.project.languages.language import language_of

@@ -1,26 +1,23 @@
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.forms import Form
+from faultlens.engine.languages.lowering import routines_of
+from faultlens.engine.syntax.foreign import ForeignFile
 from faultlens.results.findings import Span
 from faultlens.rules.rule import Example, ProjectRule
 from faultlens.rules.taint.foreign_library import scanned_texts
 from faultlens.rules.taint.marks import OVERFLOW
 from faultlens.rules.taint.tracing import input_problems
 
-if TYPE_CHECKING:
-    from faultlens.engine.languages.parsing import ForeignFile
-
 _READS_AT_MOST = {"fgets": (0, 1), "recv": (1, 2), "read": (1, 2)}  # the positions of the buffer and of its length
 
 
-def check(file: "ForeignFile") -> Iterator[tuple[Span, str]]:
-    from faultlens.engine.languages.routines import routines_of
-
-    reads_input = file.language.family == "c" and re.search(rb"gets|scanf|recv|read", file.data)
-    for routine in routines_of(file) if reads_input else ():
+def check(file: ForeignFile) -> Iterator[tuple[Span, str]]:
+    if file.language.family != "c" or not re.search(rb"gets|scanf|recv|read", file.data):
+        return
+    for routine in routines_of(file):
         for call in (form for form in routine.body.walk() if form.kind == f.CALL and form.arguments):
             is_scanned = call.text in ("scanf", "fscanf") and not all(width for _, width in scanned_texts(call))
             if call.text == "gets" or is_scanned:

@@ -1,14 +1,11 @@
 import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from faultlens.engine.syntax.foreign import ForeignFile, descendants
 from faultlens.project.root import is_test_name
 from faultlens.results.findings import Span
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
-
-if TYPE_CHECKING:
-    from faultlens.engine.languages.parsing import ForeignFile
 
 _UNUSED = "The result of this comparison is not used; `=` would assign"
 _LITERALS = ("number_literal", "number", "decimal_integer_literal", "char_literal", "character_literal", "string")
@@ -17,17 +14,19 @@ _KEYWORDS = ("true", "false", "null", "null_literal", "nullptr")
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
-    for statement in module.nodes(ast.Expr) if not is_test_name(module.path) else ():
+    if is_test_name(module.path):
+        return
+    for statement in module.nodes(ast.Expr):
         match statement.value:
             case ast.Compare(left=ast.Name() | ast.Subscript() | ast.Attribute(), ops=[ast.Eq()]):
                 if not any(isinstance(around, ast.Try | ast.With) for around in module.ancestors(statement)):
                     yield Problem(statement, _UNUSED)
 
 
-def check_foreign(file: "ForeignFile") -> Iterator[tuple[Span, str]]:
-    from faultlens.engine.languages.parsing import descendants
-
-    for node in descendants(file.root) if file.language.family != "shell" else ():
+def check_foreign(file: ForeignFile) -> Iterator[tuple[Span, str]]:
+    if file.language.family == "shell":
+        return
+    for node in descendants(file.root):
         if node.type == "expression_statement" and node.named_child_count and not node.has_error:
             if file.text(node.named_children[0].child_by_field_name("operator")) in ("==", "==="):
                 yield file.span(node), _UNUSED

@@ -1,15 +1,13 @@
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.forms import Form, Routine
+from faultlens.engine.languages.lowering import routines_of
+from faultlens.engine.syntax.foreign import ForeignFile
 from faultlens.results.findings import Span
 from faultlens.rules.foreign.paths import PathWalker
 from faultlens.rules.rule import Example, Rule
-
-if TYPE_CHECKING:
-    from faultlens.engine.languages.parsing import ForeignFile
 
 _OPENERS = {
     "c": re.compile(r"fopen|popen|opendir|malloc|calloc|strdup|new \w+\[\]"),
@@ -30,8 +28,8 @@ _GIVE_BACK = re.compile(r"strn?c(?:py|at)|mem(?:set|cpy)|fgets")
 _NOTHING = ("NULL", "nullptr", "null", "0", "-1")
 
 
-class _Walker(PathWalker[Form]):
-    """Each fact is the call that opened what a local variable holds. Any use that is not known may pass it on."""
+class _OpenResources(PathWalker[Form]):
+    """The local variables that hold a resource, each with the call that opened it. An unknown use may pass it on."""
 
     def __init__(self, routine: Routine, family: str) -> None:
         super().__init__()
@@ -56,7 +54,8 @@ class _Walker(PathWalker[Form]):
             self.evaluate(target)
             if target.kind == f.NAME and target.text in self._locals and (is_wrapped or self._opens(value)):
                 self.facts[target.text] = value
-                self._wrappers |= {inner.text: target.text} if is_wrapped else {}
+                if is_wrapped:
+                    self._wrappers[inner.text] = target.text
         elif form.kind in (f.BLOCK, f.IF):
             self.run(form)
         else:
@@ -148,13 +147,13 @@ def _given_back(form: Form) -> Form:
     return inner if inner.kind == f.NAME and inner is not form else f.NOTHING
 
 
-def check(file: "ForeignFile") -> Iterator[tuple[Span, str]]:
-    from faultlens.engine.languages.routines import routines_of
-
+def check(file: ForeignFile) -> Iterator[tuple[Span, str]]:
     family = file.language.family
-    for routine in routines_of(file)[1:] if family in _OPENERS else ():
+    if family not in _OPENERS:
+        return
+    for routine in routines_of(file)[1:]:
         if routine.is_whole and routine.name.rpartition(".")[2] != "main":  # the end of a program releases all
-            walker = _Walker(routine, family)
+            walker = _OpenResources(routine, family)
             walker.run(routine.body)
             yield from {message: (span, message) for span, message in reversed(walker.problems)}.values()
 

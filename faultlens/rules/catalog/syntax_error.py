@@ -8,7 +8,7 @@ from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
 
 if TYPE_CHECKING:
-    from faultlens.engine.languages.parsing import ForeignFile
+    from faultlens.engine.syntax.foreign import ForeignFile
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 

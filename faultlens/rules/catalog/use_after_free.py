@@ -1,15 +1,13 @@
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.forms import Form, Routine
+from faultlens.engine.languages.lowering import routines_of
+from faultlens.engine.syntax.foreign import ForeignFile
 from faultlens.results.findings import Span
 from faultlens.rules.foreign.paths import PathWalker
 from faultlens.rules.rule import Example, Rule
-
-if TYPE_CHECKING:
-    from faultlens.engine.languages.parsing import ForeignFile
 
 _RELEASES = ("free", "delete", "fclose", "closedir")
 _READERS = re.compile(
@@ -17,8 +15,8 @@ _READERS = re.compile(
 )
 
 
-class _Walker(PathWalker[int]):
-    """Each fact is the line on which the pointer was freed."""
+class _FreedPointers(PathWalker[int]):
+    """The pointers that every path has freed. Each fact is the line on which the pointer was freed."""
 
     def __init__(self, routine: Routine) -> None:
         super().__init__()
@@ -95,12 +93,12 @@ class _Walker(PathWalker[int]):
             }
 
 
-def check(file: "ForeignFile") -> Iterator[tuple[Span, str]]:
-    from faultlens.engine.languages.routines import routines_of
-
-    for routine in routines_of(file)[1:] if file.language.family == "c" else ():
+def check(file: ForeignFile) -> Iterator[tuple[Span, str]]:
+    if file.language.family != "c":
+        return
+    for routine in routines_of(file)[1:]:
         if routine.is_whole:
-            walker = _Walker(routine)
+            walker = _FreedPointers(routine)
             walker.run(routine.body)
             yield from walker.problems
 

@@ -12,7 +12,7 @@ _Fact = TypeVar("_Fact")
 
 
 class PathWalker(ABC, Generic[_Fact]):
-    """`facts` are about variables. Subclasses say what expressions do to them."""
+    """A walk through one function that keeps `facts` about its variables. Subclasses say what changes them."""
 
     def __init__(self) -> None:
         self.problems: list[tuple[Span, str]] = []
@@ -75,7 +75,8 @@ class PathWalker(ABC, Generic[_Fact]):
         before, ends = self.facts, []
         for branch, names in zip(branches, moot, strict=True):
             self.facts = {name: fact for name, fact in before.items() if name not in names}
-            ends += [(self.facts, names)] if self.run(branch) else []
+            if self.run(branch):
+                ends.append((self.facts, names))
         self.facts = {
             name: fact
             for facts, _ in ends

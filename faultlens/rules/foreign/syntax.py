@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from faultlens.engine.languages.parsing import ForeignFile, descendants
+from faultlens.engine.syntax.foreign import ForeignFile, descendants
 from faultlens.results.findings import Span
-from faultlens.rules.foreign.brackets import unclosed_mark
 
 _MAX_ERRORS = 4  # a file with more is in a dialect, or is a template
 _TEMPLATE = re.compile(r"\{%|<%|<\?php|@flow\b|\{\{ ?\w[\w.| ]*\}\}|\$\{\w+\}[^`]*\Z")
@@ -25,6 +24,12 @@ _GAPS = {
     "java": re.compile(r"(?:instanceof|case) +\w+\.[\w.]+\(|@\w+ *\.\.\."),
     "javascript": re.compile(r"\{\{|\bassert *\{|\busing\b|>[^<>{}]*&|&[^<>{}]*</|^[\w ,.']*& [\w ,.']*$", re.M),
 }
+_TOKEN = re.compile(
+    r"""//[^\n]*|/\*.*?\*/|^[ \t]*\#(?:\\\n|[^\n])*|R"([^\s()]{0,16})\(.*?\)\1"|\"\"\".*?\"\"\"|\b\d[\w'.]*"""
+    r"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?P<open>/\*|["'])|(?P<bracket>[()\[\]{}])""",
+    re.M | re.S,
+)
+_PARTNERS = {")": "(", "]": "[", "}": "{"}
 
 
 def syntax_errors(file: ForeignFile) -> list[tuple[Span, str]]:
@@ -37,7 +42,7 @@ def syntax_errors(file: ForeignFile) -> list[tuple[Span, str]]:
     if family == "java" and ";" not in text:  # it is in some other language
         return []
     is_split = re.search(r"^[ \t]*#\s*(?:if|el)", text, re.M)
-    if family != "javascript" and not is_split and (unclosed := unclosed_mark(text)):
+    if family != "javascript" and not is_split and (unclosed := _unclosed_mark(text)):
         return [unclosed]
     errors = [one for one in errors if not _GAPS[family].search(_near(file, one))]
     if family == "c":
@@ -86,3 +91,42 @@ def _may_be_a_macro(file: ForeignFile, node: Node) -> bool:
     own = file.source.lines[min(line, len(file.source.lines)) - 1]
     is_cut = node.is_missing and node.type == ";" and not own[file.span(node)[1] - 1 :].strip()
     return not (is_cut and re.search(r"\breturn\b|\w = ", own)) or _LIKE_A_MACRO.search(near) is not None
+
+
+def _unclosed_mark(text: str) -> tuple[Span, str] | None:
+    """A quote, comment or bracket of C or Java that lacks its partner. A grammar notices it lines too late."""
+    opened: list[re.Match[str]] = []
+    # Later braces make up for a missing one, so the first pair whose indentation differs tells where it belongs.
+    crooked: dict[bool, re.Match[str]] = {}
+    for token in _TOKEN.finditer(text):
+        mark = token["bracket"]
+        if token["open"]:
+            return _at(token, "is never closed")
+        if mark in ("(", "[", "{"):
+            opened.append(token)
+        elif mark in _PARTNERS:
+            last = opened.pop() if opened else None
+            if last is None or (last[0] == "{" and mark != "}"):
+                return _at(crooked.get(True, token) if last is None else token, "closes nothing")
+            if last[0] != _PARTNERS[mark]:
+                return _at(last, "is never closed")
+            if mark == "}" and not _before(token).strip() and (shift := _depth(token) - _depth(last)):
+                crooked.setdefault(shift > 0, token if shift > 0 else last)
+    if not opened:
+        return None
+    return _at(crooked.get(False, opened[-1]) if opened[-1][0] == "{" else opened[-1], "is never closed")
+
+
+def _before(token: re.Match[str]) -> str:
+    start = max(token.start() - 200, 0)
+    return token.string[start : token.start()].rpartition("\n")[2].expandtabs(4)
+
+
+def _depth(token: re.Match[str]) -> int:
+    return len(_before(token)) - len(_before(token).lstrip())
+
+
+def _at(token: re.Match[str], message: str) -> tuple[Span, str]:
+    text, start = token.string, token.start()
+    line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
+    return (line, column, line, column + len(token[0])), f"`{token[0]}` {message}"

@@ -14,7 +14,7 @@ from faultlens.rules.program.callees import Callees
 from faultlens.rules.program.facts import Facts
 
 if TYPE_CHECKING:
-    from faultlens.engine.languages.linking import ForeignCode
+    from faultlens.engine.languages.foreign_code import ForeignCode
 
 _GENERATED = re.compile(
     r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from faultlens.engine.languages import forms as f
-from faultlens.engine.languages.foreign_mentions import READERS, STARTERS, WRITERS
+from faultlens.engine.languages.effects import READERS, STARTERS, WRITERS
 from faultlens.engine.languages.forms import Form
 from faultlens.rules.taint import marks
 from faultlens.rules.taint.marks import ENVIRONMENT, PATH, REMOTE, USER

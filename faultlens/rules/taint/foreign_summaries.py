@@ -6,12 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from faultlens.engine.languages import forms as f
-from faultlens.engine.languages.foreign_mentions import FORMAT_AT
+from faultlens.engine.languages.effects import FORMAT_AT, FORMAT_FIELD
 from faultlens.engine.languages.forms import Form, Routine
-from faultlens.engine.languages.mentions import FORMAT_FIELD
-from faultlens.engine.languages.parsing import ForeignFile
-from faultlens.engine.languages.routines import routines_of
-from faultlens.engine.languages.shell_lowering import ARGUMENTS
+from faultlens.engine.languages.lowering import ARGUMENTS, routines_of
+from faultlens.engine.syntax.foreign import ForeignFile
 from faultlens.engine.syntax.nodes import Key
 from faultlens.results.findings import Span
 from faultlens.rules.taint import foreign_library as library

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from faultlens.engine.index.symbols import Parameter, Symbol
-from faultlens.engine.languages.crossings import Crossings
-from faultlens.engine.languages.mentions import MENTIONS
+from faultlens.engine.languages.cross_language import CrossLanguageLinks
+from faultlens.engine.languages.effects import EFFECTS
 from faultlens.engine.syntax.nodes import Key
 from faultlens.results.findings import FlowStep, Span
 from faultlens.rules.program.callees import Callee
@@ -164,7 +164,7 @@ class _InputTracer:
         # Quoting protects only the shell that starts the program, unless the argument is a whole command.
         harm = goal.harm if goal.needs == marks.ONLY_REMOTE else goal.harm & ~marks.COMMAND
         above = _Goal(harm, 0, (*goal.started, path))
-        for launch in self._crossings.launches:
+        for launch in self._links.launches:
             if launch.program != path or not launch.may_fill(source.argument):
                 continue
             for function, _, span, origins in self._sinks(launch.path, marks.LAUNCH):
@@ -175,10 +175,10 @@ class _InputTracer:
         return route
 
     @cached_property
-    def _crossings(self) -> Crossings:
+    def _links(self) -> CrossLanguageLinks:
         assert self._foreign
         launchers = [p for p, flows in self._flows.items() if flows.harms & marks.LAUNCH and p in self._index.modules]
-        return Crossings(self._index, self._index.analyse_some(launchers, MENTIONS), self._foreign)
+        return CrossLanguageLinks(self._index, self._index.analyse_some(launchers, EFFECTS), self._foreign)
 
     def _moves(self, state: _SearchState) -> Iterator[_Move]:
         path = state.function[0]

@@ -1,4 +1,4 @@
-"""One foreign file as a tree, with its definitions."""
+"""Parsing a foreign file, which is one in a language other than Python, with tree-sitter."""
 
 import functools
 import importlib
@@ -17,19 +17,22 @@ from faultlens.results.findings import Span
 MAX_BYTES = 1_000_000
 MAX_NESTING = 200
 _LONGEST_MEAN_LINE = 300
+_LONGEST_COMMENT = 60  # lines
 _CPP_IN_A_HEADER = re.compile(r"^\s*(?:class|namespace|template|using)\b|\w::\w", re.M)
 _NAMES = ("identifier", "field_identifier", "qualified_identifier", "destructor_name", "operator_name")
 
 
 @dataclass(frozen=True)
-class Defined:
+class ForeignDefinition:
+    """A class or function in the tree of a foreign file."""
+
     node: Node
     name: str  # within the file: `Cart.total`
     kind: str  # class, function or method
 
 
 class ForeignFile:
-    """Raises UnusableSource."""
+    """The syntax tree of a foreign file, with its definitions. Making one may raise UnusableSource."""
 
     def __init__(self, source: Source) -> None:
         language = language_of(source.path)
@@ -60,11 +63,11 @@ class ForeignFile:
         return [{name: nodes[0] for name, nodes in captures.items()} for _, captures in found]
 
     @cached_property
-    def definitions(self) -> list[Defined]:
+    def definitions(self) -> list[ForeignDefinition]:
         """In source order, and so each before those that it holds."""
         found = [(one.get("function") or one["class"], one) for one in self.matches if "name" in one]
-        results: list[Defined] = []
-        around: list[Defined] = []
+        results: list[ForeignDefinition] = []
+        around: list[ForeignDefinition] = []
         for node, captures in sorted(found, key=lambda pair: (pair[0].start_byte, -pair[0].end_byte)):
             while around and around[-1].node.end_byte <= node.start_byte:
                 around.pop()
@@ -72,7 +75,7 @@ class ForeignFile:
             is_member = "." in own or (around and around[-1].kind == "class")
             kind = "class" if "class" in captures else "method" if is_member else "function"
             name = f"{around[-1].name}.{own}" if around else own
-            results.append(Defined(node, name, kind))
+            results.append(ForeignDefinition(node, name, kind))
             around.append(results[-1])
         return results
 
@@ -98,7 +101,7 @@ def descendants(root: Node) -> Iterator[Node]:
 
 @functools.lru_cache(maxsize=1)
 def parsed(source: Source) -> ForeignFile:
-    """The products of one file share its tree."""
+    """The analyses of one file share its tree."""
     return ForeignFile(source)
 
 
@@ -115,3 +118,14 @@ def _refuse_if_unfit(source: Source) -> None:
 def _grammar(language: Language) -> tuple[tree_sitter.Language, tree_sitter.Query]:
     grammar = tree_sitter.Language(importlib.import_module(language.grammar).language())
     return grammar, tree_sitter.Query(grammar, language.query)
+
+
+def comment_above(source: Source, line: int) -> str:
+    """The comment that documents the definition on this line."""
+    marks = ("#",) if source.path.endswith("sh") else ("//", "/*", "* ", "*/")
+    rows: list[str] = []
+    for text in map(str.strip, reversed(source.lines[max(line - 1 - _LONGEST_COMMENT, 0) : line - 1])):
+        if not f"{text} ".startswith(marks) or text.startswith("#!"):
+            break
+        rows.insert(0, text.removesuffix("*/").lstrip("/*#").strip())
+    return "\n".join(rows).strip()

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.resolution import Index
-from faultlens.engine.languages.linking import ForeignCode
-from faultlens.engine.languages.mentions import HOLE, MENTIONS, READS, STARTS, WRITES, Mention
+from faultlens.engine.languages.effects import EFFECTS, HOLE, READS, STARTS, WRITES, Effect
+from faultlens.engine.languages.foreign_code import ForeignCode
 from faultlens.project.languages.language import language_of
 
 _RUNNERS = re.compile(r"(?:python[\d.]*|java|node|(?:ba|z|da)?sh|exec|env|nohup|sudo|time|nice)(?:\.exe)?|-.*|\w+=.*")
@@ -23,6 +23,8 @@ _MAX_WRITERS = 5
 
 
 class Launch(NamedTuple):
+    """A place where one of the project's programs starts another, in a different language."""
+
     path: str
     line: int
     program: str  # the file that is started
@@ -34,11 +36,13 @@ class Launch(NamedTuple):
         return any(HOLE in word for word in (self.arguments[:position] if position > 0 else self.arguments))
 
 
-class Crossings:
-    def __init__(self, index: Index, python: Mapping[str, Sequence[Mention]], foreign: ForeignCode) -> None:
-        """`python` holds the mentions of those Python files that matter."""
+class CrossLanguageLinks:
+    """The programs that start each other, and those that share a file."""
+
+    def __init__(self, index: Index, python: Mapping[str, Sequence[Effect]], foreign: ForeignCode) -> None:
+        """`python` holds the effects of those Python files that matter."""
         self._index, self._foreign = index, foreign
-        self._mentions: Mapping[str, Sequence[Mention]] = {**python, **foreign.analysed[MENTIONS]}
+        self._effects: Mapping[str, Sequence[Effect]] = {**python, **foreign.analysed[EFFECTS]}
         self._programs: dict[str, list[tuple[str, str]]] = {}
         for name, path, entry in self._all_programs():
             self._programs.setdefault(name, []).append((path, entry))
@@ -66,9 +70,7 @@ class Crossings:
         return sorted(found)
 
     def _of_kind(self, kind: str) -> Iterator[tuple[str, int, tuple[str, ...]]]:
-        return (
-            (path, line, words) for path, rows in self._mentions.items() for own, line, words in rows if own == kind
-        )
+        return ((path, line, words) for path, rows in self._effects.items() for own, line, words in rows if own == kind)
 
     def _all_programs(self) -> Iterator[tuple[str, str, str]]:
         """Each name by which a file is started, with the file and its entry in the graph."""

@@ -1,17 +1,81 @@
 """The foreign files of a project together: their definitions, and the calls between them."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import Any, NamedTuple
 
-from faultlens.engine.cache.analyses import Analysis, analyse
+from faultlens.engine.cache.analyses import Analysis, ParsedFile, analyse
 from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.symbols import Symbol
-from faultlens.engine.languages.mentions import MENTIONS
-from faultlens.engine.languages.structure import STRUCTURE, ForeignCall, Structure
+from faultlens.engine.languages.effects import EFFECTS
+from faultlens.engine.syntax.foreign import comment_above, declared, parsed
 from faultlens.project.snapshot import Snapshot
 
 _MAX_GUESSES = 3
+_LONGEST_SIGNATURE = 300
+
+
+class ForeignCall(NamedTuple):
+    """A call as it is written, before its callee is known."""
+
+    line: int
+    name: str
+    receiver: str | None  # the class of the object where it is declared, else its text; `new` for a constructor
+    is_typed: bool
+
+
+class FileStructure(NamedTuple):
+    """What one foreign file defines, calls and imports."""
+
+    family: str
+    lines: int
+    definitions: list[tuple[Any, ...]]  # the local name, kind, lines, header and comment
+    calls: list[tuple[Any, ...]]
+    imports: list[str]  # the words in them
+    namespaces: list[str]
+
+
+def read_structure(parsed_file: ParsedFile, _options: Any) -> tuple[Any, ...]:
+    file = parsed(parsed_file.source)
+    definitions = []
+    for one in file.definitions:
+        line, _, end_line, _ = file.span(one.node)
+        body = one.node.child_by_field_name("body")
+        start = file.data.rfind(b"\n", 0, one.node.start_byte) + 1
+        header = file.data[start : body.start_byte if body else one.node.end_byte].decode("utf-8", "replace")
+        signature = " ".join(header.split())[:_LONGEST_SIGNATURE]
+        definitions.append((one.name, one.kind, line, end_line, signature, comment_above(file.source, line)))
+    types: dict[str, list[tuple[int, str]]] = {}
+    for match in (match for match in file.matches if "variable" in match):
+        entry = (match["variable"].start_byte, _class_named(file.text(match["type"])))
+        types.setdefault(file.text(declared(match["variable"])), []).append(entry)
+    calls: list[tuple[Any, ...]] = []
+    for match in file.matches:
+        if created := match.get("created"):
+            calls.append((file.span(created)[0], _class_named(file.text(created)), "new", True))
+        elif callee := match.get("callee"):
+            receiver = file.text(match["receiver"])[:100] if "receiver" in match else None
+            known = types.get(re.sub(r"^this(?:\.|->)", "", receiver or ""), [])
+            # The nearest declaration above the call, or else the first, which is a field's.
+            kind = known[max(bisect_right(known, (callee.start_byte, "")) - 1, 0)][1] if known else "auto"
+            is_typed = kind not in ("auto", "var")
+            calls.append((file.span(callee)[0], file.text(callee), kind if is_typed else receiver, is_typed))
+
+    def words_in(capture: str) -> list[str]:
+        return sorted({word for match in file.matches for word in re.findall(r"[\w-]+", file.text(match.get(capture)))})
+
+    return file.language.family, len(file.source.lines), definitions, calls, words_in("import"), words_in("namespace")
+
+
+STRUCTURE = Analysis(read_structure)
+
+
+def _class_named(kind: str) -> str:
+    pointed = re.search(r"_ptr<([\w:]+)", kind)
+    return re.split(r"::|[. ]", pointed[1] if pointed else kind.partition("<")[0])[-1]
 
 
 class ForeignCode:
@@ -19,8 +83,8 @@ class ForeignCode:
 
     def __init__(self, snapshot: Snapshot, paths: Iterable[str], *, also: Sequence[Analysis] = ()) -> None:
         present = [path for path in paths if snapshot.edits.get(path, b"") is not None]
-        self.analysed = analyse(snapshot, present, [STRUCTURE, MENTIONS, *also])
-        self.files = {path: Structure(*value) for path, value in self.analysed[STRUCTURE].items()}
+        self.analysed = analyse(snapshot, present, [STRUCTURE, EFFECTS, *also])
+        self.files = {path: FileStructure(*value) for path, value in self.analysed[STRUCTURE].items()}
         self._calls: dict[str, dict[tuple[int, str], ForeignCall]] = {}
         self._tables: dict[str, list[Symbol]] = {}
 
