@@ -17,8 +17,8 @@ jobs:
       matrix:
         shard: [unit, integration]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install --editable . pytest pytest-xdist
@@ -26,7 +26,7 @@ jobs:
       - run: faultlens record -o "$RUNNER_TEMP/$SHARD.run" -- -n auto "tests/$SHARD"
         env:
           SHARD: ${{ matrix.shard }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: run-${{ matrix.shard }}
@@ -34,16 +34,18 @@ jobs:
 
   localize:
     needs: test
-    if: ${{ failure() }}
+    # Also when the tests pass: GitHub closes an alert only when a later upload no longer has it.
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     permissions:
+      actions: read # upload-sarif needs it in a private repository
       contents: read
       security-events: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
-          fetch-depth: 0
-      - uses: actions/download-artifact@v4
+          fetch-depth: 0 # --since needs the history
+      - uses: actions/download-artifact@v8
         with:
           pattern: run-*
           merge-multiple: true
@@ -53,12 +55,28 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha || 'HEAD' }}
         run: |
-          # Status 1 means that there are suspects, which is why this job runs.
+          # Status 1 means that there are suspects; the test job has already failed for that.
           rank() { faultlens localize --since "$BASE" "$@" --from "$RUNNER_TEMP"/runs/*.run || [ $? -eq 1 ]; }
           rank --format github
           rank --format markdown >> "$GITHUB_STEP_SUMMARY"
           rank --output faultlens.sarif
-      - uses: github/codeql-action/upload-sarif@v3
+      - uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: faultlens.sarif
           category: faultlens
+
+  check:
+    runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
+      security-events: write
+    steps:
+      - uses: actions/checkout@v6
+      - run: pipx install "$FAULTLENS_SOURCE"
+      - run: faultlens check --format sarif --output faultlens.sarif --exit-zero
+      - uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: faultlens.sarif
+          category: faultlens-check # with one category, each job would close the other's alerts
+      - run: faultlens check --format github

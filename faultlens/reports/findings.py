@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from faultlens.base.text import printable
-from faultlens.reports.github import Level, annotation, workspace_path
+from faultlens.reports.github import Annotation, Level, workflow_commands
 from faultlens.results.findings import Finding
 
 _COLOURS = {"error": "1;31", "warning": "1;33", "info": "1;36"}
@@ -66,19 +66,20 @@ def with_review(finding: Finding) -> str:
 
 
 def as_github(findings: Sequence[Finding], root: Path) -> str:
-    return "".join(
-        annotation(
-            _GITHUB_LEVELS[finding.severity],
-            "\n".join([with_review(finding), *(f"{step.path}:{step.line}: {step.message}" for step in finding.flow)]),
-            title=f"faultlens ({finding.rule})",
-            path=workspace_path(root, finding.path),
-            line=finding.line,
-            end_line=finding.end_line,
-            column=finding.column,
-            end_column=finding.end_column,
+    annotations = [
+        Annotation(
+            level=_GITHUB_LEVELS[one.severity],
+            title=f"faultlens ({one.rule})",
+            text="\n".join([with_review(one), *(f"{step.path}:{step.line}: {step.message}" for step in one.flow)]),
+            path=one.path,
+            line=one.line,
+            end_line=one.end_line,
+            column=one.column,
+            end_column=one.end_column,
         )
-        for finding in findings
-    )
+        for one in findings
+    ]
+    return workflow_commands(annotations, root)
 
 
 def as_record(finding: Finding) -> dict[str, Any]:

@@ -56,7 +56,12 @@ def test_markdown_holds_no_markup_of_the_project(render):
 
 def test_sarif_is_valid_and_points_at_the_statement(render):
     first = valid_sarif(render("sarif"))["results"][0]
-    assert first["locations"][0]["physicalLocation"]["region"] == {"startLine": 3, "endLine": 3}
+    assert first["locations"][0]["physicalLocation"]["region"] == {
+        "startLine": 3,
+        "startColumn": 9,
+        "endLine": 3,
+        "endColumn": 104,
+    }
     assert first["properties"]["tests"] == json.loads(render("json"))["groups"][0]["tests"]
 
 

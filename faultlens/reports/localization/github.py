@@ -1,25 +1,25 @@
 """The report as annotations of a GitHub Actions job."""
 
 from faultlens.localization.investigation import Investigation
-from faultlens.reports.github import annotation, workspace_path
+from faultlens.reports.github import Annotation, log_line, workflow_commands
 from faultlens.reports.localization.leads import headline, sections
 
 
 def render(found: Investigation) -> str:
-    rows = [f"{headline(found)}\n"]
+    by_position = []
     all_sections = sections(found)
     for number, section in enumerate(all_sections, 1):
         cause = f" for cause {number}" if len(all_sections) > 1 else ""
+        failures = [f"{test.id} fails" for test in section.failures[:3]]
         for position, lead in enumerate(section.leads, 1):
-            failures = [f"{test.id} fails" for test in section.failures[:3]]
-            rows.append(
-                annotation(
-                    "warning" if position == 1 else "notice",
-                    "\n".join([*lead.reasons, *failures]),
-                    title=f"Suspect {position}{cause}: {lead.function.name}",
-                    path=workspace_path(found.root, lead.statement.path),
-                    line=lead.statement.line,
-                    end_line=lead.statement.end_line,
-                )
+            annotation = Annotation(
+                level="warning" if position == 1 else "notice",
+                title=f"Suspect {position}{cause}: {lead.function.name}",
+                text="\n".join([*lead.reasons, *failures]),
+                path=lead.statement.path,
+                line=lead.statement.line,
+                end_line=lead.statement.end_line,
             )
-    return "".join(rows)
+            by_position.append((position, annotation))
+    by_position.sort(key=lambda pair: pair[0])  # GitHub shows only the first few, so each cause gets its best in
+    return log_line(headline(found)) + workflow_commands([annotation for _, annotation in by_position], found.root)

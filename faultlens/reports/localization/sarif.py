@@ -2,32 +2,26 @@
 
 from faultlens.localization.investigation import Investigation
 from faultlens.reports import sarif
-from faultlens.reports.localization.leads import Lead, sections
+from faultlens.reports.localization.leads import sections
 
-_RULE = {
-    "id": "suspect",
-    "name": "Suspect",
-    "shortDescription": {"text": "A statement that may be at fault"},
-    "fullDescription": {"text": "Failing tests or a bug report point at this statement. It is a lead, not a proof."},
-}
+_RULE = sarif.rule(
+    "suspect",
+    "warning",
+    "A statement that may be at fault",
+    "Failing tests or a bug report point at this statement. It is a lead, not a proof.\n\n"
+    "Read the reasons in the message, and start with suspect 1. Run `faultlens localize` for the whole report.",
+) | {"name": "Suspect"}
 
 
 def render(found: Investigation) -> str:
-    results = [
-        _result(lead, position, [test.id for test in section.failures])
-        for section in sections(found)
-        for position, lead in enumerate(section.leads, 1)
-    ]
-    return sarif.log(found.root, [_RULE], results, warnings=found.result.warnings)
-
-
-def _result(lead: Lead, position: int, tests: list[str]) -> sarif.Json:
-    statement = lead.statement
-    location = sarif.location(statement.path, statement.line, end_line=statement.end_line)
-    return {
-        "ruleId": _RULE["id"],
-        "level": "warning" if position == 1 else "note",
-        "message": sarif.message("\n".join([f"Suspect {position}: {lead.function.name}", *lead.reasons])),
-        "locations": [location | {"logicalLocations": [{"name": lead.function.name}]}],
-        "properties": {"position": position, "score": lead.function.score, "tests": tests},
-    }
+    log = sarif.SarifLog(found.root, [_RULE])
+    for section in sections(found):
+        for position, lead in enumerate(section.leads, 1):
+            statement, function = lead.statement, lead.function
+            place = log.location(statement.path, statement.line, end_line=statement.end_line)
+            place["logicalLocations"] = [{"name": function.name}]
+            text = "\n".join([f"Suspect {position}: {function.name}", *lead.reasons])
+            result = log.add(_RULE["id"], "warning" if position == 1 else "note", text, statement.path, place)
+            tests = [test.id for test in section.failures]
+            result["properties"] = {"position": position, "score": function.score, "tests": tests}
+    return log.as_json(warnings=found.result.warnings)
