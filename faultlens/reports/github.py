@@ -34,7 +34,7 @@ class Annotation:
 
 def workflow_commands(annotations: Sequence[Annotation], root: Path) -> str:
     """The first annotations of each level as commands. The rest are lines for the log, and a notice says so."""
-    room = Counter({"error": _SHOWN_PER_LEVEL, "warning": _SHOWN_PER_LEVEL, "notice": _SHOWN_PER_LEVEL})
+    room: Counter[Level] = Counter({"error": _SHOWN_PER_LEVEL, "warning": _SHOWN_PER_LEVEL, "notice": _SHOWN_PER_LEVEL})
     if Counter(one.level for one in annotations) - room:
         room["notice"] -= 1
     folder = root.relative_to(checkout_root(root))

@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 from sarif_schema import valid_sarif
-from shop import BUG, SHOP, commit
+from shop import SHOP, commit
 
 from faultlens.reports import sarif
 
@@ -65,7 +65,6 @@ def test_too_many_results_are_cut_to_the_most_severe(tmp_path, monkeypatch):
 def test_paths_of_a_project_in_a_subfolder_are_the_repositorys(make_project, cli, python):
     files = {
         **SHOP,
-        "shop/price.py": SHOP["shop/price.py"].replace(*BUG),
         "setup.cfg": "",
         "shop/unused.py": "import os\n",
     }
