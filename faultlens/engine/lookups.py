@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from faultlens.base.errors import FaultlensError
-from faultlens.engine.calls.graph import Edge, to_networkx
+from faultlens.engine.calls.graph import Edge
 from faultlens.engine.code_graph import CodeGraph
 from faultlens.engine.index.references import Reference, references_to
 from faultlens.engine.index.resolution import Index
@@ -66,8 +66,16 @@ class CallGraph:
         return tuple(references_to(self._index, found))
 
     def to_networkx(self) -> "networkx.DiGraph[str]":
-        """A new graph, whose edges have `sites`, a list of (path, line), `kind` and `guessed`."""
-        return to_networkx(self.edges)
+        """A new graph, whose edges have `sites`, a list of (path, line), `kind`, and `guessed` if every site is."""
+        import networkx
+
+        graph: networkx.DiGraph[str] = networkx.DiGraph()
+        for caller, callee, path, line, guessed, kind in self.edges:
+            if not graph.has_edge(caller, callee):
+                graph.add_edge(caller, callee, sites=[], guessed=True, kind=kind)
+            graph.edges[caller, callee]["sites"].append((path, line))
+            graph.edges[caller, callee]["guessed"] &= guessed
+        return graph
 
     def _find(self, name: str) -> Symbol:
         in_python = self._index.find(name) or _by_other_name(self._index, name)

@@ -1,13 +1,14 @@
 """What happens when a value reaches a call, an attribute access, an operator or a loop."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 from faultlens.engine.calls.members import Class, Members
 from faultlens.engine.calls.values import (
     CLASS,
     CONTAINER,
-    FOREIGN,
+    EXTERNAL,
+    FUNCTION_KINDS,
     INSTANCE,
     MAX_CALLABLES,
     METHOD,
@@ -25,132 +26,128 @@ Place = tuple[Module, str, int]  # the module, the caller's local name and the l
 Cells = tuple[Cell | None, ...]
 
 
+@dataclass(slots=True, eq=False)
 class CallSite:
-    __slots__ = ("arguments", "how", "keywords", "place", "reached", "spread")
+    """One call, with the cells of its arguments."""
 
-    def __init__(
-        self,
-        place: Place,
-        arguments: Cells = (),
-        how: int = CALL,
-        keywords: tuple[tuple[str, Cell | None], ...] = (),
-        spread: Cells | None = None,
-    ) -> None:
-        self.place = place
-        self.arguments = arguments
-        self.how = how
-        self.keywords = keywords
-        self.spread = spread
-        self.reached: set[AbstractValue] | None = None
+    place: Place
+    arguments: Cells = ()
+    how: int = CALL
+    keywords: tuple[tuple[str, Cell | None], ...] = ()
+    spread: Cells | None = None  # what is passed with `*` and with `**`
+    reached: set[AbstractValue] | None = None
 
 
 class Dispatch:
+    """The reactions of the network to Python's operations. Each gets a value that has arrived, and adds to `edges`."""
+
     def __init__(self, network: Network, members: Members, module_member: Callable[[Module, str], Cell]) -> None:
         self.network = network
         self.members = members
         self.module_member = module_member
         self.edges: list[tuple[Place, Function, bool]] = []
 
-    def on_load(self, owner: AbstractValue, reaction: tuple[Any, Place, str, Cell]) -> None:
-        _, place, name, target = reaction
-        kind = owner.kind
-        if CLASS <= kind <= SUPER:
+    def on_load(self, owner: AbstractValue, place: Place, name: str, target: Cell) -> None:
+        if owner.kind in (INSTANCE, CLASS, SUPER):
             cell, accessors = owner.views.get(name) or self.members.view(owner, name)
             self.network.copy(cell, target)
             for role, function, is_guessed in accessors:
                 if role == "getter":
                     self.edges.append((place, function, is_guessed))
-        elif kind == MODULE:
-            self.network.watch(self.module_member(owner.subject, name), (self.on_any, target))
-        elif kind == FOREIGN:
-            self.network.add(target, owner)
+        elif owner.kind == MODULE:
+            self.network.watch(self.module_member(owner.subject, name), self.network.add, target)
+        elif owner.kind == EXTERNAL:
+            self.network.add(owner, target)
 
-    def on_any(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
-        """A copy that also passes on the mark of a foreign value."""
-        self.network.add(reaction[1], value)
-
-    def on_store(self, owner: AbstractValue, reaction: tuple[Any, Place, str, Cell | None, str]) -> None:
-        _, place, name, source, wanted_role = reaction
+    def on_store(self, owner: AbstractValue, place: Place, name: str, source: Cell | None, wanted_role: str) -> None:
         if owner.kind in (CLASS, INSTANCE):
             is_stored = True
             for role, function, is_guessed in self.members.view(owner, name).accessors:
                 if role == wanted_role:
-                    self.enter(CallSite(place, (source,)), function.value(METHOD, is_guessed), None)
+                    self._enter(CallSite(place, (source,)), function.value(METHOD, is_guessed), None)
                     is_stored = is_stored and is_guessed
             if is_stored:
                 self.members.store(owner.subject, name, source)
 
-    def on_operator(self, owner: AbstractValue, reaction: tuple[Any, Place, str, Cells, Cell | None]) -> None:
-        _, place, name, arguments, target = reaction
+    def on_operator(self, owner: AbstractValue, place: Place, name: str, arguments: Cells, target: Cell | None) -> None:
         if owner.kind == INSTANCE:
             if cell := self.members.view(owner, name).cell:
-                self.network.watch(cell, (self.on_call, CallSite(place, arguments), target))
+                self.network.watch(cell, self.on_call, CallSite(place, arguments), target)
         elif owner.kind == CONTAINER and name in ("__add__", "__or__"):
-            self.network.add(target, owner)
-            self.network.watch(arguments[0], (self._on_container, target))
+            self.network.add(owner, target)
+            self.network.watch(arguments[0], _only, (CONTAINER,), self.network.add, target)
 
-    def _on_container(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
-        if value.kind == CONTAINER:
-            self.network.add(reaction[1], value)
-
-    def on_loop(self, owner: AbstractValue, reaction: tuple[Any, Place, Cell]) -> None:
-        _, place, target = reaction
-        if owner.kind == CONTAINER:
-            if not owner.subject.is_mapping:
-                self.network.copy(owner.subject.all_items, target)
+    def on_loop(self, owner: AbstractValue, place: Place, target: Cell) -> None:
+        if owner.kind == CONTAINER and not owner.subject.is_mapping:
+            self.network.copy(owner.subject.all_items, target)
         elif owner.kind == INSTANCE:
             for start, step in (("__iter__", "__next__"), ("__aiter__", "__anext__")):
                 if self.members.view(owner, start).cell:
                     iterator = Cell()
-                    self.network.watch(iterator, (self.network.on_read, None, target))
-                    self.network.watch(iterator, (self.on_operator, place, step, (), target))
-                    self.on_operator(owner, (None, place, start, (), iterator))
+                    self.network.watch(iterator, self.network.on_read, None, target)
+                    self.network.watch(iterator, self.on_operator, place, step, (), target)
+                    self.on_operator(owner, place, start, (), iterator)
 
-    def on_call(self, callee: AbstractValue, reaction: tuple[Any, CallSite, Cell | None]) -> None:
-        _, site, target = reaction
+    def on_call(self, callee: AbstractValue, site: CallSite, target: Cell | None) -> None:
         if site.reached is None:
-            site.reached = {callee}
+            site.reached = set()
         elif callee in site.reached:
             return
-        else:
-            site.reached.add(callee)
+        site.reached.add(callee)
         if callee.kind == CLASS:
             self._construct(site, callee, target)
-        elif callee.kind <= METHOD:
-            self.enter(site, callee, target)
+        elif callee.kind in FUNCTION_KINDS:
+            self._enter(site, callee, target)
         elif callee.kind == INSTANCE and site.how != RAISE:
-            self.network.watch(self.members.view(callee, "__call__").cell, reaction)
-        elif callee.kind == FOREIGN:
-            self.network.add(target, callee)
+            self.network.watch(self.members.view(callee, "__call__").cell, self.on_call, site, target)
+        elif callee.kind == EXTERNAL:
+            self.network.add(callee, target)
 
-    def _on_function(self, callee: AbstractValue, reaction: tuple[Any, CallSite, Cell | None]) -> None:
-        """A class that is its own `__new__` would otherwise be constructed without end."""
-        if callee.kind <= METHOD:
-            self.on_call(callee, reaction)
+    def on_instance(self, value: AbstractValue, as_class: bool, target: Cell) -> None:
+        if value.kind == CLASS:
+            self.network.add((value.subject.values if as_class else value.subject.instances)[True], target)
+        elif value.kind == CONTAINER:  # `isinstance(x, (A, B))`
+            self.network.watch(value.subject.all_items, _only, (CLASS,), self.on_instance, as_class, target)
+        elif value.kind == EXTERNAL:
+            self.network.add(value, target)
+
+    def on_type(self, value: AbstractValue, target: Cell) -> None:
+        if value.kind == INSTANCE:
+            self.network.add(value.subject.values[value.is_open], target)
+
+    def on_super(self, value: AbstractValue, target: Cell) -> None:
+        if value.kind == CLASS:
+            self.network.add(value.subject.parent_proxy, target)
+
+    def on_wrapper(self, value: AbstractValue, target: Cell) -> None:
+        """A decorator's result mixes all that it has decorated; only what it made itself is of use."""
+        if value.kind == INSTANCE or (value.kind in FUNCTION_KINDS and not value.subject.is_decorated):
+            self.network.add(value, target)
 
     def _construct(self, site: CallSite, callee: AbstractValue, target: Cell | None) -> None:
         cls: Class = callee.subject
         instance = cls.instances[callee.is_open]
-        self.network.add(target, instance)
+        self.network.add(instance, target)
         if creator := self.members.view(callee, "__new__").cell:
             with_class = CallSite(site.place, (None, *site.arguments), site.how, site.keywords)
-            self.network.watch(creator, (self._on_function, with_class, None))
+            # A class that is its own `__new__` would be constructed without end.
+            self.network.watch(creator, _only, FUNCTION_KINDS, self.on_call, with_class, None)
         if initializer := self.members.view(instance, "__init__").cell:
-            self.network.watch(initializer, (self.on_call, site, None))
+            self.network.watch(initializer, self.on_call, site, None)
             return
         # Without `__init__`, annotated names are taken to be the fields of a dataclass or a named tuple.
         fields = list(dict.fromkeys(name for ancestor in reversed(cls.order) for name in ancestor.declared_fields))
         for name, argument in (*zip(fields, site.arguments, strict=False), *site.keywords):
             if name in fields:
                 self.members.store(cls, name, argument)
-        self.on_operator(instance, (None, site.place, "__post_init__", (), None))
+        self.on_operator(instance, site.place, "__post_init__", (), None)
 
-    def enter(self, site: CallSite, callee: AbstractValue, target: Cell | None) -> None:
+    def _enter(self, site: CallSite, callee: AbstractValue, target: Cell | None) -> None:
         """Record the edge, pass the arguments in and the result out."""
         network = self.network
         function: Function = callee.subject
         self.edges.append((site.place, function, callee.is_guessed or site.how == CALL_LATER))
-        names = function.positional[callee.kind == METHOD :]
+        names = function.positional[1:] if callee.kind == METHOD else function.positional
         for name, argument in (*zip(names, site.arguments, strict=False), *site.keywords):
             if argument is None:
                 continue
@@ -161,39 +158,19 @@ class Dispatch:
                 if name in function.returned_parameters:
                     network.copy(argument, target)
             else:
-                network.watch(function.named_rest, (network.on_write, name, argument))
+                network.watch(function.named_rest, network.on_write, name, argument)
         if function.rest:
-            for place, argument in enumerate(site.arguments[len(names) :]):
-                network.watch(function.rest, (network.on_write, place, argument))
+            for position, argument in enumerate(site.arguments[len(names) :]):
+                network.watch(function.rest, network.on_write, position, argument)
         if site.spread:
-            for place, name in enumerate(names[len(site.arguments) :]):
-                network.watch(site.spread[0], (network.on_read, place, function.parameters[name]))
+            for position, name in enumerate(names[len(site.arguments) :]):
+                network.watch(site.spread[0], network.on_read, position, function.parameters[name])
             for name, parameter in function.parameters.items():
-                network.watch(site.spread[1], (network.on_read, name, parameter))
+                network.watch(site.spread[1], network.on_read, name, parameter)
         network.copy(function.result, target)
 
-    def on_instance(self, value: AbstractValue, reaction: tuple[Any, bool, Cell]) -> None:
-        _, as_class, target = reaction
-        if value.kind == CLASS:
-            self.network.add(target, (value.subject.values if as_class else value.subject.instances)[True])
-        elif value.kind == CONTAINER:  # `isinstance(x, (A, B))`
-            self.network.watch(value.subject.all_items, (self._on_listed_class, as_class, target))
-        elif value.kind == FOREIGN:
-            self.network.add(target, value)
 
-    def _on_listed_class(self, value: AbstractValue, reaction: tuple[Any, bool, Cell]) -> None:
-        if value.kind == CLASS:
-            self.on_instance(value, reaction)
-
-    def on_type(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
-        if value.kind == INSTANCE:
-            self.network.add(reaction[1], value.subject.values[value.is_open])
-
-    def on_super(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
-        if value.kind == CLASS:
-            self.network.add(reaction[1], value.subject.parent_proxy)
-
-    def on_wrapper(self, value: AbstractValue, reaction: tuple[Any, Cell]) -> None:
-        """A decorator's result mixes all that it has decorated; only what it made itself is of use."""
-        if value.kind == INSTANCE or (value.kind <= METHOD and not value.subject.is_decorated):
-            self.network.add(reaction[1], value)
+def _only(value: AbstractValue, kinds: tuple[int, ...], react: Callable[..., None], *details: object) -> None:
+    """A reaction that is limited to some kinds of value."""
+    if value.kind in kinds:
+        react(value, *details)

@@ -1,17 +1,14 @@
 """A project's call edges."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from faultlens.engine.cache.analyses import cached
 from faultlens.engine.cache.building import collector_paused
+from faultlens.engine.calls.linking import solve
 from faultlens.engine.flow.reading import FLOW
 from faultlens.engine.index.resolution import Index
 
-if TYPE_CHECKING:
-    import networkx
-
-__all__ = ["FLOW", "Edge", "call_edges", "to_networkx"]
+__all__ = ["FLOW", "Edge", "call_edges"]
 
 
 class Edge(NamedTuple):
@@ -34,8 +31,6 @@ def call_edges(index: Index) -> list[Edge]:
 
 
 def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
-    from faultlens.engine.calls.linking import solve
-
     callers: dict[tuple[str, str], str] = {}  # one string for each, which marshal then stores once
     edges: dict[tuple[str, str, str, int], bool] = {}
     for (module, scope, line), function, is_guessed in solve(index, index.results_of(FLOW)):
@@ -45,17 +40,3 @@ def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
         key = (caller, function.name, module.path, line)
         edges[key] = is_guessed and edges.get(key, True)
     return sorted([(*key, is_guessed) for key, is_guessed in edges.items() if key[3]])
-
-
-def to_networkx(edges: Iterable[Edge]) -> "networkx.DiGraph[str]":
-    """Each edge has `sites`, a list of (path, line), `kind`, and `guessed`, which is true if every site is a guess."""
-    import networkx
-
-    graph: networkx.DiGraph[str] = networkx.DiGraph()
-    for caller, callee, path, line, guessed, kind in edges:
-        if not graph.has_edge(caller, callee):
-            graph.add_edge(caller, callee, sites=[], guessed=True, kind=kind)
-        details = graph.edges[caller, callee]
-        details["sites"].append((path, line))
-        details["guessed"] &= guessed
-    return graph

@@ -5,7 +5,18 @@ import re
 from typing import NamedTuple
 
 from faultlens.engine.calls.dispatch import CallSite, Dispatch, Place
-from faultlens.engine.calls.values import FOREIGN, FUNCTION, MAX_OBJECTS, METHOD, SUPER, Cell, Function
+from faultlens.engine.calls.values import (
+    CONTAINER,
+    EXTERNAL,
+    FUNCTION,
+    FUNCTION_KINDS,
+    MAX_OBJECTS,
+    METHOD,
+    MODULE,
+    SUPER,
+    Cell,
+    Function,
+)
 from faultlens.engine.flow.library import CONTAINER_METHODS
 
 _MAX_NAMESAKES = 6
@@ -15,6 +26,8 @@ _COMMON_NAMES = frozenset(name for kind in _BUILT_IN_TYPES for name in dir(kind)
 
 
 class MethodCall(NamedTuple):
+    """A call that may need a guess. `method` is empty unless it has the form `x.name()`."""
+
     site: CallSite
     receiver: Cell | None
     method: str
@@ -34,7 +47,7 @@ def guess_methods(dispatch: Dispatch, calls: list[MethodCall]) -> None:
         fitting = [function for function in namesakes[method] if _accepts(function, site)]
         if len(fitting) == 1:  # likely enough to follow its arguments and its result
             kind = FUNCTION if fitting[0].binding == "staticmethod" else METHOD
-            dispatch.on_call(fitting[0].value(kind, is_guessed=True), (None, site, target))
+            dispatch.on_call(fitting[0].value(kind, is_guessed=True), site, target)
         elif len(fitting) <= _MAX_NAMESAKES:
             dispatch.edges += [(site.place, function, True) for function in fitting]
 
@@ -53,11 +66,11 @@ def guess_properties(dispatch: Dispatch, loads: list[tuple[Place, Cell, str]]) -
 def guess_callbacks(dispatch: Dispatch, calls: list[MethodCall]) -> None:
     """A function that is handed to code outside the project is probably called there."""
     for site, _, method, _ in calls:
-        if method in CONTAINER_METHODS or any(callee.kind != FOREIGN for callee in site.reached or ()):
+        if method in CONTAINER_METHODS or any(callee.kind != EXTERNAL for callee in site.reached or ()):
             continue
         for argument in (*site.arguments, *(cell for _, cell in site.keywords)):
             if argument and len(argument.values) <= _MAX_CALLBACKS:
-                dispatch.edges += [(site.place, v.subject, True) for v in argument.values if v.kind <= METHOD]
+                dispatch.edges += [(site.place, v.subject, True) for v in argument.values if v.kind in FUNCTION_KINDS]
 
 
 def _is_unknown(receiver: Cell | None, is_unresolved: bool) -> bool:
@@ -65,11 +78,11 @@ def _is_unknown(receiver: Cell | None, is_unresolved: bool) -> bool:
         return False
     if len(receiver.values) >= MAX_OBJECTS:
         return True  # it may have turned the right one away
-    return is_unresolved and not any(value.kind >= SUPER for value in receiver.values)
+    return is_unresolved and not any(value.kind in (SUPER, MODULE, CONTAINER, EXTERNAL) for value in receiver.values)
 
 
 def _accepts(function: Function, site: CallSite) -> bool:
-    given = len(site.arguments) + (function.binding != "staticmethod")
+    given = len(site.arguments) + (0 if function.binding == "staticmethod" else 1)
     if given > len(function.positional) and not function.rest:
         return False
     if not function.named_rest and any(name not in function.parameters for name, _ in site.keywords):

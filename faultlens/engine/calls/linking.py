@@ -1,4 +1,4 @@
-"""Joins the facts of all files into one network, and lets the values spread."""
+"""Joining the facts of all files into one network, and letting the values spread."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ from faultlens.engine.calls.guesses import MethodCall, guess_callbacks, guess_me
 from faultlens.engine.calls.members import Class, Members
 from faultlens.engine.calls.values import (
     CONTAINER,
-    FOREIGN,
+    EXTERNAL,
     FUNCTION,
     MODULE,
     AbstractValue,
@@ -17,7 +17,7 @@ from faultlens.engine.calls.values import (
     Function,
     Network,
 )
-from faultlens.engine.flow.facts import CALL, ClassFacts, FileFacts
+from faultlens.engine.flow.facts import CALL, ClassFacts, FileFacts, FunctionFacts
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
 
@@ -41,6 +41,8 @@ def solve(index: Index, flows: Mapping[str, Any]) -> list[tuple[Place, Function,
 
 
 class _Linker:
+    """Builds the network: first every file's cells, functions and classes, and then what connects them."""
+
     def __init__(self, index: Index) -> None:
         self.network = Network()
         self.members = Members(self.network)
@@ -48,7 +50,7 @@ class _Linker:
         self.calls: list[MethodCall] = []
         self.property_loads: list[tuple[Place, Cell, str]] = []
         self._index = index
-        self._foreign = AbstractValue(FOREIGN, None)
+        self._external = AbstractValue(EXTERNAL, None)
         self._classes: dict[Symbol, Class] = {}
         self._declared_fields: list[tuple[Class, str, Cell]] = []
         self._property_names: set[str] = set()
@@ -62,15 +64,15 @@ class _Linker:
         cells[0] = None
         self._names[module] = {name: cells[slot] for name, slot in facts.names.items()}
         self.members.stored_names.update(store[3] for store in facts.stores if store[4])
-        functions = {row[3]: Function(f"{module.name}.{row[0]}", row, cells) for row in facts.functions}
+        functions = {row.slot: Function(module.name, row, cells) for row in map(FunctionFacts._make, facts.functions)}
         for slot, function in functions.items():
-            self.network.add(cells[slot], function.value(FUNCTION))
+            self.network.add(function.value(FUNCTION), cells[slot])
         for is_mapping, slot in facts.containers:
-            self.network.add(cells[slot], AbstractValue(CONTAINER, Container(is_mapping)))
+            self.network.add(AbstractValue(CONTAINER, Container(is_mapping)), cells[slot])
         symbols = {(s.local_name, s.line): s for s in module.symbols if s.kind == "class"} if facts.classes else {}
         for row in map(ClassFacts._make, facts.classes):
             cls = Class({name: cells[slot] for name, slot in row.members.items()}, list(row.fields))
-            self.network.add(cells[row.slot], cls.values[False])
+            self.network.add(cls.values[False], cells[row.slot])
             if symbol := symbols.get((row.name, row.line)):
                 self._classes[symbol] = cls
             for name in cls.members:
@@ -100,32 +102,32 @@ class _Linker:
         for source, target in facts.copies:
             network.copy(cells[source], cells[target])
         for source, as_class, target in facts.instances:
-            watch(cells[source], (dispatch.on_instance, as_class, cells[target]))
+            watch(cells[source], dispatch.on_instance, as_class, cells[target])
         for react, pairs in (
             (dispatch.on_type, facts.types),
             (dispatch.on_super, facts.supers),
             (dispatch.on_wrapper, facts.wrappers),
         ):
             for source, target in pairs:
-                watch(cells[source], (react, cells[target]))
+                watch(cells[source], react, cells[target])
         for react_to_key, triples in (
             (network.on_write, facts.writes),
             (network.on_read, facts.reads),
             (self.members.on_prefixed, facts.prefixed),
         ):
             for source, key, other in triples:
-                watch(cells[source], (react_to_key, key, cells[other]))
+                watch(cells[source], react_to_key, key, cells[other])
         self._connect_sites(module, facts, cells)
 
     def _connect_imports(self, module: Module, facts: FileFacts, cells: _Cells) -> None:
         for name, level, member, slot in facts.imports:
             origin = self._index.import_module(module, name, level)
             if origin is None:
-                self.network.add(cells[slot], self._foreign)
+                self.network.add(self._external, cells[slot])
             elif member is None:
-                self.network.add(cells[slot], self._module_value(origin))
+                self.network.add(self._module_value(origin), cells[slot])
             else:
-                self.network.watch(self._module_member(origin, member), (self.dispatch.on_any, cells[slot]))
+                self.network.watch(self._module_member(origin, member), self.network.add, cells[slot])
         for name, slot in facts.starred:
             self.network.copy(self._module_member(module, name), cells[slot])
 
@@ -134,24 +136,24 @@ class _Linker:
         on_load, on_call, definers = dispatch.on_load, dispatch.on_call, self.members.definers
         for caller, line, owner, name, target in facts.loads:
             place = (module, caller, line)
-            watch(cells[owner], (on_load, place, name, cells[target]))
+            watch(cells[owner], on_load, place, name, cells[target])
             if name in self._property_names:
                 self.property_loads.append((place, cells[owner], name))
         for caller, line, owner, name, source, role in facts.stores:
-            watch(cells[owner], (dispatch.on_store, (module, caller, line), name, cells[source], role))
+            watch(cells[owner], dispatch.on_store, (module, caller, line), name, cells[source], role)
         for caller, line, owner, target in facts.loops:
-            watch(cells[owner], (dispatch.on_loop, (module, caller, line), cells[target]))
+            watch(cells[owner], dispatch.on_loop, (module, caller, line), cells[target])
         for caller, line, owner, name, slots, target in facts.operators:
             if name in definers or name in ("__add__", "__or__"):
                 arguments = tuple(map(cell_at, slots))
-                watch(cells[owner], (dispatch.on_operator, (module, caller, line), name, arguments, cells[target]))
+                watch(cells[owner], dispatch.on_operator, (module, caller, line), name, arguments, cells[target])
         supers = {slot for _, slot in facts.supers}
         for caller, line, callee, how, slots, keywords, spread, receiver, method, target in facts.calls:
             # A wrapper's `*args` mixes the arguments of all that it wraps, so they are followed only up to a base.
             spread = spread and (tuple(map(cell_at, spread)) if receiver in supers else ())
             keywords = keywords and tuple([(name, cells[slot]) for name, slot in keywords])
             site = CallSite((module, caller, line), tuple(map(cell_at, slots)), how, keywords, spread)
-            watch(cells[callee], (on_call, site, cells[target]))
+            watch(cells[callee], on_call, site, cells[target])
             if how == CALL:
                 self.calls.append(MethodCall(site, cells[receiver], method, cells[target]))
 
@@ -175,9 +177,9 @@ class _Linker:
 
     def _fill(self, module: Module, name: str, cell: Cell) -> None:
         names = self._names.get(module, {})
-        self.network.watch(names.get(name), (self.dispatch.on_any, cell))
+        self.network.watch(names.get(name), self.network.add, cell)
         if child := self._index.submodule(module, name):
-            self.network.add(cell, self._module_value(child))
+            self.network.add(self._module_value(child), cell)
         if name not in names:
             for origin in self._index.star_sources(module, name):
                 if origin:

@@ -1,6 +1,7 @@
 """What reading an attribute of a class, an instance or `super()` gives."""
 
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import NamedTuple
 
 from faultlens.engine.calls.values import (
     CLASS,
@@ -18,6 +19,8 @@ Accessor = tuple[str, Function, bool]  # its role, the function, and whether it 
 
 
 class Class:
+    """A class of the project, with the cells of its members and fields."""
+
     def __init__(self, members: dict[str, Cell | None], declared_fields: list[str]) -> None:
         self.members = members
         self.declared_fields = declared_fields
@@ -25,8 +28,8 @@ class Class:
         self.order: list[Class] = [self]  # method resolution order
         self.has_several_bases = False
         self.descendants: list[Class] = []
-        self.fields: dict[str, Cell] = {}  # stored on its instances
-        self.fields_below: dict[str, Cell] = {}  # stored on instances of its descendants
+        self.fields: dict[str, Cell] = defaultdict(Cell)  # stored on its instances
+        self.fields_below: dict[str, Cell] = defaultdict(Cell)  # stored on instances of its descendants
         self.shared_fields: set[str] = set()  # those that already reach its ancestors' `fields_below`
         self.values = (AbstractValue(CLASS, self), AbstractValue(CLASS, self, is_open=True))
         self.instances = (AbstractValue(INSTANCE, self), AbstractValue(INSTANCE, self, is_open=True))
@@ -34,6 +37,8 @@ class Class:
 
 
 class MemberView(NamedTuple):
+    """What reading one attribute gives, and the properties that it runs."""
+
     cell: Cell | None
     accessors: tuple[Accessor, ...]
 
@@ -49,6 +54,8 @@ def _definer(order: list[Class], name: str) -> Class | None:
 
 
 class Members:
+    """The attributes of all classes, each worked out when it is first read."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self.definers: dict[str, list[Class]] = {}
@@ -77,16 +84,18 @@ class Members:
         accessors: list[Accessor] = []
         definers = self._definers(owner, name)
         for definer, is_guessed in definers.items():
-            network.watch(definer.members[name], (self._on_member, cell, owner.kind != CLASS, is_guessed))
-            for role, function in definer.accessors.get(name, ()) if owner.kind != CLASS else ():
+            network.watch(definer.members[name], self._on_member, cell, owner.kind != CLASS, is_guessed)
+            if owner.kind == CLASS:
+                continue  # a property runs only on an instance
+            for role, function in definer.accessors.get(name, ()):
                 accessors.append((role, function, is_guessed))
                 if role == "getter":
                     network.copy(function.result, cell)
         if name in self.stored_names and owner.kind != SUPER:
             for ancestor in cls.order:
-                network.copy(_cell(ancestor.fields, name), cell)
+                network.copy(ancestor.fields[name], cell)
             if owner.is_open and cls.descendants:
-                network.copy(_cell(cls.fields_below, name), cell)
+                network.copy(cls.fields_below[name], cell)
         elif not definers:
             return self._fallback(owner, name)
         return MemberView(cell, tuple(accessors))
@@ -95,7 +104,7 @@ class Members:
         """The classes whose member it may be. One that only a subclass would reach is a guess."""
         cls: Class = owner.subject
         is_super = owner.kind == SUPER
-        nearest = _definer(cls.order[is_super:], name)
+        nearest = _definer(cls.order[1:] if is_super else cls.order, name)
         found = {nearest: False} if nearest else {}
         if (owner.is_open or is_super) and len(self.definers.get(name, ())) > len(found):
             for descendant in cls.descendants:
@@ -107,37 +116,28 @@ class Members:
                     found[descendant] = True
         return found
 
-    def _on_member(self, value: AbstractValue, reaction: tuple[Any, Cell, bool, bool]) -> None:
-        _, cell, is_on_instance, is_guessed = reaction
+    def _on_member(self, value: AbstractValue, cell: Cell, is_on_instance: bool, is_guessed: bool) -> None:
         if value.kind == FUNCTION:
             binding = value.subject.binding
             is_bound = binding == "classmethod" or (is_on_instance and binding == "method")
             value = value.subject.value(METHOD if is_bound else FUNCTION, is_guessed)
-        self._network.add(cell, value)
+        self._network.add(value, cell)
 
     def store(self, cls: Class, name: str, source: Cell | None) -> None:
         if source is None:
             return
-        field = _cell(cls.fields, name)
+        field = cls.fields[name]
         self._network.copy(source, field)
         if name not in cls.shared_fields:
             cls.shared_fields.add(name)
             for ancestor in cls.order[1:]:
-                self._network.copy(field, _cell(ancestor.fields_below, name))
+                self._network.copy(field, ancestor.fields_below[name])
 
-    def on_prefixed(self, owner: AbstractValue, reaction: tuple[Any, str, Cell]) -> None:
+    def on_prefixed(self, owner: AbstractValue, prefix: str, target: Cell) -> None:
         """`getattr(self, "visit_" + kind)` may be any method whose name starts so."""
-        _, prefix, target = reaction
         if owner.kind in (CLASS, INSTANCE):
             cls: Class = owner.subject
             for definer in cls.order + (cls.descendants if owner.is_open else []):
                 for name, member in definer.members.items():
                     if name.startswith(prefix) and not name.startswith("__"):
-                        self._network.watch(member, (self._on_member, target, owner.kind == INSTANCE, True))
-
-
-def _cell(cells: dict[str, Cell], name: str) -> Cell:
-    cell = cells.get(name)
-    if cell is None:
-        cell = cells[name] = Cell()
-    return cell
+                        self._network.watch(member, self._on_member, target, owner.kind == INSTANCE, True)

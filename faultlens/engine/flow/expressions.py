@@ -6,7 +6,7 @@ from typing import Any
 
 from faultlens.engine.flow import library
 from faultlens.engine.flow.facts import CALL, FileFacts
-from faultlens.engine.flow.scopes import SlotScopes
+from faultlens.engine.flow.writer import FactWriter
 from faultlens.engine.syntax.nodes import key_of
 
 _MAX_NUMBERED_ITEMS = 8  # a longer sequence is taken to be uniform
@@ -18,11 +18,11 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 
 
-class Expressions(SlotScopes):
+class ExpressionWalk(FactWriter):
+    """The walk over expressions, with one method for each kind of node."""
+
     def __init__(self, facts: FileFacts, text: str) -> None:
         super().__init__(facts, text)
-        self.narrowed: set[int] = set()  # slots that only hold what an `isinstance` test suggests
-        self.prefixes: dict[str, str] = {}  # how the strings last assigned to names begin
         self._visitors: dict[type, Callable[[Any], int]] = {
             kind: getattr(self, f"_{kind.__name__}", self._children) for kind in ast.expr.__subclasses__()
         }
@@ -39,35 +39,6 @@ class Expressions(SlotScopes):
         for child in ast.iter_child_nodes(node):
             self.visit(child)
         return 0
-
-    def load(self, owner: int, name: str, line: int) -> int:
-        if not owner:
-            return 0
-        slot = self.facts.slot()
-        if owner in self.library:
-            self.library[slot] = f"{self.library[owner]}.{name}"
-        elif name == "__class__":
-            self.facts.types.append((owner, slot))
-        else:
-            self.facts.loads.append((self.scope.name, line, owner, name, slot))
-        return slot
-
-    def operator(self, owner: int, method: str, arguments: tuple[int, ...], line: int, result: int = 0) -> int:
-        if owner:
-            self.facts.operators.append((self.scope.name, line, owner, method, arguments, result))
-        return result
-
-    def iterate(self, iterable: int, line: int) -> int:
-        if not iterable:
-            return 0
-        slot = self.facts.slot()
-        self.facts.loops.append((self.scope.name, line, iterable, slot))
-        return slot
-
-    def call(self, callee: int, how: int, arguments: tuple[int, ...], line: int) -> int:
-        result = self.facts.slot()
-        self.facts.calls.append((self.scope.name, line, callee, how, arguments, (), None, 0, "", result))
-        return result
 
     def _Attribute(self, node: ast.Attribute) -> int:
         return self.load(self.visit(node.value), node.attr, node.end_lineno or node.lineno)

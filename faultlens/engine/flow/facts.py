@@ -1,4 +1,4 @@
-"""The facts of one file.
+"""The flow facts of one file, from which the call graph is solved.
 
 A slot is a number that stands for the values of an expression. Slot 0 holds nothing that could lead to a call.
 A caller is the local name of the scope where something is written, and "" for the module.
@@ -14,9 +14,9 @@ CALL, DECORATE, RAISE, CALL_LATER = range(4)
 
 
 class FunctionFacts(NamedTuple):
+    """A function's header and result, as slots."""
+
     name: str
-    line: int
-    end_line: int
     slot: int
     binding: str  # "method", "classmethod" or "staticmethod": what reading it from a class does
     is_decorated: bool
@@ -30,6 +30,8 @@ class FunctionFacts(NamedTuple):
 
 
 class ClassFacts(NamedTuple):
+    """A class and what its body binds, as slots."""
+
     name: str
     line: int
     slot: int
@@ -40,6 +42,8 @@ class ClassFacts(NamedTuple):
 
 @dataclass
 class FileFacts:
+    """How values move within one file, as relations between slots."""
+
     slots: int = 1
     names: dict[str, int] = field(default_factory=dict)  # of the module, once it has run
     functions: list[tuple[Any, ...]] = field(default_factory=list)

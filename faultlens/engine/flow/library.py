@@ -1,12 +1,12 @@
-"""What built-ins, containers and a few standard modules do with the values that they are given."""
+"""What built-ins, containers, a few standard modules and their type annotations do with values."""
 
 import ast
-from typing import TYPE_CHECKING
+import keyword
+import re
 
 from faultlens.engine.flow.facts import CALL_LATER
-
-if TYPE_CHECKING:
-    from faultlens.engine.flow.expressions import Expressions
+from faultlens.engine.flow.writer import FactWriter
+from faultlens.engine.syntax.nodes import dotted, text_of
 
 MODULES = frozenset(
     {"abc", "collections", "contextlib", "copy", "dataclasses", "functools", "itertools", "typing", "typing_extensions"}
@@ -21,8 +21,16 @@ _SAME_OBJECT = frozenset({"staticmethod", "classmethod", "copy", "deepcopy", "up
 _SAME_ITEMS = frozenset({"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "deque", "islice", "chain"})
 _MAPPINGS = frozenset({"dict", "OrderedDict", "defaultdict", "ChainMap"})
 
+_WRAPPER_TYPES = frozenset({"Annotated", "ClassVar", "Final", "Awaitable", "Required", "NotRequired", "InitVar"})
+_MAPPING_TYPES = frozenset({"dict", "mapping", "mutablemapping", "defaultdict", "ordereddict"})
+_COLLECTION_TYPES = frozenset(
+    {"list", "set", "frozenset", "deque", "sequence", "mutablesequence", "collection", "abstractset", "iterable"}
+    | {"iterator", "generator", "asynciterable", "asynciterator", "asyncgenerator", "contextmanager"}
+)
+_MAX_QUOTED_LENGTH = 300
 
-def call(walk: "Expressions", name: str, node: ast.Call, arguments: list[int], keywords: list[tuple[str, int]]) -> int:
+
+def call(walk: FactWriter, name: str, node: ast.Call, arguments: list[int], keywords: list[tuple[str, int]]) -> int:
     """The result of calling something that `walk.library` names."""
     facts, line = walk.facts, node.lineno
     if name.partition(".")[0] in MODULES:
@@ -66,20 +74,18 @@ def call(walk: "Expressions", name: str, node: ast.Call, arguments: list[int], k
     return _iteration(walk, name, line, arguments, dict(keywords).get("key", 0))
 
 
-def _iteration(walk: "Expressions", name: str, line: int, arguments: list[int], key: int) -> int:
+def _iteration(walk: FactWriter, name: str, line: int, arguments: list[int], key: int) -> int:
     facts = walk.facts
     first = arguments[0] if arguments else 0
     if name in ("map", "filter", "reduce", "starmap", "filterfalse", "takewhile", "dropwhile"):
         items = tuple(walk.iterate(argument, line) for argument in arguments[1:])
         result = walk.call(first, CALL_LATER, items, line)
-        return (
-            result
-            if name == "reduce"
-            else facts.container([(None, result if "map" in name else facts.union([*items]))])
-        )
+        if name == "reduce":
+            return result
+        return facts.container([(None, result if "map" in name else facts.union([*items]))])
     if name in ("enumerate", "zip"):
         items = tuple(walk.iterate(argument, line) for argument in arguments)
-        return facts.container([(None, facts.container(list(enumerate(items, start=name == "enumerate"))))])
+        return facts.container([(None, facts.container(list(enumerate(items, start=1 if name == "enumerate" else 0))))])
     if name == "next":
         return walk.operator(first, "__next__", (), line, facts.read(first, None))
     if name in _SAME_ITEMS or name in ("min", "max", "any", "all", "sum", "groupby"):
@@ -90,7 +96,7 @@ def _iteration(walk: "Expressions", name: str, line: int, arguments: list[int], 
     return facts.slot()
 
 
-def _narrow(walk: "Expressions", node: ast.Call, value: int, classes: int) -> None:
+def _narrow(walk: FactWriter, node: ast.Call, value: int, classes: int) -> None:
     """After `isinstance(x, C)`, x may be a C."""
     subject = node.args[0] if node.args else None
     if isinstance(subject, ast.Name) and subject.id in walk.scope.names and classes not in walk.library:
@@ -99,12 +105,12 @@ def _narrow(walk: "Expressions", node: ast.Call, value: int, classes: int) -> No
         walk.scope.names[subject.id] = walk.facts.union([value, instance])
 
 
-def _named_attribute(walk: "Expressions", function: str, node: ast.Call, owner: int, value: int) -> int:
+def _named_attribute(walk: FactWriter, function: str, node: ast.Call, owner: int, value: int) -> int:
     facts, name = walk.facts, node.args[1]
-    if isinstance(name, ast.Constant) and isinstance(name.value, str):
+    if (spelled := text_of(name)) is not None:
         if function == "getattr":
-            return facts.union([walk.load(owner, name.value, node.lineno), value])
-        facts.stores.append((walk.scope.name, node.lineno, owner, name.value, value, "setter"))
+            return facts.union([walk.load(owner, spelled, node.lineno), value])
+        facts.stores.append((walk.scope.name, node.lineno, owner, spelled, value, "setter"))
     slot = facts.slot()
     if function == "getattr" and (prefix := constant_prefix(name) or walk.prefixes.get(getattr(name, "id", ""))):
         facts.prefixed.append((owner, prefix, slot))
@@ -121,13 +127,11 @@ def constant_prefix(node: ast.expr) -> str:
         start = node.values[0]
     elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         start = node.func.value
-    if isinstance(start, ast.Constant) and isinstance(start.value, str):
-        return start.value.partition("%")[0].partition("{")[0]
-    return ""
+    return (text_of(start) or "").partition("%")[0].partition("{")[0]
 
 
 def container_method(
-    walk: "Expressions", node: ast.Call, receiver: int, method: str, arguments: list[int], result: int
+    walk: FactWriter, node: ast.Call, receiver: int, method: str, arguments: list[int], result: int
 ) -> None:
     """What the call does in case its receiver is a built-in container."""
     facts = walk.facts
@@ -144,3 +148,55 @@ def container_method(
     elif method in ("values", "items", "copy"):
         item = facts.read(receiver, None)
         facts.copy(facts.container([(None, facts.container([(1, item)]) if method == "items" else item)]), result)
+
+
+def allowed_by(walk: FactWriter, node: ast.expr | None, as_class: bool = False) -> int:
+    """The slot of the values that a type annotation allows."""
+    facts = walk.facts
+    if isinstance(node, ast.Constant):
+        return allowed_by(walk, _unquoted(node.value), as_class) if isinstance(node.value, str) else 0
+    if isinstance(node, ast.BinOp):
+        return facts.union([allowed_by(walk, node.left, as_class), allowed_by(walk, node.right, as_class)])
+    if isinstance(node, ast.Subscript):
+        return _generic(walk, node, as_class)
+    if not (name := dotted(node)):
+        return 0
+    first, *rest = name.split(".")
+    slot = walk.look_up(first)
+    for attribute in rest:
+        slot = walk.load(slot, attribute, 0)
+    return 0 if slot in walk.library else facts.instance(slot, as_class)
+
+
+def _generic(walk: FactWriter, node: ast.Subscript, as_class: bool) -> int:
+    facts = walk.facts
+    name = (dotted(node.value) or "").rpartition(".")[2]
+    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) and node.slice.elts else [node.slice]
+    if name in ("Optional", "Union"):
+        return facts.union([allowed_by(walk, part, as_class) for part in parts])
+    if name in _WRAPPER_TYPES:
+        return allowed_by(walk, parts[0], as_class)
+    if own := allowed_by(walk, node.value, as_class):
+        item = 0 if as_class else allowed_by(walk, parts[-1])  # a `Registry[Plugin]` most likely holds plugins
+        return facts.union([own, item and facts.container([(None, item)])])
+    name = name.lower()
+    if name == "type":
+        return allowed_by(walk, parts[0], as_class=True)
+    if name == "tuple" and getattr(parts[-1], "value", None) is not ...:
+        items = [allowed_by(walk, part) for part in parts]
+        return facts.container(list(enumerate(items))) if any(items) else 0
+    if name in _MAPPING_TYPES or name in _COLLECTION_TYPES or name == "tuple":
+        item = allowed_by(walk, parts[-1 if name in _MAPPING_TYPES else 0])
+        return item and facts.container([(None, item)], name in _MAPPING_TYPES)
+    return 0
+
+
+def _unquoted(text: str) -> ast.expr | None:
+    if text.isidentifier() and not keyword.iskeyword(text):
+        return ast.Name(text, ast.Load())
+    if len(text) > _MAX_QUOTED_LENGTH or not re.fullmatch(r"(?!.*\b\d)[\w.,|\[\] ]+", text):
+        return None  # prose, or something that would make the parser warn
+    try:
+        return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, MemoryError):
+        return None

@@ -4,17 +4,19 @@ import ast
 from typing import Any
 
 from faultlens.engine.cache.analyses import Analysis, ParsedFile
-from faultlens.engine.flow.annotations import allowed_by
 from faultlens.engine.flow.facts import DECORATE, ClassFacts, FileFacts, FunctionFacts
-from faultlens.engine.flow.scopes import SlotScope
-from faultlens.engine.flow.statements import Statements
+from faultlens.engine.flow.library import allowed_by
+from faultlens.engine.flow.statements import StatementWalk
+from faultlens.engine.flow.writer import Variables
 from faultlens.engine.syntax.nodes import dotted
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _IMPLICIT_BINDINGS = {"__new__": "staticmethod", "__init_subclass__": "classmethod", "__class_getitem__": "classmethod"}
 
 
-class _Definitions(Statements):
+class _FileWalk(StatementWalk):
+    """The whole walk, which adds functions and classes."""
+
     def _Lambda(self, node: ast.Lambda) -> int:
         self.scope.lambdas += 1
         return self._function(node, f"<lambda{self.scope.lambdas}>", "method", is_decorated=False)
@@ -55,7 +57,7 @@ class _Definitions(Statements):
 
         def read_body() -> None:
             self.scope = outer
-            inner = SlotScope("function", outer.child_name(name), outer)
+            inner = Variables("function", outer.child_name(name), outer)
             inner.names.update(parameters)
             for arg in positional + args.kwonlyargs:
                 if arg.annotation:
@@ -65,20 +67,20 @@ class _Definitions(Statements):
                 inner.names[positional[0].arg] = self.facts.instance(outer.cls, as_class=binding != "method")
             rests = [self._rest(inner, args.vararg, False), self._rest(inner, args.kwarg, True)]
             result, returned = self._body(node, inner, parameters)
-            header = (inner.name, node.lineno, node.end_lineno or node.lineno, slot, binding, is_decorated)
-            facts = FunctionFacts(*header, parameters, len(positional), required, rests[0], rests[1], result, returned)
+            header = (inner.name, slot, binding, is_decorated, parameters, len(positional), required)
+            facts = FunctionFacts(*header, rests[0], rests[1], result, returned)
             self.facts.functions.append(tuple(facts))
 
         self.postponed.append(read_body)
         return slot
 
-    def _rest(self, inner: SlotScope, arg: ast.arg | None, is_mapping: bool) -> int:
+    def _rest(self, inner: Variables, arg: ast.arg | None, is_mapping: bool) -> int:
         if arg is None:
             return 0
         inner.names[arg.arg] = slot = self.facts.container([(None, allowed_by(self, arg.annotation))], is_mapping)
         return slot
 
-    def _body(self, node: _Function, inner: SlotScope, parameters: dict[str, int]) -> tuple[int, tuple[str, ...]]:
+    def _body(self, node: _Function, inner: Variables, parameters: dict[str, int]) -> tuple[int, tuple[str, ...]]:
         """The slot of the function's result, and the parameters that it returns as they are."""
         declared = 0 if isinstance(node, ast.Lambda) else allowed_by(self, node.returns)
         inner.history = {name: [slot] for name, slot in inner.names.items()}
@@ -100,7 +102,7 @@ class _Definitions(Statements):
             self.visit(base.value if isinstance(base, ast.Subscript) else base)
         decorators = [(self.visit(decorator), decorator.lineno) for decorator in node.decorator_list]
         outer = self.scope
-        self.scope = inner = SlotScope("class", outer.child_name(node.name), outer)
+        self.scope = inner = Variables("class", outer.child_name(node.name), outer)
         inner.cls = self.facts.slot()
         self.block(node.body)
         self.scope = outer
@@ -112,7 +114,7 @@ class _Definitions(Statements):
 
 
 def read_flow(file: ParsedFile, _options: None) -> dict[str, Any]:
-    walk = _Definitions(FileFacts(), file.source.text)
+    walk = _FileWalk(FileFacts(), file.source.text)
     walk.block(file.tree.body)
     walk.close(walk.module)
     for task in walk.postponed:  # grows as nested functions are met

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from faultlens.engine.flow import library
-from faultlens.engine.flow.annotations import allowed_by
-from faultlens.engine.flow.expressions import Expressions
+from faultlens.engine.flow.expressions import ExpressionWalk
 from faultlens.engine.flow.facts import RAISE, FileFacts
+from faultlens.engine.flow.library import allowed_by
 from faultlens.engine.syntax.nodes import FunctionNode, dotted
 from faultlens.engine.syntax.outline import child_statements
 
 _ROLES = ("getter", "setter", "deleter")
 
 
-class Statements(Expressions):
+class StatementWalk(ExpressionWalk):
+    """The walk over statements, with one method for each kind of node."""
+
     def __init__(self, facts: FileFacts, text: str) -> None:
         super().__init__(facts, text)
         self.postponed: list[Callable[[], None]] = []

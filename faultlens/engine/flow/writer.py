@@ -1,4 +1,7 @@
-"""Which slot a name stands for at each point of a file."""
+"""The state of the walk that writes a file's facts: which slot each variable stands for at the point reached.
+
+Unlike `syntax.scopes`, which says what may bind a name anywhere in its scope, this follows the order of statements.
+"""
 
 import builtins
 import re
@@ -9,8 +12,10 @@ Names = dict[str, int]
 _BUILTINS = frozenset(dir(builtins))
 
 
-class SlotScope:
-    def __init__(self, kind: str, name: str, parent: "SlotScope | None") -> None:
+class Variables:
+    """The variables of one module, class or function, as slots."""
+
+    def __init__(self, kind: str, name: str, parent: "Variables | None") -> None:
         self.kind = kind  # "module", "class" or "function"
         self.name = name
         self.parent = parent
@@ -29,18 +34,51 @@ class SlotScope:
         return f"{self.name}.{name}" if self.name else name
 
 
-class SlotScopes:
-    """Function bodies are walked after the scope around them has ended, so all of its bindings are known by then."""
+class FactWriter:
+    """Writes the facts of operations and variables, at the point that the walk has reached.
+
+    Function bodies are walked after the scope around them has ended, so all of its bindings are known by then.
+    """
 
     def __init__(self, facts: FileFacts, text: str) -> None:
         self.facts = facts
-        self.module = self.scope = SlotScope("module", "", None)
+        self.module = self.scope = Variables("module", "", None)
         self.library: dict[int, str] = {}  # slots that stand for built-ins and well-known imports
+        self.narrowed: set[int] = set()  # slots that only hold what an `isinstance` test suggests
+        self.prefixes: dict[str, str] = {}  # how the strings last assigned to names begin
         self._unbound: Names = {}
-        declarations = (
-            re.findall(r"(?:global|nonlocal) ([\w, ]+)", text) if "global " in text or "nonlocal " in text else ()
-        )
+        has_declarations = "global " in text or "nonlocal " in text  # quicker than the pattern
+        declarations = re.findall(r"(?:global|nonlocal) ([\w, ]+)", text) if has_declarations else ()
         self._rebound_from_inside = {name.strip() for names in declarations for name in names.split(",")}
+
+    def load(self, owner: int, name: str, line: int) -> int:
+        if not owner:
+            return 0
+        slot = self.facts.slot()
+        if owner in self.library:
+            self.library[slot] = f"{self.library[owner]}.{name}"
+        elif name == "__class__":
+            self.facts.types.append((owner, slot))
+        else:
+            self.facts.loads.append((self.scope.name, line, owner, name, slot))
+        return slot
+
+    def operator(self, owner: int, method: str, arguments: tuple[int, ...], line: int, result: int = 0) -> int:
+        if owner:
+            self.facts.operators.append((self.scope.name, line, owner, method, arguments, result))
+        return result
+
+    def iterate(self, iterable: int, line: int) -> int:
+        if not iterable:
+            return 0
+        slot = self.facts.slot()
+        self.facts.loops.append((self.scope.name, line, iterable, slot))
+        return slot
+
+    def call(self, callee: int, how: int, arguments: tuple[int, ...], line: int) -> int:
+        result = self.facts.slot()
+        self.facts.calls.append((self.scope.name, line, callee, how, arguments, (), None, 0, "", result))
+        return result
 
     def bind(self, name: str, slot: int) -> None:
         scope = self.scope
@@ -59,7 +97,7 @@ class SlotScopes:
             return self.facts.union([slot, self._shared(name, scope)])
         return slot
 
-    def _outer(self, name: str, start: SlotScope) -> int:
+    def _outer(self, name: str, start: Variables) -> int:
         scope, is_running = start, True  # a class body runs while the scope around it does
         while scope.parent:
             is_running = is_running and scope.kind == "class"
@@ -77,7 +115,7 @@ class SlotScopes:
                 self.facts.starred.append((name, slot))
         return self._unbound[name]
 
-    def _shared(self, name: str, scope: SlotScope) -> int:
+    def _shared(self, name: str, scope: Variables) -> int:
         """What the functions inside a scope find under one of its names."""
         slot = scope.seen_from_inside.get(name)
         if slot is None:
@@ -90,8 +128,8 @@ class SlotScopes:
             scope.seen_from_inside[name] = slot
         return slot
 
-    def close(self, scope: SlotScope) -> None:
-        for name in sorted(self._rebound_from_inside.intersection(scope.names)) if scope.kind != "class" else ():
+    def close(self, scope: Variables) -> None:
+        for name in sorted(self._rebound_from_inside.intersection(scope.names)):
             self.facts.copy(scope.names[name], self._shared(name, scope))
 
     def module_names(self) -> Names:
