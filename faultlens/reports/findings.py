@@ -29,7 +29,8 @@ def as_full(findings: Sequence[Finding], prefix: str, *, colour: bool = False) -
         for number, step in enumerate(finding.flow, 1):
             lines.append(printable(f"  {number}. {_shown(prefix, step.path)}:{step.line}: {step.message}"))
         if finding.fix:
-            lines.append(printable(f"  {'safe' if finding.fix.safe else 'unsafe'} fix: {finding.fix.title}"))
+            reason = f" ({finding.fix.reason})" if finding.fix.reason else ""
+            lines.append(printable(f"  {'safe' if finding.fix.safe else 'unsafe'} fix: {finding.fix.title}{reason}"))
         blocks.append("\n".join(lines) + "\n")
     return "\n".join(blocks)
 
@@ -86,7 +87,7 @@ def as_record(finding: Finding) -> dict[str, Any]:
     names = ("rule", "path", "line", "column", "end_line", "end_column", "severity", "message")
     return {
         **{name: getattr(finding, name) for name in names},
-        "fix": finding.fix and {"title": finding.fix.title, "safe": finding.fix.safe},
+        "fix": finding.fix and {name: value for name, value in vars(finding.fix).items() if name != "reason" or value},
         "flow": [{"path": s.path, "line": s.line, "column": s.column, "message": s.message} for s in finding.flow],
         **({"review": vars(finding.review), "source_line": finding.source_line} if finding.review else {}),
     }

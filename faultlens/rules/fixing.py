@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.files import signals_deferred
 from faultlens.base.secrets import mask_secrets
 from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits, write_source
 from faultlens.engine.syntax.parsing import parse, without_warnings
@@ -38,16 +39,17 @@ class AppliedFixes:
         """In the order of the fixes, so that no file loses an import which a file that is still unwritten needs."""
         project = self.run.snapshot.project
         refused: dict[str, int] = {}
-        for path, number in sorted(self.rounds.items(), key=lambda item: item[1]):
-            if any(earlier < number for earlier in refused.values()):
-                refused[path] = number
-                continue
-            old, new = self.changes[path]
-            try:
-                write_source(project.root, path, old=old, new=new)
-            except FaultlensError as error:
-                self.errors.append(f"{error.cause} {error.next_step}")
-                refused[path] = number
+        with signals_deferred():
+            for path, number in sorted(self.rounds.items(), key=lambda item: item[1]):
+                if any(earlier < number for earlier in refused.values()):
+                    refused[path] = number
+                    continue
+                old, new = self.changes[path]
+                try:
+                    write_source(project.root, path, old=old, new=new)
+                except FaultlensError as error:
+                    self.errors.append(f"{error.cause} {error.next_step}")
+                    refused[path] = number
         if refused:
             self.changes = {path: change for path, change in self.changes.items() if path not in refused}
             self.fixed = [finding for finding in self.fixed if finding.path not in refused]

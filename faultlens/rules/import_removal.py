@@ -1,8 +1,10 @@
-"""Taking one name out of an import statement, or the statement out of its block, without losing a comment."""
+"""Taking names out of import statements, or the statements out of their block, without losing a comment."""
 
 import ast
 import re
+from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from faultlens.engine.edits import Edit
@@ -14,35 +16,57 @@ _SAME_LINE = re.compile(r"(?:[ \t;]|\\\n)*")
 _DIRECTIVE = re.compile(r"#\s*(?:type:|noqa|nosec|pragma|pylint:|pyright:|isort:|fmt:|faultlens:|ruff:|flake8:)", re.I)
 
 
-def remove_import(module: SourceModule, alias: ast.alias) -> list[Edit]:
-    statement = module.parent(alias)
-    if len(statement.names) > 1:
-        return [module.rewrite(statement, partial(_without_name, statement.names.index(alias)))]
+def remove_imports(module: SourceModule, aliases: list[ast.alias]) -> list[Edit]:
+    """The aliases are of one block."""
+    import libcst as cst
+
+    unwanted, edits, gone = set(aliases), [], set()
+    for statement in dict.fromkeys(map(module.parent, aliases)):
+        positions = [position for position, alias in enumerate(statement.names) if alias in unwanted]
+        if len(positions) == len(statement.names):
+            gone.add(statement)
+        else:
+            edits.append(module.rewrite(statement, partial(_without_names, positions)))
     block = module.block(statement)
-    position = block.index(statement)
-    first_other = next((other for other in block if not isinstance(other, ast.Import | ast.ImportFrom)), None)
-    # With all its leading imports gone, the block would be empty, or a stray string would become its docstring.
-    is_delicate = is_docstring(first_other) if first_other else module.parent(statement) is not module.tree
-    if not is_delicate or (first_other is block[0]):
-        return [_removal(module, block, position)]
-    one_at_a_time = Edit(len(module.text), len(module.text), "")  # overlaps the same edit in any other fix
-    if position == 0 and (len(block) == 1 or block[1] is first_other):
-        import libcst as cst
-
-        return [module.rewrite(statement, lambda _: cst.Pass()), one_at_a_time]
-    return [_removal(module, block, position), one_at_a_time]
+    leading = next((position for position, other in enumerate(block) if other not in gone), len(block))
+    is_emptied = leading == len(block) and module.parent(statement) is not module.tree
+    if is_emptied or (0 < leading < len(block) and is_docstring(block[leading])):  # a string must not move up
+        gone.remove(block[leading - 1])
+        edits.append(module.rewrite(block[leading - 1], lambda _: cst.Pass()))
+    for line in _logical_lines(module, block):
+        edits += _removals(module, line, gone)
+    return edits
 
 
-def _removal(module: SourceModule, block: list[ast.stmt], position: int) -> Edit:
-    statement = block[position]
-    start, end = module.start(statement), module.end(statement)
-    if position + 1 < len(block) and _SAME_LINE.fullmatch(module.text, end, after := module.start(block[position + 1])):
-        return Edit(start, after, "")
-    if position and _SAME_LINE.fullmatch(module.text, before := module.end(block[position - 1]), start):
-        return Edit(before, end, "")
-    start, end = module.line_start(statement.lineno), module.line_start((statement.end_lineno or 0) + 1)
-    comments = [text for text in re.findall("#.*", module.text[start:end]) if not _DIRECTIVE.match(text)]
-    return Edit(start, end, "".join(f"{module.indentation(statement)}{text}\n" for text in comments))
+def _logical_lines(module: SourceModule, block: list[ast.stmt]) -> list[list[ast.stmt]]:
+    lines: list[list[ast.stmt]] = []
+    for statement in block:
+        is_joined = lines and _SAME_LINE.fullmatch(module.text, module.end(lines[-1][-1]), module.start(statement))
+        if is_joined:
+            lines[-1].append(statement)
+        else:
+            lines.append([statement])
+    return lines
+
+
+def _removals(module: SourceModule, line: list[ast.stmt], gone: set[ast.stmt]) -> Iterator[Edit]:
+    if gone.issuperset(line):
+        start, end = module.line_start(line[0].lineno), module.line_start((line[-1].end_lineno or 0) + 1)
+        comments = [text for text in re.findall("#.*", module.text[start:end]) if not _DIRECTIVE.match(text)]
+        yield Edit(start, end, "".join(f"{module.indentation(line[0])}{text}\n" for text in comments))
+        return
+    last_kept = next(statement for statement in reversed(line) if statement not in gone)
+    for statement, following in pairwise(line[: line.index(last_kept) + 1]):
+        if statement in gone:
+            yield Edit(module.start(statement), module.start(following), "")
+    if last_kept is not line[-1]:
+        yield Edit(module.end(last_kept), module.end(line[-1]), "")
+
+
+def _without_names(positions: list[int], statement: Any) -> Any:
+    for removed, position in enumerate(positions):
+        statement = _without_name(position - removed, statement)
+    return statement
 
 
 def _without_name(position: int, statement: Any) -> Any:
@@ -85,9 +109,7 @@ def _joined(before: Any, after: Any, *, is_last: bool = False) -> Any:
         return after if is_last or isinstance(after, cst.ParenthesizedWhitespace) else before
     if not isinstance(after, cst.ParenthesizedWhitespace):
         return after if is_last and not _has_comments(before) else before
-    trailing = after.first_line.comment
-    is_kept = trailing is not None and not _DIRECTIVE.match(trailing.value)
-    own_line = [cst.EmptyLine(indent=False, whitespace=before.last_line, comment=trailing)] * is_kept
-    return after.with_changes(
-        first_line=before.first_line, empty_lines=[*before.empty_lines, *own_line, *after.empty_lines]
-    )
+    lines, trailing = list(before.empty_lines), after.first_line.comment
+    if trailing is not None and not _DIRECTIVE.match(trailing.value):
+        lines.append(cst.EmptyLine(indent=False, whitespace=before.last_line, comment=trailing))
+    return after.with_changes(first_line=before.first_line, empty_lines=[*lines, *after.empty_lines])

@@ -136,7 +136,7 @@ class LintRun:
             if rule.is_dismissed(self._program, path, subject):
                 return None
             if fix and fix.safe and (risk := rule.risk_of_fix(self._program, path, subject)):
-                fix = Fix(title=fix.title, safe=False, reason=risk)
+                fix = Fix(title=fix.title, safe=False, reason=mask_secrets(risk))
         return self._finding(rule, path, span, message, fix=fix, source=source)
 
     def hides(self, finding: Finding) -> bool:

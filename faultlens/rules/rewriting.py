@@ -34,12 +34,6 @@ def rewrite_lines(code: str, change: Callable[[Sequence[Any]], Sequence[Any]]) -
     return _generated(module.deep_replace(block, changed) if opening else changed)[len(opening) :].removesuffix(ending)
 
 
-def statement_code(statement: Any, indent: str, step: str) -> str:
-    """A new statement's lines, at `indent`. Its own blocks go one `step` deeper."""
-    module = cst.Module([cst.If(cst.Integer("1"), cst.IndentedBlock([statement], indent=indent))], default_indent=step)
-    return _generated(module)[len(_OPENING) :]
-
-
 def expression(code: str) -> Any:
     """A node for code that may span lines without brackets of its own."""
     module: Any = _parsed(f"_({code})\n")

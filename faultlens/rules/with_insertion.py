@@ -3,10 +3,11 @@
 import ast
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from faultlens.engine.edits import Edit
+from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.model.module import SourceModule
 
 
@@ -21,24 +22,23 @@ def has_own_lines(module: SourceModule, statements: Sequence[Any]) -> bool:
     return True
 
 
-def enclose_statement(module: SourceModule, call: ast.Call) -> list[Edit]:
-    """`use(call)` becomes `with call as file: use(file)`."""
+def unused_name(module: SourceModule, scope: Scope) -> str:
+    """One that does not hide, and is not hidden by, anything that the scope or its inner scopes mention."""
+    taken = set(re.findall(r"\w+", module.segment(scope.node) if scope.parent else module.text))
+    names = itertools.chain(["file"], map("file_{}".format, itertools.count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def enclose_statement(module: SourceModule, call: ast.Call, name_in: Callable[[Scope], str]) -> list[Edit]:
+    """`use(call)` becomes `with call as file: use(file)`. Fixes of one pass never nest, so they can share the name."""
     from faultlens.rules.rewriting import expression, rewrite_lines
 
     statement = module.statement(call)
-    # The name must not hide, or be hidden by, anything that the scope or its inner scopes mention.
-    scope = module.scope(statement)
-    taken = set(re.findall(r"\w+", module.segment(scope.node) if scope.parent else module.text))
-    name = next(
-        name for name in itertools.chain(["file"], map("file_{}".format, itertools.count(2))) if name not in taken
-    )
+    name = name_in(module.scope(statement))
     start, end = _lines_of(module, statement, statement)
     code = module.text[start : module.start(call)] + name + module.text[module.end(call) : end]
     opened, step = expression(module.segment(call)), module.indentation_step(statement)
-    return [
-        Edit(start, end, rewrite_lines(code, lambda body: [_with(opened, name, body, step)])),
-        Edit(len(module.text), len(module.text), ""),  # one such fix at a time, or two would choose the same name
-    ]
+    return [Edit(start, end, rewrite_lines(code, lambda body: [_with(opened, name, body, step)]))]
 
 
 def enclose_up_to(module: SourceModule, statements: Sequence[Any], ends_in_close: bool) -> list[Edit]:

@@ -11,20 +11,16 @@ from faultlens.rules.rule import Example, Problem, Rewrite, Rule
 def check(module: SourceModule) -> Iterator[Problem]:
     for handler in module.nodes(ast.ExceptHandler):
         if handler.type is None and Exits(module).of_block(handler.body) != {RERAISES}:
-            fix = Rewrite(title="Catch `Exception`", safe=False, edits=partial(_edits, module, handler))
+            reason = "the code may rely on catching everything"
+            fix = Rewrite(title="Catch `Exception`", safe=False, reason=reason, edits=partial(_edits, module, handler))
             is_built_in = module.scope(handler).owner_of("Exception") is None
             message = "A bare `except` also catches `KeyboardInterrupt` and `SystemExit`"
             yield Problem(handler, message, fix if is_built_in else None)
 
 
 def _edits(module: SourceModule, handler: ast.ExceptHandler) -> list[Edit]:
-    import libcst as cst
-
-    named = cst.ExceptHandler(cst.SimpleStatementSuite([cst.Pass()]), type=cst.Name("Exception"))
-    # libcst loses a space before the colon, so only what precedes it is taken.
-    header = cst.Module([]).code_for_node(named).partition(":")[0]
-    start = module.start(handler)
-    return [Edit(start, start + len("except"), header)]
+    end = module.start(handler) + len("except")
+    return [Edit(end, end, " Exception")]
 
 
 RULE = Rule(

@@ -8,7 +8,7 @@ from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import FUNCTIONS, FunctionNode, is_docstring, last_name, text_of
 from faultlens.engine.syntax.scopes import defaults
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.rule import Example, Problem, Rewrite, Rule
+from faultlens.rules.rule import Example, JointEdits, Problem, Rewrite, Rule
 
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _MAKERS = frozenset(
@@ -22,6 +22,7 @@ _READ_ONLY_TYPE = re.compile(
 _MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort"})
 # Web frameworks and validators read the default from the signature, and copy it for each call.
 _READS_SIGNATURE = frozenset({"get", "post", "put", "patch", "delete", "validate_call", "validate_arguments"})
+_TITLE = "Default to `None`, and make the value in the body"
 _LINE_BREAK_OR_COMMENT = re.compile(r"(?<!\\)\n|#")
 
 
@@ -33,8 +34,8 @@ def check(module: SourceModule) -> Iterator[Problem]:
         for parameter, value in defaults(function):
             is_mutable = isinstance(value, _DISPLAYS) or module.named_calls.get(value) in _MAKERS
             if is_mutable and not _is_harmless(module, function, parameter):
-                edits = partial(_edits, module, function, parameter, value)
-                fix = Rewrite(title="Default to `None`, and make the value in the body", safe=False, edits=edits)
+                edits = JointEdits(_edits, module, function, value)
+                fix = Rewrite(title=_TITLE, safe=False, reason="the default may be meant as a cache", edits=edits)
                 message = f"The default of `{parameter.arg}` is one object that every call shares"
                 yield Problem(value, message, fix if _can_move(module, function, value) else None)
 
@@ -65,14 +66,18 @@ def _can_move(module: SourceModule, function: Any, value: ast.expr) -> bool:
     return True
 
 
-def _edits(module: SourceModule, function: FunctionNode, parameter: ast.arg, value: ast.expr) -> list[Edit]:
+def _edits(module: SourceModule, values: list[ast.expr]) -> list[Edit]:
+    """For defaults of one function."""
     import libcst as cst
 
-    edits = [module.rewrite(value, lambda _: cst.Name("None"))]
-    if parameter.annotation and not _admits_none(parameter.annotation):
-        edits.append(module.rewrite(parameter.annotation, partial(_widened, module, function, parameter.annotation)))
+    function, wanted = module.parent(values[0]), set(values)
+    moved = [(parameter, value) for parameter, value in defaults(function) if value in wanted]
+    edits = [module.rewrite(value, lambda _: cst.Name("None")) for value in values]
+    for annotation in (parameter.annotation for parameter, _ in moved):
+        if annotation and not _admits_none(annotation):
+            edits.append(module.rewrite(annotation, partial(_widened, module, function, annotation)))
     is_stub = getattr(getattr(function.body[-1], "value", None), "value", None) is ... and len(function.body) == 1
-    return edits if is_stub else [*edits, *_guard(module, function, parameter, value)]
+    return edits if is_stub else [*edits, *_guards(module, function, moved)]
 
 
 def _admits_none(annotation: ast.expr) -> bool:
@@ -97,7 +102,7 @@ def _widened(module: SourceModule, function: FunctionNode, annotation: ast.expr,
     is_imported_above = isinstance(optional, ast.alias) and optional.lineno < function.lineno
     if is_imported_above and isinstance(module.parent(module.parent(optional)), ast.Module):  # type: ignore[arg-type]
         return cst.Subscript(cst.Name("Optional"), [cst.SubscriptElement(cst.Index(node))])
-    is_lazy = any(module.imported_name(alias) == "__future__.annotations" for alias in module.nodes(ast.alias))
+    is_lazy = module.qualified_name(ast.Name("annotations"), function) == "__future__.annotations"
     is_too_old = module.oldest_python is not None and module.oldest_python < (3, 10)
     if not is_lazy and (is_too_old or not isinstance(annotation, ast.Name | ast.Attribute | ast.Subscript | ast.BinOp)):
         return cst.SimpleString(_quoted(f"{ast.unparse(annotation)} | None"))
@@ -108,59 +113,37 @@ def _quoted(text: str) -> str:
     return repr(text) if re.search(r'["\\\n]', text) else f'"{text}"'
 
 
-def _guard(module: SourceModule, function: FunctionNode, parameter: ast.arg, value: ast.expr) -> list[Edit]:
-    import libcst as cst
-
-    from faultlens.rules.rewriting import expression, statement_code
-
-    name = cst.Name(parameter.arg)
-    assignment = cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(name)], expression(module.segment(value)))])
-    is_none = cst.Comparison(name, [cst.ComparisonTarget(cst.Is(), cst.Name("None"))])
-    guard = cst.If(is_none, cst.IndentedBlock([assignment]))
-    text, body = module.text, function.body
-    outer = module.indentation(function)
+def _guards(module: SourceModule, function: FunctionNode, moved: list[tuple[ast.arg, ast.expr]]) -> list[Edit]:
+    """`if name is None: name = value` for each, below the docstring."""
+    text, body, outer = module.text, function.body, module.indentation(function)
     first = module.start(body[0])
     shares_the_header = bool(text[module.line_start(body[0].lineno) : first].strip()) or _is_continued(module, body[0])
     indent = outer + module.indentation_step(function) if shares_the_header else module.indentation(body[0])
-    code = statement_code(guard, indent, indent.removeprefix(outer))
-    # The guard goes below the docstring, and below the guards that earlier fixes have put there.
-    above = int(is_docstring(body[0]))
-    while above < len(body) and _is_guard(body[above]):
-        above += 1
-    edits = []
+    deeper = indent + indent.removeprefix(outer)
+    code = "".join(
+        f"{indent}if {parameter.arg} is None:\n{deeper}{parameter.arg} = {module.segment(value)}\n"
+        for parameter, value in moved
+    )
+    below_docstring = [_below_docstring(module, body, code, indent)] if is_docstring(body[0]) else []
     if shares_the_header:
-        gap = len(text[:first].rstrip(" \t\\\n"))
-        edits.append(Edit(gap, first, "\n" + (indent if above else code + indent)))
-    elif not above:
-        line = min(node.lineno for node in [body[0], *getattr(body[0], "decorator_list", ())])
-        while module.source.lines[line - 2].lstrip().startswith("#"):  # a comment stays with its statement
-            line -= 1
-        edits.append(Edit(module.line_start(line), module.line_start(line), code))
-    return [*edits, _below(module, body, above, code, indent)] if above else edits
+        gap = text.rindex(":", 0, first) + 1
+        return [Edit(gap, first, "\n" + (indent if below_docstring else code + indent)), *below_docstring]
+    line = min(node.lineno for node in [body[0], *getattr(body[0], "decorator_list", ())])
+    while module.source.lines[line - 2].lstrip().startswith("#"):  # a comment stays with its statement
+        line -= 1
+    return below_docstring or [Edit(module.line_start(line), module.line_start(line), code)]
 
 
-def _below(module: SourceModule, body: list[ast.stmt], count: int, code: str, indent: str) -> Edit:
-    end = module.end(body[count - 1])
-    if count < len(body) and not _LINE_BREAK_OR_COMMENT.search(module.text, end, module.start(body[count])):
-        return Edit(end, module.start(body[count]), f"\n{code}{indent}")  # in place of a semicolon
+def _below_docstring(module: SourceModule, body: list[ast.stmt], code: str, indent: str) -> Edit:
+    end = module.end(body[0])
+    if len(body) > 1 and not _LINE_BREAK_OR_COMMENT.search(module.text, end, module.start(body[1])):
+        return Edit(end, module.start(body[1]), f"\n{code}{indent}")  # in place of a semicolon
     end = module.text.find("\n", end)
     return Edit(end + 1, end + 1, code) if end >= 0 else Edit(len(module.text), len(module.text), "\n" + code[:-1])
 
 
 def _is_continued(module: SourceModule, statement: ast.stmt) -> bool:
     return re.search(r":\s*\\$", module.source.lines[statement.lineno - 2]) is not None
-
-
-def _is_guard(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.If(
-            test=ast.Compare(left=ast.Name(id=name), ops=[ast.Is()], comparators=[ast.Constant(value=None)]),
-            body=[ast.Assign(targets=[ast.Name(id=target)], value=value)],
-            orelse=[],
-        ):
-            names = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
-            return name == target and names <= {"list", "dict", "set"}  # so it needs no parameter to be guarded
-    return False
 
 
 RULE = Rule(

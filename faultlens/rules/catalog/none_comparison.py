@@ -1,19 +1,23 @@
 import ast
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import last_name
-from faultlens.rules.model.builtin_types import has_builtin_type
+from faultlens.rules.model.builtin_types import BuiltinTypes
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.rule import Example, Problem, Rewrite, Rule
+from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Rewrite
+
+if TYPE_CHECKING:
+    from faultlens.rules.program.program import Program
 
 # In an ORM's query, `column == None` builds `IS NULL`, and `is` would break it.
 _QUERY_BUILDERS = frozenset({"filter", "where", "having", "and_", "or_", "not_", "outerjoin", "join"})
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
+    types = BuiltinTypes(module)
     for comparison in module.nodes(ast.Compare):
         for position, operator in enumerate(comparison.ops):
             if type(operator) not in (ast.Eq, ast.NotEq):
@@ -26,9 +30,15 @@ def check(module: SourceModule) -> Iterator[Problem]:
                 continue
             wrong, correct = ("==", "is") if isinstance(operator, ast.Eq) else ("!=", "is not")
             edits = partial(_edits, module, comparison, position)
-            fix = Rewrite(title=f"Use `{correct}`", safe=has_builtin_type(module, operand), edits=edits)
+            risk = "" if types.is_sure(operand) else "the operand may be of a class that defines `==`"
+            fix = Rewrite(title=f"Use `{correct}`", safe=not risk, reason=risk, edits=edits)
             message = f"Compare with `None` using `{correct}`, not `{wrong}`"
-            yield Problem(comparison, message, fix if _can_rewrite(module, comparison, operand) else None)
+            yield OpenProblem(comparison, message, fix if _can_rewrite(module, comparison, operand) else None, wrong)
+
+
+def risk_of_fix(program: "Program", path: str, operator: str) -> str:
+    odd = program.builtin_subclass_with_equality
+    return f"the operand may be a `{odd.short_name}` ({odd.path}:{odd.line}), which defines `{operator}`" if odd else ""
 
 
 def _is_none(node: ast.expr) -> bool:
@@ -65,7 +75,7 @@ def _edits(module: SourceModule, comparison: ast.Compare, position: int) -> list
     return [module.rewrite(comparison, with_identity)]
 
 
-RULE = Rule(
+RULE = ProjectRule(
     name="none-comparison",
     severity="warning",
     summary="`None` is compared with `==` or `!=`.",
@@ -73,10 +83,11 @@ RULE = Rule(
         `==` asks the other operand, which can answer anything: a NumPy array gives an array. `is` asks what was
         meant. A column that is compared inside an ORM call such as `filter` or `where` is left alone.
 
-        The fix is safe where the operand is known, or annotated, to have a built-in type. Otherwise it is unsafe,
-        because the operand may define `__eq__`.
+        The fix is safe where the operand is known, or annotated, to have a built-in type, and no class of the project
+        both derives from such a type and defines `==` or `!=`.
     """,
     check=check,
+    risk_of_fix=risk_of_fix,
     twins=("E711",),
     examples=[
         Example(

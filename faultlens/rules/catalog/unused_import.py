@@ -1,16 +1,16 @@
 import ast
 import re
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from faultlens.engine.index.symbols import Symbol
-from faultlens.engine.syntax.nodes import last_name, text_of
+from faultlens.engine.syntax.nodes import dotted, is_docstring, last_name, text_of
 from faultlens.engine.syntax.scopes import Scope
-from faultlens.rules.import_removal import remove_import
+from faultlens.rules.import_removal import remove_imports
 from faultlens.rules.model.module import SourceModule
-from faultlens.rules.program.references import is_standard
-from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Rewrite
+from faultlens.rules.model.standard_library import SELF_CONTAINED, WITHOUT_EFFECT, is_standard, is_standard_submodule
+from faultlens.rules.program.exposure import reads_own_namespace
+from faultlens.rules.rule import Example, JointEdits, OpenProblem, Problem, ProjectRule, Rewrite
 
 if TYPE_CHECKING:
     from faultlens.rules.program.program import Program
@@ -20,11 +20,15 @@ _IMPORTED_FOR_EFFECT = re.compile(
     r"|.*__main__"
 )
 _FOUND_BY_TEST_RUNNERS = re.compile(r"[Tt]est|\w*Test(?:s|Case)?$|pytest|load_tests|set[Uu]p|tear[Dd]own")
-_READS_THE_NAMESPACE = frozenset(f"builtins.{name}" for name in ("globals", "locals", "vars", "dir"))
-_EVALUATES = frozenset({"builtins.eval", "builtins.exec", "timeit.timeit", "cProfile.run", "code.interact"})
+# Tools load these by themselves, and look for names in them.
+_LOADED_BY_TOOLS = re.compile(r"conf|settings|[aw]sgi|__init__|(?:file|tasks|dodo|customize)\.py$")
+_EVALUATES_TEXT = frozenset({"query", "eval", "evaluate", "set_trace", "embed", "interact"})  # in the caller's frame
 _TAKES_QUOTED_TYPES = frozenset({"cast", "TypeVar", "NewType", "NamedTuple", "TypedDict", "assert_type", "ForwardRef"})
 _KEPT_FOR_PYLINT = re.compile(r"#\s*pylint:\s*disable\s*=[^#]*(?:unused-import|W0611)")
 _CODE_IN_TEXT = re.compile(r"(?:>>>|^\s*\.\.\. |#\s*type:(?!\s*ignore))(.*)", re.MULTILINE)
+
+# The name, the module that is loaded, whether the name is global, and whether a tool could be looking for it.
+Subject = tuple[str, str, bool, bool]
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
@@ -37,17 +41,39 @@ def check(module: SourceModule) -> Iterator[Problem]:
         for binding in bindings
         if binding.kind == "import" and not _is_deliberate(module, scope, name, binding.node)
     ]
-    mentioned = _mentioned_in_text(module) if unread else set()
-    is_reflective = bool(unread) and _is_reflective(module)
+    if not unread:
+        return
+    mentioned, risk_in_file = _mentioned_in_text(module), _risk_in_file(module)
+    fixtures = {parameter.arg for parameter in module.nodes(ast.arg) if module.is_test}
+    calls = (call for call in module.nodes(ast.Call) if last_name(call) != "getLogger")
+    hands_out_its_name = any(dotted(argument) == "__name__" for call in calls for argument in call.args)
+    is_read_by_tools = hands_out_its_name or bool(_LOADED_BY_TOOLS.search(module.path))
+    only_imports = all(isinstance(one, ast.Import | ast.ImportFrom) or is_docstring(one) for one in module.tree.body)
     for scope, name, alias in unread:
-        if name in mentioned:
-            continue
-        statement = module.parent(alias)
+        statement, is_global = module.parent(alias), scope.parent is None
         full = alias.name if isinstance(statement, ast.Import) else module.imported_name(alias)
-        is_a_probe = scope.kind == "function" and len(scope.node.body) == 1
-        is_safe = is_standard(full) and not is_reflective and not is_a_probe
-        fix = Rewrite(title="Remove the import", safe=is_safe, edits=partial(remove_import, module, alias))
-        yield OpenProblem(alias, f"`{full}` is imported but never used", fix, (name, full, scope.parent is None))
+        if name in mentioned or (is_global and name in fixtures and not is_standard(full)):
+            continue
+        is_module = isinstance(statement, ast.Import) or is_standard_submodule(full)
+        loaded = full if is_module or not is_standard(full) else full.rpartition(".")[0]
+        # No tool looks in a module for a standard module under its own name, or for a name from `typing`.
+        may_be_sought = alias.asname is not None or not (isinstance(statement, ast.Import) or loaded == "typing")
+        if loaded not in WITHOUT_EFFECT:
+            risk = f"importing `{loaded}` may have an effect"
+        elif not (is_global or is_module):
+            risk = "the function may be testing whether the import works"
+        elif may_be_sought and (is_read_by_tools or (module.is_test and _FOUND_BY_TEST_RUNNERS.match(name))):
+            risk = "a tool may look for the name in this file"
+        elif may_be_sought and only_imports:
+            risk = "the file does nothing but import, as one does that passes names on"
+        elif "__" in name:
+            risk = "a class may use it as a private name"
+        else:
+            risk = risk_in_file
+        edits = JointEdits(remove_imports, module, module.block(statement)[0], alias)
+        fix = Rewrite(title="Remove the import", safe=not risk, reason=risk, edits=edits)
+        subject: Subject = (name, loaded, is_global, may_be_sought)
+        yield OpenProblem(alias, f"`{full}` is imported but never used", fix, subject)
 
 
 def _is_deliberate(module: SourceModule, scope: Scope, name: str, alias: ast.alias) -> bool:
@@ -66,17 +92,13 @@ def _is_deliberate(module: SourceModule, scope: Scope, name: str, alias: ast.ali
     if scope.parent:
         return False
     file = module.path.rpartition("/")[2]
-    if module.is_test and (name in _parameter_names(module) or _FOUND_BY_TEST_RUNNERS.match(name)):
+    if module.is_test and _FOUND_BY_TEST_RUNNERS.match(name):
         return not is_standard(full)
     return file in ("__init__.py", "conftest.py") and not is_standard(full)
 
 
 def _is_in_final_part(statement: ast.Try, alias: ast.alias) -> bool:
     return any(alias.lineno >= later.lineno for later in (*statement.orelse, *statement.finalbody))
-
-
-def _parameter_names(module: SourceModule) -> set[str]:
-    return {parameter.arg for parameter in module.nodes(ast.arg)}
 
 
 def _mentioned_in_text(module: SourceModule) -> set[str]:
@@ -105,31 +127,47 @@ def _names_things(module: SourceModule, node: ast.Constant) -> bool:
     return False
 
 
-def _is_reflective(module: SourceModule) -> bool:
-    """Whether the file can reach its names without spelling them."""
-    return "modules[__name__]" in module.text or any(
-        name in _EVALUATES or (name in _READS_THE_NAMESPACE and not call.args)
-        for call, name in module.named_calls.items()
-    )
+def _risk_in_file(module: SourceModule) -> str:
+    """How the file itself may use a name without spelling it."""
+    if way := reads_own_namespace(module):
+        return f"the file uses `{way}`, which can reach any of its names"
+    for call in module.nodes(ast.Call):
+        if last_name(call) in _EVALUATES_TEXT and not (call.args and text_of(call.args[0])):
+            return f"`{last_name(call)}` may run text that uses the name"
+    top = module.walk.top
+    for binding in top.bindings.get("__all__", ()):
+        items = getattr(getattr(module.parent(binding.node), "value", None), "elts", [None])
+        if "__all__" in top.reads or None in map(text_of, items):
+            return "`__all__` is computed"
+    return ""
 
 
-def is_dismissed(program: "Program", path: str, subject: Any) -> bool:
-    name, full, is_global = subject
-    module = program.index.modules[path]
+def is_dismissed(program: "Program", path: str, subject: Subject) -> bool:
+    name, loaded, is_global, _ = subject
     if not is_global:
         return False
-    targets = () if is_standard(full) else program.index.resolve(module, name)
+    module = program.index.modules[path]
+    targets = () if is_standard(loaded) else program.index.resolve(module, name)
     is_fixture = any("fixture" in d for t in targets if isinstance(t, Symbol) for d in t.decorators)
     return is_fixture or program.is_taken_from(module, name)
 
 
-def risk_of_fix(program: "Program", path: str, subject: Any) -> str:
-    name, full, _ = subject
-    module = program.index.modules[path]
-    is_replaced = program.index.import_module(module, full.partition(".")[0]) is not None
-    is_relied_on = "." in full and program.relies_on_import_of(full, path)
-    is_unsure = is_replaced or is_relied_on or program.broken_file_mentions(module, name)
-    return "another file may need it" if is_unsure else ""
+def risk_of_fix(program: "Program", path: str, subject: Subject) -> str:
+    name, loaded, _, may_be_sought = subject
+    exposure, package = program.exposure, loaded.partition(".")[0]
+    *folders, own = path.removesuffix("/__init__.py").removesuffix(".py").split("/")
+    if package in program.importable_names or program.index.import_module(program.index.modules[path], package):
+        return f"the project has a module of its own called `{package}`"
+    if loaded not in SELF_CONTAINED and exposure.unimported_submodule:
+        return f"{exposure.unimported_submodule}, and this import may be what loads it"
+    if own == "__init__":
+        own = program.index.root.name
+    return (
+        exposure.any_module_reached
+        or exposure.spelled(name)
+        or exposure.handed_on(own, *(folders if may_be_sought else ()))
+        or exposure.in_other_files(own, name, either=may_be_sought)
+    )
 
 
 RULE = ProjectRule(
@@ -142,8 +180,9 @@ RULE = ProjectRule(
         fixtures and imported tests, imports whose failure is caught, lines that disable pylint's `unused-import`,
         and what `__init__.py` or `conftest.py` imports from outside the standard library.
 
-        The fix is safe for a standard module without side effects. Importing anything else can register things, so
-        that fix is unsafe; so is any in a file that uses `globals()`, `eval` or the like.
+        The fix is safe only if the import loads a standard module that is known to have no effect, and nothing in the
+        project could reach the name in a way that cannot be followed: through a string, a settings file, a computed
+        `__all__`, `import *`, `globals()`, `sys.modules`, or the module used as a value.
     """,
     check=check,
     is_dismissed=is_dismissed,

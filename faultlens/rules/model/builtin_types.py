@@ -3,78 +3,89 @@
 import ast
 from typing import Any
 
-from faultlens.engine.syntax.nodes import text_of
-from faultlens.engine.syntax.scopes import Binding
+from faultlens.engine.syntax.nodes import dotted, text_of
+from faultlens.engine.syntax.scopes import Binding, Scope, parameters
 from faultlens.rules.model.module import SourceModule
 
 _TYPES = ("str", "bytes", "bytearray", "int", "float", "complex", "bool", "list", "dict", "set", "frozenset", "tuple")
 _TYPE_NAMES = frozenset({*(f"builtins.{n}" for n in (*_TYPES, "range")), *(f"typing.{n.title()}" for n in _TYPES)})
 _TYPE_NAMES |= {"typing.FrozenSet", "typing.Literal", "typing.Text"}
 _MAKERS = _TYPE_NAMES | {f"builtins.{n}" for n in ("len", "repr", "sorted", "input", "isinstance", "chr", "ord")}
-_DISPLAYS = (ast.Constant, ast.JoinedStr, ast.List, ast.Tuple, ast.Dict, ast.Set, ast.ListComp, ast.SetComp)
+_DISPLAYS = (
+    ast.Constant,
+    ast.JoinedStr,
+    ast.List,
+    ast.Tuple,
+    ast.Dict,
+    ast.Set,
+    ast.ListComp,
+    ast.SetComp,
+    ast.DictComp,
+)
 _MAX_DEPTH = 8
 
 
-def has_builtin_type(module: SourceModule, node: ast.expr | None, depth: int = 0) -> bool:
-    """Annotations are believed."""
-    if depth > _MAX_DEPTH:
-        return False
-    if isinstance(node, (*_DISPLAYS, ast.DictComp)):
-        return True
-    if isinstance(node, ast.IfExp | ast.BoolOp):
-        options = [node.body, node.orelse] if isinstance(node, ast.IfExp) else node.values
-        return all(has_builtin_type(module, option, depth + 1) for option in options)
-    if isinstance(node, ast.Call):
-        return _returns_builtin(module, node, depth)
-    if isinstance(node, ast.Attribute):
-        return _is_builtin_field(module, node)
-    return isinstance(node, ast.Name) and _is_builtin_variable(module, node, depth)
+class BuiltinTypes:
+    """The expressions of one file that have such a type. Annotations are believed."""
 
+    def __init__(self, module: SourceModule) -> None:
+        self._module = module
+        self._variables: dict[tuple[Scope, str], bool] = {}
 
-def _returns_builtin(module: SourceModule, call: ast.Call, depth: int) -> bool:
-    name = module.named_calls.get(call)
-    if name in ("os.getenv", "os.environ.get"):
-        return not call.keywords and all(has_builtin_type(module, value, depth + 1) for value in call.args[1:])
-    if isinstance(call.func, ast.Name) and len(bindings := module.bindings(call.func)) == 1:
-        function = bindings[0].node
-        is_plain = isinstance(function, ast.FunctionDef) and not function.decorator_list
-        return is_plain and _names_builtin(module, function.returns, function)
-    return name in _MAKERS
+    def is_sure(self, node: ast.expr | None, depth: int = 0) -> bool:
+        if depth > _MAX_DEPTH or self._module.has_star_import:  # a `*` can give `str` or `len` another meaning
+            return False
+        if isinstance(node, ast.IfExp | ast.BoolOp):
+            options = [node.body, node.orelse] if isinstance(node, ast.IfExp) else node.values
+            return all(self.is_sure(option, depth + 1) for option in options)
+        if isinstance(node, ast.Call):
+            return self._is_result(node, depth)
+        if isinstance(node, ast.Attribute):
+            return self._is_field(node)
+        if isinstance(node, ast.Name):
+            owner = self._module.scope(node).owner_of(node.id)
+            return owner is not None and self._is_variable(owner, node.id, depth)
+        return isinstance(node, _DISPLAYS)
 
+    def _is_result(self, call: ast.Call, depth: int) -> bool:
+        name = self._module.named_calls.get(call)
+        if name in ("os.getenv", "os.environ.get"):
+            is_plain = not call.keywords and not any(isinstance(value, ast.Starred) for value in call.args)
+            return is_plain and all(self.is_sure(value, depth + 1) for value in call.args[1:])
+        if isinstance(call.func, ast.Name) and len(bindings := self._module.bindings(call.func)) == 1:
+            function = bindings[0].node
+            is_plain = isinstance(function, ast.FunctionDef) and not function.decorator_list
+            return is_plain and _names_builtin(self._module, function.returns, function)
+        return name in _MAKERS
 
-def _is_builtin_variable(module: SourceModule, name: ast.Name, depth: int) -> bool:
-    bindings = module.bindings(name)
-    if any(_is_annotated(module, binding) for binding in bindings):
-        # A value that the annotation does not cover is a common way to convert an argument.
-        return all(_is_annotated(module, b) or _is_given_builtin(module, b, depth) for b in bindings)
-    owner = module.scope(name).owner_of(name.id)
-    values = [module.assigned_value(binding.node) for binding in bindings]
-    # A global that is only ever None here is waiting for another module to set it.
-    is_placeholder = all(isinstance(value, ast.Constant) and value.value is None for value in values)
-    if owner is None or owner.kind == "class" or (owner.kind == "module" and is_placeholder):
-        return False
-    return all(_is_given_builtin(module, binding, depth) for binding in bindings)
+    def _is_variable(self, owner: Scope, name: str, depth: int) -> bool:
+        if (owner, name) not in self._variables:
+            self._variables[owner, name] = False  # for a variable that is assigned from itself
+            others = [binding for binding in owner.bindings[name] if not self._is_annotated(binding)]
+            # Any file can set a global or a class attribute, so only an annotation says what it holds.
+            is_settled = owner.kind == "function" or len(others) < len(owner.bindings[name])
+            # A value that the annotation does not cover is a common way to convert an argument.
+            self._variables[owner, name] = is_settled and all(
+                kind == "variable" and self.is_sure(self._module.assigned_value(node), depth + 2)
+                for kind, node in others
+            )
+        return self._variables[owner, name]
 
+    def _is_field(self, node: ast.Attribute) -> bool:
+        method = self._module.scope(node)
+        if dotted(node.value) != "self" or method.kind != "function" or method.parent is None:
+            return False
+        # Under a decorator such as an ORM's hybrid property, `self` can be the class, and the field a column.
+        if method.parent.kind != "class" or method.node.decorator_list or method.node.name in method.parent.reads:
+            return False
+        is_receiver = [binding.node for binding in method.bindings.get("self", ())] == parameters(method.node)[:1]
+        bindings = method.parent.bindings.get(node.attr, [])
+        return is_receiver and bool(bindings) and all(map(self._is_annotated, bindings))
 
-def _is_given_builtin(module: SourceModule, binding: Binding, depth: int) -> bool:
-    return binding.kind == "variable" and has_builtin_type(module, module.assigned_value(binding.node), depth + 2)
-
-
-def _is_annotated(module: SourceModule, binding: Binding) -> bool:
-    holder = binding.node if binding.kind == "parameter" else module.parent(binding.node)
-    annotation = getattr(holder, "annotation", None)
-    return annotation is not None and _names_builtin(module, annotation, annotation)
-
-
-def _is_builtin_field(module: SourceModule, node: ast.Attribute) -> bool:
-    method = module.scope(node)
-    if not (isinstance(node.value, ast.Name) and node.value.id == "self" and method.kind == "function"):
-        return False
-    # Under a decorator such as an ORM's hybrid property, `self` can be the class, and the field a column.
-    if method.parent is None or method.parent.kind != "class" or method.node.decorator_list:
-        return False
-    bindings = method.parent.bindings.get(node.attr, [])
-    return bool(bindings) and all(_is_annotated(module, binding) for binding in bindings)
+    def _is_annotated(self, binding: Binding) -> bool:
+        holder = binding.node if binding.kind == "parameter" else self._module.parent(binding.node)
+        annotation = getattr(holder, "annotation", None)
+        return annotation is not None and _names_builtin(self._module, annotation, annotation)
 
 
 def _names_builtin(module: SourceModule, annotation: Any, place: ast.AST) -> bool:

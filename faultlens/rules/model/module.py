@@ -5,7 +5,7 @@ import builtins
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 from faultlens.engine.edits import Edit
@@ -40,6 +40,7 @@ class SourceModule:
         self.tree = tree
         self.oldest_python = oldest_python
         self.walk = scopes or Scopes(tree)
+        self._places: dict[ast.stmt, tuple[list[ast.stmt], int]] = {}
         self._is_ascii = source.text.isascii()
 
     def nodes(self, *kinds: type[_Node]) -> list[_Node]:
@@ -113,9 +114,15 @@ class SourceModule:
 
     def block(self, statement: ast.stmt) -> list[ast.stmt]:
         """The statement and its siblings."""
-        parent = self.walk.parents[statement]
-        blocks: list[list[ast.stmt]] = [getattr(parent, name, []) for name in ("body", "orelse", "finalbody")]
-        return next(block for block in blocks if statement in block)
+        return self.place(statement)[0]
+
+    def place(self, statement: ast.stmt) -> tuple[list[ast.stmt], int]:
+        """The statement's block, and its position there."""
+        if statement not in self._places:
+            for name in ("body", "orelse", "finalbody"):
+                block = getattr(self.walk.parents[statement], name, [])
+                self._places.update((sibling, (block, position)) for position, sibling in enumerate(block))
+        return self._places[statement]
 
     def is_annotation(self, node: ast.AST) -> bool:
         """Whether the node is part of a type, which Python may evaluate late or never."""
@@ -173,7 +180,7 @@ class SourceModule:
 
     def indentation_step(self, near: ast.AST) -> str:
         """What one more level adds to the indentation, judged by the blocks around the node or else in the file."""
-        for outer in (*self.ancestors(near), *self.nodes(*FUNCTIONS), *self.nodes(ast.If)):
+        for outer in chain(self.ancestors(near), *(self.walk.by_type.get(kind, ()) for kind in (*FUNCTIONS, ast.If))):
             body = getattr(outer, "body", None) if isinstance(outer, ast.stmt) else None
             if body and (step := self.indentation(body[0]).removeprefix(self.indentation(outer))):
                 return step

@@ -10,7 +10,9 @@ from faultlens.results.findings import Span
 from faultlens.rules.model.guards import guarded_lines
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.model.results import misuse_if_coroutine
-from faultlens.rules.program.references import Reference, References, is_standard
+from faultlens.rules.model.standard_library import is_standard
+from faultlens.rules.program.exposure import read_exposure
+from faultlens.rules.program.references import Reference, References
 from faultlens.rules.program.signatures import mismatch
 
 _REFLECTION = frozenset({"getattr", "hasattr", "setattr", "delattr", "object", "spy", "multiple"})
@@ -36,6 +38,7 @@ class Facts(NamedTuple):
     run_on_import: list[Reference]  # the decorators and call statements at module level
     module_writers: set[str]  # the functions that give attributes with computed names to a module that they look up
     extends_imports: bool  # whether it may add modules, or replace itself, through the import system
+    exposure: tuple[Any, ...]  # the fields of an Exposure
 
 
 def read_facts(module: SourceModule, references: References) -> Facts:
@@ -59,6 +62,7 @@ def read_facts(module: SourceModule, references: References) -> Facts:
         run_on_import=_run_on_import(module, references),
         module_writers={module.scope(node).name for node in _writes_to_modules(module)},
         extends_imports=any(word in module.text for word in ("__path__", "sys.modules[", "meta_path", "_namespace(")),
+        exposure=tuple(read_exposure(module)),
     )
     _add_reflection(module, facts)
     return facts

@@ -1,16 +1,16 @@
 """The project as the rules see it: the index, with every file's facts."""
 
-import contextlib
 import glob
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
-from faultlens.project.sources import UnusableSource, read_bytes
 from faultlens.rules.program.callees import Callees
+from faultlens.rules.program.exposure import Exposure, ProjectExposure
 from faultlens.rules.program.facts import Facts
 
 if TYPE_CHECKING:
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _GENERATED = re.compile(
     r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets"
+)
+_MAY_BE_BUILT_IN = re.compile(
+    r"(?i)(?:str|text|bytes|bytearray|int|float|complex|list|dict|set|tuple|counter|enum|flag|\?)$"
 )
 _EXTENSION_SOURCES = (".pyx", ".c", ".cpp", ".cc", ".rs", ".f90")
 
@@ -38,6 +41,30 @@ class Program:
         self.callees = Callees(index, facts)
         self.flows = flows
         self.foreign = foreign
+
+    @cached_property
+    def exposure(self) -> ProjectExposure:
+        return ProjectExposure(self.index.snapshot, {path: Exposure(*one.exposure) for path, one in self.facts.items()})
+
+    @cached_property
+    def importable_names(self) -> set[str]:
+        """What could be imported from the project by one name, whichever folders are on `sys.path`."""
+        names = set()
+        for path in self.index.modules:
+            folder, _, name = path.removesuffix("/__init__.py").removesuffix(".py").rpartition("/")
+            if f"{folder}/__init__.py" not in self.index.modules:
+                names.add(name)
+        return names
+
+    @cached_property
+    def builtin_subclass_with_equality(self) -> Symbol | None:
+        """A class that fits an annotation such as `str`, and yet may say that it equals None."""
+        hierarchy = self.index.hierarchy
+        for cls in self.index.symbols():
+            is_derived = cls.bases and any(map(_MAY_BE_BUILT_IN.search, hierarchy.foreign_bases(cls)))
+            if is_derived and any(hierarchy.member(cls, name) or name in self.stored for name in ("__eq__", "__ne__")):
+                return cls
+        return None
 
     @cached_property
     def stored(self) -> set[str]:
@@ -119,37 +146,13 @@ class Program:
         for user, scope, prefix in self._uses_by_attribute.get(name, ()):
             if module in index.resolve(user, prefix, scope):
                 return True
-        tail = f".{module.name.rpartition('.')[2]}.{name}."
-        if any(tail in f".{text}." for text in self._strings):
+        if (module.name.rpartition(".")[2], name) in self._pairs_in_strings:
             return True
         return module.exports is None and any(
             name in self._free_names(importer) or self.is_taken_from(importer, name, (*passed, module))
             for importer in self._star_importers(module)
             if importer not in passed
         )
-
-    def relies_on_import_of(self, submodule: str, path: str) -> bool:
-        """Whether a file other than `path` uses `package.submodule` but imports only the package."""
-        package, _, child = submodule.rpartition(".")
-        return any(
-            user.path != path
-            and prefix.rpartition(".")[2] == package.rpartition(".")[2]
-            and not any(f"{entry.module}.{entry.member}.".startswith(submodule + ".") for entry in user.imports)
-            for user, _, prefix in self._uses_by_attribute.get(child, ())
-        )
-
-    def broken_file_mentions(self, module: Module, name: str) -> bool:
-        """Whether a file that does not parse might take the name from the module."""
-        words = {name.encode(), module.name.rpartition(".")[2].encode(errors="replace")}
-        return any(words <= known for known in self._words_of_broken_files)
-
-    @cached_property
-    def _words_of_broken_files(self) -> list[set[bytes]]:
-        found = []
-        for path in self.index.analysed.failures:
-            with contextlib.suppress(UnusableSource):
-                found.append(set(re.findall(rb"[\w\x80-\xff]+", read_bytes(self.index.root, path))))
-        return found
 
     def _free_names(self, module: Module) -> set[str]:
         free = self.facts[module.path].free if module.path in self.facts else set()
@@ -161,8 +164,8 @@ class Program:
                 yield importer
 
     @cached_property
-    def _strings(self) -> set[str]:
-        return self._union(lambda facts: facts.strings)
+    def _pairs_in_strings(self) -> set[tuple[str, str]]:
+        return {pair for text in self._union(lambda facts: facts.strings) for pair in pairwise(text.split("."))}
 
     @cached_property
     def _imports_by_member(self) -> dict[str, list[tuple[Module, str, int]]]:

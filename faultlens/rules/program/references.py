@@ -1,7 +1,6 @@
 """What a call or attribute in one file refers to, in a form that the index can resolve later."""
 
 import ast
-import sys
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +8,7 @@ from faultlens.engine.index.symbols import Parameter
 from faultlens.engine.syntax.nodes import dotted, last_name
 from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.model.module import SourceModule
+from faultlens.rules.model.standard_library import is_standard
 from faultlens.rules.program.signatures import parameters_of
 
 # The scope that binds the first name, a dotted name, and how the last name is reached from what precedes it.
@@ -18,10 +18,6 @@ ON_NEW_INSTANCE = "new"  # of exactly that class
 ON_INSTANCE = "self"  # of that class or a subclass
 ON_CLASS = "cls"  # that class or a subclass
 ON_SUPER = "super"
-
-
-def is_standard(name: str) -> bool:
-    return name.partition(".")[0] in sys.stdlib_module_names
 
 
 class References:
