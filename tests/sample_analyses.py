@@ -1,4 +1,4 @@
-"""Products for the cache's tests, in a module that a worker process can import."""
+"""Analyses for the cache's tests, in a module that a worker process can import."""
 
 import os
 import signal

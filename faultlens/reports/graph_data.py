@@ -37,7 +37,7 @@ def render_dot(edges: Sequence[Edge], focus: Neighbourhood | None) -> str:
     if focus:
         lines.append(f"  {quote(focus.definition.name)} [style=bold];")
     for (caller, callee), guessed in _arrows(edges).items():
-        lines.append(f"  {quote(caller)} -> {quote(callee)}{' [style=dashed]' * guessed};")
+        lines.append(f"  {quote(caller)} -> {quote(callee)}{' [style=dashed]' if guessed else ''};")
     return "\n".join([*lines, "}\n"])
 
 

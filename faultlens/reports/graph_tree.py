@@ -75,9 +75,10 @@ def _branches(links: _Links, roots: tuple[str, ...]) -> Iterator[str]:
     for root in roots:
         if root in links and len(roots) > 1:
             yield f"  {root}"
-        yield from unfold(root, "  " * (len(roots) > 1))
+        yield from unfold(root, "  " if len(roots) > 1 else "")
 
 
 def _label(name: str, sites: list[Edge]) -> str:
     place = f"{sites[0].path}:{', '.join(str(site.line) for site in sites)}"
-    return f"{name}  {place}{_KINDS[sites[0].kind]}" + "  (guessed)" * all(site.guessed for site in sites)
+    note = "  (guessed)" if all(site.guessed for site in sites) else ""
+    return f"{name}  {place}{_KINDS[sites[0].kind]}{note}"

@@ -26,6 +26,8 @@ _CLOCK_GRAIN_NS = 2_000_000_000  # a file this young could change again and keep
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
+    """A function that computes plain data from one parsed file, with its options."""
+
     build: Callable[[ParsedFile, Any], object]  # at module level, so that a worker can import it
     options: Any = None  # plain data with a stable repr; passed to `build`
     plug_ins: tuple[str, ...] = ()  # modules outside faultlens, besides its own, that decide what `build` returns
@@ -36,7 +38,7 @@ class Analysis:
 
 
 class _Values(Mapping[str, Any]):
-    """Unpacks a file's value only when it is asked for."""
+    """One analysis's results by path. Each is unpacked only when it is asked for."""
 
     def __init__(self, outcomes: dict[str, bytes]) -> None:
         self._outcomes = outcomes
@@ -56,6 +58,8 @@ class _Values(Mapping[str, Any]):
 
 @dataclass(frozen=True)
 class AnalysedFiles:
+    """The results of some analyses for some files: `analysed[analysis][path]`."""
+
     values: dict[Analysis, Mapping[str, Any]]
     failures: dict[str, FileFailure]
     digests: dict[str, bytes]
@@ -108,7 +112,7 @@ def analyse(snapshot: Snapshot, paths: Iterable[str], analyses: Sequence[Analysi
 
 
 class _Files:
-    """Content digests, taken from the last run for files whose size, times and inode are the same."""
+    """The digests of a snapshot's files. A file whose size, times and inode are as in the last run is not read."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.digests: dict[str, bytes] = {}

@@ -89,6 +89,8 @@ def _drain(worker: "_Worker", batches: deque[list[Job]], outcomes: dict[str, lis
 
 
 class _Worker:
+    """A process that runs `serve`."""
+
     def __init__(self) -> None:
         import subprocess
 

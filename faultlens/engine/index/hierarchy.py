@@ -9,6 +9,8 @@ _MAX_DEPTH = 100
 
 
 class Hierarchy:
+    """The bases, subclasses and members of the project's classes, each worked out when first asked for."""
+
     def __init__(self, modules: dict[str, Module], resolve: Callable[[Module, str, str], tuple[Target, ...]]) -> None:
         self._modules = modules
         self._resolve = resolve
@@ -76,8 +78,8 @@ class Hierarchy:
     def _children(self) -> dict[Symbol, list[Symbol]]:
         children: dict[Symbol, list[Symbol]] = {}
         for module in self._modules.values():
-            for symbol in module.symbols:
-                for base in self.bases(symbol) if symbol.bases else ():
+            for symbol in (symbol for symbol in module.symbols if symbol.bases):
+                for base in self.bases(symbol):
                     children.setdefault(base, []).append(symbol)
         return children
 

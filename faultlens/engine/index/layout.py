@@ -30,6 +30,8 @@ def _serves(home: str, importer: str) -> bool:
 
 
 class ImportLayout:
+    """The packages and source folders of a project, as its imports see them."""
+
     def __init__(self, snapshot: Snapshot, paths: Sequence[str]) -> None:
         self._snapshot = snapshot
         self._packages = {_parent(path) for path in paths if path.rpartition("/")[2] == "__init__.py"}

@@ -19,7 +19,10 @@ _MAX_HOPS = 50
 
 
 class Index:
-    """Look-ups fill tables as they go, so an index belongs to one thread at a time."""
+    """The modules and symbols of a project's Python files, and what each name means.
+
+    Look-ups fill tables as they go, so an index belongs to one thread at a time.
+    """
 
     def __init__(
         self, snapshot: Snapshot, paths: Sequence[str], analysed: AnalysedFiles, warnings: tuple[str, ...]
@@ -67,13 +70,11 @@ class Index:
         return analyse(self.snapshot, paths, [analysis])[analysis]
 
     def results_of(self, analysis: Analysis) -> Mapping[str, Any]:
-        """A analysis of every file. One that `load_index` was not asked for costs another parse."""
+        """An analysis of every file. One that `load_index` was not asked for costs another parse."""
         if analysis not in self.analysed.values:
             late = analyse(self.snapshot, self.modules, [analysis])
             self.analysed.values[analysis] = late[analysis]
-            if (
-                late.digests != self.analysed.digests
-            ):  # a file has changed meanwhile, so share nothing under this digest
+            if late.digests != self.analysed.digests:  # a file has changed meanwhile: share nothing under this digest
                 self.digest = os.urandom(32)
         return self.analysed[analysis]
 

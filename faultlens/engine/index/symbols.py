@@ -70,6 +70,8 @@ def _parameter_list(parameters: tuple[Parameter, ...]) -> str:
 
 
 class Import(NamedTuple):
+    """One name that an import statement binds."""
+
     scope: str
     bound: str  # the name that it binds, or "*"
     module: str

@@ -18,6 +18,8 @@ from typing import Any, TypeVar
 import libcst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
+from faultlens.engine.syntax.nodes import FunctionNode
+
 _Node = TypeVar("_Node", bound=ast.AST)
 _Span = tuple[int, int]  # byte offsets
 _STRINGS = ("FormattedString", "TemplatedString", "ConcatenatedString")
@@ -30,6 +32,8 @@ _NOT_A_LINE_END = re.compile(rb"[^\n]")
 
 
 class TypeParameter(ast.AST):
+    """A type parameter, for Pythons whose `ast` has no node for one."""
+
     _fields = ("name", "bound", "default_value")
     _attributes = ("lineno", "col_offset", "end_lineno", "end_col_offset")
 
@@ -70,6 +74,8 @@ def _would_overflow_libcst(text: str) -> bool:
 
 
 class _Translation:
+    """The making of one file's `ast` tree from its libcst tree."""
+
     def __init__(self, text: str, module: libcst.Module) -> None:
         self._lines = text.split("\n")
         self._starts = [0, *itertools.accumulate(len(line.encode()) + 1 for line in self._lines)]
@@ -107,11 +113,8 @@ class _Translation:
     def tree(self) -> ast.Module:
         text, placeholders = self._cover((0, len(self._data)), self._data)
         tree = self._graft(ast.parse(text.decode()), placeholders)
-        for node in ast.walk(tree) if self._generics else ():
-            if (
-                isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-                and node.lineno in self._generics
-            ):
+        for node in ast.walk(tree):
+            if isinstance(node, FunctionNode | ast.ClassDef) and node.lineno in self._generics:
                 fields = tuple(dict.fromkeys((*node._fields, "type_params")))  # so that ast.walk enters them
                 vars(node).update(type_params=self._type_parameters(self._generics[node.lineno]), _fields=fields)
         return tree
@@ -138,7 +141,7 @@ class _Translation:
                     return ast.copy_location(ast.Expr(new), node) if is_bare else new  # type: ignore[arg-type]
             return node
 
-        for parent in list(ast.walk(tree)) if placeholders else ():
+        for parent in list(ast.walk(tree)):
             for name, value in ast.iter_fields(parent):
                 setattr(parent, name, list(map(exchanged, value)) if isinstance(value, list) else exchanged(value))
         return tree
