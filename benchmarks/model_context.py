@@ -11,14 +11,7 @@ from locations import first_hit, top_k, units
 from saved_bugs import saved_bugs
 from tokenizers import Tokenizer
 
-from faultlens import Model, Prompt, Reply
-from faultlens.api.localize import Request, investigate
-from faultlens.base.trace import Trace
-from faultlens.execution.options import quietly
-from faultlens.execution.run_files import load_run
-from faultlens.llm.connection import connect
-from faultlens.localization.simulation.causes import with_diagnoses
-from faultlens.project.root import find_project
+from faultlens import Model, Prompt, Reply, localize
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -52,13 +45,11 @@ def main() -> None:
     covered, sizes, ranks = [], [], {}
     for bug in saved_bugs("real"):
         root = bug.folder / "tree"
-        found = investigate(Request(path=root, runs=[bug.folder / "run"]), quietly)
-        setting = find_project(root), None, load_run(bug.folder / "run"), None
         models = {"dry run": Model("openai:none", dry_run=True)}
         for name, is_bold in (("random 1", False), ("random 2", False), ("random and sure", True)):
             models[name] = Model(Useless(bug.folder.name + name, is_bold=is_bold), reply_cache=False, concurrency=1)
         for name, model in models.items():
-            result = with_diagnoses(found, connect(model).client(Trace()), *setting).result
+            result = localize(root, runs=[bug.folder / "run"], model=model, top=100)
             ranking = units(root, ((one.path, one.line) for one in result.functions), "function")
             ranks.setdefault(name, []).append(first_hit(ranking, units(root, bug.faulty[0], "function")))
             if model.dry_run:

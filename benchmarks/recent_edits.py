@@ -16,8 +16,7 @@ from saved_bugs import CORPUS, SavedBug
 from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.engine.syntax.outline import build_outline
 from faultlens.engine.syntax.parsing import parse
-from faultlens.execution.runs import block_keys
-from faultlens.localization.codebase import Codebase
+from faultlens.execution.runs import Run, block_keys
 from faultlens.project.changes import Changes, find_changes
 from faultlens.project.sources import read_source
 
@@ -30,16 +29,20 @@ SITUATIONS = {
 }
 
 
-def changes_by_situation(bug: SavedBug, code: Codebase) -> dict[str, Changes]:
-    tests = {"any": code.run.tests, "failing": code.run.failing}
-    functions = {coverage: _covered_functions(code, tests[coverage], bug) for coverage in tests}
+def changes_by_situation(bug: SavedBug) -> dict[str, Changes]:
+    run = bug.run()
+    tests = {"any": run.tests, "failing": run.failing}
+    functions = {coverage: _covered_functions(run, tests[coverage], bug) for coverage in tests}
     return {name: _changes(bug, functions[coverage], is_new) for name, (coverage, is_new) in SITUATIONS.items()}
 
 
-def _covered_functions(code: Codebase, tests: list, bug: SavedBug) -> list[tuple[str, str]]:
+def _covered_functions(run: Run, tests: list, bug: SavedBug) -> list[tuple[str, str]]:
     keys = set(block_keys(b"".join({block for test in tests for block in test.blocks})))
-    places = [place for place in map(code.run.table.place, keys) if place[0] in code.source_paths]
-    outlines = {path: build_outline(path, parse(code.source(path))) for path in {p for p, _ in places + bug.faulty[0]}}
+    snapshot = bug.snapshot()
+    own = set(snapshot.project.source_files(run.table.offsets, run.test_files))
+    places = [place for place in map(run.table.place, keys) if place[0] in own]
+    paths = {path for path, _ in places + bug.faulty[0]}
+    outlines = {path: build_outline(path, parse(snapshot.source(path))) for path in paths}
 
     def functions(places: list[tuple[str, int]]) -> set[tuple[str, str]]:
         statements = filter(None, (outlines[path].at_line.get(line) for path, line in places))

@@ -9,24 +9,22 @@ from pathlib import Path
 
 import numpy as np
 from bug_reports import checkout
-from fit_report_weights import assess, fit, fit_softmax, left_out, ranks, score, summary
-from report_evidence import Case, load_cases, read_instances
+from fit_report_weights import chances, fit, fit_softmax, left_out, ranks, score, summary
+from report_evidence import Case, load_cases, read_instances, search_for
 
 from faultlens.engine import terms
-from faultlens.localization.bug_report import model
-from faultlens.localization.bug_report.gathering import load_codebase
-from faultlens.localization.bug_report.report import parse_report
-from faultlens.localization.bug_report.signals import Signal
-from faultlens.project.root import find_project
+from faultlens.localization.features import Feature, FeatureTable
+from faultlens.localization.scorer import Scorer
 from faultlens.project.sources import read_source
 from faultlens.repair.model.retrieval.embeddings import Encoder
 
 CANDIDATES = 40
 
 
-def likeness(encoder: Encoder, text: str, root: Path, units: np.ndarray) -> list[Signal]:
+def likeness(encoder: Encoder, instance: dict, root: Path, units: np.ndarray) -> list[Feature]:
     """The model was trained on prose, so code is spelled out as words."""
-    report, corpus = parse_report(text), load_codebase(find_project(root)).corpus
+    search = search_for(instance, root)
+    report, corpus = search.report, search.corpus
     texts = []
     for unit in units:
         path = corpus.path_of(unit)
@@ -35,7 +33,7 @@ def likeness(encoder: Encoder, text: str, root: Path, units: np.ndarray) -> list
         texts.append(" ".join(spelled))
     vectors = encoder.encode(texts)
     cosines = {part: vectors @ encoder.encode([getattr(report, part)])[0] for part in ("title", "body")}
-    return [Signal(f"embeddings.{part}", 5 * values) for part, values in cosines.items()]
+    return [Feature(f"embeddings.{part}", 5 * values) for part, values in cosines.items()]
 
 
 def trees(clones: dict[str, str], instances: list[dict]) -> Iterator[Path]:
@@ -46,11 +44,12 @@ def trees(clones: dict[str, str], instances: list[dict]) -> Iterator[Path]:
             yield root
 
 
-def reranked(case: Case, first: model.Assessment, units: np.ndarray, scores: np.ndarray) -> dict[str, int | None]:
+def reranked(case: Case, first: tuple, units: np.ndarray, shares: np.ndarray) -> dict[str, int | None]:
     """The candidates share their probability anew, and each file gains or loses what its candidates do."""
-    after = first.units.copy()
-    after[units] = np.exp(model.log_softmax(scores)) * first.units[units].sum()
-    files = first.files * np.bincount(case.layout.file, after) / np.bincount(case.layout.file, first.units)
+    before, files = first
+    after = before.copy()
+    after[units] = shares * before[units].sum()
+    files = files * np.bincount(case.found.file, after) / np.bincount(case.found.file, before)
     result = {"file": min(ranks(files, case.files))}
     if case.functions:
         result["function"] = None if None in case.functions else max(ranks(after, case.functions))
@@ -71,21 +70,21 @@ def main() -> None:
     for case, instance, root in zip(
         cases, instances, trees(json.loads(args.clones.read_text()), instances), strict=True
     ):
-        first = assess(case, fitted[case.repository])
-        units = np.argsort(-first.units, kind="stable")[:CANDIDATES]
-        signals = likeness(encoder, instance["problem_statement"], root, units)
-        rows.append((case, first, units, [Signal("model.before", np.log(first.units[units])), *signals]))
+        first = chances(case, fitted[case.repository])
+        units = np.argsort(-first[0], kind="stable")[:CANDIDATES]
+        features = [Feature("model.before", np.log(first[0][units])), *likeness(encoder, instance, root, units)]
+        rows.append((case, first, units, FeatureTable(features)))
     results = []
     for repository in fitted:
         choices = [
-            (signals, np.arange(len(units)), right, len(right) / len(case.units))
-            for case, _, units, signals in rows
+            (table, right, len(right) / len(case.units))
+            for case, _, units, table in rows
             if case.repository != repository and (right := np.flatnonzero(np.isin(units, case.units)).tolist())
         ]
-        weights = fit_softmax(choices, {})
+        scorer = fit_softmax(choices, Scorer({}))
         results += [
-            reranked(case, first, units, model.weigh(signals, weights, len(units)))
-            for case, first, units, signals in rows
+            reranked(case, first, units, scorer.chances(table))
+            for case, first, units, table in rows
             if case.repository == repository
         ]
     summary("without embeddings", [score(case, fitted[case.repository]) for case in cases])

@@ -13,14 +13,14 @@ from bug_reports import changed_functions, changed_lines, checkout
 
 from faultlens.engine.cache.building import collector_paused
 from faultlens.localization.bug_report.digest import IMPORT
-from faultlens.localization.bug_report.evidence.calls import Calls, find_calls
-from faultlens.localization.bug_report.gathering import gather_signals, load_codebase
-from faultlens.localization.bug_report.model import Layout
-from faultlens.localization.bug_report.relevance import is_related
+from faultlens.localization.bug_report.ranking import gather_features, is_related
 from faultlens.localization.bug_report.report import parse_report
-from faultlens.localization.bug_report.signals import Signal
+from faultlens.localization.bug_report.search import ReportSearch
+from faultlens.localization.bug_report.stages import ReportFeatures
 from faultlens.localization.bug_report.statements import StatementEvidence
+from faultlens.localization.features import Feature, FeatureTable
 from faultlens.project.root import find_project
+from faultlens.project.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -30,38 +30,36 @@ class Case:
     name: str
     repository: str
     is_related: bool
-    signals: list[Signal]
-    calls: Calls
-    layout: Layout
+    found: ReportFeatures
     files: list[int]
     functions: list[int | None]  # as the scorer counts them; None for one that is no candidate
     units: list[int]  # what the fit aims at: those functions, or else the statements changed outside functions
-    statements: list[tuple[list[Signal], list[int]]]  # of each changed function, with the changed ones
+    statements: list[tuple[FeatureTable, list[int]]]  # of each changed function, with the changed ones
+
+
+def search_for(instance: dict, root: Path) -> ReportSearch:
+    return ReportSearch(Snapshot(find_project(root)), parse_report(instance["problem_statement"]))
 
 
 def describe(instance: dict, root: Path) -> Case:
-    report = parse_report(instance["problem_statement"])
-    codebase = load_codebase(find_project(root))
-    corpus = codebase.corpus
-    signals = gather_signals(report, codebase)
+    search = search_for(instance, root)
+    corpus, gathered = search.corpus, gather_features(search)
     changed = changed_lines(instance["patch"])
     functions = [corpus.unit_at(*place) for place in changed_functions(root, instance["patch"])]
     found = [unit for unit in functions if unit is not None]
     touched = sorted({corpus.unit_at(*place) for place in changed} - {None})
-    evidence = StatementEvidence(report, corpus, root)
+    evidence = StatementEvidence(search)
     statements = []
     for unit in found:
-        candidates, told = evidence.of_unit(unit)
+        candidates, table = evidence.of_unit(unit) or ([], None)
         lines = [line for path, line in changed if path == corpus.path_of(unit)]
         if hit := [n for n, s in enumerate(candidates) if any(s.first_line <= line <= s.end_line for line in lines)]:
-            statements.append((_bare(told), hit))
+            statements.append((FeatureTable(_bare(table.features)), hit))
     return Case(
         name=instance["instance_id"],
         repository=instance["repo"],
-        is_related=is_related(report, signals, corpus),
-        signals=_bare(signals),
-        calls=find_calls(signals, corpus, codebase.index),
-        layout=Layout(corpus.file, corpus.starts[:-1]),
+        is_related=is_related(search, gathered.features),
+        found=replace(gathered, features=_bare(gathered.features), names=[]),
         files=sorted({corpus.file_number[path] for path, _ in changed if path in corpus.file_number}),
         functions=functions,
         units=found or [unit for unit in touched if corpus.kind[unit] != IMPORT] or touched,
@@ -69,8 +67,11 @@ def describe(instance: dict, root: Path) -> Case:
     )
 
 
-def _bare(signals: list[Signal]) -> list[Signal]:
-    return [replace(signal, values=signal.values.astype(np.float32), explain=None) for signal in signals]
+def _bare(features: list[Feature]) -> list[Feature]:
+    """Without their reasons, which cannot be saved."""
+    return [
+        Feature(one.name, one.values.astype(np.float32), weight=one.weight, per_file=one.per_file) for one in features
+    ]
 
 
 def save(case: Case, folder: Path) -> None:

@@ -21,7 +21,9 @@ from faultlens.engine.syntax.outline import build_outline
 from faultlens.engine.syntax.parsing import parse
 from faultlens.execution.run_files import load_run
 from faultlens.execution.runs import Run, block_keys
-from faultlens.project.root import find_project
+from faultlens.project.root import Project, find_project
+from faultlens.project.settings import Settings
+from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import read_source
 
 CORPUS = json.loads(Path(__file__).with_name("real_bugs.json").read_text())
@@ -34,8 +36,16 @@ MAX_SECONDS = 90
 
 @dataclass(frozen=True)
 class SavedBug:
+    """A folder that holds a faulty `tree` and a `run` of its tests."""
+
     folder: Path
     faulty: list[list[tuple[str, int]]]  # the places of each bug in the tree
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(Project(self.folder / "tree", Settings(), None))
+
+    def run(self) -> Run:
+        return load_run(self.folder / "run")
 
     @property
     def project(self) -> str:

@@ -39,8 +39,9 @@ def schemas() -> dict[str, str]:
     findings = list[create_model("Finding", **fields(api.Finding) | of_a_panel)]
     statistic = create_model("Statistic", rule=str, count=int, safe_fixes=int, unsafe_fixes=int)
     edge, reference = (create_model(kind.__name__, **fields(kind)) for kind in (api.Edge, api.Reference))
+    shown = create_model("ShownSuspect", cause=int, **fields(api.Suspect))
     reports = {
-        "localize": {"summary": str, **fields(api.Localization)},
+        "localize": {"summary": str, "suspects": list[shown], **fields(api.Localization)},
         "check": fields(api.CheckResult, without=("files", "fixed", "accepted"))
         | {"findings": findings, "statistics": (list[statistic], None)},
         "review": fields(api.Review) | {"findings": findings, "weights": dict[str, float]},

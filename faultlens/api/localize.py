@@ -22,6 +22,7 @@ from faultlens.localization.pipeline import locate
 from faultlens.project.changes import find_changes
 from faultlens.project.root import Project, StrPath, find_project
 from faultlens.project.snapshot import Snapshot
+from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import Localization
 
 FORMULA_NAMES = ("ochiai", "tarantula", "dstar", "op2", "ratio")
@@ -91,6 +92,7 @@ def investigate(request: Request, progress: Progress) -> Investigation:
     changes = find_changes(project.root, request.since) if request.since is not None else None  # fails before tests run
     with contextlib.ExitStack() as cleanup:
         trace = cleanup.enter_context(open_trace(request.trace))
+        client = connection.client(trace) if connection else None
         supervisor, run = None, _saved_run(request, project)
         if run is None and request.run_tests:
             supervisor = cleanup.enter_context(make_supervisor(project, request.path, request.testing, progress))
@@ -103,6 +105,12 @@ def investigate(request: Request, progress: Progress) -> Investigation:
             progress(f"Looking at the values in {test.id}")
             return look_at(supervisor, test, watches) if supervisor else []
 
+        def ask_model(ranked: Investigation) -> list[Diagnosis]:
+            from faultlens.localization.simulation.causes import diagnose_groups
+
+            progress("Asking the model")
+            return diagnose_groups(ranked, client, project, request.report, run, supervisor) if client else []
+
         progress("Ranking")
         found = locate(
             Snapshot(project),
@@ -112,13 +120,12 @@ def investigate(request: Request, progress: Progress) -> Investigation:
             formula=request.formula,
             top=request.top,
             observe=observe if supervisor else None,
+            ask_model=ask_model if client else None,
             trace=trace,
         )
-        if connection is not None:
-            from faultlens.localization.simulation.causes import with_diagnoses
-
-            progress("Asking the model")
-            found = with_diagnoses(found, connection.client(trace), project, request.report, run, supervisor)
+    if client is not None:
+        warnings = tuple(dict.fromkeys([*found.result.warnings, *client.warnings]))
+        found = replace(found, result=replace(found.result, usage=client.usage(), warnings=warnings))
     return replace(found, setting=_setting(run, supervisor)) if run else found
 
 

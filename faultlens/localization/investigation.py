@@ -1,33 +1,40 @@
-"""What the ranking pipeline hands to the reports."""
+"""What the ranking pipeline hands to the reports and to the fitting scripts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from faultlens.execution.second_look import Visit
 from faultlens.results.localizations import Localization
 
+if TYPE_CHECKING:
+    from faultlens.localization.features import FeatureTable
+
+_MAX_CALLS = 6
+
 
 @dataclass(frozen=True)
 class Tally:
-    """The tests that run a statement."""
+    """How many failing and passing tests ran a statement."""
 
-    end_line: int
     failing: int
     passing: int
-    score: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Investigation:
-    """A localization with what reports show beside it. Its lists go further than `top`."""
+    """A localization with the data behind it. Its lists go further than `top`."""
 
     result: Localization
     top: int
     root: Path
+    ran_tests: bool
     setting: str = ""  # "Python 3.12 in .venv, 3.4 s"
-    ran_tests: bool = True
-    tallies: dict[str, dict[int, Tally]] = field(default_factory=dict)  # by path and line
+    tallies: dict[tuple[str, int], Tally] = field(default_factory=dict)  # by path and line
     visits: tuple[Visit, ...] = ()
+    table: "FeatureTable | None" = None  # of all failing tests together
+    places: Sequence[tuple[str, int]] = ()  # the path and line of each of the table's rows
 
     def shortened(self) -> Localization:
         result, top = self.result, self.top
@@ -35,3 +42,13 @@ class Investigation:
         return replace(
             result, files=result.files[:top], functions=result.functions[:top], lines=result.lines[:top], groups=groups
         )
+
+
+def said_of(subject: int | str, reason: str) -> str:
+    """A line's reason as its function gives it, or a function's as its lines do. It holds only of its subject."""
+    return f"line {subject}: {reason}" if isinstance(subject, int) else f"{subject}: {reason}"
+
+
+def call_path(calls: Sequence[str]) -> str:
+    shown = calls if len(calls) <= _MAX_CALLS else (*calls[:2], "…", *calls[3 - _MAX_CALLS :])
+    return f"reached by {' → '.join(shown)}"

@@ -1,18 +1,30 @@
-"""The one way from evidence to a ranking. `localize`, `fix`, the servers and the fitting scripts all call `locate`."""
+"""The one way from evidence to a ranking. `localize`, `fix`, the servers and the fitting scripts all call `locate`.
+
+Each step is imported when it is needed, so that a run in which every test passes loads none of them.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
+from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace
+from faultlens.engine.syntax.outline import outline_of
+from faultlens.engine.tracebacks import Traceback
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.execution.second_look import Visit, Watch
 from faultlens.localization.investigation import Investigation
 from faultlens.project.changes import Changes, find_changes
 from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import UnusableSource
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import FailedTest, Group, Localization
 from faultlens.results.suspects import Ranking, traced
+
+if TYPE_CHECKING:
+    from faultlens.localization.failing_tests.ranking import RunRanker
+    from faultlens.localization.scorer import Scorer
 
 _LEAST_DEPTH = 100  # rankings are joined and reports look past `top`, so they are made longer than asked
 
@@ -27,40 +39,24 @@ def locate(
     top: int = _LEAST_DEPTH,
     observe: Callable[[TestRecord, Sequence[Watch]], Iterable[Visit]] | None = None,
     ask_model: Callable[[Investigation], Iterable[Diagnosis]] | None = None,
+    scorer: "Scorer | None" = None,
     trace: Trace | None = None,
 ) -> Investigation:
     """Rank the code of `snapshot` by a run of its tests, by the text of a bug report, or by both.
 
     `changes` are by default the uncommitted ones. `observe` runs a test again to see values at the top suspects.
-    `ask_model` is shown the ranking, and its diagnoses are the last evidence.
+    `ask_model` is shown the ranking, and its diagnoses are the last evidence. `scorer` replaces the tests' weights.
     """
-    project, depth = snapshot.project, max(top, _LEAST_DEPTH)
-    found = Investigation(
-        result=_outcomes(run) if run else Localization(), top=top, root=snapshot.root, ran_tests=bool(run)
-    )
+    result = Localization() if run is None else _outcomes(run)
+    found = Investigation(result=result, top=top, root=snapshot.root, ran_tests=run is not None)
+    depth = max(top, _LEAST_DEPTH)
     if run is not None and run.failing:
-        from faultlens.localization.from_run import RunAnalysis
-        from faultlens.rules.linter import bug_findings
+        from faultlens.localization.failing_tests.ranking import RunRanker
 
-        analysis = RunAnalysis(project, run, changes or find_changes(project.root, None))
-        linted = bug_findings(snapshot, analysis.likeliest_files(3))
-        analysis.add_findings({(one.path, one.line): f"{one.rule}: {one.message}" for one in linted})
+        ranker = RunRanker(snapshot, run, changes or find_changes(snapshot.root, None), scorer)
         if observe is not None:
-            for test, watches in analysis.looks():
-                analysis.visits += observe(test, watches)
-        by_group = analysis.by_group(depth, formula)
-        overall = by_group[0][1] if len(by_group) == 1 else analysis.overall(depth, formula)
-        result = replace(
-            found.result,
-            **vars(overall),
-            groups=tuple(
-                Group(tests=tuple(test.id for test in tests), functions=ranking.functions, lines=ranking.lines)
-                for tests, ranking in by_group
-            ),
-            warnings=tuple(dict.fromkeys([*found.result.warnings, *analysis.warnings()])),
-            calibrated=analysis.is_calibrated and formula is None,
-        )
-        found = replace(found, result=result, tallies=analysis.tallies(), visits=tuple(analysis.visits))
+            ranker.watch_values(observe)
+        found = _with_tests(found, ranker, depth, formula)
     if report is not None:
         found = replace(found, result=_with_report(found.result, snapshot, report, depth))
     if trace is not None:
@@ -69,33 +65,6 @@ def locate(
         for diagnosis in list(ask_model(found)):
             found = replace(found, result=_with_diagnosis(found.result, snapshot, diagnosis))
     return found
-
-
-def _with_diagnosis(result: Localization, snapshot: Snapshot, diagnosis: Diagnosis) -> Localization:
-    from faultlens.engine.syntax.outline import outline_of
-    from faultlens.localization.model_verdict import with_verdict
-    from faultlens.project.sources import UnusableSource
-
-    result = replace(result, diagnoses=(*result.diagnoses, diagnosis))
-    listed = snapshot.discovery
-    if diagnosis.path not in snapshot.project.source_files({*listed.files, *listed.foreign, diagnosis.path}):
-        return result
-    try:
-        statement = outline_of(snapshot.source(diagnosis.path)).at_line[diagnosis.line]
-    except (UnusableSource, SyntaxError, KeyError):
-        return result
-
-    def weighed(group: Group) -> Group:
-        ranking = with_verdict(Ranking(functions=group.functions, lines=group.lines), diagnosis, statement)
-        return replace(group, functions=ranking.functions, lines=ranking.lines)
-
-    overall = Ranking(files=result.files, functions=result.functions, lines=result.lines)
-    return replace(
-        result,
-        **vars(with_verdict(overall, diagnosis, statement)),
-        groups=tuple(weighed(group) if group.tests == diagnosis.tests else group for group in result.groups),
-        calibrated=False,
-    )
 
 
 def _outcomes(run: Run) -> Localization:
@@ -112,8 +81,7 @@ def _outcomes(run: Run) -> Localization:
     ]
     return Localization(
         failed=tuple(
-            FailedTest(id=test.id, message=test.failure.summary if test.failure else "", polluters=test.polluters)
-            for test in run.failing
+            FailedTest(id=test.id, message=_whole_message(test), polluters=test.polluters) for test in run.failing
         ),
         flaky=flaky,
         passed=counts["passed"],
@@ -122,20 +90,78 @@ def _outcomes(run: Run) -> Localization:
     )
 
 
+def _whole_message(test: TestRecord) -> str:
+    """What to do about an error often comes last, or in the exception that caused it."""
+    raised = test.failure.raised if test.failure else ()
+    return mask_secrets("\nwith ".join(dict.fromkeys(map(_as_printed, raised))))
+
+
+def _as_printed(raised: Traceback) -> str:
+    message = raised.message.strip()
+    if raised.error == "AssertionError" and message.startswith("assert "):
+        message = message.partition("\n")[0]  # nobody wrote the rest: it is pytest's comparison of the two sides
+    return f"{raised.error}: {message}" if message else raised.error
+
+
+def _with_tests(found: Investigation, ranker: "RunRanker", depth: int, formula: str | None) -> Investigation:
+    grouping = ranker.grouping
+    rankings = [ranker.rank_group(group, depth, formula) for group in grouping.groups]
+    result = replace(
+        found.result,
+        **vars(rankings[0] if len(rankings) == 1 else ranker.rank_all(depth, formula)),
+        groups=tuple(
+            Group(tests=tuple(test.id for test in group.tests), functions=ranking.functions, lines=ranking.lines)
+            for group, ranking in zip(grouping.groups, rankings, strict=True)
+        ),
+        warnings=tuple(dict.fromkeys([*found.result.warnings, *ranker.warnings()])),
+        calibrated=ranker.is_calibrated and formula is None,
+    )
+    return replace(
+        found,
+        result=result,
+        tallies=ranker.tallies(),
+        visits=tuple(ranker.visits),
+        table=grouping.whole.table,
+        places=[(statement.path, statement.line) for statement in grouping.whole.statements],
+    )
+
+
 def _with_report(result: Localization, snapshot: Snapshot, text: str, depth: int) -> Localization:
-    from faultlens.localization.bug_report import combine, rank_report
+    from faultlens.localization.bug_report.ranking import rank_report
+    from faultlens.localization.joining import with_report
 
-    from_report, warnings = rank_report(snapshot.project, text, top=depth)
+    from_report, warnings = rank_report(snapshot, text, depth)
+    result = replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *warnings])))
+    if not from_report.files:
+        return result
+    return _reranked(result, lambda ranking: with_report(ranking, from_report), result.groups)
 
-    def joined(group: Group) -> Group:
-        both = combine(Ranking(files=result.files, functions=group.functions, lines=group.lines), from_report)
-        return replace(group, functions=both.functions, lines=both.lines)
 
-    overall = combine(Ranking(files=result.files, functions=result.functions, lines=result.lines), from_report)
+def _with_diagnosis(result: Localization, snapshot: Snapshot, diagnosis: Diagnosis) -> Localization:
+    from faultlens.localization.joining import with_diagnosis
+
+    result = replace(result, diagnoses=(*result.diagnoses, diagnosis))
+    listed = snapshot.discovery
+    if diagnosis.path not in snapshot.project.source_files({*listed.files, *listed.foreign, diagnosis.path}):
+        return result  # to blame the test is an opinion worth showing, but no reason to rank test code
+    try:
+        statement = outline_of(snapshot.source(diagnosis.path)).at_line[diagnosis.line]
+    except (UnusableSource, SyntaxError, KeyError):
+        return result
+    groups = [group for group in result.groups if group.tests == diagnosis.tests]
+    return _reranked(result, lambda ranking: with_diagnosis(ranking, diagnosis, statement), groups)
+
+
+def _reranked(result: Localization, rerank: Callable[[Ranking], Ranking], groups: Sequence[Group]) -> Localization:
+    """Applies later evidence to the overall ranking and to those of `groups`."""
+
+    def of_group(group: Group) -> Group:
+        ranking = rerank(Ranking(files=result.files, functions=group.functions, lines=group.lines))
+        return replace(group, functions=ranking.functions, lines=ranking.lines)
+
     return replace(
         result,
-        **vars(overall),
-        groups=tuple(map(joined, result.groups)),
-        warnings=tuple(dict.fromkeys([*result.warnings, *warnings])),
-        calibrated=result.calibrated and not from_report.files,
+        **vars(rerank(Ranking(files=result.files, functions=result.functions, lines=result.lines))),
+        groups=tuple(of_group(group) if group in groups else group for group in result.groups),
+        calibrated=False,
     )

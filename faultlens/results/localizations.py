@@ -20,7 +20,7 @@ class FailedTest:
     """A failing test, and what it failed with."""
 
     id: str
-    message: str
+    message: str  # the exception and its whole message, then a line `with ...` for each exception chained to it
     polluters: tuple[str, ...] = ()  # earlier tests without which it passes
 
 

@@ -133,7 +133,7 @@ def test_a_misspelt_definition_is_found_from_the_import_that_fails(make_project)
 def test_a_failure_outside_the_source_says_so(make_project):
     result = localize(make_project(SHOP | {"tests/test_price.py": "def test_it():\n    x = 1\n    assert x == 2\n"}))
     assert first_line(result) == ("tests/test_price.py", 3)
-    assert result.warnings[0].startswith("No code of the project's own ran in tests/test_price.py::test_it")
+    assert result.warnings[0].startswith("No code of the project's own was seen to run in tests/test_price.py::test_it")
 
 
 def test_without_a_passing_test_it_still_ranks_and_says_that_the_evidence_is_weak(make_project):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from faultlens.api.localize import FORMULA_NAMES
-from faultlens.localization.formulas import FORMULAS
+from faultlens.localization.failing_tests.formulas import FORMULAS
 
 
 def test_known_values():

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,49 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faultlens.engine import terms
+from faultlens.engine.text_search import Hits
 from faultlens.localization.bug_report.digest import CLASS, COUNT_BITS, FIELDS, MAX_COUNT
+from faultlens.localization.features import Indices, Vector
 from faultlens.project.path_matching import PathMatcher
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 _SIEVE = (1 << 18) - 1
 
 
-@dataclass(frozen=True)
-class Hits:
-    """One row for each pair of a term and a place (a unit or a file) that holds it."""
-
-    terms: list[str]
-    term: Ints  # a position in `terms`
-    place: Ints
-    count: Floats
-    places: int
-
-    @cached_property
-    def spread(self) -> Ints:
-        """For each term, the number of places that hold it."""
-        return np.bincount(self.term, minlength=len(self.terms))
-
-    @cached_property
-    def rarity(self) -> Floats:
-        return np.log1p((self.places - self.spread + 0.5) / (self.spread + 0.5))
-
-    def total(self, per_row: Floats) -> Floats:
-        return np.bincount(self.place, per_row, self.places).astype(np.float64)
-
-    def best_terms(self, place: int, per_row: Floats, limit: int) -> list[str]:
-        rows = np.flatnonzero((self.place == place) & (per_row > 0))
-        return [self.terms[self.term[row]] for row in rows[np.argsort(-per_row[rows], kind="stable")][:limit]]
-
-    def grouped(self, group_of: Ints, groups: int) -> "Hits":
-        pairs, inverse = np.unique(self.term * groups + group_of[self.place], return_inverse=True)
-        counts = np.bincount(inverse, self.count).astype(np.float64)
-        return Hits(self.terms, pairs // groups, pairs % groups, counts, groups)
-
-
 class Corpus:
-    """Units are numbered in order of path and line, and files in order of path."""
+    """The terms of every unit: a function, or a statement outside functions.
+
+    A unit's row is its position in the order of path and line, and a file's its position in the order of paths.
+    """
 
     def __init__(self, digests: Mapping[str, Any], all_files: Iterable[str]) -> None:
         loaded = {path: digest for path, digest in digests.items() if digest[0]}
@@ -68,11 +37,14 @@ class Corpus:
         self.first_line, self.line, self.end_line, self.kind = spans.T
         self._first_lines: list[int] = self.first_line.tolist()
         self._postings = {}
+        self.lengths: dict[str, Vector] = {}  # of each unit, by field
         for position, field in enumerate(FIELDS):
             parts = [digest[2][position] for digest in loaded.values()]
             rows = _table(parts, 2)
             offsets = np.repeat(self.starts[:-1], [len(part) // 8 for part in parts])
-            self._postings[field] = (rows[:, 0].copy(), (rows[:, 1] >> COUNT_BITS) + offsets, rows[:, 1] & MAX_COUNT)
+            units, counts = (rows[:, 1] >> COUNT_BITS) + offsets, rows[:, 1] & MAX_COUNT
+            self._postings[field] = (rows[:, 0].copy(), units, counts)
+            self.lengths[field] = np.bincount(units, counts, self.size).astype(float)
 
     def find(self, wanted: Iterable[str], *fields: str) -> Hits:
         by_key = dict(sorted((terms.key(term), term) for term in wanted))
@@ -87,15 +59,12 @@ class Corpus:
             exact = keys[term] == held[rows]
             found.append((term[exact], unit[rows[exact]], count[rows[exact]].astype(np.float64)))
         numbers, units, counts = map(np.concatenate, zip(*found, strict=True))
-        hits = Hits(list(by_key.values()), numbers, units, counts, self.size)
-        return hits if len(fields) == 1 else hits.grouped(np.arange(self.size), self.size)
+        lengths = np.sum([self.lengths[field] for field in fields], axis=0)
+        hits = Hits(list(by_key.values()), numbers, units, counts, lengths)
+        return hits if len(fields) == 1 else hits.joined(np.arange(self.size), self.size)
 
-    def lengths(self, *fields: str) -> Floats:
-        counts = (np.bincount(*self._postings[field][1:], self.size).astype(float) for field in fields)
-        return sum(counts, np.zeros(self.size))
-
-    def per_file(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self.starts[:-1])
+    def by_file(self, hits: Hits) -> Hits:
+        return hits.joined(self.file, len(self.paths))
 
     def vocabulary_size(self) -> int:
         return len(np.unique(np.concatenate([self._postings[field][0] for field in ("code", "doc")])))
@@ -124,7 +93,7 @@ class Corpus:
         return found
 
     @cached_property
-    def owner(self) -> Ints:
+    def owner(self) -> Indices:
         """For each unit, the header of its class, which for a header is itself; -1 outside classes."""
         headers: dict[tuple[int, str], int] = {}
         owners = []
@@ -134,7 +103,7 @@ class Corpus:
             owners.append(headers.get((file, name if kind == CLASS else name.rpartition(".")[0]), -1))
         return np.array(owners, np.int64)
 
-    def to_members(self, of_headers: Floats) -> Floats:
+    def to_members(self, of_headers: Vector) -> Vector:
         """Gives each unit the value of its class's header."""
         return np.append(of_headers, 0.0)[self.owner]
 

@@ -2,6 +2,7 @@
 
 import builtins
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,10 +28,32 @@ _SETUP = re.compile(
 )
 _BUILTIN_ERROR = re.compile(rf"\b(?:{'|'.join(name for name in dir(builtins) if name.endswith('Error'))})\b")
 _URL = re.compile(r"https?://[^\s)>\]]+")
+_BACKTICKS = re.compile(r"`([^`\n]+)`")
+_LOOKS_LIKE_CODE = re.compile(r"(?<=\w\.)\w+|\b\w+(?=\(|=|\.\w)|\b(?=\w*?(?:_|[a-z][A-Z]|[A-Z]{2}[a-z]))\w+")
+_INNER_CAPITAL = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
+_MARGIN = re.compile(r"^\s*(?:[-+>]+\s*)?(?:\d+\s)?")  # of a diff, a quotation or a numbered listing
+_INLINE_CODE = re.compile(r"`([^`\n]{12,200})`")
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """How often each identifier occurs, by place. Prose counts only where a word is written like code."""
+
+    title: Counter[str]
+    prose: Counter[str]
+    code: Counter[str]
+    plain: Counter[str]
+
+    def strength(self, name: str) -> float:
+        if name in self.title:
+            return 1.0
+        return 0.7 if name in self.prose else 0.4 if name in self.code else 0.0
 
 
 @dataclass(frozen=True)
 class Report:
+    """The parts of a bug report, and the names, lines and phrases in them."""
+
     text: str  # everything but a template's comments
     title: str
     prose: str
@@ -52,6 +75,34 @@ class Report:
                 found.setdefault(terms.stem(part), part)
             found.setdefault(terms.stem("".join(parts)), identifier)
         return found
+
+    def spelled(self, stems: list[str]) -> str:
+        return ", ".join(self.spellings.get(stem, stem) for stem in stems)
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        code, plain = (Counter(terms.IDENTIFIER.findall(text)) for text in (self.code, f"{self.title} {self.prose}"))
+
+        def written_as_code(text: str) -> Counter[str]:
+            marked = {*_LOOKS_LIKE_CODE.findall(text), *_INNER_CAPITAL.findall(text)}
+            marked.update(terms.IDENTIFIER.findall(" ".join(_BACKTICKS.findall(text))))
+            return Counter(w for w in terms.IDENTIFIER.findall(text) if w in marked or (w in code and terms.stems(w)))
+
+        return Mentions(written_as_code(self.title), written_as_code(self.prose), code, plain)
+
+    @cached_property
+    def quoted_lines(self) -> set[str]:
+        """Lines that the reporter chose to quote; those that a traceback shows are evidence of another kind."""
+        return {quoted for line in self.body.split("\n") for quoted in code_quoted_in(line)}
+
+    @cached_property
+    def phrases(self) -> set[str]:
+        return set(terms.message_parts(self.body))
+
+
+def code_quoted_in(line: str) -> set[str]:
+    readings = (line, _MARGIN.sub("", line), *_INLINE_CODE.findall(line))
+    return {terms.code_line(one) for one in readings if not one.lstrip().startswith(("import ", "from "))} - {""}
 
 
 def query_words(text: str) -> list[str]:
@@ -75,7 +126,8 @@ def parse_report(text: str) -> Report:
             fenced = not fenced
         elif prose and not fenced and _HEADING.match(line):
             in_setup = len(line) < 80 and _SETUP.search(line) is not None
-            prose += [line] * (not in_setup)
+            if not in_setup:
+                prose.append(line)
         elif in_setup or not line or (tracebacks and _is_frame(line, shown)) or (prose and _VERSION.match(line)):
             continue
         elif prompt := _PROMPT.match(line):

@@ -1,8 +1,7 @@
 """Evidence that tells the statements of one unit apart."""
 
 import ast
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cache, partial
 from types import UnionType
 
 import numpy as np
@@ -10,119 +9,105 @@ import numpy as np
 from faultlens.engine import terms
 from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.engine.syntax.outline import Statement, outline_of
-from faultlens.localization.bug_report.corpus import Corpus
+from faultlens.engine.text_search import TextIndex
 from faultlens.localization.bug_report.digest import string_contents
-from faultlens.localization.bug_report.evidence.names import find_mentions
-from faultlens.localization.bug_report.evidence.paths import named_places
-from faultlens.localization.bug_report.evidence.quotes import quoted_lines, quoted_messages
-from faultlens.localization.bug_report.evidence.words import bm25, search_texts
-from faultlens.localization.bug_report.report import Report, query_words
-from faultlens.localization.bug_report.signals import Marks, Signal, relative
-from faultlens.project.sources import UnusableSource, read_source
+from faultlens.localization.bug_report.report import query_words
+from faultlens.localization.bug_report.search import ReportSearch, relative
+from faultlens.localization.features import Feature, FeatureTable, SparseFeature
+from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import UnusableSource
 
-
-@dataclass(frozen=True)
-class _File:
-    lines: list[str]
-    by_unit: dict[tuple[int, str], list[Statement]]
+_KINDS: dict[str, type | UnionType] = {
+    "definition": FunctionNode,
+    "condition": ast.If,
+    "return": ast.Return,
+    "raise": ast.Raise,
+}
 
 
 class StatementEvidence:
-    """Reads the files of the best units again, since the cache holds nothing finer than a unit."""
+    """Makes a table of the statements of a unit. It reads their file again, since the cache holds nothing so fine."""
 
-    def __init__(self, report: Report, corpus: Corpus, root: Path) -> None:
-        self._report, self._corpus, self._root = report, corpus, root
-        self._files: dict[str, _File] = {}
-        self._words = dict.fromkeys(query_words(report.body), 1) | dict.fromkeys(query_words(report.title), 3)
-        self._mentions = find_mentions(report)
-        self._lines, self._messages = quoted_lines(report), quoted_messages(report)
-        self._places = set(named_places(report, corpus))
-        frames = dict.fromkeys(frame for traceback in report.tracebacks for frame in traceback.frames)
-        self._frames = [(corpus.matcher.match(frame.path), frame) for frame in frames]
+    def __init__(self, search: ReportSearch) -> None:
+        self._search, self._report = search, search.report
+        self._read = cache(partial(_read, search.index.snapshot))
+        self._words = dict.fromkeys(query_words(self._report.body), 1)
+        self._words |= dict.fromkeys(query_words(self._report.title), 3)
+        frames = dict.fromkeys(frame for traceback in self._report.tracebacks for frame in traceback.frames)
+        self._frames = [(search.corpus.matcher.match(frame.path), frame) for frame in frames]
 
-    def of_unit(self, unit: int) -> tuple[list[Statement], list[Signal]]:
-        path = self._corpus.path_of(unit)
-        if path not in self._files:
-            self._files[path] = _read(self._root, path)
-        file = self._files[path]
-        statements = file.by_unit.get((int(self._corpus.line[unit]), self._corpus.names[unit]), [])
-        if not statements:
-            return [], []
-        texts = [file.lines[statement.first_line - 1 : statement.end_line] for statement in statements]
-        return statements, [
-            *self._shared_words(["\n".join(text) for text in texts]),
-            *self._pointers(path, statements, texts),
-            *_shapes(statements, texts),
-        ]
+    def of_unit(self, unit: int) -> tuple[list[Statement], FeatureTable] | None:
+        corpus = self._search.corpus
+        lines, by_unit = self._read(corpus.path_of(unit))
+        if not (statements := by_unit.get((int(corpus.line[unit]), corpus.names[unit]))):
+            return None
+        texts = ["\n".join(lines[statement.first_line - 1 : statement.end_line]) for statement in statements]
+        features = [*self._shared_words(texts), self._in_traceback(statements, texts), *self._quoted(statements, texts)]
+        features.append(Feature("priors.size", np.log1p([len(_compact(text)) for text in texts])))
+        for name, kind in _KINDS.items():
+            features.append(Feature(f"priors.{name}", [isinstance(one.node, kind) for one in statements]))
+        return statements, FeatureTable(features)
 
-    def _shared_words(self, texts: list[str]) -> list[Signal]:
-        hits, lengths = search_texts([terms.words(text) for text in texts], self._words)
-        scores = bm25(hits, self._words, lengths)
+    def _shared_words(self, texts: list[str]) -> list[Feature]:
+        hits = TextIndex(map(terms.words, texts)).find(self._words)
+        scores = hits.bm25(self._words)
 
-        def explain(place: int) -> str:
-            shared = (self._report.spellings.get(term, term) for term in hits.best_terms(place, scores, 4))
-            return f"this line shares words with the report: {', '.join(shared)}"
+        def reason(row: int) -> str:
+            return f"this line shares words with the report: {self._report.spelled(hits.best_words(row, scores, 4))}"
 
-        named = Marks("names.used", len(texts))
-        for place, text in enumerate(texts):
-            for name in terms.IDENTIFIER.findall(text):
-                named.add(
-                    place,
-                    self._mentions.strength(name) * bool(terms.stems(name)),
-                    f"this line uses {name}, as the report does",
-                )
-        return [Signal("words.shared", relative(hits.total(scores)), explain), named.signal]
+        named = SparseFeature("names.used", len(texts))
+        for row, text in enumerate(texts):
+            for name in filter(terms.stems, terms.IDENTIFIER.findall(text)):
+                named.add(row, self._report.mentions.strength(name), f"this line and the report both name {name}")
+        return [Feature("words.shared", relative(hits.total(scores)), reason), named]
 
-    def _pointers(self, path: str, statements: list[Statement], texts: list[list[str]]) -> list[Signal]:
-        in_frame, quoted, message, pointed = (
-            Marks(name, len(texts)) for name in ("frames.line", "quotes.line", "quotes.message", "paths.line")
-        )
-        codes = [{"".join(line.split()) for line in text} for text in texts]
-        for frame in (frame for frame_path, frame in self._frames if frame_path == path):
-            shown = [
-                place for place, code in enumerate(codes) if frame.source and "".join(frame.source.split()) in code
-            ]
-            numbered = [place for place, s in enumerate(statements) if s.first_line <= frame.line <= s.end_line]
-            for place in sorted(set(shown) & set(numbered)) or shown or numbered:
-                in_frame.add(place, 1.0, "the report's traceback passes through this line")
-        for place, (statement, text) in enumerate(zip(statements, texts, strict=True)):
-            if not self._lines.isdisjoint(map(terms.code_line, text)):
-                quoted.add(place, 1.0, "the report quotes this line")
-            if not self._messages.isdisjoint(terms.message_parts(string_contents("\n".join(text)))):
-                message.add(place, 1.0, "this line holds a message that the report quotes")
+    def _in_traceback(self, statements: list[Statement], texts: list[str]) -> Feature:
+        """The traceback may come from another version, so a frame's number and its code may each match alone."""
+        in_frame = SparseFeature("frames.line", len(texts))
+        codes = [set(map(_compact, text.split("\n"))) for text in texts]
+        matches = []
+        for frame in (frame for path, frame in self._frames if path == statements[0].path):
+            shown = {row for row, code in enumerate(codes) if frame.source and _compact(frame.source) in code}
+            numbered = {row for row, one in enumerate(statements) if one.first_line <= frame.line <= one.end_line}
+            for row in shown & numbered:
+                in_frame.add(row, 1, "the report's traceback passes through this line")
+            if shown.isdisjoint(numbered):
+                how = "shows a line with this code" if shown else "gives this line's number"
+                matches += [(row, how) for row in shown or numbered]
+        for row, how in matches:
+            in_frame.add(row, 1, f"the report's traceback {how}")
+        return in_frame
+
+    def _quoted(self, statements: list[Statement], texts: list[str]) -> list[Feature]:
+        names = ("quotes.line", "quotes.message", "paths.line")
+        quoted, message, pointed = (SparseFeature(name, len(texts)) for name in names)
+        named_lines = {line for path, line in self._search.named_places if path == statements[0].path}
+        for row, (statement, text) in enumerate(zip(statements, texts, strict=True)):
+            if not self._report.quoted_lines.isdisjoint(map(terms.code_line, text.split("\n"))):
+                quoted.add(row, 1, "the report quotes this line")
+            if not self._report.phrases.isdisjoint(terms.message_parts(string_contents(text))):
+                message.add(row, 1, "a string on this line shares a phrase with the report")
                 if statement.parent in statements and isinstance(statement.parent.node, ast.If):
-                    message.add(
-                        statements.index(statement.parent), 1.0, "this line guards a message that the report quotes"
-                    )
-            if any((path, line) in self._places for line in range(statement.first_line, statement.end_line + 1)):
-                pointed.add(place, 1.0, "the report points at this line")
-        return [marks.signal for marks in (in_frame, quoted, message, pointed)]
+                    guard = statements.index(statement.parent)
+                    message.add(guard, 1, "this line guards a string that shares a phrase with the report")
+            if not named_lines.isdisjoint(range(statement.first_line, statement.end_line + 1)):
+                pointed.add(row, 1, "the report points at this line")
+        return [quoted, message, pointed]
 
 
-def _shapes(statements: list[Statement], texts: list[list[str]]) -> list[Signal]:
-    kinds: dict[str, type | UnionType] = {
-        "definition": FunctionNode,
-        "condition": ast.If,
-        "return": ast.Return,
-        "raise": ast.Raise,
-    }
-    return [
-        Signal("priors.size", np.log1p([len("".join("".join(text).split())) for text in texts])),
-        *(
-            Signal(f"priors.{k}", np.array([isinstance(s.node, v) for s in statements], float))
-            for k, v in kinds.items()
-        ),
-    ]
+def _compact(code: str) -> str:
+    return "".join(code.split())
 
 
-def _read(root: Path, path: str) -> _File:
+def _read(snapshot: Snapshot, path: str) -> tuple[list[str], dict[tuple[int, str], list[Statement]]]:
+    """A file's lines, and its statements by the line and name of their unit."""
     try:
-        source = read_source(root, path)
+        source = snapshot.source(path)
         outline = outline_of(source)
     except (UnusableSource, SyntaxError):  # it was saved again since it was indexed
-        return _File([], {})
+        return [], {}
     by_unit: dict[tuple[int, str], list[Statement]] = {}
     for statement in outline.statements:
         if not (isinstance(statement.node, ast.Expr) and isinstance(statement.node.value, ast.Constant)):
             by_unit.setdefault((statement.unit.line, statement.unit.name), []).append(statement)
-    return _File(source.lines, by_unit)
+    return source.lines, by_unit

@@ -1,4 +1,4 @@
-"""Simulated debugging of each likely cause, and its effect on the rankings."""
+"""Simulated debugging of each likely cause."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,26 +9,24 @@ from faultlens.execution.supervisor import Supervisor
 from faultlens.llm.client import Client
 from faultlens.llm.code import MaskedCode
 from faultlens.localization.investigation import Investigation
-from faultlens.localization.model_verdict import with_verdict
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
 from faultlens.localization.simulation.diagnosis import diagnose
 from faultlens.project.root import Project
 from faultlens.results.diagnoses import Diagnosis
-from faultlens.results.localizations import Group, Localization
-from faultlens.results.suspects import Ranking
+from faultlens.results.localizations import Group
 
 _MAX_GROUPS = 3
 
 
-def with_diagnoses(
+def diagnose_groups(
     found: Investigation,
     client: Client,
     project: Project,
     report: str | None,
     run: Run | None,
     supervisor: Supervisor | None,
-) -> Investigation:
+) -> list[Diagnosis]:
     result, code = found.result, MaskedCode(project, with_notes=client.options.reply_cache)
     tests = {test.id: test for test in run.failing} if run else {}
 
@@ -49,27 +47,4 @@ def with_diagnoses(
     asked = [group for group in groups if group.lines and client.options.debug_mode != "off"]
     if len(asked) > _MAX_GROUPS:
         client.warn(f"The model is asked about the first {_MAX_GROUPS} of {len(asked)} likely causes.")
-    for diagnosis in client.scheduler.run_all([partial(ask_about, group) for group in asked[:_MAX_GROUPS]]):
-        result = _reranked(result, diagnosis, code) if diagnosis else result
-    warnings = tuple(dict.fromkeys([*result.warnings, *client.warnings]))
-    return replace(found, result=replace(result, usage=client.usage(), warnings=warnings))
-
-
-def _reranked(result: Localization, diagnosis: Diagnosis, code: MaskedCode) -> Localization:
-    result = replace(result, diagnoses=(*result.diagnoses, diagnosis))
-    statement = code.statement(diagnosis.path, diagnosis.line)
-    # To blame the test is an opinion worth showing, but no reason to rank test code.
-    if statement is None or statement.path not in code.source_paths:
-        return result
-
-    def weighed(group: Group) -> Group:
-        ranking = with_verdict(Ranking(functions=group.functions, lines=group.lines), diagnosis, statement)
-        return replace(group, functions=ranking.functions, lines=ranking.lines)
-
-    overall = Ranking(files=result.files, functions=result.functions, lines=result.lines)
-    return replace(
-        result,
-        **vars(with_verdict(overall, diagnosis, statement)),
-        groups=tuple(weighed(group) if group.tests == diagnosis.tests else group for group in result.groups),
-        calibrated=False,
-    )
+    return list(filter(None, client.scheduler.run_all([partial(ask_about, group) for group in asked[:_MAX_GROUPS]])))

@@ -2,7 +2,7 @@
 
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.github import Annotation, log_line, workflow_commands
-from faultlens.reports.localization.leads import headline, sections
+from faultlens.reports.localization.content import headline, sections
 
 
 def render(found: Investigation) -> str:
@@ -11,14 +11,14 @@ def render(found: Investigation) -> str:
     for number, section in enumerate(all_sections, 1):
         cause = f" for cause {number}" if len(all_sections) > 1 else ""
         failures = [f"{test.id} fails" for test in section.failures[:3]]
-        for position, lead in enumerate(section.leads, 1):
+        for position, entry in enumerate(section.entries, 1):
             annotation = Annotation(
                 level="warning" if position == 1 else "notice",
-                title=f"Suspect {position}{cause}: {lead.function.name}",
-                text="\n".join([*lead.reasons, *failures]),
-                path=lead.statement.path,
-                line=lead.statement.line,
-                end_line=lead.statement.end_line,
+                title=f"Suspect {position}{cause}: {entry.function.name}",
+                text="\n".join([*entry.reasons, *failures]),
+                path=entry.statement.path,
+                line=entry.statement.line,
+                end_line=entry.statement.end_line,
             )
             by_position.append((position, annotation))
     by_position.sort(key=lambda pair: pair[0])  # GitHub shows only the first few, so each cause gets its best in

@@ -10,9 +10,9 @@ from markupsafe import Markup
 
 from faultlens.base.text import printable
 from faultlens.execution.second_look import Visit
-from faultlens.localization.investigation import Investigation, Tally
+from faultlens.localization.investigation import Investigation, Tally, call_path
 from faultlens.reports import diagnoses
-from faultlens.reports.localization.leads import Lead, headline, sections, source_lines
+from faultlens.reports.localization.content import RankedFunction, headline, message_lines, sections, source_lines
 
 _PAGE = Path(__file__).with_name("page")
 _LINES_AROUND = 25  # the best statement, in a function too long to show whole
@@ -22,6 +22,8 @@ _SHADES = 4
 
 @dataclass(frozen=True)
 class _Line:
+    """A line of source in a panel."""
+
     number: int
     text: str
     tally: Tally | None  # on the first line of a statement that failing tests ran
@@ -31,7 +33,9 @@ class _Line:
 
 @dataclass(frozen=True)
 class _Panel:
-    lead: Lead
+    """What the page shows of one suspect function."""
+
+    entry: RankedFunction
     lines: list[_Line]
     visits: list[Visit]
     calls: tuple[str, ...]
@@ -50,13 +54,14 @@ def render(found: Investigation) -> str:
     style, script = ((_PAGE / name).read_text("utf-8") for name in ("report.css", "report.js"))
     causes = []
     for section in sections(found):
-        highest = max((lead.statement.score for lead in section.leads), default=0.0)
+        highest = max((entry.statement.score for entry in section.entries), default=0.0)
         tests = {test.id for test in section.failures}
-        causes.append((section, [_panel(found, lead, highest, tests) for lead in section.leads]))
+        causes.append((section, [_panel(found, entry, highest, tests) for entry in section.entries]))
     return environment.get_template("report.html").render(
         found=found,
         headline=headline(found),
         causes=causes,
+        message_lines=message_lines,
         words=diagnoses,
         style=Markup(style),
         script=Markup(script),
@@ -64,8 +69,8 @@ def render(found: Investigation) -> str:
     )
 
 
-def _panel(found: Investigation, lead: Lead, highest: float, tests: set[str]) -> _Panel:
-    function, best = lead.function, lead.statement
+def _panel(found: Investigation, entry: RankedFunction, highest: float, tests: set[str]) -> _Panel:
+    function, best = entry.function, entry.statement
     span = range(function.line, function.end_line + 1)
     visits = [
         visit
@@ -73,14 +78,13 @@ def _panel(found: Investigation, lead: Lead, highest: float, tests: set[str]) ->
         if visit.watch.path == function.path and visit.watch.line in span and (visit.passed or visit.test in tests)
     ]
     calls = next((visit.calls for visit in visits if not visit.passed and visit.watch.line == best.line), ())
-    reasons = [reason for reason in lead.reasons if not (calls and reason.startswith("reached by "))]
-    return _Panel(lead, _listing(found, lead, highest), list(dict.fromkeys(visits)), calls, reasons)
+    reasons = [reason for reason in entry.reasons if reason != call_path(calls)]  # the page draws it
+    return _Panel(entry, _listing(found, entry, highest), list(dict.fromkeys(visits)), calls, reasons)
 
 
-def _listing(found: Investigation, lead: Lead, highest: float) -> list[_Line]:
-    function, best = lead.function, lead.statement
+def _listing(found: Investigation, entry: RankedFunction, highest: float) -> list[_Line]:
+    function, best = entry.function, entry.statement
     source = source_lines(found.root, function.path)
-    tallies = found.tallies.get(function.path, {})
     rankings = (found.result.lines, *(group.lines for group in found.result.groups))
     ranked = [one for lines in rankings for one in lines if one.path == function.path]
     scores = {line: one.score for one in ranked for line in range(one.line, one.end_line + 1)}
@@ -90,7 +94,7 @@ def _listing(found: Investigation, lead: Lead, highest: float) -> list[_Line]:
         _Line(
             number,
             source[number - 1][:_MAX_LINE_LENGTH],
-            tallies.get(number),
+            found.tallies.get((function.path, number)),
             round(_SHADES * min(max(scores.get(number, 0.0), 0.0) / highest, 1.0) ** 0.5) if highest > 0 else 0,
             number == best.line,
         )

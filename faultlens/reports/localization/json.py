@@ -1,11 +1,18 @@
 """The report for programs."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from faultlens.localization.investigation import Investigation
-from faultlens.reports.localization.leads import headline
+from faultlens.reports.localization.content import headline, sections
 
 
 def render(found: Investigation) -> str:
-    return json.dumps({"schema": 1, "summary": headline(found), **asdict(found.shortened())}, indent=2) + "\n"
+    """`suspects` is the list that the other formats show."""
+    suspects = [
+        {"cause": number, **asdict(replace(entry.statement, score=entry.function.score, reasons=entry.reasons))}
+        for number, section in enumerate(sections(found), 1)
+        for entry in section.entries
+    ]
+    report = {"schema": 1, "summary": headline(found), "suspects": suspects, **asdict(found.shortened())}
+    return json.dumps(report, indent=2) + "\n"

@@ -1,12 +1,13 @@
 """The report for a pull request or a job summary."""
 
+from textwrap import indent
+
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import as_markdown, usage_line
-from faultlens.reports.localization.leads import Lead, Section, excerpt, excerpt_line, headline, sections
+from faultlens.reports.localization.content import RankedFunction, Section, excerpt, headline, message_lines, sections
 from faultlens.reports.markdown import code, escaped, fenced
 
 _MAX_FAILURES = 10
-_MAX_MESSAGE = 200
 
 
 def render(found: Investigation) -> str:
@@ -15,8 +16,8 @@ def render(found: Investigation) -> str:
     all_sections = sections(found)
     for number, section in enumerate(all_sections, 1):
         blocks += [f"### Cause {number}" if len(all_sections) > 1 else "", _failures(section)]
-        for position, lead in enumerate(section.leads, 1):
-            blocks += _lead(found, lead, position)
+        for position, entry in enumerate(section.entries, 1):
+            blocks += _entry(found, entry, position)
         blocks += as_markdown(section.diagnosis) if section.diagnosis else []
     blocks += [escaped(usage_line(found.result.usage))] if found.result.usage else []
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -24,16 +25,21 @@ def render(found: Investigation) -> str:
 
 def _failures(section: Section) -> str:
     shown = section.failures[:_MAX_FAILURES]
-    rows = [f"- {code(test.id)} fails with {code(test.message[:_MAX_MESSAGE])}" for test in shown]
+    rows = []
+    for test in shown:
+        lines = message_lines(test)
+        if len(lines) == 1:
+            rows.append(f"- {code(test.id)} fails with {code(lines[0])}")
+        else:
+            rows.append(f"- {code(test.id)} fails with\n{indent(fenced('text', lines), '  ')}")
     hidden = len(section.failures) - len(shown)
     return "\n".join([*rows, f"- and {hidden:,} more"] if hidden else rows)
 
 
-def _lead(found: Investigation, lead: Lead, position: int) -> list[str]:
-    chance = f", {escaped(lead.chance)} likely" if lead.chance else ""
-    source = excerpt(found.root, lead.statement)
+def _entry(found: Investigation, entry: RankedFunction, position: int) -> list[str]:
+    chance = f", {escaped(entry.chance)} likely" if entry.chance else ""
     return [
-        f"#### {position}. {code(lead.place)} {escaped(lead.title)}{chance}",
-        fenced("text", (excerpt_line(row, len(str(source[-1].number))) for row in source)),
-        "\n".join(f"- {escaped(reason)}" for reason in lead.reasons),
+        f"#### {position}. {code(entry.place)} {escaped(entry.title)}{chance}",
+        fenced("text", (text for text, _ in excerpt(found.root, entry.statement))),
+        "\n".join(f"- {escaped(reason)}" for reason in entry.reasons),
     ]

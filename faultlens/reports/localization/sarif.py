@@ -2,7 +2,7 @@
 
 from faultlens.localization.investigation import Investigation
 from faultlens.reports import sarif
-from faultlens.reports.localization.leads import sections
+from faultlens.reports.localization.content import sections
 
 _RULE = sarif.rule(
     "suspect",
@@ -16,11 +16,11 @@ _RULE = sarif.rule(
 def render(found: Investigation) -> str:
     log = sarif.SarifLog(found.root, [_RULE])
     for section in sections(found):
-        for position, lead in enumerate(section.leads, 1):
-            statement, function = lead.statement, lead.function
+        for position, entry in enumerate(section.entries, 1):
+            statement, function = entry.statement, entry.function
             place = log.location(statement.path, statement.line, end_line=statement.end_line)
             place["logicalLocations"] = [{"name": function.name}]
-            text = "\n".join([f"Suspect {position}: {function.name}", *lead.reasons])
+            text = "\n".join([f"Suspect {position}: {function.name}", *entry.reasons])
             result = log.add(_RULE["id"], "warning" if position == 1 else "note", text, statement.path, place)
             tests = [test.id for test in section.failures]
             result["properties"] = {"position": position, "score": function.score, "tests": tests}

@@ -5,10 +5,9 @@ import click
 from faultlens.base.text import printable
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import for_a_terminal, usage_line
-from faultlens.reports.localization.leads import Lead, Section, excerpt, excerpt_line, headline, sections
+from faultlens.reports.localization.content import RankedFunction, Section, excerpt, headline, message_lines, sections
 
 _MAX_FAILURES = 3
-_MAX_MESSAGE = 100
 
 
 def render(found: Investigation) -> str:
@@ -19,7 +18,7 @@ def render(found: Investigation) -> str:
     for number, section in enumerate(all_sections, 1):
         heading = [click.style(f"Cause {number}", bold=True, underline=True)] if len(all_sections) > 1 else []
         blocks.append("\n".join(heading + _failures(section)))
-        blocks += [_lead(found, lead, position) for position, lead in enumerate(section.leads, 1)]
+        blocks += [_entry(found, entry, position) for position, entry in enumerate(section.entries, 1)]
         blocks += [for_a_terminal(section.diagnosis)] if section.diagnosis else []
     if found.result.usage:
         blocks.append(click.style(printable(usage_line(found.result.usage)), dim=True))
@@ -27,19 +26,21 @@ def render(found: Investigation) -> str:
 
 
 def _failures(section: Section) -> list[str]:
-    rows = [
-        f"{click.style('FAILED', fg='red')} {printable(test.id)} - {printable(test.message[:_MAX_MESSAGE])}"
-        for test in section.failures[:_MAX_FAILURES]
-    ]
+    rows, shown = [], set()
+    for test in section.failures[:_MAX_FAILURES]:
+        first, *rest = map(printable, message_lines(test))
+        rows.append(f"{click.style('FAILED', fg='red')} {printable(test.id)} - {first}")
+        if rest:
+            rows += ["       … as above"] if test.message in shown else [f"       {line}" for line in rest]
+        shown.add(test.message)
     hidden = len(section.failures) - _MAX_FAILURES
     return [*rows, f"and {hidden:,} more"] if hidden > 0 else rows
 
 
-def _lead(found: Investigation, lead: Lead, position: int) -> str:
-    title = f"{position:<2} {click.style(printable(lead.place), fg='cyan', bold=True)}  {printable(lead.title)}"
-    rows = [title + (click.style(f"   {lead.chance} likely", dim=True) if lead.chance else "")]
-    source = excerpt(found.root, lead.statement)
-    for row in source:
-        text = printable(excerpt_line(row, len(str(source[-1].number))))
-        rows.append("    " + (click.style(text, fg="yellow") if row.is_suspect else click.style(text, dim=True)))
-    return "\n".join(rows + [f"   {printable(reason)}" for reason in lead.reasons])
+def _entry(found: Investigation, entry: RankedFunction, position: int) -> str:
+    title = f"{position:<2} {click.style(printable(entry.place), fg='cyan', bold=True)}  {printable(entry.title)}"
+    rows = [title + (click.style(f"   {entry.chance} likely", dim=True) if entry.chance else "")]
+    for text, is_suspect in excerpt(found.root, entry.statement):
+        line = printable(text)
+        rows.append("    " + (click.style(line, fg="yellow") if is_suspect else click.style(line, dim=True)))
+    return "\n".join(rows + [f"   {printable(reason)}" for reason in entry.reasons])

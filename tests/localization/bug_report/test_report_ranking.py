@@ -7,9 +7,10 @@ import textwrap
 import pytest
 
 from faultlens.base.errors import FaultlensError
-from faultlens.localization.bug_report import rank_report
 from faultlens.localization.bug_report.commits import read_commits
+from faultlens.localization.bug_report.ranking import rank_report
 from faultlens.project.root import find_project
+from faultlens.project.snapshot import Snapshot
 from faultlens.results.suspects import Ranking
 
 DEPOT = {
@@ -77,7 +78,7 @@ def root(make_project):
 
 
 def ranked(root, text, top=10):
-    ranking, warnings = rank_report(find_project(root), text, top=top)
+    ranking, warnings = rank_report(Snapshot(find_project(root)), text, top=top)
     assert warnings == []
     return ranking
 
@@ -92,7 +93,7 @@ def git(root, *args):
         ("The price of sending is off", "quote", "shares words with the report"),
         ("`barcode()` gives nonsense", "barcode", "the report's title names barcode"),
         ("SURCHARGE_BY_ZONE lacks the west", "SURCHARGE_BY_ZONE", "SURCHARGE_BY_ZONE"),
-        ("Refused\n\nValueError: a load of 30 is too heavy for any of our vans", "check", "holds a message"),
+        ("Refused\n\nValueError: a load of 30 is too heavy for any of our vans", "check", "shares a phrase"),
         ("Odd\n\n    return str(number).zfill(12)", "barcode", "the report quotes its code"),
         ("Odd\n\nhttps://example.org/o/r/blob/main/depot/labels.py#L7", "barcode", "the report points at line 7"),
         ("Shelf.release() breaks", "Store.release", "the report names Shelf.release"),
@@ -121,14 +122,14 @@ def test_code_is_followed_through_its_imports_and_re_exports(root):
 
 def test_a_report_that_fits_hundreds_of_places_alike_gets_a_warning(make_project):
     root = make_project({"pyproject.toml": "", "a.py": "".join(f"def f{n}(parcel): pass\n" for n in range(300))})
-    ranking, [warning] = rank_report(find_project(root), "A parcel is lost", top=1)
+    ranking, [warning] = rank_report(Snapshot(find_project(root)), "A parcel is lost", top=1)
     assert ranking.functions[0].score == pytest.approx(1 / 300)
     assert "little more than a guess" in warning
 
 
 def test_suspicion_follows_calls(root):
     suspects = {suspect.name: suspect for suspect in ranked(root, "`quote()` is too high").functions}
-    assert "called by quote, which the report points to" in suspects["_round_up"].reasons
+    assert "called by quote, and so shares its suspicion" in suspects["_round_up"].reasons
 
 
 def test_history_knows_words_that_the_code_lacks(root):
@@ -147,23 +148,23 @@ def test_history_knows_words_that_the_code_lacks(root):
 
 @pytest.mark.parametrize("text", ["", " \n\t\n", "<!-- a template -->", "My cat prefers lasagne on Tuesdays.", "?! 42"])
 def test_an_empty_or_unrelated_report_says_that_nothing_matched(root, text):
-    ranking, [warning] = rank_report(find_project(root), text, top=10)
+    ranking, [warning] = rank_report(Snapshot(find_project(root)), text, top=10)
     assert ranking == Ranking()
     assert "nothing matched" in warning
 
 
 def test_a_project_without_code_and_a_report_past_the_limit(make_project):
     project = find_project(make_project({"pyproject.toml": "", "a.py": "# nothing\n"}))
-    assert "no code outside tests" in rank_report(project, "quote is wrong", top=5)[1][0]
+    assert "no code outside tests" in rank_report(Snapshot(project), "quote is wrong", top=5)[1][0]
     with pytest.raises(FaultlensError, match="larger than 2 MB"):
-        rank_report(project, "x" * 2_000_001, top=5)
+        rank_report(Snapshot(project), "x" * 2_000_001, top=5)
 
 
 def test_bad_files_are_skipped_with_their_reasons(root, make_project):
     expected = ranked(root, TRACEBACK).functions
     make_project({"broken.py": "def f(:\n", "binary.py": b"\0\1", "deep.py": "x = " + "-" * 100_000 + "1"})
     os.symlink("loop.py", root / "loop.py")
-    ranking, warnings = rank_report(find_project(root), TRACEBACK, top=10)
+    ranking, warnings = rank_report(Snapshot(find_project(root)), TRACEBACK, top=10)
     assert ranking.functions == expected
     assert sorted(warning.partition(".py")[0] for warning in warnings) == ["binary", "broken", "deep", "loop"]
 
@@ -192,7 +193,7 @@ def test_any_report_gives_ordered_probabilities_with_reasons(root):
     generator = random.Random(0)
     project = find_project(root)
     for _ in range(40):
-        ranking, _ = rank_report(project, "".join(generator.choices(parts, k=12)), top=4)
+        ranking, _ = rank_report(Snapshot(project), "".join(generator.choices(parts, k=12)), top=4)
         for level in (ranking.files, ranking.functions, ranking.lines):
             scores = [suspect.score for suspect in level]
             assert scores == sorted(scores, reverse=True)

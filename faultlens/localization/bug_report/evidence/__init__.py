@@ -1,1 +1,1 @@
-"""Kinds of evidence from a report, one a file. Each gives signals over the units or files of a corpus."""
+"""Kinds of evidence from a report, one a file. Each is found by its `features(search: ReportSearch)`."""

@@ -6,19 +6,20 @@ from faultlens.engine import terms
 from faultlens.engine.tracebacks import Frame
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import FUNCTION
-from faultlens.localization.bug_report.report import Report
-from faultlens.localization.bug_report.signals import Marks, Signal
+from faultlens.localization.bug_report.search import ReportSearch
+from faultlens.localization.features import Feature, SparseFeature
 
 
-def frame_signals(report: Report, corpus: Corpus) -> Iterator[Signal]:
+def features(search: ReportSearch) -> Iterator[Feature]:
+    report, corpus = search.report, search.corpus
     present, near, innermost, outermost = (
-        Marks(f"frames.{name}", corpus.size) for name in ("present", "near", "innermost", "outermost")
+        SparseFeature(f"frames.{name}", corpus.size) for name in ("present", "near", "innermost", "outermost")
     )
-    in_file = Marks("frames.file", len(corpus.paths), per_file=True)
+    in_file = SparseFeature("frames.file", len(corpus.paths), per_file=True)
     shown = corpus.find({terms.code_line(f.source) for t in report.tracebacks for f in t.frames}, "line")
     holders: dict[str, set[int]] = {}
-    for term, place in zip(shown.term.tolist(), shown.place.tolist(), strict=True):
-        holders.setdefault(shown.terms[term], set()).add(place)
+    for term, place in zip(shown.word.tolist(), shown.text.tolist(), strict=True):
+        holders.setdefault(shown.words[term], set()).add(place)
     for traceback in report.tracebacks:
         error = f"the report's {traceback.error}" if traceback.error else "the report's traceback"
         units: list[int] = []
@@ -30,13 +31,12 @@ def frame_signals(report: Report, corpus: Corpus) -> Iterator[Signal]:
             if unit is not None and unit not in units:
                 units.append(unit)
         for depth, unit in enumerate(units):
-            above = f"{depth} call{'s' * (depth > 1)} above the project's innermost frame in {error}"
-            reason = above if depth else f"the project's innermost frame in {error}"
+            reason = f"on the way to {error}" if depth else f"the project's innermost frame in {error}"
             present.add(unit, 1.0, reason)
             near.add(unit, 1 / (1 + depth), reason)
             innermost.add(unit, depth == 0, reason)
             outermost.add(unit, 1 / (len(units) - depth), reason)
-    yield from (marks.signal for marks in (present, near, innermost, outermost, in_file))
+    yield from (present, near, innermost, outermost, in_file)
 
 
 def _locate(frame: Frame, path: str | None, corpus: Corpus, holders: set[int]) -> int | None:

@@ -8,9 +8,9 @@ from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import CLASS
-from faultlens.localization.bug_report.evidence.names import Mentions
 from faultlens.localization.bug_report.report import Report
-from faultlens.localization.bug_report.signals import Marks, Signal
+from faultlens.localization.bug_report.search import ReportSearch
+from faultlens.localization.features import Feature, SparseFeature
 
 _FROM_IMPORT = re.compile(r"\bfrom ([\w.]+) import (?:\(([\w\s,]{1,2000})\)|([\w ,*]+))")
 _IMPORT = re.compile(r"^\s*import ([\w.]+)(?: as (\w+))?", re.MULTILINE)
@@ -18,9 +18,14 @@ _CHAIN = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*){0,8}")
 _MAX_CLASSES = 60
 
 
-def resolved_signals(report: Report, mentions: Mentions, corpus: Corpus, index: Index) -> Iterator[Signal]:
+def features(search: ReportSearch) -> Iterator[Feature]:
+    yield _resolved(search.report, search.corpus, search.index)
+    yield from _inherited(search.report, search.corpus, search.index)
+
+
+def _resolved(report: Report, corpus: Corpus, index: Index) -> Feature:
     """What the dotted names of the report stand for, such as `xr.concat` after `import xarray as xr`."""
-    functions = Marks("imports.function", corpus.size)
+    functions = SparseFeature("imports.function", corpus.size)
     imported = _imported_names(report.body)
     for chain in dict.fromkeys(_CHAIN.findall(report.body)):
         first, dot, rest = chain.partition(".")
@@ -28,8 +33,8 @@ def resolved_signals(report: Report, mentions: Mentions, corpus: Corpus, index: 
             for symbol in _follow(index, imported.get(first, first) + dot + rest):
                 if symbol.kind != "class" and (unit := corpus.unit_at(symbol.path, symbol.line)) is not None:
                     reason = f"{chain} in the report leads to {symbol.name}"
-                    functions.add(unit, mentions.strength(symbol.short_name) or 0.4, reason)
-    yield functions.signal
+                    functions.add(unit, report.mentions.strength(symbol.short_name) or 0.4, reason)
+    return functions
 
 
 def _imported_names(text: str) -> dict[str, str]:
@@ -51,8 +56,10 @@ def _follow(index: Index, dotted: str) -> Iterator[Symbol]:
             yield target
 
 
-def inheritance_signals(report: Report, mentions: Mentions, corpus: Corpus, index: Index) -> Iterator[Signal]:
-    members, qualified = (Marks(f"inheritance.{name}", corpus.size) for name in ("member", "qualified"))
+def _inherited(report: Report, corpus: Corpus, index: Index) -> Iterator[Feature]:
+    """The members that the report names, in the classes that it names and in their bases."""
+    mentions = report.mentions
+    members, qualified = (SparseFeature(f"inheritance.{name}", corpus.size) for name in ("member", "qualified"))
     named = [*mentions.title, *mentions.prose, *mentions.code]
     headers = [
         u for name in dict.fromkeys(named) for u in corpus.by_short_name.get(name, []) if corpus.kind[u] == CLASS
@@ -72,11 +79,11 @@ def inheritance_signals(report: Report, mentions: Mentions, corpus: Corpus, inde
                 member = corpus.short_names[unit]
                 if unit != owner and (strength := mentions.strength(member)):
                     strength *= 0.5 if member in seen else 1.0  # overridden, but `super()` may reach it
-                    origin = f", which {name} inherits from here" if depth else ""
+                    origin = f", and this is in a base of {name}" if depth else ""
                     reason = f"the report names {name} and {member}{origin}"
                     if (name, member) in pairs:
-                        reason = f"the report names {name}.{member}"
+                        reason = f"the report names {name}.{member}{origin}"
                         qualified.add(unit, strength, reason)
                     members.add(unit, (strength * mentions.strength(name)) ** 0.5, reason)
                     seen.add(member)
-    yield from (members.signal, qualified.signal)
+    yield from (members, qualified)

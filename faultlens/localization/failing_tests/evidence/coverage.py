@@ -1,0 +1,100 @@
+"""Which tests reach a statement."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from faultlens.base.text import counted
+from faultlens.localization.failing_tests.failures import FailureGroup, RunContext
+from faultlens.localization.failing_tests.formulas import ochiai
+from faultlens.localization.failing_tests.spectrum import Spectrum
+from faultlens.localization.features import Feature, Indices, Vector
+
+ORDER = 2
+
+
+def features(group: FailureGroup) -> Iterator[Feature]:
+    spectrum, failing = group.spectrum, len(group.tests)
+    scores = np.where(group.candidates, ochiai(group.failed, spectrum.passed, failing, len(spectrum.passing)), 0)
+    scores /= scores.max()
+    yield Feature("coverage.highest_ochiai", scores > 0.999)
+    yield Feature("coverage.best_of_class", _best_of_class(spectrum, scores), partial(_reason, group))
+    yield Feature("coverage.passing_tests", np.log1p(spectrum.passed))
+    yield Feature("coverage.failing_tests_elsewhere", np.log1p(failing - group.failed))
+
+
+def _best_of_class(spectrum: Spectrum, values: Vector) -> Vector:
+    """For each statement, the highest value in its class; outside classes, in its module."""
+    numbers: dict[tuple[str, str], int] = {}
+    owners = [numbers.setdefault((unit.path, unit.name.rpartition(".")[0]), len(numbers)) for unit in spectrum.units]
+    owner_of = np.array(owners)[spectrum.unit_of]
+    best = np.zeros(len(numbers))
+    np.maximum.at(best, owner_of, values)
+    return np.take(best, owner_of)
+
+
+def _reason(group: FailureGroup, row: int) -> str | None:
+    """Counts only tests that were recorded to run the statement. Which tests use a constant, no record shows."""
+    spectrum, statement = group.spectrum, group.statements[row]
+    ran_outside = spectrum.code.ran_outside_tests(statement)
+    if group.failing_runs[row]:
+        sentence = f"run by {_failing(group, row)}{_passing(group.context, row)}"
+        return f"{sentence}; it also ran outside tests, as on import" if ran_outside else sentence
+    if polluter := _polluter(group, row):
+        return f"run by {polluter}"
+    users = np.unique(spectrum.link_from[spectrum.link_to == row]).tolist()
+    for user_row in sorted(users, key=lambda user: (-group.failing_runs[user], spectrum.passed[user])):
+        user = group.statements[user_row]
+        if tests := _failing(group, user_row) if group.failing_runs[user_row] else _polluter(group, user_row):
+            names = {name.lstrip(".") for name in statement.writes} & {name.lstrip(".") for name in user.reads}
+            if statement is user.function:
+                link = f"the header above line {user.line}"
+            elif names and not statement.unit.is_function:
+                link = f"sets {min(names)}, a name used at {user.place}"
+            elif ran_outside:
+                link = f"ran outside tests, as on import, and may affect {user.place}"
+            else:
+                link = f"may affect {user.place}"
+            return f"{link}, which is run by {tests}"
+    return None
+
+
+def _failing(group: FailureGroup, row: int) -> str:
+    count, tests = group.failing_runs[row], len(group.tests)
+    if count < tests:
+        words = f"{count} of the {tests} failing tests"
+    else:
+        words = {1: "the failing test", 2: "both failing tests"}.get(tests, f"all {tests} failing tests")
+    return words if tests == len(group.spectrum.failing) else f"{words} of this cause"
+
+
+def _passing(context: RunContext, row: int) -> str:
+    count, tests = context.passing_runs[row], len(context.passing)
+    if tests == 0:
+        words = "; there is no passing test to compare with"
+    elif tests == 1:
+        words = " and by the passing one" if count else " and not by the passing one"
+    else:
+        words = f" and by {count or 'none'} of the {tests} passing ones"
+    if subtests := context.once(_subtest_runs)[row]:
+        words += f"; also run by {counted(subtests, 'passing subtest')}"
+    return words
+
+
+def _subtest_runs(context: RunContext) -> Indices:
+    return context.spectrum.count_runs((part,) for test in context.spectrum.failing for part in test.passed_parts)
+
+
+def _polluter(group: FailureGroup, row: int) -> str | None:
+    context = group.context
+    for test in group.tests:
+        for earlier in test.polluters:
+            if context.once(_runs_of, earlier)[row]:
+                return f"{context.name_of(earlier)}, after which {context.name_of(test.id)} fails"
+    return None
+
+
+def _runs_of(context: RunContext, test_id: str) -> Indices:
+    test = context.spectrum.code.tests_by_id.get(test_id)
+    return context.spectrum.count_runs([test.blocks] if test else [])

@@ -1,0 +1,157 @@
+"""What the ranking needs to know of a statement. Syntax trees are large, so each is dropped once it is described."""
+
+import ast
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.outline import Statement, Unit, bound_names, build_outline, header_nodes
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.sources import Source
+
+_MUTABLE = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.Call)
+
+
+@dataclass(eq=False, slots=True)
+class StatementFacts:
+    """A statement's place and shape, and the names that it reads, writes and calls."""
+
+    path: str
+    first_line: int  # above `line` where there are decorators
+    line: int
+    end_line: int
+    unit: Unit
+    kind: str  # the name of its ast class
+    parent: "StatementFacts | None" = None
+    function: "StatementFacts | None" = None  # the innermost `def` that holds it
+    names: tuple[str, ...] = ()  # the plain names that it reads
+    attributes: tuple[tuple[str, str], ...] = ()  # `a.b.c` reads ("a", "b") and ("b", "c")
+    writes: tuple[str, ...] = ()  # names that it binds, or whose objects it may change; ".c" for an attribute
+    calls: tuple[str, ...] = ()
+    size: int = 1  # in syntax nodes
+    traits: frozenset[str] = frozenset()
+
+    @property
+    def is_definition(self) -> bool:
+        return self.kind in ("FunctionDef", "AsyncFunctionDef")
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    @property
+    def lines(self) -> range:
+        return range(self.first_line, self.end_line + 1)
+
+    @property
+    def parents(self) -> "list[StatementFacts]":
+        """The compound statements that hold it, innermost first."""
+        found, parent = [], self.parent
+        while parent is not None:
+            found.append(parent)
+            parent = parent.parent
+        return found
+
+    @property
+    def reads(self) -> set[str]:
+        return {*self.names, *(f".{name}" for _, name in self.attributes)}
+
+
+@dataclass
+class FileStatements:
+    """The described statements of one file."""
+
+    statements: list[StatementFacts] = field(default_factory=list)
+    at_line: dict[int, StatementFacts] = field(default_factory=dict)
+    imported: dict[str, str] = field(default_factory=dict)  # from the name that it binds to the original; "*" too
+
+
+def describe_file(source: Source, lines: Container[int]) -> FileStatements:
+    """The statements on `lines` with those around them, and all that lie outside functions."""
+    outline = build_outline(source.path, parse(source))
+    wanted = {statement for line, statement in outline.at_line.items() if line in lines}
+    for statement in reversed(outline.statements):
+        if statement.parent and statement in wanted:
+            wanted.add(statement.parent)
+    file = FileStatements()
+    described: dict[Statement | None, StatementFacts | None] = {None: None}
+    for statement in outline.statements:
+        node = statement.node
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            originals = (alias.name.rpartition(".")[2] if alias.asname else "" for alias in node.names)
+            file.imported |= {
+                name: original or name for name, original in zip(bound_names(node), originals, strict=True)
+            }
+        if statement in wanted or not statement.unit.is_function:
+            described[statement] = facts = _describe(statement)
+            facts.parent, facts.function = described[statement.parent], described[statement.function]
+            file.statements.append(facts)
+    file.at_line = {line: found for line, statement in outline.at_line.items() if (found := described.get(statement))}
+    return file
+
+
+def unparsed_line(path: str, line: int) -> StatementFacts:
+    """Stands for a line in a file that does not parse."""
+    return StatementFacts(path, line, line, line, Unit(path, "<module>", line, line, False), "Unparsed")
+
+
+def _describe(statement: Statement) -> StatementFacts:
+    node = statement.node
+    names: list[str] = []
+    attributes, calls, traits = [], [], set()
+    writes = bound_names(node)
+    size, own_names = 0, set()
+    for inner in header_nodes(node):
+        size += isinstance(inner, ast.expr)
+        if isinstance(inner, ast.Name):
+            (names if isinstance(inner.ctx, ast.Load) else writes).append(inner.id)
+        elif isinstance(inner, ast.comprehension):
+            own_names.update(bound_names(inner))
+        elif isinstance(inner, ast.Attribute) and isinstance(inner.ctx, ast.Load):
+            attributes.append((_last_name(inner.value), inner.attr))
+        elif isinstance(inner, ast.Attribute | ast.Subscript) and not isinstance(inner.ctx, ast.Load):
+            writes.append(_changed_name(inner))
+        elif isinstance(inner, ast.Constant):
+            if isinstance(inner.value, str) and sum(map(inner.value.count, "\\[(")) > 1:
+                traits.add("pattern")
+        elif isinstance(inner, ast.Call):
+            calls.append(_last_name(inner.func))
+            match inner:
+                case ast.Call(ast.Name("getattr" | "hasattr"), [owner, ast.Constant(str(name)), *_]):
+                    attributes.append((_last_name(owner), name))
+    if isinstance(node, ast.AnnAssign) and node.value is None:
+        writes = []
+    if isinstance(node, ast.AugAssign):
+        names += bound_names(node)
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Attribute):
+        writes.append(_changed_name(node.value.func.value))
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        traits = {"docstring"}
+    if isinstance(node, FunctionNode):
+        if any(isinstance(default, _MUTABLE) for default in (*node.args.defaults, *node.args.kw_defaults)):
+            traits.add("mutable default")
+        writes += [argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)]
+    return StatementFacts(
+        statement.path,
+        statement.first_line,
+        statement.line,
+        statement.end_line,
+        statement.unit,
+        type(node).__name__,
+        names=tuple(dict.fromkeys(name for name in names if name not in own_names)),
+        attributes=tuple(dict.fromkeys(attributes)),
+        writes=tuple(dict.fromkeys(name for name in writes if name and name not in own_names)),
+        calls=tuple(calls),
+        size=max(size, 1),
+        traits=frozenset(traits),
+    )
+
+
+def _last_name(node: ast.expr) -> str:
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _changed_name(node: ast.expr) -> str:
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return f".{node.attr}" if isinstance(node, ast.Attribute) else _last_name(node)
