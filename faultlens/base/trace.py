@@ -20,6 +20,8 @@ Stage = Literal["loop", "detect", "localize", "propose", "verify", "apply", "mod
 
 
 class Trace:
+    """A trace that is being written. One without a file keeps nothing."""
+
     def __init__(self, file: TextIO | None = None) -> None:
         self.round = 0
         self._file = file

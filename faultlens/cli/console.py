@@ -1,18 +1,26 @@
-"""Where a command's results and remarks go."""
+"""Where a command's results, remarks and progress go."""
 
+import contextlib
 import os
+import shutil
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from faultlens.base.files import save_atomically
-from faultlens.base.text import printable_lines
+from faultlens.base.text import printable, printable_lines
 
 EXIT_CLEAN, EXIT_FOUND, EXIT_ERROR = 0, 1, 2
 
+_SECONDS_BEFORE_PROGRESS = 1.0
+_SECONDS_BETWEEN_LOG_LINES = 30.0
+
 
 def say(message: str) -> None:
-    print(printable_lines(message), file=sys.stderr)
+    from faultlens.base.secrets import mask_secrets  # late, since `--help` loads this module
+
+    print(printable_lines(mask_secrets(message)), file=sys.stderr)
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -20,21 +28,49 @@ def warn(warnings: Iterable[str]) -> None:
         say(f"warning: {warning}")
 
 
+def report_errors(errors: Iterable[str]) -> None:
+    for error in errors:
+        say(f"error: {error}")
+
+
 def wants_colour(output: Path | None) -> bool:
     return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
 
 
-def deliver(report: str, output: Path | None) -> None:
-    if output is None:
-        sys.stdout.write(report)
-    else:
-        save_atomically(output, report.encode("utf-8", "backslashreplace"))
-
-
-def deliver_bytes(data: bytes, output: Path | None) -> None:
+def deliver(report: str | bytes, output: Path | None) -> None:
+    """Write to the file, or else to standard output. Bytes, such as a patch, are changed only for a terminal."""
     if output is not None:
-        save_atomically(output, data)
+        save_atomically(output, report.encode("utf-8", "backslashreplace") if isinstance(report, str) else report)
+    elif isinstance(report, str):
+        sys.stdout.write(report)
     elif sys.stdout.isatty():
-        sys.stdout.write(printable_lines(data.decode(errors="replace").replace("\r\n", "\n")))
+        sys.stdout.write(printable_lines(report.decode(errors="replace").replace("\r\n", "\n")))
     else:
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.write(report)
+    sys.stdout.flush()  # so that it comes before the remarks, where both go to one log
+
+
+@contextlib.contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """One line that rewrites itself on a terminal; in a log, a line now and then."""
+    interactive = sys.stderr.isatty()
+    next_time = time.monotonic() + (_SECONDS_BEFORE_PROGRESS if interactive else _SECONDS_BETWEEN_LOG_LINES)
+    shown = ""
+
+    def show(message: str) -> None:
+        nonlocal next_time, shown
+        if time.monotonic() < next_time or message == shown:
+            return
+        shown = message
+        if interactive:
+            sys.stderr.write(f"\r\x1b[K{printable(message)[: shutil.get_terminal_size().columns - 1]}")
+        else:
+            sys.stderr.write(f"{printable(message)}\n")
+            next_time = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
+        sys.stderr.flush()
+
+    try:
+        yield show
+    finally:
+        if interactive and shown:
+            sys.stderr.write("\r\x1b[K")

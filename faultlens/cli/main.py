@@ -4,16 +4,20 @@ import importlib
 import io
 import os
 import pkgutil
+import signal
 import sys
 
 import click
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.files import STOP_SIGNALS
 from faultlens.cli import commands
 from faultlens.cli.console import EXIT_ERROR, say
 
 
 class _Commands(click.Group):
+    """The modules of `cli.commands`, each loaded when it is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 
@@ -37,6 +41,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    for number in STOP_SIGNALS:  # a cancelled CI job or a closed terminal is cleaned up after, as Ctrl-C is
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
         status = faultlens.main(prog_name="faultlens", standalone_mode=False)
         sys.stdout.flush()

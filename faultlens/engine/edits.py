@@ -22,7 +22,7 @@ class UnfaithfulEdit(Exception):
 
 @dataclass(frozen=True, order=True)
 class Edit:
-    """Replaces `Source.text[start:end]`. Lines in `text` end in `\\n`, whatever the file uses."""
+    """A replacement for `Source.text[start:end]`. Lines in `text` end in `\\n`, whatever the file uses."""
 
     start: int
     end: int

@@ -16,6 +16,8 @@ from faultlens.base.errors import FaultlensError, suggestion
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings of one project. docs/settings.md explains each."""
+
     source: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

@@ -9,6 +9,8 @@ DebugMode = Literal["simulated", "real", "off"]
 
 @dataclass(frozen=True, kw_only=True)
 class StepValue:
+    """The value that a model predicts for one name at a step, and whether the real run agrees."""
+
     name: str
     value: str  # as the model gave it
     check: Check = "unchecked"
@@ -17,6 +19,8 @@ class StepValue:
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
+    """One line in a model's walk through the failing code."""
+
     path: str
     line: int
     note: str
@@ -42,6 +46,8 @@ class Diagnosis:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelUsage:
+    """What was asked of one model, in calls, tokens and time."""
+
     model: str
     calls: int
     cached_replies: int  # answered from the reply cache, and so not among `calls`

@@ -20,4 +20,4 @@ def unified_diff(path: str, old: bytes | None, new: bytes) -> bytes:
 def _diff_name(name: bytes) -> bytes:
     if _NEEDS_QUOTING.search(name):
         return b'"' + _NEEDS_QUOTING.sub(lambda found: b"\\%03o" % found[0][0], name) + b'"'
-    return name + b"\t" * (b" " in name)
+    return name + b"\t" if b" " in name else name

@@ -9,7 +9,7 @@ from faultlens.results.diffs import unified_diff
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """A class or a function."""
+    """The documentation of a class or a function."""
 
     name: str  # within its file
     kind: str
@@ -27,7 +27,7 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class Component:
-    """A file."""
+    """The documentation of a file."""
 
     path: str
     language: str
@@ -40,6 +40,8 @@ class Component:
 
 @dataclass(frozen=True, kw_only=True)
 class Documentation:
+    """The result of `document`: the project as a whole, and a `Component` for each file."""
+
     root: Path
     components: tuple[Component, ...]
     dependencies: tuple[tuple[str, str, str], ...]  # a file, another, and "calls", "starts" or "reads"

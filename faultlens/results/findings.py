@@ -41,6 +41,8 @@ class PanelView:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """A defect at a place in a file, found by a rule or by a model. Lines and columns count from 1."""
+
     rule: str
     path: str  # relative to the project's root, with `/`
     line: int

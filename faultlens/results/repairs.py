@@ -43,7 +43,7 @@ class Change:
 
 @dataclass(frozen=True, kw_only=True)
 class Round:
-    """Problems are failing tests or, where findings are the target, findings."""
+    """One round of a repair. Its problems are failing tests or, where those are the target, findings."""
 
     number: int
     attempts: int
@@ -53,6 +53,8 @@ class Round:
 
 @dataclass(frozen=True, kw_only=True)
 class FixResult:
+    """The result of `fix`: the patch, how it was found, and what still fails with it."""
+
     root: Path  # the project's root, to which all paths are relative
     status: Status
     stop_reason: StopReason
@@ -84,6 +86,8 @@ class FixResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Generation:
+    """The result of `generate`: a module that a model wrote, and how it did in the tests."""
+
     status: Literal["verified", "unverified"]
     path: str  # of the module, as the tests saw it
     code: str | None  # None unless every test passes with it

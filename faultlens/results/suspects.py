@@ -20,6 +20,8 @@ class Suspect:
 
 @dataclass(frozen=True, kw_only=True)
 class SuspectFile:
+    """A file that may hold the fault."""
+
     path: str
     score: float
 

@@ -19,6 +19,7 @@ from faultlens.api.check import check
 from faultlens.api.graph import CallGraph, Edge, call_graph
 from faultlens.api.localize import Request, investigate
 from faultlens.base.errors import FaultlensError
+from faultlens.base.files import MAX_TEXT_BYTES
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import printable, printable_lines
 from faultlens.engine.syntax.outline import Statement
@@ -45,6 +46,8 @@ _Depth = Annotated[int, Field(ge=1, le=10)]
 
 
 class _Tools:
+    """The tools for one project. The call graph is kept until a file or a setting changes."""
+
     def __init__(self, root: Path, testing: RunOptions, *, needs_sandbox: bool) -> None:
         self._root = root
         self._testing = testing
@@ -53,7 +56,9 @@ class _Tools:
 
     def localize(
         self,
-        report: Annotated[str | None, Field(description="A bug report or a traceback", max_length=2_000_000)] = None,
+        report: Annotated[
+            str | None, Field(description="A bug report or a traceback", max_length=MAX_TEXT_BYTES)
+        ] = None,
         run_tests: bool = True,
         tests: _Tests = (),
         top: Annotated[int, Field(ge=1, le=20)] = 3,
@@ -157,27 +162,31 @@ def _last_line(statement: Statement) -> int:
 
 
 def _calls(edges: Iterable[Edge], limit: int) -> str:
-    rows = [f"{one.path}:{one.line} {one.caller} -> {one.callee}{' (guessed)' * one.guessed}" for one in edges]
+    rows = [f"{e.path}:{e.line} {e.caller} -> {e.callee}{' (guessed)' if e.guessed else ''}" for e in edges]
     return _listed(rows, limit)
 
 
 def _listed(rows: Sequence[str], limit: int) -> str:
     shown = [printable(mask_secrets(row)[:_MAX_LINE]) for row in rows[:limit]]
-    return "".join(f"{row}\n" for row in shown + [f"and {len(rows) - limit} more"] * (len(rows) > limit))
+    if len(rows) > limit:
+        shown.append(f"and {len(rows) - limit} more")
+    return "".join(f"{row}\n" for row in shown)
 
 
 def _warnings(warnings: Sequence[str]) -> str:
     return _listed([f"warning: {warning}" for warning in warnings], _MAX_WARNINGS)
 
 
-def _guarded(tool: Callable[..., str], turn: threading.Lock) -> Callable[..., str]:
+def _guarded(tool: Callable[..., str], lock: threading.Lock) -> Callable[..., str]:
+    """The tool, kept inside the project, with its reply or error masked and safe to show."""
+
     @functools.wraps(tool)
     def guarded(**arguments: Any) -> str:
         try:
-            with turn, without_outside_links():
-                return printable_lines(tool(**arguments)).rstrip()
+            with lock, without_outside_links():
+                return printable_lines(mask_secrets(tool(**arguments))).rstrip()
         except (FaultlensError, OSError) as error:
-            raise ToolError(printable_lines(str(error))) from None
+            raise ToolError(printable_lines(mask_secrets(str(error)))) from None
 
     return guarded
 

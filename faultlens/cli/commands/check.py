@@ -7,35 +7,27 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from faultlens.cli.console import (
-    EXIT_CLEAN,
-    EXIT_ERROR,
-    EXIT_FOUND,
-    deliver,
-    deliver_bytes,
-    say,
-    warn,
-)
+from faultlens.base.files import read_standard_input
+from faultlens.base.text import counted
+from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, report_errors, say, warn
 from faultlens.cli.findings import FORMATS, render_findings
-from faultlens.project.destinations import check_destination
+from faultlens.cli.options import FILE, output_option, paths_argument
 
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-
 
 @click.command("check")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@paths_argument
 @click.option("--select", multiple=True, metavar="RULES", help="The rules to run, with commas; also `default`, `all`.")
 @click.option("--ignore", multiple=True, metavar="RULES", help="Rules not to run.")
 @click.option("--fix", is_flag=True, help="Apply the safe fixes.")
 @click.option("--unsafe-fixes", is_flag=True, help="With --fix or --diff: also fixes that may change behaviour.")
 @click.option("--diff", is_flag=True, help="Print the fixes as a patch, and write nothing.")
 @click.option("--format", "form", type=FORMATS, default="full", show_default=True, help="The form of the report.")
-@click.option("-o", "--output", type=_FILE, help="Write the report to this file.")
+@output_option()
 @click.option("--statistics", is_flag=True, help="Count the findings of each rule.")
-@click.option("--baseline", type=_FILE, help="Hide the findings that this file accepts.")
+@click.option("--baseline", type=FILE, help="Hide the findings that this file accepts.")
 @click.option("--update-baseline", is_flag=True, help="Accept the current findings into the baseline.")
 @click.option("--stdin-filename", metavar="PATH", help="The file that standard input stands for.")
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 even if findings remain.")
@@ -46,12 +38,12 @@ def command(paths: tuple[str, ...], form: str, output: Path | None, **options: A
     rules.
     """
     from faultlens.api.check import check
+    from faultlens.project.sources import MAX_SOURCE_BYTES
 
     if not (options["fix"] or options["diff"]):
         gc.disable()  # nearly all that a check builds lives to the end, so collecting only costs time
     _reject_conflicts(paths, form, options)
-    check_destination(output)
-    source = _standard_input() if "-" in paths or options["stdin_filename"] else None
+    source = read_standard_input(MAX_SOURCE_BYTES) if "-" in paths or options["stdin_filename"] else None
     result = check(
         (paths or ".") if source is None else options["stdin_filename"] or "stdin.py",
         select=options["select"] or None,
@@ -64,19 +56,20 @@ def command(paths: tuple[str, ...], form: str, output: Path | None, **options: A
         source=source,
     )
     if options["diff"]:
-        deliver_bytes(result.diff(), output)
+        deliver(result.diff(), output)
     elif options["fix"] and source is not None:
-        deliver_bytes(next((new for _, new in result._changes.values()), source), None)
+        deliver(next((new for _, new in result._changes.values()), source), None)
         report = _report(result, form, options["statistics"], output, is_plain=True)
-        deliver(report, output) if output else sys.stderr.write(report)
+        if output:
+            deliver(report, output)
+        else:
+            sys.stderr.write(report)
     else:
         deliver(_report(result, form, options["statistics"], output), output)
-    sys.stdout.flush()
     warn(result.warnings)
     if options["unsafe_fixes"] and not (options["fix"] or options["diff"]):
         warn(["--unsafe-fixes does nothing without --fix or --diff."])
-    for error in result.errors:
-        say(f"error: {error}")
+    report_errors(result.errors)
     say(_summary(result, is_preview=options["diff"]))
     gc.freeze()  # spares the last collection at exit
     if result.errors:
@@ -94,12 +87,6 @@ def _reject_conflicts(paths: tuple[str, ...], form: str, options: dict[str, Any]
         raise click.UsageError("--diff prints only a patch. Leave out --format and --statistics.")
 
 
-def _standard_input() -> bytes:
-    from faultlens.project.sources import MAX_SOURCE_BYTES
-
-    return sys.stdin.buffer.read(MAX_SOURCE_BYTES + 1) if sys.stdin else b""
-
-
 def _report(result: "CheckResult", form: str, statistics: bool, output: Path | None, *, is_plain: bool = False) -> str:
     from faultlens.reports import findings
 
@@ -110,14 +97,13 @@ def _report(result: "CheckResult", form: str, statistics: bool, output: Path | N
 
 
 def _summary(result: "CheckResult", *, is_preview: bool) -> str:
-    def counted(number: int, noun: str) -> str:
-        return f"{number or 'No'} {noun}{'s' * (number != 1)}"
-
-    files = counted(len(result.files), "file").lower()
-    parts = [f"{counted(len(result.findings), 'finding')}{' left' * bool(result.fixed)} in {files}."]
+    findings = counted(len(result.findings), "finding") if result.findings else "No findings"
+    files = counted(len(result.files), "file") if result.files else "no files"
     if result.fixed:
-        changed = counted(len(result._changes), "file")
-        parts.insert(0, f"{'Would fix' if is_preview else 'Fixed'} {len(result.fixed)} in {changed}.")
+        verb, changed = "Would fix" if is_preview else "Fixed", counted(len(result._changes), "file")
+        parts = [f"{verb} {len(result.fixed)} in {changed}. {findings} left in {files}."]
+    else:
+        parts = [f"{findings} in {files}."]
     if result.accepted:
         parts.append(f"The baseline accepts {result.accepted}.")
     for is_safe, flags in ((True, "--fix"), (False, "--fix --unsafe-fixes")):

@@ -1,12 +1,15 @@
+"""`faultlens doctor`."""
+
 import click
 
 from faultlens.base.text import printable
 from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND
+from faultlens.cli.options import python_option
 
 
 @click.command("doctor")
 @click.argument("path", default=".")
-@click.option("--python", metavar="PATH", help="The interpreter or environment that runs the tests.")
+@python_option
 def command(path: str, python: str | None) -> int:
     """Show what was found: the root, the source, the tests and the interpreter."""
     from faultlens.api.doctor import doctor

@@ -1,22 +1,22 @@
-import sys
+"""`faultlens document`."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 from faultlens.base.text import counted
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, deliver_bytes, say, warn
+from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, progress_line, report_errors, say, warn
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
-from faultlens.cli.testing import progress_line
-from faultlens.project.destinations import check_destination
+from faultlens.cli.options import output_option, paths_argument
 
 
 @click.command("document")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@paths_argument
 @click.option("--write", is_flag=True, help="Add missing docstrings to Python files.")
 @click.option("--diff", is_flag=True, help="Print those docstrings as a patch, and write nothing.")
 @click.option("--format", "form", type=click.Choice(["markdown", "json"]), default="markdown", show_default=True)
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the result to this file.")
+@output_option("Write the result to this file.")
 @click.option("--trace", metavar="FILE", help="Record every prompt and reply, as JSON Lines.")
 @model_options(without=(*FOR_WRITING_CODE, "debug_mode"))
 def command(paths: tuple[str, ...], write: bool, diff: bool, form: str, output: Path | None, **options: Any) -> int:
@@ -25,7 +25,6 @@ def command(paths: tuple[str, ...], write: bool, diff: bool, form: str, output: 
     from faultlens.reports import documentation
     from faultlens.reports.diagnoses import usage_line
 
-    check_destination(output)
     shows_prompts = options["model"] and options["model"].dry_run
     with progress_line() as progress:
         request = Request(paths=paths or ".", write=write or diff, dry_run=bool(diff or shows_prompts), **options)
@@ -34,12 +33,10 @@ def command(paths: tuple[str, ...], write: bool, diff: bool, form: str, output: 
     if shows_prompts:
         return show_prompts(result.usage)
     if diff:
-        deliver_bytes(result.diff(), output)
+        deliver(result.diff(), output)
     elif output or form == "json" or not write:
         deliver((documentation.as_json if form == "json" else documentation.as_markdown)(result), output)
-    sys.stdout.flush()
-    for error in result.errors:
-        say(f"error: {error}")
+    report_errors(result.errors)
     if write or diff:
         count = len(result._changes)
         done = f"{'Would add' if diff else 'Added'} docstrings to {counted(count, 'file')}."

@@ -1,3 +1,5 @@
+"""`faultlens graph`."""
+
 import gc
 import sys
 from pathlib import Path
@@ -5,7 +7,7 @@ from pathlib import Path
 import click
 
 from faultlens.cli.console import EXIT_CLEAN, deliver, say, warn
-from faultlens.project.destinations import check_destination
+from faultlens.cli.options import output_option
 
 
 @click.command("graph")
@@ -17,7 +19,7 @@ from faultlens.project.destinations import check_destination
 @click.option(
     "--format", "form", type=click.Choice(["tree", "json", "dot", "mermaid"]), default="tree", show_default=True
 )
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@output_option("Write to this file.")
 def command(
     symbol: str | None,
     depth: int | None,
@@ -39,7 +41,6 @@ def command(
 
     if symbol is None and (depth or direction):
         raise click.UsageError("--depth and --direction count from a symbol. Name one, or leave them out.")
-    check_destination(output)
     gc.disable()  # the process is about to end, and collecting the solver's objects would add a quarter to its time
     graph = call_graph(backend=backend, guesses=not no_guesses)
     warn(graph.warnings)

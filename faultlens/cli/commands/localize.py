@@ -1,17 +1,18 @@
+"""`faultlens localize`."""
+
 import importlib
 from pathlib import Path
 from typing import Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, deliver, wants_colour, warn
+from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, deliver, progress_line, wants_colour, warn
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
-from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, read_reports, test_options
-from faultlens.project.destinations import check_destination
+from faultlens.cli.options import format_for, output_option, read_reports, since_option
+from faultlens.cli.testing import TestingCommand, test_options
 
 # Each format with the number of suspects that it lists by default.
 _FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "github": 3}
-_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".md": "markdown", ".sarif": "sarif"}
 
 
 @click.command("localize", cls=TestingCommand)
@@ -19,9 +20,9 @@ _BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".md": "markdown
 @click.option(
     "--format", "form", type=click.Choice(list(_FORMATS)), help="[default: by --output's suffix, or terminal]"
 )
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file.")
+@output_option()
 @click.option("--top", type=int, metavar="N", help="How many suspects to list.")
-@click.option("--since", metavar="REV", help="Suspect what changed since this revision, not only uncommitted changes.")
+@since_option
 @click.option("--issue", metavar="FILE", help="A bug report; - reads standard input.")
 @click.option("--traceback", metavar="FILE", help="A pasted traceback; - reads standard input.")
 @click.option("--no-tests", is_flag=True, help="Rank from the bug report or traceback alone.")
@@ -43,9 +44,7 @@ def command(
     """Rank the statements and functions most likely at fault, and say why."""
     from faultlens.api.localize import Request, investigate
 
-    check_destination(output)
-    clean_up_when_terminated()
-    form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "terminal")
+    form = form or format_for(output, _FORMATS)
     request = Request(
         top=_FORMATS[form] if top is None else top,
         report=read_reports(issue, traceback),

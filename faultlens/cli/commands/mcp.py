@@ -1,3 +1,5 @@
+"""`faultlens mcp`."""
+
 import importlib.util
 import os
 from typing import TYPE_CHECKING
@@ -6,7 +8,7 @@ import click
 
 from faultlens.base.errors import FaultlensError
 from faultlens.cli.console import EXIT_CLEAN
-from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, test_options
+from faultlens.cli.testing import TestingCommand, test_options
 
 if TYPE_CHECKING:
     from faultlens.execution.options import RunOptions
@@ -25,6 +27,5 @@ def command(path: str, testing: "RunOptions", no_sandbox: bool) -> int:
     root = find_project(path).root
     testing = testing.seen_from(root)
     os.chdir(root)  # where nothing marks a root, the working folder is taken for it
-    clean_up_when_terminated()
     make_server(root, testing, needs_sandbox=not no_sandbox).run()
     return EXIT_CLEAN

@@ -1,24 +1,26 @@
+"""`faultlens record`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from faultlens.base.text import printable
-from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, warn
-from faultlens.cli.testing import TestingCommand, clean_up_when_terminated, progress_line, test_options
+from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, progress_line, warn
+from faultlens.cli.options import FILE
+from faultlens.cli.testing import TestingCommand, test_options
 
 if TYPE_CHECKING:
     from faultlens.execution.options import RunOptions
 
 
 @click.command("record", cls=TestingCommand)
-@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The run file.")
+@click.option("-o", "--output", required=True, type=FILE, help="The run file.")
 @test_options
 def command(path: str, output: Path, testing: "RunOptions") -> int:
     """Run the tests and save the evidence, for `localize --from`."""
     from faultlens.api.record import record_to
 
-    clean_up_when_terminated()
     with progress_line() as progress:
         run = record_to(output, path, testing, progress)
     warn(run.warnings)

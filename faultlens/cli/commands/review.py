@@ -1,16 +1,16 @@
+"""`faultlens review`."""
+
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, say, warn
+from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, progress_line, report_errors, say, warn
 from faultlens.cli.findings import FORMATS, render_findings
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
-from faultlens.cli.testing import progress_line
-from faultlens.project.destinations import check_destination
+from faultlens.cli.options import output_option, paths_argument
 
 if TYPE_CHECKING:
     from faultlens.api.review import Review
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command("review")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@paths_argument
 @click.option("--since", metavar="REV", help="Look only at code that changed since this revision.")
 @click.option("--reviewers", metavar="NAMES", help="Ask only these, with commas.")
 @click.option("--window", type=int, default=50, show_default=True, metavar="LINES", help="The size of one piece.")
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @click.option("--dismiss", multiple=True, metavar="ID", help="Say that it was not, which also hides it.")
 @click.option("--history", metavar="FILE", help="Keep the panel's memory there, and not in your state folder.")
 @click.option("--format", "form", type=FORMATS, default="full", show_default=True, help="The form of the report.")
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file.")
+@output_option()
 @click.option("--trace", metavar="FILE", help="Record every prompt and reply, as JSON Lines.")
 @model_options(without=(*FOR_WRITING_CODE, "debug_mode"))
 def command(paths: tuple[str, ...], model: "Model | None", form: str, output: Path | None, **options: Any) -> int:
@@ -42,7 +42,6 @@ def command(paths: tuple[str, ...], model: "Model | None", form: str, output: Pa
         warn(review_outcome(paths[0] if paths else ".", **given))
         say("The panel has taken note.")
         return EXIT_CLEAN
-    check_destination(output)
     request = Request(
         paths=paths or ".",
         model=[model, *(_further(model, one) for one in options["also_model"])] if model else [],
@@ -56,7 +55,6 @@ def command(paths: tuple[str, ...], model: "Model | None", form: str, output: Pa
     if model and model.dry_run:
         return show_prompts(replace(result.usage[0], unsent=tuple(one for used in result.usage for one in used.unsent)))
     deliver(render_findings(result, form, output, extra=_about(result)), output)
-    sys.stdout.flush()
     _sum_up(result)
     if result.errors or 0 < result.windows == result.unreviewed:
         return EXIT_ERROR
@@ -79,15 +77,15 @@ def _about(result: "Review") -> dict[str, object]:
 def _sum_up(result: "Review") -> None:
     from faultlens.reports.diagnoses import usage_line
 
-    for error in result.errors:
-        say(f"error: {error}")
+    report_errors(result.errors)
     views = [one.review for one in result.findings if one.review]
     agreed = sum(view.consensus for view in views)
-    say(
+    summary = (
         f"Findings: {agreed} by consensus, {len(views) - agreed} by a lone reviewer and "
         f"{len(result.findings) - len(views)} by rules alone. Windows reviewed: {result.windows - result.unreviewed}."
-        + " The panel's are opinions; answer them with --accept ID or --dismiss ID."
-        * bool(views)
     )
+    if views:
+        summary += " The panel's are opinions; answer them with --accept ID or --dismiss ID."
+    say(summary)
     for usage in result.usage:
         say(usage_line(usage))

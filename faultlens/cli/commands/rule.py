@@ -2,7 +2,7 @@
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, say
+from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, report_errors
 
 
 @click.command("rule")
@@ -22,6 +22,5 @@ def command(name: str | None, explains_all: bool) -> int:
     else:
         text = (reference if explains_all else rule_list)(registry.rules.values())
     deliver(printable_lines(text), None)
-    for error in registry.errors:
-        say(f"error: {error}")
+    report_errors(registry.errors)
     return EXIT_ERROR if registry.errors else EXIT_CLEAN

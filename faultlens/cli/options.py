@@ -1,0 +1,45 @@
+"""Options that several commands have."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import click
+
+from faultlens.base.files import read_text
+from faultlens.project.destinations import check_destination
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+_FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".md": "markdown", ".sarif": "sarif"}
+
+paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...")
+python_option = click.option("--python", metavar="PATH", help="The interpreter or environment that runs the tests.")
+timeout_option = click.option(
+    "--test-timeout", type=float, metavar="SECONDS", help="A test that runs longer fails.  [default: 60]"
+)
+since_option = click.option(
+    "--since", metavar="REV", help="Suspect what changed since this revision, not only uncommitted changes."
+)
+
+
+def output_option(text: str = "Write the report to this file.", advice: str = "Choose another --output.") -> Any:
+    """A place that cannot take the report is refused before the work is done."""
+
+    def checked(_context: click.Context, _option: click.Parameter, output: Path | None) -> Path | None:
+        check_destination(output, advice)
+        return output
+
+    return click.option("-o", "--output", type=FILE, callback=checked, help=text)
+
+
+def format_for(output: Path | None, formats: Collection[str]) -> str:
+    """The one of `formats` that the file's suffix suggests, or else `terminal`."""
+    suggested = _FORMAT_BY_SUFFIX.get(output.suffix.lower(), "") if output else ""
+    return suggested if suggested in formats else "terminal"
+
+
+def read_reports(*names: str | None) -> str | None:
+    """The text of the bug reports and tracebacks that were named; `-` is standard input."""
+    texts = [read_text(name) for name in dict.fromkeys(names) if name is not None]
+    return "\n\n".join(texts) if texts else None
