@@ -10,11 +10,10 @@ import click
 
 from faultlens.base.text import printable_lines
 from faultlens.cli.console import EXIT_CLEAN, say
+from faultlens.cli.options import Command
 
 if TYPE_CHECKING:
     from faultlens.results.diagnoses import ModelUsage
-
-_Command = Callable[..., int]
 
 # By the name of the field of `Model`. An option that is not given is None, and leaves that field's default.
 _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -51,11 +50,11 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 FOR_WRITING_CODE = ("examples", "retrieval", "uncertainty_threshold", "needs_sandbox")
 
 
-def model_options(*, without: tuple[str, ...] = ()) -> Callable[[_Command], _Command]:
+def model_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Gives the command one argument, `model`. Only the user can name one: never a project's settings."""
     options = {field: option for field, option in _OPTIONS.items() if field not in without}
 
-    def decorate(command: _Command) -> _Command:
+    def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_model(model: str | None, **arguments: Any) -> int:
             given = {field: value for field in options if (value := arguments.pop(field)) is not None}

@@ -1,13 +1,14 @@
 """Options that several commands have."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
 
 import click
 
 from faultlens.base.files import read_text
 from faultlens.project.destinations import check_destination
+
+Command = Callable[..., int]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -23,7 +24,9 @@ since_option = click.option(
 )
 
 
-def output_option(text: str = "Write the report to this file.", advice: str = "Choose another --output.") -> Any:
+def output_option(
+    text: str = "Write the report to this file.", advice: str = "Choose another --output."
+) -> Callable[[Command], Command]:
     """A place that cannot take the report is refused before the work is done."""
 
     def checked(_context: click.Context, _option: click.Parameter, output: Path | None) -> Path | None:

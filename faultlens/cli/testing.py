@@ -1,13 +1,10 @@
 """What the commands that run tests share: their options, and the arguments after `--`."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from faultlens.cli.options import python_option, timeout_option
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+from faultlens.cli.options import Command, python_option, timeout_option
 
 
 class TestingCommand(click.Command):
@@ -39,7 +36,7 @@ def _one_value_each(args: list[str]) -> list[str]:
     return expanded
 
 
-def test_options(command: _Command) -> _Command:
+def test_options(command: Command) -> Command:
     runner = click.option(
         "--runner", metavar="NAME", help="In place of pytest: unittest, or a script such as manage.py."
     )

@@ -3,8 +3,8 @@
 Settings come with the repository, so none of them may name an interpreter, a command or an endpoint.
 """
 
+import functools
 import math
-import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Settings:
     per_file_ignores: tuple[tuple[str, tuple[str, ...]], ...] = ()  # a pattern and its rules
     builtins: tuple[str, ...] = ()
     baseline: str | None = None
-    oldest_python: tuple[int, int] | None = None  # from `requires-python`, so that a fix uses no newer syntax
+    requires_python: str = ""  # from `[project]`, so that a fix uses no newer syntax
 
 
 def _strings(value: object) -> tuple[str, ...]:
@@ -92,7 +92,25 @@ def load_settings(root: Path) -> Settings:
             values[key.replace("-", "_")] = _READERS[key](value)
         except ValueError as expected:
             raise FaultlensError(f"{file}: {key} in [tool.faultlens] is {value!r}.", f"Make it {expected}.") from None
-    return Settings(**values, oldest_python=_oldest_python(document))
+    project = document.get("project")
+    requirement = project.get("requires-python") if isinstance(project, dict) else None
+    return Settings(**values, requires_python=requirement if isinstance(requirement, str) else "")
+
+
+@functools.cache
+def oldest_python(requirement: str) -> tuple[int, int] | None:
+    """The oldest minor version that a `requires-python` allows. None if it is not valid, or sets no lower bound."""
+    if not requirement:
+        return None
+    from packaging.specifiers import SpecifierSet  # late, since it is slow to load
+    from packaging.version import Version
+
+    try:
+        bounds = [one.version for one in SpecifierSet(requirement) if one.operator in (">", ">=", "~=", "==")]
+        oldest = max(Version(bound.removesuffix(".*")) for bound in bounds)
+    except ValueError:
+        return None
+    return oldest.major, oldest.minor
 
 
 def _document(file: Path) -> dict[str, Any]:
@@ -106,13 +124,6 @@ def _document(file: Path) -> dict[str, Any]:
         raise FaultlensError(f"{file} is not UTF-8 text.", "Save it as UTF-8, which TOML requires.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise FaultlensError(f"{file} is not valid TOML: {error}.", "Correct it and run again.") from None
-
-
-def _oldest_python(document: dict[str, Any]) -> tuple[int, int] | None:
-    project = document.get("project")
-    wanted = project.get("requires-python") if isinstance(project, dict) else None
-    found = re.search(r"(?:>=?|~=|==)\s*(\d{1,3})(?:\.(\d{1,3}))?", wanted) if isinstance(wanted, str) else None
-    return (int(found[1]), int(found[2] or 0)) if found else None
 
 
 def _table(file: Path, document: dict[str, Any]) -> dict[str, object]:

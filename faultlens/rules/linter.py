@@ -13,6 +13,7 @@ from faultlens.engine.index.loading import load_index
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project
+from faultlens.project.settings import oldest_python
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource
 from faultlens.project.targets import pattern_matcher
@@ -121,7 +122,7 @@ class LintRun:
         self.findings = sorted(found, key=lambda one: (one.path, one.line, one.column, one.rule, one.message))
 
     def module(self, source: Source) -> SourceModule:
-        return SourceModule(source, parse(source), self.snapshot.project.settings.oldest_python)
+        return SourceModule(source, parse(source), oldest_python(self.snapshot.project.settings.requires_python))
 
     def finding_for(
         self, path: str, row: ProblemRow, suppressions: Suppressions, source: Source | None = None
@@ -150,7 +151,7 @@ class LintRun:
         if not any(isinstance(rule, ProjectRule) for rule in linter.rules):
             paths = [path for path in linter.files if not language_of(path)]
         if all(rule in linter.registry.origins for rule in linter.rules):
-            analysis = scan_analysis(linter.registry, linter.rules, settings.oldest_python)
+            analysis = scan_analysis(linter.registry, linter.rules, settings.requires_python)
             index = load_index(snapshot, also=[analysis] if linter.scans_context else [], paths=paths)
             analysed = index.analysed if linter.scans_context else analyse(snapshot, linter.files, [analysis])
             self.failures |= analysed.failures

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from faultlens.engine.cache.analyses import Analysis, ParsedFile
+from faultlens.project.settings import oldest_python
 from faultlens.results.findings import Span
 from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.facts import read_facts
@@ -28,15 +29,16 @@ class Scan(NamedTuple):
     flows: Any
 
 
-def scan_analysis(registry: Registry, rules: Sequence[Rule], oldest_python: tuple[int, int] | None) -> Analysis:
+def scan_analysis(registry: Registry, rules: Sequence[Rule], requires_python: str) -> Analysis:
     named = tuple((rule.name, registry.origins[rule]) for rule in rules)
     plug_ins = sorted({origin.replace(":", ".").partition(".")[0] for _, origin in named} - {"faultlens"})
-    return Analysis(_build, (named, oldest_python), tuple(plug_ins))
+    return Analysis(_build, (named, requires_python), tuple(plug_ins))
 
 
 def _build(file: ParsedFile, options: Any) -> tuple[Any, ...]:
-    named, oldest_python = options
-    return tuple(scan(SourceModule(file.source, file.tree, oldest_python, file.scopes), _rules_named(named)))
+    named, requires_python = options
+    module = SourceModule(file.source, file.tree, oldest_python(requires_python), file.scopes)
+    return tuple(scan(module, _rules_named(named)))
 
 
 @functools.cache

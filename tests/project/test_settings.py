@@ -1,7 +1,7 @@
 import pytest
 
 from faultlens.base.errors import FaultlensError
-from faultlens.project.settings import Settings, load_settings
+from faultlens.project.settings import Settings, load_settings, oldest_python
 
 
 def settings_from(folder, content):
@@ -37,7 +37,7 @@ def test_every_key_is_read_even_with_a_bom_and_crlf(tmp_path):
         builtins=("_",),
         baseline="lint/accepted.json",
         per_file_ignores=(("tests/", ("eval-exec-usage",)),),
-        oldest_python=(3, 9),
+        requires_python="<4, >= 3.9.2",
     )
 
 
@@ -66,3 +66,18 @@ def test_a_bad_setting_is_named_with_the_next_step(tmp_path, line, says):
 def test_other_encodings_are_refused(tmp_path):
     with pytest.raises(FaultlensError, match="not UTF-8"):
         settings_from(tmp_path, "[tool.faultlens]".encode("utf-16"))
+
+
+@pytest.mark.parametrize(
+    ("requirement", "expected"),
+    [
+        (">=3.9", (3, 9)),
+        ("<4, >=3.8.1, >=3.10", (3, 10)),
+        ("==3.11.*", (3, 11)),
+        ("<4", None),
+        ("new", None),
+        ("", None),
+    ],
+)
+def test_the_oldest_python_that_a_requirement_allows(requirement, expected):
+    assert oldest_python(requirement) == expected

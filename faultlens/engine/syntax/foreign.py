@@ -10,7 +10,8 @@ from functools import cached_property
 import tree_sitter
 from tree_sitter import Node
 
-from faultlens.project.languages.language import Language, language_of, languages
+from faultlens.project.languages.catalog import Language
+from faultlens.project.languages.language import language_of, languages
 from faultlens.project.sources import Source, UnusableSource
 from faultlens.results.findings import Span
 

@@ -1,5 +1,4 @@
-from faultlens.project.languages.catalog import c
-from faultlens.project.languages.language import Language
+from faultlens.project.languages.catalog import Language, c
 
 LANGUAGE = Language(
     name="C++",

@@ -1,4 +1,4 @@
-from faultlens.project.languages.language import Language
+from faultlens.project.languages.catalog import Language
 
 LANGUAGE = Language(
     name="JavaScript",
