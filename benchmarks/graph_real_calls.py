@@ -56,14 +56,12 @@ def record(project: Path, python: str, package: Path, pytest_args: list[str]) ->
 
 
 def score(project: Path, package: Path, calls: list[list[str]], show_missing: bool) -> str:
-    from faultlens.engine.calls.graph import FLOW, call_edges
-    from faultlens.engine.index.loading import load_index
-    from faultlens.project.root import find_project
-    from faultlens.project.snapshot import Snapshot
+    import faultlens  # late, since this file is also the plug-in in the project's environment
 
-    index = load_index(Snapshot(find_project(project)), also=[FLOW])
-    files = {str(index.root / path): module.name for path, module in index.modules.items()}
-    modules = {file: name for file, name in files.items() if Path(file).is_relative_to(package)}
+    modules = {
+        str(file): ".".join(file.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+        for file in package.rglob("*.py")
+    }
 
     def name(file: str, qualified: str) -> str:
         return re.sub(r"\.<(locals|module|genexpr|\w+comp)>", "", f"{modules[file]}.{qualified}")
@@ -74,7 +72,7 @@ def score(project: Path, package: Path, calls: list[list[str]], show_missing: bo
         if a in modules and b in modules and not callee.endswith("comp>")
     }
     every, certain = set(), set()
-    for edge in call_edges(index):
+    for edge in faultlens.call_graph(project).edges:
         pair = tuple(re.sub(r"<lambda\d+>", "<lambda>", end) for end in edge[:2])
         every.add(pair)
         if not edge.guessed:

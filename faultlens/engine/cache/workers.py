@@ -63,14 +63,14 @@ def _batches(jobs: Sequence[Job]) -> deque[list[Job]]:
 def _feed(batches: deque[list[Job]], builders: Sequence[Builder], outcomes: dict[str, list[bytes]]) -> None:
     while batches:
         try:
-            with contextlib.closing(_Worker()) as worker:
+            with contextlib.closing(_AnalysisWorker()) as worker:
                 worker.ask([(build.__module__, build.__name__, options) for build, options in builders])
                 _drain(worker, batches, outcomes)
         except _WORKER_GONE:
             return
 
 
-def _drain(worker: "_Worker", batches: deque[list[Job]], outcomes: dict[str, list[bytes]]) -> None:
+def _drain(worker: "_AnalysisWorker", batches: deque[list[Job]], outcomes: dict[str, list[bytes]]) -> None:
     """Run batches until none is left or the worker dies."""
     while True:
         try:
@@ -88,7 +88,7 @@ def _drain(worker: "_Worker", batches: deque[list[Job]], outcomes: dict[str, lis
             return
 
 
-class _Worker:
+class _AnalysisWorker:
     """A process that runs `serve`."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.flow.facts import DECORATE, ClassFacts, FileFacts, FunctionFacts
 from faultlens.engine.flow.library import allowed_by
 from faultlens.engine.flow.statements import StatementWalk
-from faultlens.engine.flow.writer import Variables
+from faultlens.engine.flow.writer import ScopeSlots
 from faultlens.engine.syntax.nodes import dotted
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -57,7 +57,7 @@ class _FileWalk(StatementWalk):
 
         def read_body() -> None:
             self.scope = outer
-            inner = Variables("function", outer.child_name(name), outer)
+            inner = ScopeSlots("function", outer.child_name(name), outer)
             inner.names.update(parameters)
             for arg in positional + args.kwonlyargs:
                 if arg.annotation:
@@ -74,13 +74,13 @@ class _FileWalk(StatementWalk):
         self.postponed.append(read_body)
         return slot
 
-    def _rest(self, inner: Variables, arg: ast.arg | None, is_mapping: bool) -> int:
+    def _rest(self, inner: ScopeSlots, arg: ast.arg | None, is_mapping: bool) -> int:
         if arg is None:
             return 0
         inner.names[arg.arg] = slot = self.facts.container([(None, allowed_by(self, arg.annotation))], is_mapping)
         return slot
 
-    def _body(self, node: _Function, inner: Variables, parameters: dict[str, int]) -> tuple[int, tuple[str, ...]]:
+    def _body(self, node: _Function, inner: ScopeSlots, parameters: dict[str, int]) -> tuple[int, tuple[str, ...]]:
         """The slot of the function's result, and the parameters that it returns as they are."""
         declared = 0 if isinstance(node, ast.Lambda) else allowed_by(self, node.returns)
         inner.history = {name: [slot] for name, slot in inner.names.items()}
@@ -102,7 +102,7 @@ class _FileWalk(StatementWalk):
             self.visit(base.value if isinstance(base, ast.Subscript) else base)
         decorators = [(self.visit(decorator), decorator.lineno) for decorator in node.decorator_list]
         outer = self.scope
-        self.scope = inner = Variables("class", outer.child_name(node.name), outer)
+        self.scope = inner = ScopeSlots("class", outer.child_name(node.name), outer)
         inner.cls = self.facts.slot()
         self.block(node.body)
         self.scope = outer

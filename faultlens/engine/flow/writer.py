@@ -12,10 +12,10 @@ Names = dict[str, int]
 _BUILTINS = frozenset(dir(builtins))
 
 
-class Variables:
+class ScopeSlots:
     """The variables of one module, class or function, as slots."""
 
-    def __init__(self, kind: str, name: str, parent: "Variables | None") -> None:
+    def __init__(self, kind: str, name: str, parent: "ScopeSlots | None") -> None:
         self.kind = kind  # "module", "class" or "function"
         self.name = name
         self.parent = parent
@@ -42,7 +42,7 @@ class FactWriter:
 
     def __init__(self, facts: FileFacts, text: str) -> None:
         self.facts = facts
-        self.module = self.scope = Variables("module", "", None)
+        self.module = self.scope = ScopeSlots("module", "", None)
         self.library: dict[int, str] = {}  # slots that stand for built-ins and well-known imports
         self.narrowed: set[int] = set()  # slots that only hold what an `isinstance` test suggests
         self.prefixes: dict[str, str] = {}  # how the strings last assigned to names begin
@@ -97,7 +97,7 @@ class FactWriter:
             return self.facts.union([slot, self._shared(name, scope)])
         return slot
 
-    def _outer(self, name: str, start: Variables) -> int:
+    def _outer(self, name: str, start: ScopeSlots) -> int:
         scope, is_running = start, True  # a class body runs while the scope around it does
         while scope.parent:
             is_running = is_running and scope.kind == "class"
@@ -115,7 +115,7 @@ class FactWriter:
                 self.facts.starred.append((name, slot))
         return self._unbound[name]
 
-    def _shared(self, name: str, scope: Variables) -> int:
+    def _shared(self, name: str, scope: ScopeSlots) -> int:
         """What the functions inside a scope find under one of its names."""
         slot = scope.seen_from_inside.get(name)
         if slot is None:
@@ -128,7 +128,7 @@ class FactWriter:
             scope.seen_from_inside[name] = slot
         return slot
 
-    def close(self, scope: Variables) -> None:
+    def close(self, scope: ScopeSlots) -> None:
         for name in sorted(self._rebound_from_inside.intersection(scope.names)):
             self.facts.copy(scope.names[name], self._shared(name, scope))
 

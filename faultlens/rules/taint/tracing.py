@@ -65,7 +65,7 @@ class _Route(NamedTuple):
     steps: list[_Step]
 
 
-class _Goal(NamedTuple):
+class _SearchGoal(NamedTuple):
     """What one search looks for."""
 
     harm: int  # input that is cleaned for this does not count
@@ -92,12 +92,12 @@ class _InputTracer:
         self._flows = {path: FileFlows(*value) for path, value in program.flows.items()}
         self._files: dict[str, tuple[dict[_Function, FunctionSummary], dict[str, list[Any]]]] = {}
         self._callers: dict[_Function, list[tuple[_Call, Callee]]] = {}
-        self._dead_ends: dict[_Goal, set[_SearchState]] = {}
+        self._dead_ends: dict[_SearchGoal, set[_SearchState]] = {}
 
     def routes(self, path: str, harm: int) -> dict[Span, _Route]:
         found: dict[Span, _Route] = {}
         for function, needs, span, origins in self._sinks(path, harm):
-            if span not in found and (route := self._search(function, origins, _Goal(harm, needs))):
+            if span not in found and (route := self._search(function, origins, _SearchGoal(harm, needs))):
                 found[span] = route
         return found
 
@@ -110,7 +110,7 @@ class _InputTracer:
                 if kind == harm and not (callee and self._python_callees.of(path, callee)):
                     yield function, needs, span, origins
 
-    def _search(self, function: _Function, origins: Origins, goal: _Goal) -> _Route | None:
+    def _search(self, function: _Function, origins: Origins, goal: _SearchGoal) -> _Route | None:
         dead_ends = self._dead_ends.setdefault(goal, set())
         came_from: dict[_SearchState, tuple[_SearchState | None, _Step | None]] = {}
         queue: deque[_SearchState] = deque()
@@ -139,7 +139,7 @@ class _InputTracer:
             dead_ends.update(came_from)
         return None
 
-    def _from_source(self, state: _SearchState, goal: _Goal) -> _Route | None:
+    def _from_source(self, state: _SearchState, goal: _SearchGoal) -> _Route | None:
         """The way of the input up to this source, if it is what the search looks for."""
         path, source = state.function[0], InputSource(*state.identity)
         if state.wanted in source.harmless or (state.marks | marks.ONLY_REMOTE) & goal.needs != goal.needs:
@@ -156,14 +156,14 @@ class _InputTracer:
             return None
         return route if goal.started or marks.is_harmful(goal.harm, route.source.controller, state.marks) else None
 
-    def _from_launcher(self, route: _Route, goal: _Goal) -> _Route:
+    def _from_launcher(self, route: _Route, goal: _SearchGoal) -> _Route:
         """The route from further up, if it starts at the command line and another program puts input there."""
         source, path = route.source, route.steps[0][0]
         if source.argument is None or not self._foreign or path in goal.started or len(goal.started) >= _MAX_PROGRAMS:
             return route
         # Quoting protects only the shell that starts the program, unless the argument is a whole command.
         harm = goal.harm if goal.needs == marks.ONLY_REMOTE else goal.harm & ~marks.COMMAND
-        above = _Goal(harm, 0, (*goal.started, path))
+        above = _SearchGoal(harm, 0, (*goal.started, path))
         for launch in self._links.launches:
             if launch.program != path or not launch.may_fill(source.argument):
                 continue
