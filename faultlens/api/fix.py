@@ -1,7 +1,9 @@
 """`faultlens.fix`: from failing tests or findings to a verified patch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from faultlens.base.errors import FaultlensError
 from faultlens.execution.options import RunOptions, quietly
 from faultlens.llm.options import AnyModel
 from faultlens.project.root import StrPath
@@ -24,6 +26,7 @@ def fix(
     report: str | None = None,
     since: str | None = None,
     allow_network: bool = False,
+    allow_env: Sequence[str] = (),
     trace: StrPath | None = None,
     model: AnyModel | None = None,
 ) -> FixResult:
@@ -44,7 +47,22 @@ def fix(
         report=report,
         since=since,
         allow_network=allow_network,
+        allow_env=allow_env,
         trace=trace,
         model=model,
     )
-    return repair(options, quietly)
+    return run_fix(options, quietly)
+
+
+def run_fix(options: FixOptions, progress: Callable[[str], None]) -> FixResult:
+    """A review's finding counts as real once its patch has passed the tests and the user has applied it."""
+    result = repair(options, progress)
+    if not (result._mended_opinions and result.applied and result.passed):
+        return result
+    from faultlens.api.review import review_outcome
+
+    try:
+        said = review_outcome(result.root, accept=result._mended_opinions)
+    except FaultlensError as error:
+        said = (f"The panel has not learnt of this fix. {error.cause}",)
+    return replace(result, warnings=(*result.warnings, *said))

@@ -1,5 +1,7 @@
 """`faultlens.generate`: from a task and its tests to a verified module."""
 
+from collections.abc import Sequence
+
 from faultlens.execution.options import quietly
 from faultlens.llm.options import AnyModel
 from faultlens.project.root import StrPath
@@ -17,6 +19,7 @@ def generate(
     test_timeout: float | None = None,
     max_attempts: int = MOST_ATTEMPTS,
     allow_network: bool = False,
+    allow_env: Sequence[str] = (),
     trace: StrPath | None = None,
 ) -> Generation:
     """Have `model` write a module that does `task`, which is text, and passes the tests in the file `tests`.

@@ -1,11 +1,17 @@
 """The tests that can notice a change to some lines."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from faultlens.execution.runs import Run, TestRecord, block_keys
+from faultlens.execution.runs import Block, Run, TestRecord, block_keys
 
 
-class Coverage:
+def lines_run(run: Run, blocks: Iterable[Block]) -> set[tuple[str, int]]:
+    return {run.table.place(key) for key in set().union(*map(block_keys, blocks)) if key}
+
+
+class CoveringTests:
+    """Finds the tests of a run that reach some lines."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._found: dict[tuple[str, int, int, str], list[TestRecord]] = {}

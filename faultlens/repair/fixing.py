@@ -2,21 +2,20 @@
 
 import contextlib
 import math
-import tempfile
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.files import signals_deferred
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace, open_trace
 from faultlens.engine.edits import write_source
-from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.execution.runs import Run
-from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.execution.watching import Progress
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
@@ -24,24 +23,22 @@ from faultlens.localization.pipeline import locate
 from faultlens.project.changes import find_changes
 from faultlens.project.root import StrPath
 from faultlens.project.snapshot import Snapshot
-from faultlens.repair.for_findings import FindingsGoal
+from faultlens.repair.for_findings import FindingsGoal, ListedFinding, all_findings, listed_findings, read_findings
 from faultlens.repair.for_tests import FailingTestsGoal
-from faultlens.repair.linting import VersionLinter
 from faultlens.repair.loop import RepairState, run_loop
-from faultlens.repair.proposals import Proposer
-from faultlens.repair.proposers.names import Names
-from faultlens.repair.proposers.rewrites import Rewrites
-from faultlens.repair.proposers.search import SmallEdits
-from faultlens.repair.proposers.syntax import SyntaxRepairs
-from faultlens.repair.scope import RANKED_STATEMENTS, RepairScope, choose_findings, find_scope, read_findings
+from faultlens.repair.proposals import RANKED_STATEMENTS
+from faultlens.repair.risks import missing_dependency
+from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
+from faultlens.repair.scope import RepairScope, find_scope
 from faultlens.repair.verifier import Verifier
-from faultlens.repair.versions import Version, first_version
-from faultlens.results.findings import LOGIC_BUG
+from faultlens.results.findings import LOGIC_BUG, Finding
 from faultlens.results.repairs import FixResult, Status, StopReason
 from faultlens.results.suspects import Suspect
 
 if TYPE_CHECKING:
     from faultlens.repair.with_model import ModelAssistant
+
+_SHOWN_SUSPECTS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +55,7 @@ class FixOptions:
     report: str | None
     since: str | None
     allow_network: bool
+    allow_env: Sequence[str]
     trace: StrPath | None
     model: AnyModel | None
 
@@ -72,183 +70,163 @@ class FixOptions:
 
 def repair(options: FixOptions, progress: Progress) -> FixResult:
     connection = connect(options.model)
-    scope = find_scope(Path(options.path), options.testing, run_tests=options.run_tests)
-    with contextlib.ExitStack() as cleanup:
-        trace = cleanup.enter_context(open_trace(options.trace))
+    scope = find_scope(options.path, options.testing, run_tests=options.run_tests)
+    listed = None if options.findings is None else read_findings(Path(options.findings))
+    with open_trace(options.trace) as trace, contextlib.ExitStack() as cleanup:
         trace.note("loop", "start", max_rounds=options.max_rounds, budget=options.budget)
 
         def show(message: str) -> None:
             progress(f"Round {trace.round} of {options.max_rounds}: {message}" if trace.round else message)
 
-        helper = None
+        model = None
         if connection is not None:
             from faultlens.repair.with_model import ModelAssistant
 
-            helper = ModelAssistant(connection, scope, options.report, trace, show)
-        state, goal = _prepare(options, scope, helper, trace, show, cleanup)
-        first = state.version
+            model = ModelAssistant(connection, scope, options.report, trace, show)
+        state = _start(options, scope, model, trace, show, cleanup)
+        goal = _choose_goal(options, state, model, listed)
+        found = goal.remaining(scope.start) if isinstance(goal, FindingsGoal) else []
         reason = run_loop(state, goal, options.max_rounds)
-        result = _result(state, scope, first, goal, reason)
-        result = helper.added_to(result) if helper else result
+        result = _result(state, goal, reason, found)
+        if model is not None:
+            result = model.added_to(result, goal.settled if isinstance(goal, FindingsGoal) else ())
         if mask_secrets(patch := result.diff().decode("utf-8", "replace")) != patch:
-            caution = "The patch shows a line that may hold a secret. It is not masked, or the patch would not apply."
-            result = replace(result, warnings=(*result.warnings, caution))
-        if options.apply and state.changes:
+            result = _warned(
+                result, "The patch shows a line that may hold a secret. It is not masked, or the patch would not apply."
+            )
+        if options.apply and result.changes and not result._lacks_tests:
             result = _applied(result, trace)
-            result = helper.tell_the_panel(result, state) if helper else result
         trace.note("loop", "stop", status=result.status, stop_reason=reason, attempts=result.attempts)
         return result
 
 
-def _prepare(
+def _start(
     options: FixOptions,
     scope: RepairScope,
-    helper: "ModelAssistant | None",
+    model: "ModelAssistant | None",
     trace: Trace,
     show: Progress,
     cleanup: contextlib.ExitStack,
-) -> tuple[RepairState, FailingTestsGoal | FindingsGoal]:
-    linter, version = (
-        VersionLinter(scope.linter, Snapshot(scope.project)),
-        first_version(scope.project.root, scope.editable),
-    )
-    entries = [] if options.findings is None else read_findings(Path(options.findings))
-    of_findings = FindingsGoal(choose_findings(scope, linter, version, options.findings, entries))
-    may_reproduce = helper is not None and options.report is not None and options.run_tests and not options.findings
-    of_tests = _failing_tests(options, scope, cleanup) if scope.has_tests or may_reproduce else None
-    run = _baseline(of_tests.confinement, trace, show) if of_tests and scope.has_tests else None
-    if helper and of_tests and may_reproduce and not (run and run.failing):
-        run = helper.reproduce(of_tests.confinement, run) or run
-    confinement = of_tests.confinement if of_tests and run else None
-    python = confinement.python if confinement else find_interpreter(scope.project.root, options.testing.python)
-    state = RepairState(
-        version=version.without(run.test_files) if run else version,
-        run=run,
-        proposers=_proposers(linter),
-        verifier=Verifier(python, linter, confinement, trace, show),
-        trace=trace,
-        show=show,
-        seconds_left=options.budget,
-        model=helper.proposer(confinement) if helper else None,
-    )
-    # Failing tests are the only target, unless the caller has named findings.
-    if of_tests and run and options.findings is None and (run.failing or not scope.is_one_file):
-        return state, of_tests
-    if helper and run is None and options.findings is None:
-        of_findings = helper.with_opinions(of_findings, state)
-    if listed := [one for one in entries if one.rule == LOGIC_BUG]:
-        if helper:
-            of_findings = helper.with_the_panels(of_findings, listed)
-        else:
-            scope.warnings.append(f"{len(listed)} of the findings are a model's, and only --model can mend them.")
-    found = [{"rule": one.rule, "path": one.path, "line": one.line} for one in of_findings.remaining(state)]
-    trace.note("detect", "check", findings=len(found), targets=found)
-    return state, of_findings
+) -> RepairState:
+    """Run the tests, if there are any. Where none fails, a model may write one from the bug report."""
+    project, snapshot = scope.start.project, scope.start
+    tests, run = None, None
+    may_reproduce = model is not None and options.report is not None and options.run_tests and not options.findings
+    if scope.may_have_tests or may_reproduce:
+        command = make_supervisor(project, options.path, options.testing, quietly)
+        permissions = Permissions(options.allow_network, options.allow_env)
+        tests = cleanup.enter_context(SandboxedTests(command, permissions, trace, show))
+        run = tests.baseline(scope) if scope.may_have_tests else None
+        if model and may_reproduce and not (run and any(test.id not in tests.set_aside for test in run.failing)):
+            snapshot, run = model.reproduce(tests, run) or (snapshot, run)
+    tests = tests if run else None
+    verifier = Verifier(scope, find_interpreter(project.root, options.testing.python), tests, trace)
+    proposer = model.proposer(tests) if model else None
+    return RepairState(verifier, snapshot, run, show, time.monotonic() + options.budget, proposer)
 
 
-def _proposers(linter: VersionLinter) -> list[Proposer]:
-    """The search is dear, so it is last. A file must parse before a rule can read it, and a misspelt use must be
-    put right before the import that it meant is taken for unused."""
-    rewrites = [Rewrites(linter, rule.name) for rule in linter.linter.rules]
-    return [SyntaxRepairs(), Names(linter), *rewrites, SmallEdits()]
+def _choose_goal(
+    options: FixOptions, state: RepairState, model: "ModelAssistant | None", listed: list[ListedFinding] | None
+) -> FailingTestsGoal | FindingsGoal:
+    """Where there are tests, findings are the target only if the caller names them or their file."""
+    scope, tests = state.scope, state.verifier.tests
+    if tests and listed is None and (state.failing() or not scope.is_one_file):
+        changes = find_changes(scope.start.root, options.since)
 
+        def localize(snapshot: Snapshot, run: Run) -> Sequence[Suspect]:
+            files = tests.as_files(snapshot)
+            return locate(files, run=run, report=options.report, changes=changes, top=RANKED_STATEMENTS).result.lines
 
-def _failing_tests(options: FixOptions, scope: RepairScope, cleanup: contextlib.ExitStack) -> FailingTestsGoal:
-    project = scope.project
-    plain = make_supervisor(project, options.path, options.testing, quietly)
-    changes = find_changes(project.root, options.since)
-    scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True))
-    confinement = Confinement(plain, Path(scratch).resolve(), allow_network=options.allow_network)
-
-    def localize(run: Run) -> Sequence[Suspect]:
-        copy = Snapshot(replace(project, root=confinement.workspace.root))
-        return locate(copy, run=run, report=options.report, changes=changes, top=RANKED_STATEMENTS).result.lines
-
-    return FailingTestsGoal(confinement, localize)
-
-
-def _baseline(confinement: Confinement, trace: Trace, show: Callable[[str], None]) -> Run:
-    trace.note("detect", "sandbox", kind=confinement.sandbox.kind, refusals=confinement.refusals)
-    try:
-        run = confinement.record({}, show)
-    except FaultlensError as error:
-        if confinement.sandbox.allow_network or not SIGNS_OF_A_WALL.search(error.cause):
-            raise
-        raise FaultlensError(
-            error.cause,
-            "The tests run without network and cannot write outside the project. "
-            "If they need a server, such as a database, add --allow-network.",
-        ) from None
-    passed = sum(test.outcome == "passed" for test in run.tests)
-    trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
-    return run
-
-
-_SHOWN_SUSPECTS = 5
+        return FailingTestsGoal(tests, localize)
+    goal = all_findings(scope) if listed is None else listed_findings(scope, listed)
+    of_a_review = [one for one in listed or () if one.rule == LOGIC_BUG]
+    if model and of_a_review:
+        goal.opinions = model.opinions_of_a_review(of_a_review)
+    elif of_a_review:
+        scope.warnings.append(f"{len(of_a_review)} of the findings are a model's, and only --model can mend them.")
+    elif model and tests is None and listed is None:
+        goal = model.with_opinions(goal)
+    found = [{"rule": one.rule, "path": one.path, "line": one.line} for one in goal.remaining(scope.start)]
+    state.trace.note("detect", "check", findings=len(found), targets=found)
+    return goal
 
 
 def _result(
-    state: RepairState, scope: RepairScope, first: Version, goal: FailingTestsGoal | FindingsGoal, reason: StopReason
+    state: RepairState, goal: FailingTestsGoal | FindingsGoal, reason: StopReason, found: list[Finding]
 ) -> FixResult:
-    tests = state.run.tests if state.run else ()
-    flaky = sorted(state.flaky.union(test.id for test in tests if test.outcome == "flaky"))
-    statuses: tuple[Status, Status] = ("nothing-to-fix", "fixed") if reason == "clean" else ("unfixed", "partial")
-    shown = {*state.version.patched, *(first.originals if scope.is_one_file else ())}
-    confinement = state.verifier.confinement
+    scope, tests = state.scope, state.verifier.tests
+    flaky = sorted(state.flaky.union(test.id for test in state.tests("flaky")))
+    status: Status = "partial" if state.changes else "unfixed"
+    if reason == "clean":
+        status = "fixed" if state.changes else "nothing-to-fix"
+    shown = [path for path in sorted(scope.originals) if scope.is_one_file or path in state.snapshot.edits]
+    ran = [test for test in (*state.tests("passed"), *state.tests("failed")) if not test.is_collector]
+    lacks_tests = tests is not None and not ran and status != "nothing-to-fix"
+    warnings = [*scope.warnings, *state.warnings]
+    warnings += [f"{name} is flaky: it failed, then passed with no change. It is set aside." for name in flaky]
+    if tests and state.run:
+        warnings += [*_about_the_tests(state, tests), *state.run.warnings]
+    if lacks_tests:
+        warnings.append("Not one test could run, so no patch is checked or applied.")
     return FixResult(
-        root=first.root,
-        status=statuses[bool(state.changes)],
+        root=scope.start.root,
+        status=status,
         stop_reason=reason,
         applied=False,
         changes=tuple(state.changes),
         rounds=tuple(state.rounds),
-        sandbox=confinement.sandbox.kind if confinement else None,
-        passed=sum(test.outcome == "passed" for test in tests),
-        failing=tuple(test.id for test in tests if test.outcome == "failed" and test.id not in flaky),
+        sandbox=tests.copy.sandbox.kind if tests else None,
+        passed=len(state.tests("passed")),
+        failing=tuple(state.failing()),
         flaky=tuple(flaky),
-        findings=tuple(goal.remaining(state)) if isinstance(goal, FindingsGoal) else (),
+        set_aside=tuple(state.set_aside),
+        findings=tuple(goal.remaining(state.snapshot)) if isinstance(goal, FindingsGoal) else (),
         suspects=tuple(goal.suspects(state)[:_SHOWN_SUSPECTS]) if isinstance(goal, FailingTestsGoal) else (),
-        warnings=tuple(dict.fromkeys([*scope.warnings, *_warnings(state, flaky)])),
-        _found=tuple(goal.remaining(state, first)) if isinstance(goal, FindingsGoal) else (),
-        _files={path: (first.content(path), state.version.content(path)) for path in sorted(shown)},
+        warnings=tuple(dict.fromkeys(warnings)),
+        _lacks_tests=lacks_tests,
+        _found=tuple(found),
+        _files={path: (scope.originals[path], scope.content(state.snapshot, path)) for path in shown},
     )
 
 
-def _warnings(state: RepairState, flaky: list[str]) -> list[str]:
-    said, confinement = [*state.warnings, *state.verifier.linter.warnings], state.verifier.confinement
-    said += [f"{name} is flaky: it failed, then passed with no change. It is set aside." for name in flaky]
-    if confinement is None or state.run is None:
-        return said
-    if confinement.sandbox.kind == "guard":
+def _about_the_tests(state: RepairState, tests: SandboxedTests) -> list[str]:
+    said = list(tests.warnings)
+    if why := tests.lack_of_a_sandbox:
         said.append(
-            f"There is no sandbox here ({'; '.join(confinement.refusals)}), so patches ran on a copy with only a "
-            "guard against accidents. On Linux, install bubblewrap."
+            f"There is no sandbox here ({why}), so patches ran on a copy with only a guard against accidents. "
+            "On Linux, install bubblewrap."
         )
-    walled = [test.id for test in state.run.failing if test.failure and SIGNS_OF_A_WALL.search(test.failure.summary)]
-    if walled:
+    missing = filter(None, (missing_dependency(test, state.snapshot) for test in state.tests("failed")))
+    python = state.verifier.python.path
+    said += [
+        f"The dependency {name} is missing. Install it for {python}, or give another --python." for name in missing
+    ]
+    if state.left_alone and state.failing():
         said.append(
-            f"{walled[0]} may fail only because tests run without network and cannot write outside the project. "
-            "Add --allow-network, or leave such tests out after `--`."
+            f"The tests rely on {', '.join(sorted(state.left_alone)[:3])} to judge the code, so no patch edits it."
         )
-    return [*said, *state.run.warnings]
+    return said
+
+
+def _warned(result: FixResult, warning: str) -> FixResult:
+    return replace(result, warnings=(*result.warnings, warning))
 
 
 def _applied(result: FixResult, trace: Trace) -> FixResult:
     """All files or none: half of a patch has passed no test."""
     written: list[str] = []
-    try:
-        for path, (old, new) in result._files.items():
-            if old != new:
-                write_source(result.root, path, old=old, new=new)
-                written.append(path)
-    except FaultlensError as error:
-        for path in written:
-            old, new = result._files[path]
-            assert old is not None  # a new file comes last
-            write_source(result.root, path, old=new, new=old)
-        trace.note("apply", "write", error=error.cause, paths=[])
-        return replace(
-            result, warnings=(*result.warnings, f"The patch was not applied. {error.cause} {error.next_step}")
-        )
+    with signals_deferred():
+        try:
+            for path, (old, new) in result._files.items():
+                if old != new:
+                    write_source(result.root, path, old=old, new=new)
+                    written.append(path)
+        except FaultlensError as error:
+            for path in written:
+                old, new = result._files[path]
+                assert old is not None  # a new file comes last
+                write_source(result.root, path, old=new, new=old)
+            trace.note("apply", "write", error=error.cause, paths=[])
+            return _warned(result, f"The patch was not applied. {error.cause} {error.next_step}")
     trace.note("apply", "write", paths=written)
     return replace(result, applied=True)

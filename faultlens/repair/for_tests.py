@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 
 from faultlens.engine.edits import UnfaithfulEdit
 from faultlens.engine.syntax.parsing import parse
-from faultlens.execution.confinement import Confinement
 from faultlens.execution.reruns import most_varied_first
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
-from faultlens.repair.consulting import consult
 from faultlens.repair.loop import RepairState
-from faultlens.repair.proposals import Proposal, Symptoms
+from faultlens.repair.proposals import Proposal, Proposer, Rejection, Symptoms
+from faultlens.repair.proposers.catalog import proposers_for
+from faultlens.repair.risks import missing_dependency
+from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.screening import ScreenedProposal, Screener
-from faultlens.repair.versions import Version
 from faultlens.results.suspects import Suspect, traced
 
 # After one proposal has passed, how many more are tried: few, unless a test that runs it still fails.
@@ -24,67 +25,117 @@ _RIVALS, _RIVALS_OF_A_PARTIAL_FIX = 40, 400
 _LEAST_WEIGHT_OF_A_RIVAL = 1 / 5
 _MAX_REJECTED = 5  # by the verifier, in one round
 _MAX_ALTERNATIVES = 5
+_MAX_FIRST_TESTS = 20  # for a model's patch
+_LEAST_SECONDS, _SLOW_FACTOR = 10.0, 10
 
 
 @dataclass
 class FailingTestsGoal:
-    confinement: Confinement
-    localize: Callable[[Run], Sequence[Suspect]]  # for the run that was recorded last
-    _suspects: dict[Version, Sequence[Suspect]] = field(default_factory=dict)
+    """The goal that no test fails."""
 
-    def failing(self, state: RepairState) -> list[TestRecord]:
-        return [test for test in state.run.failing if test.id not in state.flaky] if state.run else []
+    tests: SandboxedTests
+    localize: Callable[[Snapshot, Run], Sequence[Suspect]]
+    _suspects: dict[Snapshot, Sequence[Suspect]] = field(default_factory=dict)
 
     def problems(self, state: RepairState) -> int:
-        return len(self.failing(state))
+        return len(state.failing())
 
     def suspects(self, state: RepairState) -> Sequence[Suspect]:
-        if state.version not in self._suspects and state.run and self.failing(state):
+        if state.run is None or not _targets(state):
+            return ()
+        if state.snapshot not in self._suspects:
             state.show("Ranking")
-            self.confinement.workspace.reset(state.version.patched)
-            found = self._suspects[state.version] = self.localize(state.run)
+            excused = state.excused
+            run = replace(state.run, tests=tuple(test for test in state.run.tests if test.id not in excused))
+            found = self._suspects[state.snapshot] = self.localize(state.snapshot, run)
             state.trace.note("localize", "rank", suspects=traced(found))
-        return self._suspects.get(state.version, ()) if self.failing(state) else ()
+        return self._suspects[state.snapshot]
 
     def improve(self, state: RepairState) -> None:
-        assert state.run is not None
-        suspects, findings = self.suspects(state), state.verifier.linter.findings(state.version)
-        state.trace.note("detect", "check", findings=len(findings))
-        symptoms = Symptoms(version=state.version, findings=findings, suspects=suspects, run=state.run)
-        if state.seconds_left > 0:
-            with Screener(self.confinement, state.version, state.run, state.flaky) as screen:
-                try:
-                    if obstacle := screen.calibrate():
-                        state.warnings.append(f"No edit was tried, as the tests would not start again: {obstacle}")
-                    else:
-                        _search(state, screen, replace(symptoms, failures=screen.targets))
-                finally:
-                    state.flaky |= screen.flaky
-        if state.model and state.version is symptoms.version and (failing := self.failing(state)):
-            consult(state, state.model, self.confinement, replace(symptoms, failures=most_varied_first(failing)))
+        if not _targets(state):
+            return
+        symptoms = Symptoms(state.scope, state.snapshot, state.run, suspects=self.suspects(state))
+        if state.has_time:
+            findings = state.scope.findings(state.snapshot)
+            state.trace.note("detect", "check", findings=len(findings))
+            symptoms = replace(symptoms, findings=findings)
+        if state.has_time:
+            with Screener(self.tests.copy, state, _targets(state)) as screener:
+                if obstacle := screener.calibrate():
+                    state.warnings.append(f"No edit was tried, as the tests would not start again: {obstacle}")
+                else:
+                    _search(state, screener, replace(symptoms, failures=screener.targets, deadline=state.deadline))
+        if state.model and state.snapshot is symptoms.snapshot and (targets := _targets(state)):
+            self._consult(state, state.model, replace(symptoms, failures=targets))
+
+    def _consult(self, state: RepairState, model: Proposer, symptoms: Symptoms) -> None:
+        """Try a model's proposals, and hand each failure back to it."""
+        failed_before = set(state.failing())
+        for proposal in model(symptoms):
+            snapshot = state.snapshot.with_edits(proposal.files())
+            rejection = self._still_failing(snapshot, symptoms.failures[:_MAX_FIRST_TESTS])
+            if rejection is None:
+                verdict = state.keep_if_verified(snapshot, [proposal.as_change(state.trace.round)], must_fix=True)
+                if verdict.objection is None:
+                    state.note_attempt(proposal, None, verdict.fixed)
+                    return
+                failing = verdict.run.failing if verdict.run else []
+                rejection = Rejection(verdict.objection, sorted(failing, key=lambda test: test.id in failed_before))
+            state.note_attempt(proposal, rejection.objection)
+            symptoms.rejections.append(rejection)
+
+    def _still_failing(self, snapshot: Snapshot, tests: Sequence[TestRecord]) -> Rejection | None:
+        """The failing tests alone, which spares most wrong patches a whole run and an endless loop most timeouts."""
+        if any(test.is_collector for test in tests):
+            return None
+        names = list(dict.fromkeys(name for test in tests for name in (*test.polluters, test.id)))
+        most = self.tests.copy.timeout
+        timeout = max(_LEAST_SECONDS, _SLOW_FACTOR * max(test.seconds for test in tests))
+        now = self.tests.rerun(snapshot, names, min(timeout, most))
+        stopped = next((test for test in now.values() if test.failure and test.failure.killed), None)
+        if stopped and timeout < most:  # a test that failed early may be slow once it gets further
+            now |= self.tests.rerun(snapshot, [stopped.id], most)
+        if any(test.id in now and now[test.id].outcome == "passed" for test in tests):
+            return None
+        return Rejection("the failing tests still fail", [test for test in now.values() if test.failure])
 
 
-def _search(state: RepairState, screen: Screener, symptoms: Symptoms) -> None:
+def _targets(state: RepairState) -> list[TestRecord]:
+    return most_varied_first([test for test in state.tests("failed") if not missing_dependency(test, state.snapshot)])
+
+
+def _search(state: RepairState, screener: Screener, symptoms: Symptoms) -> None:
     rejected = 0
-    for proposer in state.proposers if screen.targets else ():
-        with contextlib.closing(screen.in_order(proposer.propose(symptoms))) as results:
-            while screen.targets and (survivors := _survivors(state, results)):
+    for proposer in proposers_for(state.scope):
+        if not screener.targets or not state.has_time:
+            return
+        with contextlib.closing(screener.in_order(_sparing_support(state, proposer(symptoms)))) as results:
+            while screener.targets and (survivors := _survivors(state, results)):
                 for position, survivor in enumerate(survivors):
-                    objection = _adopt(state, screen, survivor, survivors[position + 1 :])
+                    objection = _adopt(state, screener, survivor, survivors[position + 1 :])
                     if objection is None:
                         return
                     rejected += 1
-                    if rejected == _MAX_REJECTED:
-                        state.warnings.append(f"{rejected} patches passed their trials, then failed: {objection}.")
+                    if rejected == _MAX_REJECTED or not state.has_time:
+                        state.warnings.append(f"A patch passed its first trials, and was rejected: {objection}.")
                         return
+
+
+def _sparing_support(state: RepairState, proposals: Iterator[Proposal]) -> Iterator[Proposal]:
+    """The verifier would refuse the others, but only after they had crowded out the real repairs."""
+    for proposal in proposals:
+        path = proposal.source.path
+        if name := state.scope.support.name_at(path, proposal.line):
+            state.left_alone.add(f"{name} in {path}")
+        else:
+            yield proposal
 
 
 def _survivors(state: RepairState, results: Iterator[ScreenedProposal]) -> list[ScreenedProposal]:
     """The next proposals that pass their trials: those that fix the most first, and then the likeliest."""
     found: list[ScreenedProposal] = []
-    allowance, least_weight, clock = -1, 0.0, time.monotonic()
-    while allowance and state.seconds_left > 0 and (result := next(results, None)):
-        state.seconds_left, clock = state.seconds_left - (time.monotonic() - clock), time.monotonic()
+    allowance, least_weight = -1, 0.0
+    while allowance and state.has_time and (result := next(results, None)):
         state.note_attempt(result.proposal, result.objection, sorted(result.fixed))
         state.show(f"Trying patches: {state.attempts} so far" + (f", {len(found)} promising" if found else ""))
         allowance -= 1
@@ -100,29 +151,31 @@ def _survivors(state: RepairState, results: Iterator[ScreenedProposal]) -> list[
 
 
 def _adopt(
-    state: RepairState, screen: Screener, survivor: ScreenedProposal, rivals: list[ScreenedProposal]
+    state: RepairState, screener: Screener, survivor: ScreenedProposal, rivals: list[ScreenedProposal]
 ) -> str | None:
     """Returns the objection, if it is not kept."""
     proposal = survivor.proposal
     try:
-        version = state.version.changed(proposal.files())
-        objection = None if screen.is_repeatable(survivor) else "its tests pass only by chance"
+        snapshot = state.snapshot.with_edits(proposal.files())
+        objection = None if screener.is_repeatable(survivor) else "its tests pass only by chance"
     except UnfaithfulEdit as reason:
         objection = str(reason)
     state.trace.note("verify", "repeat", error=objection, paths=[proposal.source.path])
     if objection:
         return objection
-    verdict = state.verifier.verify(state.version, version, state.run, state.flaky | screen.flaky, must_fix=True)
-    if verdict.objection is None:
-        others = _distinct([proposal, *(rival.proposal for rival in rivals if rival.fixed == survivor.fixed)])[1:]
-        state.keep(version, verdict.run, [proposal.as_change(state.trace.round, verdict.fixed, others)])
+    others = _distinct(proposal, [rival.proposal for rival in rivals if rival.fixed == survivor.fixed])
+    started = time.monotonic()
+    verdict = state.keep_if_verified(snapshot, [proposal.as_change(state.trace.round, others)], must_fix=True)
+    if verdict.run:  # a slow suite must not use up the time for candidates
+        state.deadline += min(verdict.run.seconds, time.monotonic() - started)
     return verdict.objection
 
 
-def _distinct(proposals: list[Proposal]) -> list[Proposal]:
+def _distinct(chosen: Proposal, rivals: list[Proposal]) -> list[Proposal]:
+    """The first rivals that differ, from it and from each other, in more than their spelling."""
     by_tree: dict[tuple[str, str], Proposal] = {}
-    for proposal in proposals:
+    for proposal in [chosen, *rivals]:
         with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit, RecursionError):
-            if len(proposals) > 1 and len(by_tree) <= _MAX_ALTERNATIVES:
+            if rivals and len(by_tree) <= _MAX_ALTERNATIVES:
                 by_tree.setdefault((proposal.source.path, ast.dump(parse(proposal.patched()))), proposal)
-    return list(by_tree.values())
+    return list(by_tree.values())[1:]

@@ -1,44 +1,43 @@
-"""Puts somebody else's edits through the verifier of `fix`, on a copy of the project."""
+"""Puts somebody else's edits through the verifier of `fix`."""
 
-import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
-from faultlens.execution.confinement import Confinement
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import RunOptions, make_supervisor, quietly
 from faultlens.llm.replies import InvalidReply
-from faultlens.project.snapshot import Snapshot
-from faultlens.repair.linting import VersionLinter
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch, Replacement
+from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
 from faultlens.repair.scope import find_scope
-from faultlens.repair.verifier import Verification, Verifier
-from faultlens.repair.versions import first_version
+from faultlens.repair.verifier import Verification, Verifier, access_warning
 
 
-def verify_edits(root: Path, edits: Sequence[Replacement], testing: RunOptions, *, needs_sandbox: bool) -> Verification:
+def verify_edits(
+    root: Path, edits: Sequence[Replacement], testing: RunOptions, *, needs_sandbox: bool
+) -> tuple[Verification, list[str]]:
+    """The verdict, and the warnings that go with it."""
     scope = find_scope(root, testing, run_tests=True)
-    before = first_version(scope.project.root, scope.editable)
+    patch = Patch.model_construct(explanation="", edits=list(edits))
     try:
-        rewrite = read_patch(Patch.model_construct(explanation="", edits=list(edits)), before.source).change
+        rewrite = read_patch(patch, partial(scope.source, scope.start)).change
     except InvalidReply as reason:
-        return Verification(str(reason))
-    after = before.changed({new.path: new.data for _, new in rewrite.files})
-    linter = VersionLinter(scope.linter, Snapshot(scope.project))
-    if not scope.has_tests:
-        python = find_interpreter(scope.project.root, testing.python)
-        return Verifier(python, linter, None, Trace(), quietly).verify(before, after, None, must_fix=False)
-    with tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True) as scratch:
-        plain = make_supervisor(scope.project, root, testing, quietly)
-        confinement = Confinement(plain, Path(scratch).resolve(), allow_network=False)
-        if needs_sandbox and confinement.sandbox.kind == "guard":
+        return Verification(str(reason)), []
+    after = scope.start.with_edits({new.path: new.data for _, new in rewrite.files})
+    command = make_supervisor(scope.start.project, root, testing, quietly)
+    with SandboxedTests(command, Permissions(), Trace(), quietly) as tests:
+        run = tests.baseline(scope)
+        if run and needs_sandbox and (why := tests.lack_of_a_sandbox):
             raise FaultlensError(
-                f"There is no sandbox here to run the patch in ({'; '.join(confinement.refusals)}).",
+                f"There is no sandbox here to run the patch in ({why}).",
                 "Install bubblewrap, or start the server with --no-sandbox.",
             )
-        baseline = confinement.record({}, quietly)
-        verifier = Verifier(confinement.python, linter, confinement, Trace(), quietly)
-        return verifier.verify(before, after, baseline, must_fix=bool(baseline.failing))
+        if run and all(test.id in tests.set_aside or test.outcome == "skipped" for test in run.tests):
+            raise FaultlensError("Not one test can check the patch.", " ".join(tests.warnings))
+        must_fix = run is not None and any(test.id not in tests.set_aside for test in run.failing)
+        verifier = Verifier(scope, find_interpreter(scope.start.root, testing.python), tests if run else None, Trace())
+        verdict = verifier.verify(scope.start, after, run, tests.set_aside, must_fix=must_fix)
+        return verdict, [*(access_warning(*place) for place in verdict.access_checks), *tests.warnings]

@@ -1,43 +1,66 @@
 """The protocol between the loop and whatever suggests patches."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import accumulate
-from typing import Protocol
 
-from faultlens.base.credentials import without_secrets
+from faultlens.base.secrets import mask_secrets
 from faultlens.engine.edits import Edit, apply_edits
+from faultlens.engine.tracebacks import Traceback
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source
-from faultlens.repair.versions import Version
+from faultlens.repair.parsed_source import ParsedSource
+from faultlens.repair.scope import RepairScope
 from faultlens.results.findings import Finding
 from faultlens.results.repairs import Alternative, Change
 from faultlens.results.suspects import Suspect
 
+RANKED_STATEMENTS = 100
 _MAX_SHOWN = 200
 
 
 @dataclass(frozen=True)
 class Rejection:
+    """Why a model's proposal was not kept."""
+
     objection: str
     failures: Sequence[TestRecord] = ()  # as they failed with the proposal
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Symptoms:
-    """With no `failures`, the findings are the target and nothing will choose between proposals: give one a file."""
+    """What is wrong with a snapshot, as a proposer is told it.
 
-    version: Version
-    findings: Sequence[Finding]
+    With no `failures`, the findings are the target and nothing will choose between proposals: give one a file.
+    """
+
+    scope: RepairScope
+    snapshot: Snapshot
+    run: Run | None = None
+    findings: Sequence[Finding] = ()
     failures: Sequence[TestRecord] = ()
     suspects: Sequence[Suspect] = ()  # statements, best first
-    run: Run | None = None  # of the version
+    deadline: float = math.inf  # on the monotonic clock
     rejections: list[Rejection] = field(default_factory=list)  # for the model: it grows while its proposals are read
+
+    @property
+    def raised(self) -> list[Traceback]:
+        return [one for test in self.failures if test.failure for one in test.failure.raised]
+
+    def source(self, path: str) -> Source | None:
+        return self.scope.source(self.snapshot, path)
+
+    def parsed(self, path: str) -> ParsedSource | None:
+        return self.scope.parsed(self.snapshot, path)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Proposal:
+    """A candidate patch."""
+
     proposer: str
     title: str
     source: Source
@@ -48,7 +71,7 @@ class Proposal:
     removes_code: bool = False
     is_guess: bool = False  # nothing speaks for it unless a test starts to pass
     elsewhere: tuple[Source, ...] = ()  # other files, as they are with it
-    settles: tuple[Hashable, ...] = ()  # see Version.settled
+    settles: tuple[Hashable, ...] = ()  # the identities of a model's findings that it answers
     uncertainty: float | None = None
     uncertain: bool = False
     second_opinion: str | None = None
@@ -74,10 +97,10 @@ class Proposal:
         text, last = self.source.text, max(self.edits)
         start = text.rfind("\n", 0, min(self.edits).start) + 1
         end = last.end if text[last.end - 1 : last.end] == "\n" else f"{text}\n".find("\n", last.end)
-        lines = [without_secrets(line.strip()) for line in self.between(start, end).split("\n")]
+        lines = [mask_secrets(line.strip()) for line in self.between(start, end).split("\n")]
         return " ⏎ ".join(filter(None, lines))[:_MAX_SHOWN]
 
-    def as_change(self, round_number: int, tests: Sequence[str] = (), others: Sequence["Proposal"] = ()) -> Change:
+    def as_change(self, round_number: int, others: Sequence["Proposal"] = ()) -> Change:
         return Change(
             path=self.source.path,
             line=self.line,
@@ -86,7 +109,6 @@ class Proposal:
             round=round_number,
             safe=self.safe,
             removes_code=self.removes_code,
-            tests=tuple(tests),
             alternatives=tuple(
                 Alternative(path=one.source.path, line=one.line, title=one.title, code=one.excerpt()) for one in others
             ),
@@ -96,11 +118,12 @@ class Proposal:
         )
 
 
-class Proposer(Protocol):
-    name: str
+Proposer = Callable[[Symptoms], Iterator[Proposal]]  # the likeliest first; the loop stops when it has seen enough
 
-    def propose(self, symptoms: Symptoms) -> Iterable[Proposal]:
-        """The likeliest first. The loop stops asking when it has seen enough."""
+
+def identity(finding: Finding) -> Hashable:
+    """What stays the same while edits move a finding."""
+    return finding.rule, finding.path, finding.message, finding.source_line.strip()
 
 
 def edits_between(old: str, new: str) -> tuple[Edit, ...]:

@@ -8,13 +8,15 @@ from itertools import count
 from pathlib import PurePosixPath
 
 from faultlens.base.errors import FaultlensError
-from faultlens.execution.confinement import Confinement
-from faultlens.execution.runs import Run, TestRecord, block_keys
+from faultlens.execution.runs import Run, TestRecord
 from faultlens.llm.client import Client, Question
 from faultlens.llm.prompting import clipped, fill
 from faultlens.localization.simulation.context import BugContext, describe_failure
+from faultlens.project.snapshot import Snapshot
+from faultlens.repair.coverage import lines_run
 from faultlens.repair.model.patches import as_file, forbidden
 from faultlens.repair.model.replies import WholeFile
+from faultlens.repair.sandboxed_tests import SandboxedTests
 
 _ATTEMPTS = 3
 _OF_A_BROKEN_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "UnboundLocalError")
@@ -22,15 +24,23 @@ _OF_A_BROKEN_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxE
 
 @dataclass(frozen=True)
 class Reproduction:
+    """A model's test that fails on the reported bug."""
+
     path: str
     content: bytes
+    ids: frozenset[str]  # of the tests in it
     run: Run  # of all tests, this one among them
 
 
 def reproduce(
-    client: Client, bug: BugContext, confinement: Confinement, baseline: Run | None, show: Callable[[str], None]
+    client: Client,
+    bug: BugContext,
+    start: Snapshot,
+    tests: SandboxedTests,
+    baseline: Run | None,
+    show: Callable[[str], None],
 ) -> Reproduction | None:
-    """The test stays in the confinement's copies if it is returned. Its place is never the model's choice."""
+    """The test's place is never the model's choice."""
     path, news, objection = _place(bug, baseline), "", "it gave no usable answer"
     request = fill("repair/prompts/reproduce.txt", path=path)
     for attempt in range(_ATTEMPTS):
@@ -42,16 +52,14 @@ def reproduce(
         if what := forbidden("", text):
             objection = f"it {what}"
         else:
-            confinement.inventory.add(path, text.encode())
             try:
-                run = confinement.record({}, show)
+                run = tests.record(start.with_edits({path: text.encode()}))
                 own = [test for test in run.tests if test.id == path or (test.place and test.place[0] == path)]
                 if not (objection := _objection(run, own, baseline, bug)):
                     client.trace.note("model", "reproduce", path=path, code=text)
-                    return Reproduction(path, text.encode(), run)
+                    return Reproduction(path, text.encode(), frozenset(test.id for test in own), run)
             except FaultlensError as error:
                 objection = error.cause.removesuffix(".")
-            confinement.inventory.withdraw(path)
         client.trace.note("model", "reproduce", error=objection, path=path, code=text)
         room = client.room_for_news
         failures = [describe_failure(test, room // 4) for test in own if test.failure][:1]
@@ -72,7 +80,7 @@ def _objection(run: Run, own: list[TestRecord], baseline: Run | None, bug: BugCo
         is_raised_in_source = frames and frames[-1].path in bug.code.source_paths
         if not is_raised_in_source and (failure.phase != "call" or failure.raised[0].error in _OF_A_BROKEN_TEST):
             return f"the test itself is broken ({failure.summary})"
-        paths = {run.table.place(key)[0] for block in test.blocks for key in set(block_keys(block)) if key}
+        paths = {path for path, _ in lines_run(run, test.blocks)}
         if not is_raised_in_source and paths.isdisjoint(bug.code.source_paths):
             return "it runs none of the project's code"
     now = {test.id: test.outcome for test in run.tests}

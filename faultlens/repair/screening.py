@@ -3,9 +3,10 @@
 import contextlib
 import time
 from collections import Counter, deque
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from queue import LifoQueue
 from typing import Self
@@ -13,14 +14,13 @@ from typing import Self
 from faultlens.engine.cache.workers import usable_cores
 from faultlens.engine.edits import UnfaithfulEdit
 from faultlens.execution.confinement import Confinement
-from faultlens.execution.reruns import most_varied_first
-from faultlens.execution.runs import Run, TestRecord
+from faultlens.execution.runs import TestRecord
 from faultlens.execution.trials import Candidate, Trial, TrialRunner
-from faultlens.repair.coverage import Coverage
+from faultlens.repair.coverage import CoveringTests
+from faultlens.repair.loop import RepairState
 from faultlens.repair.proposals import Proposal
 from faultlens.repair.swaps import swap_for
 from faultlens.repair.verifier import collector_of
-from faultlens.repair.versions import Version
 
 _MAX_RUNNERS = 8
 _SECONDS_BEFORE_MORE_RUNNERS = 1.5  # each must start pytest, which a short search never earns back
@@ -35,6 +35,8 @@ _MAX_RETRIED, _SLOW_FACTOR = 8, 10
 
 @dataclass(frozen=True)
 class ScreenedProposal:
+    """A proposal, and how it did in its quick trials."""
+
     proposal: Proposal
     objection: str | None
     fixed: frozenset[str] = frozenset()  # tests that passed, and collectors that gave tests
@@ -43,18 +45,20 @@ class ScreenedProposal:
 
 
 class Screener:
-    """For one version and its run. Use it in a `with`."""
+    """Tries proposals for the state's snapshot on the `targets`, several at a time. Use it in a `with`."""
 
-    def __init__(self, confinement: Confinement, version: Version, run: Run, flaky: Collection[str]) -> None:
-        self.targets = most_varied_first([test for test in run.failing if test.id not in flaky])
-        self.flaky: set[str] = set()
+    def __init__(self, confinement: Confinement, state: RepairState, targets: list[TestRecord]) -> None:
+        assert state.run is not None
+        self.targets = targets
         self._confinement = confinement
-        self._version = version
-        self._coverage = Coverage(run)
-        self._passing = [test for test in run.tests if test.outcome == "passed"]
+        self._state = state
+        self._snapshot = state.snapshot
+        self._text = cache(partial(state.scope.parsed, state.snapshot))
+        self._coverage = CoveringTests(state.run)
+        self._passing = state.tests("passed")
         self._least = _LEAST_CPU_SECONDS
         self._objectors: Counter[str] = Counter()
-        self._unreliable = set(flaky)  # passing tests that fail in a trial with no patch
+        self._unreliable = state.excused  # passing tests that fail in a trial with no patch
         # With the network, the tests may share an outside database.
         self._width = 1 if confinement.sandbox.allow_network else min(usable_cores(), _MAX_RUNNERS)
         self._runners: list[TrialRunner] = []
@@ -86,7 +90,7 @@ class Screener:
                     outcomes.append(runner.run(trial))
                     if test.id in outcomes[-1].passed and test in self.targets:
                         self.targets.remove(test)
-                        self.flaky.update([test.id] if test.alone else [])
+                        self._state.flaky.update([test.id] if test.alone else [])
                     seconds.append(time.monotonic() - started)
                 if not any(outcome.passed or outcome.failed for outcome in outcomes):
                     return runner.last_words() or "it said nothing, and may have run out of time"
@@ -110,14 +114,15 @@ class Screener:
         with self._runner() as runner:
             for _ in _repeats(least=1) if tests else ():
                 if lucky := names.intersection(runner.run(trial).passed):
-                    self.flaky |= lucky
+                    self._state.flaky |= lucky
                     self.targets = [test for test in self.targets if test.id not in lucky]
                 if lucky or not names.issubset(runner.run(trial, self._candidate(result.proposal)).passed):
                     return False
         return True
 
     def _add_runner(self) -> None:
-        self._runners.append(TrialRunner(self._confinement, f"trials-{len(self._runners)}", self._version.patched))
+        base = {path: data for path, data in self._snapshot.edits.items() if data is not None}
+        self._runners.append(TrialRunner(self._confinement, f"trials-{len(self._runners)}", base))
         self._idle.put(self._runners[-1])
 
     @contextlib.contextmanager
@@ -136,7 +141,7 @@ class Screener:
             while True:
                 room = (1 if len(self._runners) == 1 else _LOOKAHEAD) - len(pending)
                 pending += [self._pool.submit(self._try, proposal, least) for proposal in islice(proposals, room)]
-                if not pending:
+                if not pending or wait([pending[0]], self._state.deadline - time.monotonic()).not_done:
                     return
                 yield pending.popleft().result()
                 while len(self._runners) < self._width and time.monotonic() - started > _SECONDS_BEFORE_MORE_RUNNERS:
@@ -169,13 +174,13 @@ class Screener:
         return ScreenedProposal(proposal, broken and f"it breaks {broken}", frozenset(fixed), is_complete)
 
     def _candidate(self, proposal: Proposal) -> Candidate:
-        text = self._version.text(proposal.source.path)
+        text = self._text(proposal.source.path)
         swap = swap_for(proposal, text) if text and self._failing_at(proposal) else None  # else it ran on import
         return Candidate(proposal.source.path, lambda: proposal.patched().data, swap)
 
     def _failing_at(self, proposal: Proposal) -> list[TestRecord]:
         """The targets that run its statement or, failing that, its function."""
-        text = self._version.text(proposal.source.path)
+        text = self._text(proposal.source.path)
         statement = text and text.outline.at_line.get(proposal.line)
         for span in (statement, statement.unit) if statement and statement.function else ():
             names = {test.id for test in self._coverage.tests(span.path, span.line, span.end_line, "failed")}
@@ -187,7 +192,7 @@ class Screener:
         return self._failing_at(proposal) or self.targets
 
     def _first_broken(self, runner: TrialRunner, proposal: Proposal, candidate: Candidate, least: float) -> str | None:
-        text = self._version.text(candidate.path)
+        text = self._text(candidate.path)
         tests: Sequence[TestRecord] = self._passing if proposal.is_guess else []
         if text and candidate.swap:
             unit = text.outline.at_line[proposal.line].unit

@@ -27,6 +27,8 @@ for _name, _value in list(globals().items()):
 
 @dataclass(frozen=True)
 class TaskTests:
+    """The file of tests that a generated module must pass."""
+
     source: Source
     tree: ast.Module
 

@@ -1,85 +1,132 @@
 """The last word on a patch. Nothing that a proposer or a quick trial says is taken on trust here."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
-from faultlens.execution.confinement import Confinement
 from faultlens.execution.installation import compile_error
 from faultlens.execution.interpreter import Interpreter
-from faultlens.execution.runs import Run, TestRecord, block_keys
-from faultlens.repair.linting import VersionLinter
-from faultlens.repair.versions import Version
+from faultlens.execution.runs import Run, TestRecord
+from faultlens.project.snapshot import Snapshot
+from faultlens.repair.coverage import lines_run
+from faultlens.repair.proposals import edits_between
+from faultlens.repair.risks import changed_access_check, missing_dependency
+from faultlens.repair.sandboxed_tests import SandboxedTests
+from faultlens.repair.scope import RepairScope
+from faultlens.rules.registry import SYNTAX_ERROR
 
 _IN_WORDS = {"skipped": "was skipped", "flaky": "was flaky", "gone": "did not run"}
 
 
 @dataclass(frozen=True)
 class Verification:
+    """What the verifier made of a patch. It may be kept if there is no objection."""
+
     objection: str | None
     run: Run | None = None
     fixed: tuple[str, ...] = ()
+    access_checks: tuple[tuple[str, int], ...] = ()  # those that it changes, by path and line
 
 
 @dataclass(frozen=True)
 class Verifier:
+    """Checks a patch by every means that does not depend on who proposed it."""
+
+    scope: RepairScope
     python: Interpreter
-    linter: VersionLinter
-    confinement: Confinement | None  # None where no test runs
+    tests: SandboxedTests | None  # None where no test runs
     trace: Trace
-    progress: Callable[[str], None]
 
     def verify(
-        self, before: Version, after: Version, baseline: Run | None, flaky: Collection[str] = (), *, must_fix: bool
+        self, before: Snapshot, after: Snapshot, baseline: Run | None, excused: Collection[str] = (), *, must_fix: bool
     ) -> Verification:
-        edited = sorted(path for path, content in after.patched.items() if content != before.patched.get(path))
+        """`baseline` is the run of `before`. The `excused` tests count neither for nor against the patch."""
+        edited = sorted(path for path, content in after.edits.items() if content != before.edits.get(path))
         for action, check in (("files", self._files), ("compile", self._compile), ("check", self._findings)):
             objection = check(before, after, edited)
             self.trace.note("verify", action, error=objection, paths=edited)
             if objection:
                 return Verification(objection)
-        if baseline is None:
-            return Verification(None)
-        verdict = self._whole_run(after, baseline, flaky, edited if must_fix else None)
-        if verdict.objection and verdict.run and any(test.outcome == "flaky" for test in verdict.run.tests):
-            return self._whole_run(after, baseline, flaky, edited if must_fix else None)
-        return verdict
+        verdict = Verification(None)
+        if baseline is not None:
+            verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
+            if verdict.objection and verdict.run and any(test.outcome == "flaky" for test in verdict.run.tests):
+                verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
+        places = ((path, self._access_check(before, after, path)) for path in edited)
+        return replace(verdict, access_checks=tuple((path, line) for path, line in places if line))
 
-    def _files(self, _before: Version, after: Version, edited: list[str]) -> str | None:
-        return next((f"{path} may not be edited" for path in edited if path not in after.originals), None)
-
-    def _compile(self, before: Version, after: Version, edited: list[str]) -> str | None:
+    def _files(self, _before: Snapshot, after: Snapshot, edited: list[str]) -> str | None:
         for path in edited:
-            error = compile_error(self.python, after.root, after.content(path))
+            if path not in self.scope.originals:
+                return f"{path} may not be edited"
+            if self.tests and (objection := self.scope.support.objection(path, after)):
+                return objection
+        return None
+
+    def _compile(self, before: Snapshot, after: Snapshot, edited: list[str]) -> str | None:
+        for path in edited:
+            old, new = (self.scope.content(snapshot, path) for snapshot in (before, after))
+            error = compile_error(self.python, after.root, new)
             # With no tests, the Python that was found may simply be older than the file.
-            if error and (self.confinement or error != compile_error(self.python, after.root, before.content(path))):
+            if error and (self.tests or error != compile_error(self.python, after.root, old)):
                 return f"{path} does not compile with {self.python.path}: {error}"
         return None
 
-    def _findings(self, before: Version, after: Version, _edited: list[str]) -> str | None:
-        errors = self.linter.new_errors(before, after)
-        return next((f"it adds {one.rule} at {one.path}:{one.line}: {one.message}" for one in errors), None)
+    def _findings(self, before: Snapshot, after: Snapshot, edited: list[str]) -> str | None:
+        """A file that did not parse was hiding its findings, and those about it in other files: they are not new."""
+        old, new = ([one for one in self.scope.findings(files) if one.severity == "error"] for files in (before, after))
+        mended = {one.path for one in old if one.rule == SYNTAX_ERROR}.intersection(edited)
+        if mended == set(edited):
+            added = [one for one in new if one.rule == SYNTAX_ERROR and one.path in edited]
+        else:
+            grown = Counter((one.path, one.rule) for one in new) - Counter((one.path, one.rule) for one in old)
+            added = [one for one in new if (one.path, one.rule) in grown and one.path not in mended]
+        known = {one.message for one in old}
+        added.sort(key=lambda one: one.message in known)
+        return next((f"it adds {one.rule} at {one.path}:{one.line}: {one.message}" for one in added), None)
+
+    def _access_check(self, before: Snapshot, after: Snapshot, path: str) -> int | None:
+        old, new = self.scope.parsed(before, path), self.scope.source(after, path)
+        if old is None or new is None:
+            return None
+        return changed_access_check(old, edits_between(old.source.text, new.text))
 
     def _whole_run(
-        self, after: Version, baseline: Run, flaky: Collection[str], needed: list[str] | None
+        self, after: Snapshot, baseline: Run, excused: Collection[str], must_run: list[str] | None
     ) -> Verification:
-        assert self.confinement is not None
+        assert self.tests is not None
         try:
-            run = self.confinement.record(after.patched, self.progress)
+            run = self.tests.record(after)
         except FaultlensError as error:  # the patch may be the cause, and earlier rounds' gains must not be lost
             self.trace.note("verify", "run-tests", error=error.cause, passed=0, failing=[])
             return Verification(f"the tests cannot run with it ({error.cause})")
         now = {test.id: test for test in run.tests}
-        fixed = tuple(test.id for test in baseline.failing if test.id not in flaky and _is_mended(test, now))
-        objection = _harm(baseline, now, {*flaky, *fixed})
-        objection = objection or next((f"{path} holds tests" for path in run.test_files if path in after.patched), None)
-        if needed is not None and not objection:
-            unseen = (f"the tests never ran the patched {path}" for path in needed if not _was_run(run, path))
-            objection = next(unseen, None) if fixed else "no failing test passes in the whole run"
+        mended = [test for test in baseline.failing if test.id not in excused and _is_mended(test, now)]
+        fixed = tuple(test.id for test in mended)
+        objections = _harm(baseline, now, {*excused, *fixed})
+        objections += [
+            f"{path} holds tests" for path in run.test_files if path in self.scope.originals.keys() & after.edits
+        ]
+        missing = filter(None, (missing_dependency(test, after) for test in mended))
+        objections += [f"it does without {name}, which is not installed" for name in missing]
+        if must_run is not None and not fixed:
+            objections.append("no failing test passes in the whole run")
+        # The probe records a line only from the copy's own file, or from one with the very same content.
+        ran = lines_run(run, {*run.import_time, *(block for test in run.tests for block in test.blocks)})
+        unseen = set(must_run or ()).difference(path for path, _ in ran)
+        objections += [f"the tests never ran the patched {path}" for path in sorted(unseen)]
+        objection = next(iter(objections), None)
         passed = sum(test.outcome == "passed" for test in run.tests)
         self.trace.note("verify", "run-tests", error=objection, passed=passed, failing=[t.id for t in run.failing])
         return Verification(objection, run, fixed)
+
+
+def access_warning(path: str, line: int) -> str:
+    return (
+        f"The patch changes what looks like a permission or authentication check, at {path}:{line}. It may loosen it."
+    )
 
 
 def collector_of(test: TestRecord) -> str | None:
@@ -95,23 +142,14 @@ def _is_mended(test: TestRecord, now: dict[str, TestRecord]) -> bool:
         return test.id in now and now[test.id].outcome == "passed"
     prefixes = (f"{collector}::", f"{collector}/") if collector else ("",)
     revealed = [other for name, other in now.items() if name.startswith(prefixes)]
-    return any(other.outcome in ("passed", "failed") and collector_of(other) is None for other in revealed)
+    return any(other.outcome in ("passed", "failed") and not other.is_collector for other in revealed)
 
 
-def _harm(baseline: Run, now: dict[str, TestRecord], excused: set[str]) -> str | None:
+def _harm(baseline: Run, now: dict[str, TestRecord], excused: set[str]) -> list[str]:
+    said = []
     for test in baseline.tests:
         outcome = now[test.id].outcome if test.id in now else "gone"
         if test.id not in excused and test.outcome != "flaky" and outcome not in ("passed", test.outcome):
             before, after = (_IN_WORDS.get(one, one) for one in (test.outcome, outcome))
-            return f"{test.id} {before} before, and with it {after}"
-    return None
-
-
-def _was_run(run: Run, path: str) -> bool:
-    """The probe records a line only from the copy's own file, or from one with the very same content."""
-    first = run.table.offsets.get(path)
-    if first is None:
-        return False
-    last = first + next(file.line_count for file in run.table.files if file.path == path)
-    blocks = (*run.import_time, *(block for test in run.tests for block in test.blocks))
-    return any(first < key <= last for block in blocks for key in block_keys(block))
+            said.append(f"{test.id} {before} before, and with it {after}")
+    return said

@@ -14,10 +14,10 @@ def summary(result: Generation, output: Path | None) -> str:
     effort = f"{counted(result.attempts, 'attempt')}, run in {SANDBOXES[result.sandbox]}"
     if result.code is not None:
         lines = [f"{result.path} passes {counted(result.passed, 'test')}, after {effort}."]
-        lines += (
-            [f"The model was uncertain ({result.uncertainty:.2f}), so read it closely."] if result.uncertain else []
-        )
-        lines += [f"It is saved as {output}."] * result.written
+        if result.uncertain:
+            lines.append(f"The model was uncertain ({result.uncertainty:.2f}), so read it closely.")
+        if result.written:
+            lines.append(f"It is saved as {output}.")
     else:
         outcome = "The model gave no usable code" if result.draft is None else "No module passed the tests"
         lines = [f"{outcome}, after {effort}. Nothing was written."]

@@ -36,6 +36,7 @@ class Change:
     removes_code: bool
     tests: tuple[str, ...] = ()  # those that failed before it and no longer do
     alternatives: tuple[Alternative, ...] = ()
+    changes_access_check: bool = False  # by its words, the edited code decides who may do something
     uncertainty: float | None = None  # from 0 to 1, if a model wrote it
     uncertain: bool = False  # above the threshold
     second_opinion: str | None = None  # the model's, on an uncertain change and its rivals
@@ -68,9 +69,12 @@ class FixResult:
     findings: tuple[Finding, ...]  # the targeted findings that remain
     suspects: tuple[Suspect, ...]  # statements, for the tests that still fail
     warnings: tuple[str, ...]
+    set_aside: tuple[str, ...] = ()  # tests that behave differently in the sandbox, and so have checked no patch
     diagnoses: tuple[Diagnosis, ...] = ()
     reproducing_test: str | None = None  # the path of a test that the model wrote, if the patch adds it
     usage: ModelUsage | None = None
+    _lacks_tests: bool = field(default=False, repr=False, compare=False)  # there are tests, and none could run
+    _mended_opinions: tuple[str, ...] = field(default=(), repr=False, compare=False)  # by their ids in a review
     _found: tuple[Finding, ...] = field(repr=False, compare=False)  # the targeted findings at the start
     _files: dict[str, tuple[bytes | None, bytes]] = field(repr=False, compare=False)  # old and new, of those worked on
 

@@ -114,7 +114,7 @@ class _Tools:
         In each edit, `old` must occur exactly once in the Python file `path`. Tests may not be edited.
         """
         named = [edit.model_copy(update={"path": self._relative(edit.path)}) for edit in edits]
-        verdict = verify_edits(self._root, named, self._selecting(tests), needs_sandbox=self._needs_sandbox)
+        verdict, warnings = verify_edits(self._root, named, self._selecting(tests), needs_sandbox=self._needs_sandbox)
         run = verdict.run
         if verdict.objection:
             head = f"Rejected: {verdict.objection}."
@@ -125,7 +125,7 @@ class _Tools:
             counts = f"{len(verdict.fixed)} fixed, {passed} pass, {len(run.failing)} fail"
             head = f"{'Partly verified' if run.failing else 'Verified'}: it breaks no test that ran; {counts}."
         failures = [f"FAILED {one.id} - {one.failure.summary}" for one in (run.failing if run else ()) if one.failure]
-        return f"{head}\n{_listed(failures, _MAX_FAILURES)}"
+        return "\n".join([head, *warnings, _listed(failures, _MAX_FAILURES)])
 
     def _graph(self) -> CallGraph:
         project = find_project(self._root)

@@ -106,7 +106,7 @@ def test_the_budget_ends_the_search(make_project, python):
         pytest_args=["-k", "total"],
         budget=1e-6,
     )
-    assert (result.status, result.stop_reason, result.attempts) == ("unfixed", "budget", 1)
+    assert (result.status, result.stop_reason, result.attempts) == ("unfixed", "budget", 0)
 
 
 def test_a_session_that_cannot_fork(make_project, python):
@@ -141,12 +141,20 @@ def test_a_rule_rewrite_is_tried_before_any_search(make_project, python):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_kill_leaves_the_tree_unchanged_and_nothing_running(make_project, python, tmp_path):
-    test = "import lib, time\ndef test_it():\n    open('lib.py', 'w').close()\n    time.sleep(60)\n"
+    test = """
+        import lib, os, time
+        def test_it():
+            if "OPENAI_API_KEY" not in os.environ:  # in the copy
+                open("lib.py", "w").close()
+                time.sleep(60)
+    """
     root = make_project({"lib.py": "A = 1\n", "test_lib.py": test})
     before, scratch = contents(root), tmp_path / "scratch"
     scratch.mkdir()
     command = [sys.executable, "-m", "faultlens", "fix", "--apply", "--python", python]
-    with subprocess.Popen(command, cwd=root, env={**os.environ, "TMPDIR": str(scratch)}) as process:
+    with subprocess.Popen(
+        command, cwd=root, env={**os.environ, "TMPDIR": str(scratch), "OPENAI_API_KEY": "x"}
+    ) as process:
         wait_for(lambda: any(copy.stat().st_size == 0 for copy in scratch.glob("*/whole/*/lib.py")))
         process.send_signal(signal.SIGKILL)
     wait_for(lambda: not any(os.fsencode(scratch) in environment for environment in environments()))

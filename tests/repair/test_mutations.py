@@ -7,18 +7,25 @@ import pytest
 
 from faultlens.engine.tracebacks import Traceback
 from faultlens.execution import runs
+from faultlens.project.root import Project
+from faultlens.project.settings import Settings
+from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import decode_source
+from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Symptoms
-from faultlens.repair.proposers.search import SmallEdits
+from faultlens.repair.proposers.search import small_edits
+from faultlens.repair.scope import RepairScope
 from faultlens.repair.swaps import swap_for
-from faultlens.repair.versions import Version
 from faultlens.results.suspects import Suspect
+from faultlens.rules.linter import linter_for
 
 
 def proposals(data, lines, error="AssertionError"):
-    version = Version(Path(), {"a.py": data})
+    start = Snapshot(Project(Path.cwd().resolve(), Settings(), None)).with_edits({"a.py": data})
+    scope = RepairScope(start, ["a.py"], linter_for(start.project, [], []))
     suspects = [Suspect(path="a.py", line=n, end_line=n, name="", score=1, reasons=()) for n in lines]
     failure = runs.TestRecord("t", "failed", failure=runs.Failure("call", (Traceback((), error, ""),)))
-    return list(SmallEdits().propose(Symptoms(version=version, findings=[], failures=[failure], suspects=suspects)))
+    return list(small_edits(Symptoms(scope, start, failures=[failure], suspects=suspects)))
 
 
 def function(body):
@@ -93,7 +100,7 @@ def test_edits_keep_the_rest_of_the_file_and_agree_with_their_swaps(seed):
     body = f"\t\tif {expression(chance)}:  # note\n\t\t\ta = {expression(chance)}\n\t\treturn {expression(chance)}\n"
     head, body, tail = (part.replace("\n", end).encode() for part in (head, body, "B  =  1 ;C = 2"))
     data = head + body + tail
-    found, text = proposals(data, range(4, 4 + body.count(b"\n"))), Version(Path(), {"a.py": data}).text("a.py")
+    found, text = proposals(data, range(4, 4 + body.count(b"\n"))), ParsedSource(decode_source("a.py", data))
     sample, compiled = chance.sample(found, min(80, len(found))), 0
     for proposal in sample:
         new = proposal.patched().data

@@ -1,13 +1,10 @@
 import pytest
 
 from faultlens.base.trace import Trace
-from faultlens.execution.confinement import Confinement
 from faultlens.execution.options import RunOptions, make_supervisor, quietly
-from faultlens.project.snapshot import Snapshot
-from faultlens.repair.linting import VersionLinter
+from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
 from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verifier
-from faultlens.repair.versions import first_version
 
 LIB = "CASES = [1]\ndef double(n):\n    return n + 2\n"
 TESTS = """
@@ -32,18 +29,15 @@ def verify(tmp_path_factory, python):
     for name, text in {"lib.py": LIB, "unused.py": "", "test_lib.py": TESTS, "pyproject.toml": ""}.items():
         (root / name).write_text(text)
     scope = find_scope(root, RunOptions(), run_tests=True)
-    plain = make_supervisor(scope.project, root, RunOptions(python=python), quietly)
-    confinement = Confinement(plain, tmp_path_factory.mktemp("scratch").resolve(), allow_network=False)
-    verifier = Verifier(
-        confinement.python, VersionLinter(scope.linter, Snapshot(scope.project)), confinement, Trace(), quietly
-    )
-    before, baseline = first_version(root, scope.editable), confinement.record({}, quietly)
+    command = make_supervisor(scope.start.project, root, RunOptions(python=python), quietly)
+    with SandboxedTests(command, Permissions(), Trace(), quietly) as tests:
+        verifier, baseline = Verifier(scope, command.python, tests, Trace()), tests.baseline(scope)
 
-    def run(files):
-        after = before.changed({path: text.encode() for path, text in files.items()})
-        return verifier.verify(before, after, baseline, must_fix=True)
+        def run(files):
+            after = scope.start.with_edits({path: text.encode() for path, text in files.items()})
+            return verifier.verify(scope.start, after, baseline, must_fix=True)
 
-    return run
+        yield run
 
 
 def test_a_patch_that_passes(verify):

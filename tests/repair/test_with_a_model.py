@@ -6,7 +6,7 @@ from scripted_model import Scripted, patch, simulation
 
 from faultlens import Model, fix
 from faultlens.execution import sandbox
-from faultlens.repair import consulting
+from faultlens.repair import for_tests
 
 WORDS = {
     "pytest.ini": "",
@@ -151,7 +151,7 @@ def test_a_logic_bug_stays_while_only_its_neighbour_is_mended(make_project, pyth
 
 
 def test_a_test_that_gets_further_may_take_its_whole_timeout(make_project, python, monkeypatch):
-    monkeypatch.setattr(consulting, "_LEAST_SECONDS", 0.2)
+    monkeypatch.setattr(for_tests, "_LEAST_SECONDS", 0.2)
     test = "import a, time\ndef test():\n    assert a.f() == 2\n    time.sleep(1.5)\n"
     root = make_project({"a.py": "def f():\n    return 1\n", "test_a.py": test})
     assert mend(root, python, Scripted(probability=0.99, Patch=patch(("a.py", "1", "2")))).status == "fixed"

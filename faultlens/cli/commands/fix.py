@@ -34,15 +34,16 @@ def command(
     form: str | None, output: Path | None, issue: str | None, traceback: str | None, no_tests: bool, **options: Any
 ) -> int:
     """Find a patch that makes the tests pass, or with no tests, one that removes findings."""
-    from faultlens.repair.fixing import FixOptions, repair
+    from faultlens.api.fix import run_fix
+    from faultlens.repair.fixing import FixOptions
 
     is_dry_run = options["model"] and options["model"].dry_run
     if is_dry_run and options["apply"]:
         raise click.UsageError("--show-prompts changes nothing, so it does not go with --apply.")
     form = form or format_for(output, _FORMATS)
-    request = FixOptions(report=read_reports(issue, traceback), run_tests=not no_tests, **options)
+    request = FixOptions(report=read_reports(issue, traceback), run_tests=not no_tests, allow_env=(), **options)
     with progress_line() as progress:
-        result = repair(request, progress)
+        result = run_fix(request, progress)
     warn(result.warnings)
     if is_dry_run:
         return show_prompts(result.usage)
@@ -51,7 +52,7 @@ def command(
         click.echo(renderer.render_for_a_screen(result), nl=False, color=wants_colour(output))
     else:
         deliver(renderer.render(result), output)
-    if request.apply and result.changes and not result.applied:
+    if result._lacks_tests or (request.apply and result.changes and not result.applied):
         return EXIT_ERROR
     is_done = result.status == "nothing-to-fix" or (result.status == "fixed" and result.applied)
     return EXIT_CLEAN if is_done and not result.failing else EXIT_FOUND

@@ -30,7 +30,7 @@ def command(task: str, form: str, **options: Any) -> int:
     from faultlens.reports.generation import summary
 
     with progress_line() as progress:
-        result = write_module(GenerateOptions(task=read_reports(task) or "", **options), progress)
+        result = write_module(GenerateOptions(task=read_reports(task) or "", allow_env=(), **options), progress)
     warn(result.warnings)
     if options["model"].dry_run:
         return show_prompts(result.usage)

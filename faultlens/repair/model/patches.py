@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from faultlens.base.credentials import masked_source
-from faultlens.base.secrets import MASK
+from faultlens.base.secrets import MASK, mask_secrets
 from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
 from faultlens.engine.syntax.parsing import parse
 from faultlens.llm.prompting import as_prose
@@ -73,7 +72,7 @@ def _unnumbered(text: str) -> str:
 def _located(replacement: Replacement, source: Source) -> Edit:
     old = replacement.old if replacement.old in source.text else _unnumbered(replacement.old)
     # What the model was not shown must not match, or the answer would tell it something about a secret.
-    start = source.text.find(old) if old.strip() and old in masked_source(source.text) else -1
+    start = source.text.find(old) if old.strip() and old in mask_secrets(source.text) else -1
     if start < 0:
         raise InvalidReply(f"the text {old[:120]!r} is not in {source.path}")
     if source.text.find(old, start + 1) >= 0:
@@ -95,7 +94,7 @@ def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> 
         if (form := _normal_form(patched)) != _normal_form(source):
             changed.append((source, patched))
             forms.append((source.path, form))
-            old, new = (masked_source(one.text).splitlines() for one in (source, patched))
+            old, new = (mask_secrets(one.text).splitlines() for one in (source, patched))
             diff += difflib.unified_diff(old, new, source.path, source.path, n=1, lineterm="")
     if not changed:
         raise InvalidReply("it changes no code")

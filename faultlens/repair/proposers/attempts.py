@@ -11,7 +11,6 @@ from faultlens.repair.model.patches import ModelChange
 from faultlens.repair.model.sampling import Sample, Samples, draw
 from faultlens.repair.proposals import Proposal, Rejection, Symptoms, edits_between
 
-MODEL = "model"
 _RETOLD = 2  # of the rejected answers, the latest
 
 
@@ -28,14 +27,15 @@ def attempts(
     for number in numbers:
         news = "\n\n".join(filter(None, [*feedback[-_RETOLD:], question.news]))
         drawn = draw(client, replace(question, news=news), read, number)
-        if drawn is None and not client.is_available:
-            return
-        for fault in drawn.faults[:1] if drawn else ():
+        if drawn is None:
+            if not client.is_available:
+                return
+            continue
+        for fault in drawn.faults[:1]:
             client.trace.note("model", "drop", error=fault)
             feedback.append(f"## Your attempt {number + 1} could not be used\n{fault}.")
             client.warn(f"An answer of the model was dropped, as {fault}.")
-        for candidate in drawn.candidates if drawn else ():
-            assert drawn is not None
+        for candidate in drawn.candidates:
             if candidate.normal_form not in rejected:
                 yield _proposal(candidate.change, drawn)
                 rejected[candidate.normal_form] = _retold(candidate, symptoms.rejections[-1], client.room_for_news // 3)
@@ -49,7 +49,7 @@ def _proposal(rewrite: ModelChange, drawn: Samples[ModelChange]) -> Proposal:
     (old, new), *others = rewrite.files
     edits = edits_between(old.text, new.text)
     return Proposal(
-        proposer=MODEL,
+        proposer="model",
         title=rewrite.title,
         source=old,
         edits=edits,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from faultlens.base.credentials import masked_source
+from faultlens.base.secrets import mask_secrets
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import clipped, count_tokens, fill
@@ -13,7 +13,7 @@ from faultlens.repair.model.patches import read_module
 from faultlens.repair.model.replies import TaskSteps, WholeFile
 from faultlens.repair.model.retrieval.retriever import Retriever, as_news
 from faultlens.repair.proposals import Proposal, Symptoms
-from faultlens.repair.proposers.attempts import MODEL, attempts
+from faultlens.repair.proposers.attempts import attempts
 
 _LONG_TASK = 400  # tokens; a shorter one needs no plan
 _SHOWN_FAILURES = 3
@@ -21,6 +21,8 @@ _SHOWN_FAILURES = 3
 
 @dataclass(kw_only=True)
 class Coder:
+    """The proposer of `generate`."""
+
     client: Client
     retriever: Retriever
     code: MaskedCode
@@ -32,10 +34,9 @@ class Coder:
     attempts: int = 0
     latest: Proposal | None = None
     objection: str | None = None  # to the latest
-    name: str = MODEL
 
     def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
-        source = symptoms.version.source(self.path)
+        source = symptoms.source(self.path)
         assert source is not None
 
         def context(tokens: int) -> str:
@@ -64,8 +65,8 @@ class Coder:
             yield self.attempts - 1
 
     def _assignment(self, tokens: int) -> str:
-        task = clipped(masked_source(self.task.strip()), tokens * 3 // 5)
-        return f"## Task\n{task}\n\n## Tests\n{clipped(masked_source(self.tests), tokens - count_tokens(task) - 10)}"
+        task = clipped(mask_secrets(self.task.strip()), tokens * 3 // 5)
+        return f"## Task\n{task}\n\n## Tests\n{clipped(mask_secrets(self.tests), tokens - count_tokens(task) - 10)}"
 
     @cached_property
     def _news(self) -> str:

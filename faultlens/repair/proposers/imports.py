@@ -23,18 +23,32 @@ def standard_members(module: str) -> list[str]:
     return [name for name in getattr(loaded, "__all__", dir(loaded)) if not name.startswith("_")]
 
 
+def misspelt_modules(name: str) -> list[str]:
+    """The standard modules that the name is a slip of the hand for: two letters swapped, or an inner one left out.
+
+    Any other near miss may well be a dependency, as `ujson`, `regex` and `tomli` are.
+    """
+    swapped = {name[:at] + name[at + 1] + name[at] + name[at + 2 :] for at in range(1, len(name) - 1)}
+    return [
+        module
+        for module in sorted(sys.stdlib_module_names - {name})
+        if len(name) > 3
+        and (module in swapped or name in (module[:at] + module[at + 1 :] for at in range(1, len(module) - 1)))
+    ]
+
+
 def imports_for(use: ast.Name, text: ParsedSource, index: Index) -> list[str]:
     """Best first: as the project's other files import it, from where it defines it, from the standard library."""
     name, path, parent = use.id, text.source.path, text.parents[use]
     is_dotted = isinstance(parent, ast.Attribute)
     habits: Counter[str] = Counter()
     homes = []
-    for module in index.modules.values():
-        for one in module.imports if module.path != path else ():
+    for module in (one for one in index.modules.values() if one.path != path):
+        for one in module.imports:
             if one.bound == name and not one.level:
                 plain = f"from {one.module} import {one.member}" if one.member else f"import {one.module}"
                 habits[f"{plain} as {name}" if one.is_aliased else plain] += 1
-        if module.path != path and any(symbol.local_name == name for symbol in module.symbols):
+        if any(symbol.local_name == name for symbol in module.symbols):
             homes.append(f"from {module.name} import {name}")
     is_module = name in sys.stdlib_module_names or index.module_named(name) is not None
     whole = [f"import {name}"] if is_module and is_dotted else []
@@ -60,4 +74,4 @@ def import_edit(text: ParsedSource, statement: str) -> Edit:
         is_after_imports = not isinstance(body[count - 1], ast.Expr)
         return Edit(start, start, f"{statement}\n" if is_after_imports else f"\n{statement}\n")
     start = text.line_start(text.outline.statements[0].first_line)
-    return Edit(start, start, f"{statement}\n" + "\n" * (2 if hasattr(body[0], "name") else 1))
+    return Edit(start, start, f"{statement}\n\n\n" if hasattr(body[0], "name") else f"{statement}\n\n")

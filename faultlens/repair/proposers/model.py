@@ -1,26 +1,24 @@
 """A model's patches, for failing tests and for findings that no rewrite removes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from faultlens.execution.confinement import Confinement
-from faultlens.execution.runs import TestRecord
-from faultlens.execution.second_look import Visit, Watch, look_at
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import fill
 from faultlens.localization.simulation import diagnosis as simulation
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
-from faultlens.project.root import Project
+from faultlens.project.snapshot import Snapshot
 from faultlens.repair.model.logic_bugs import REPORTED_BUG
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch
 from faultlens.repair.model.retrieval import retriever
-from faultlens.repair.proposals import Proposal, Symptoms
-from faultlens.repair.proposers.attempts import MODEL, attempts
-from faultlens.repair.proposers.rewrites import identity
+from faultlens.repair.proposals import Proposal, Symptoms, identity
+from faultlens.repair.proposers.attempts import attempts
+from faultlens.repair.sandboxed_tests import SandboxedTests
+from faultlens.repair.scope import RepairScope
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.findings import LOGIC_BUG, Finding
 from faultlens.results.suspects import Suspect
@@ -30,46 +28,44 @@ _MAX_FINDINGS = 8  # in one prompt
 _UNSEEN_BY_THE_MODEL = ("hardcoded-secret",)  # its line is masked
 
 
-@dataclass(kw_only=True)
+def code_for_the_model(scope: RepairScope, snapshot: Snapshot, *, with_notes: bool = False) -> MaskedCode:
+    """With the targets that discovery passes over, such as a script with no suffix."""
+    unlisted = {path: scope.originals[path] for path in sorted(scope.originals.keys() - set(scope.start.files()))}
+    edits = {path: data for path, data in snapshot.edits.items() if data is not None}
+    return MaskedCode(snapshot.project, unlisted | edits, with_notes=with_notes)
+
+
+@dataclass
 class ModelPatches:
+    """The proposer that asks a model."""
+
     client: Client
     retriever: retriever.Retriever
-    project: Project
-    unlisted: Mapping[str, bytes]  # targets that discovery passes over
     report: str | None
     show: Callable[[str], None]
-    confinement: Confinement | None = None
+    tests: SandboxedTests | None = None
     report_suspects: Sequence[Suspect] = ()  # where no test runs
     diagnoses: list[Diagnosis] = field(default_factory=list)
-    name: str = MODEL
 
     def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
         if not self.client.is_available:
             return
         self.show("Asking the model")
-        added = self.confinement.inventory.added if self.confinement else {}
-        code = MaskedCode(
-            self.project,
-            {**self.unlisted, **added, **symptoms.version.patched},
-            with_notes=self.client.options.reply_cache,
-        )
+        code = code_for_the_model(symptoms.scope, symptoms.snapshot, with_notes=self.client.options.reply_cache)
         if symptoms.failures:
             yield from self._for_tests(code, symptoms)
         elif findings := [one for one in symptoms.findings if one.rule not in _UNSEEN_BY_THE_MODEL]:
             yield from self._for_findings(code, symptoms, findings[:_MAX_FINDINGS])
 
     def _for_tests(self, code: MaskedCode, symptoms: Symptoms) -> Iterator[Proposal]:
-        confinement, run = self.confinement, symptoms.run
-        assert confinement is not None and run is not None
-
-        def look(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
-            with confinement.supervising(symptoms.version.patched) as supervisor:
-                return look_at(supervisor, test, watches)
-
+        assert self.tests is not None and symptoms.run is not None
+        checker = StepChecker(
+            code, symptoms.run, symptoms.failures[0], partial(self.tests.values_at, symptoms.snapshot)
+        )
         bug = BugContext(code=code, failures=symptoms.failures, report=self.report, suspects=symptoms.suspects)
         diagnosis = None
         if self.client.options.debug_mode != "off":
-            diagnosis = simulation.diagnose(self.client, bug, StepChecker(code, run, symptoms.failures[0], look))
+            diagnosis = simulation.diagnose(self.client, bug, checker)
             self.diagnoses += [diagnosis] if diagnosis else []
         return self._patches(bug, symptoms, diagnosis, "tests")
 
@@ -101,7 +97,7 @@ class ModelPatches:
             request=fill("repair/prompts/patch.txt", target=target),
             news="\n\n".join(filter(None, news)),
         )
-        read = partial(read_patch, editable=symptoms.version.source)
+        read = partial(read_patch, editable=symptoms.source)
         return attempts(self.client, question, read, symptoms, range(_ATTEMPTS))
 
 

@@ -3,19 +3,19 @@
 import ast
 import builtins
 import re
-import sys
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
 from faultlens.engine.edits import Edit
+from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
-from faultlens.repair.linting import VersionLinter
 from faultlens.repair.mutations.context import LocalContext
 from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Proposal, Symptoms
-from faultlens.repair.proposers.imports import import_edit, imports_for, standard_members
+from faultlens.repair.proposers.imports import import_edit, imports_for, misspelt_modules, standard_members
 
 _IN_A_FAILURE = re.compile(
     r"(?:^name|local variable|has no attribute|cannot import name|unexpected keyword argument|No module named) '(\w+)'"
@@ -31,6 +31,8 @@ _MAX_GUESSES, _MAX_NAMES = 4, 12
 
 @dataclass(frozen=True)
 class _Guess:
+    """One way to put a name right."""
+
     likeness: float
     title: str
     text: ParsedSource
@@ -38,36 +40,32 @@ class _Guess:
     edits: tuple[Edit, ...]
 
 
-@dataclass
-class Names:
-    linter: VersionLinter
-    name: str = "names"
+def corrected_names(symptoms: Symptoms) -> Iterator[Proposal]:
+    if not (unknown := _unknown_names(symptoms)):
+        return
+    index = load_index(symptoms.snapshot, paths=symptoms.scope.linter.context)
+    ranked = []
+    for name, places in unknown:
+        if time.monotonic() < symptoms.deadline:
+            guesses = _guesses(symptoms, index, name, places)
+            ranked.append(sorted(guesses, key=lambda guess: -guess.likeness)[:_MAX_GUESSES])
+    if symptoms.failures:
+        yield from (_proposal([guess]) for best in ranked[:_MAX_NAMES] for guess in best)
+    by_file: dict[str, list[_Guess]] = {}
+    for best in filter(_is_clear, ranked):
+        by_file.setdefault(best[0].text.source.path, []).append(best[0])
+    # A test that meets two wrong names passes only when both are put right.
+    yield from (_proposal(together) for together in by_file.values() if len(together) > 1 or not symptoms.failures)
 
-    def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
-        unknown = _unknown_names(symptoms)
-        if not unknown:
-            return
-        index = self.linter.index(symptoms.version)
-        ranked = [
-            sorted(_guesses(symptoms, index, name, places), key=lambda guess: -guess.likeness)[:_MAX_GUESSES]
-            for name, places in unknown
-        ]
-        if symptoms.failures:
-            yield from (self._proposal([guess]) for guesses in ranked[:_MAX_NAMES] for guess in guesses)
-        by_file: dict[str, list[_Guess]] = {}
-        for guesses in filter(_is_clear, ranked):
-            by_file.setdefault(guesses[0].text.source.path, []).append(guesses[0])
-        # A test that meets two wrong names passes only when both are put right.
-        yield from (self._proposal(all_) for all_ in by_file.values() if len(all_) > 1 or not symptoms.failures)
 
-    def _proposal(self, guesses: list[_Guess]) -> Proposal:
-        return Proposal(
-            proposer=self.name,
-            title="; ".join(guess.title for guess in guesses),
-            source=guesses[0].text.source,
-            edits=tuple(sorted({edit for guess in guesses for edit in guess.edits})),
-            line=guesses[0].line,
-        )
+def _proposal(guesses: list[_Guess]) -> Proposal:
+    return Proposal(
+        proposer="names",
+        title="; ".join(guess.title for guess in guesses),
+        source=guesses[0].text.source,
+        edits=tuple(sorted({edit for guess in guesses for edit in guess.edits})),
+        line=guesses[0].line,
+    )
 
 
 def _is_clear(guesses: list[_Guess]) -> bool:
@@ -78,13 +76,13 @@ def _is_clear(guesses: list[_Guess]) -> bool:
 def _unknown_names(symptoms: Symptoms) -> list[tuple[str, list[tuple[str, int]]]]:
     """Each name with the places, all in one file, where it is not found."""
     places: dict[tuple[str, str], list[tuple[str, int]]] = {}
-    for raised in (one for test in symptoms.failures if test.failure for one in test.failure.raised if one.frames):
-        if found := _IN_A_FAILURE.search(raised.message):
+    for raised in symptoms.raised:
+        if raised.frames and (found := _IN_A_FAILURE.search(raised.message)):
             frame = raised.frames[-1]
             places.setdefault((found[1], frame.path), []).append((frame.path, frame.line))
     files = {path for _, path in places}
     for finding in symptoms.findings:
-        text = finding.rule in _NAME_RULES and symptoms.version.text(finding.path)
+        text = finding.rule in _NAME_RULES and symptoms.parsed(finding.path)
         if text and (finding.path in files or not symptoms.failures):
             span = text.source.lines[finding.end_line - 1][: finding.end_column - 1]
             if found := re.search(r"(\w+)(?: as \w+)?$", span):
@@ -94,7 +92,7 @@ def _unknown_names(symptoms: Symptoms) -> list[tuple[str, list[tuple[str, int]]]
 
 def _guesses(symptoms: Symptoms, index: Index, name: str, places: list[tuple[str, int]]) -> Iterator[_Guess]:
     path, line = places[0]
-    text = symptoms.version.text(path)
+    text = symptoms.parsed(path)
     if text is not None:
         statements = [text.outline.at_line[number] for _, number in places if number in text.outline.at_line]
         nodes = {node: None for statement in statements for node in ast.walk(statement.node)}
@@ -129,7 +127,7 @@ def _for_a_variable(context: LocalContext, index: Index, uses: list[ast.Name]) -
         yield _Guess(0.97 - position / 10, f"Add `{statement}`", text, line, (import_edit(text, statement),))
     variables = context.variables(uses[0])
     for likeness, other in _close(name, [*context.locals, *text.definitions, *dir(builtins)]):
-        yield written(likeness + 0.02 * (other in variables), other)
+        yield written(likeness + 0.02 if other in variables else likeness, other)
         stores = [node for node in context.nodes if isinstance(node, ast.Name) and node.id == other]
         if other in context.unread and stores:
             edits = tuple(text.overwrite(node, name) for node in stores)
@@ -138,7 +136,7 @@ def _for_a_variable(context: LocalContext, index: Index, uses: list[ast.Name]) -
     members = {symbol.short_name for symbol in module.symbols if "." in symbol.local_name} if module else set()
     if "self" in context.locals and name in members:
         yield written(0.96, f"self.{name}")
-    yield from (written(0.5 + 0.04 * (other in context.unread), other) for other in variables)
+    yield from (written(0.54 if other in context.unread else 0.5, other) for other in variables)
 
 
 def _for_a_member(text: ParsedSource, index: Index, name: str, line: int, nodes: Iterable[Any]) -> Iterator[_Guess]:
@@ -157,18 +155,20 @@ def _for_a_member(text: ParsedSource, index: Index, name: str, line: int, nodes:
             uses = [use for use in text.parents if isinstance(use, ast.Name) and use.id == name and not node.asname]
             starts += map(text.start, uses)
             module = getattr(text.parents[node], "module", None)
-            known = set(standard_members(module) or known) if module else {*sys.stdlib_module_names}
-    for likeness, other in _close(name, known) if starts else ():
+            known = set(standard_members(module) or known) if module else set(misspelt_modules(name))
+    if not starts:
+        return
+    for likeness, other in _close(name, known):
         edits = tuple(Edit(start, start + len(name), other) for start in starts)
         yield _Guess(likeness, f"Write `{other}` for `{name}`", text, line, edits)
 
 
 def _for_a_definition(symptoms: Symptoms, index: Index, name: str) -> Iterator[_Guess]:
     """The use may be right, and the definition misspelt."""
-    symbols = [symbol for symbol in index.symbols() if symbol.path in symptoms.version.originals]
+    symbols = [symbol for symbol in index.symbols() if symbol.path in symptoms.scope.originals]
     for likeness, other in _close(name, (symbol.short_name for symbol in symbols)):
         symbol = next(symbol for symbol in symbols if symbol.short_name == other)
-        if likeness >= _LEAST_LIKENESS_UNTESTED and (text := symptoms.version.text(symbol.path)):
+        if likeness >= _LEAST_LIKENESS_UNTESTED and (text := symptoms.parsed(symbol.path)):
             start = text.line_start(symbol.line)
             if found := re.compile(rf"\b{re.escape(other)}\b").search(text.source.text, start):
                 edits = (Edit(*found.span(), name),)

@@ -2,6 +2,7 @@
 
 import heapq
 import re
+import time
 from collections.abc import Iterator
 from itertools import count, pairwise
 
@@ -20,17 +21,14 @@ _MAX_WORDS = 30
 _QUOTED = re.compile(r"""'([^'\\\n]{1,40})'|"([^"\\\n]{1,40})\"""")
 
 
-class SmallEdits:
-    name = "search"
-
-    def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
-        seen: set[tuple[str, tuple[Edit, ...]]] = set()
-        for proposal in _best_first(symptoms):
-            if (key := (proposal.source.path, proposal.edits)) not in seen:
-                seen.add(key)
-                yield proposal
-            if len(seen) == _MAX_PROPOSALS:
-                return
+def small_edits(symptoms: Symptoms) -> Iterator[Proposal]:
+    seen: set[tuple[str, tuple[Edit, ...]]] = set()
+    for proposal in _best_first(symptoms):
+        if (key := (proposal.source.path, proposal.edits)) not in seen:
+            seen.add(key)
+            yield proposal
+        if len(seen) == _MAX_PROPOSALS:
+            return
 
 
 def _best_first(symptoms: Symptoms) -> Iterator[Proposal]:
@@ -38,6 +36,8 @@ def _best_first(symptoms: Symptoms) -> Iterator[Proposal]:
     waiting: list[tuple[float, int, Proposal]] = []
     arrivals = count()
     for suspect, site in _sites(symptoms):
+        if time.monotonic() > symptoms.deadline:
+            return
         suspicion = suspect.score**_TRUST_IN_THE_RANKING
         while waiting and -waiting[0][0] > suspicion * _WEIGHT_OF_A_LIKELY_EDIT:
             yield heapq.heappop(waiting)[2]
@@ -53,7 +53,7 @@ def _proposals(site: EditSite, suspicion: float) -> Iterator[Proposal]:
         edits = tuple(sorted(edit for edit in narrow if edit.text or edit.start < edit.end))
         if edits and _are_apart(edits):
             yield Proposal(
-                proposer=SmallEdits.name,
+                proposer="search",
                 title=mutation.title,
                 source=source,
                 edits=edits,
@@ -65,11 +65,11 @@ def _proposals(site: EditSite, suspicion: float) -> Iterator[Proposal]:
 
 
 def _sites(symptoms: Symptoms) -> Iterator[tuple[Suspect, EditSite]]:
-    raised = [one for test in symptoms.failures if test.failure for one in test.failure.raised]
+    raised = symptoms.raised
     words = dict.fromkeys(found[1] or found[2] for one in raised for found in _QUOTED.finditer(one.message))
     clues = Clues(frozenset(one.error for one in raised), list(words)[:_MAX_WORDS])
-    for suspect in [one for one in symptoms.suspects if one.path in symptoms.version.originals][:_MAX_STATEMENTS]:
-        text = symptoms.version.text(suspect.path)
+    for suspect in [one for one in symptoms.suspects if one.path in symptoms.scope.originals][:_MAX_STATEMENTS]:
+        text = symptoms.parsed(suspect.path)
         if text is None:
             continue
         # In `if x: y`, one line holds two statements.

@@ -21,6 +21,7 @@ def render(result: FixResult) -> bytes:
         "passed": result.passed,
         "failing": result.failing,
         "flaky": result.flaky,
+        "set_aside": result.set_aside,
         "findings": list(map(as_record, result.findings)),
         "suspects": list(map(asdict, result.suspects)),
         "diagnoses": list(map(asdict, result.diagnoses)),

@@ -20,15 +20,16 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def render(result: FixResult) -> bytes:
-    patch = result.diff()
-    return "".join(f"{line}\n" for line in _summary(result)).encode() + b"\n" * bool(patch) + patch
+    summary = "".join(f"{line}\n" for line in _summary(result)).encode()
+    return b"\n".join(filter(None, [summary, result.diff()]))
 
 
 def render_for_a_screen(result: FixResult) -> str:
     """In colour, with secrets masked and nothing that could steer the terminal."""
     first, *others = _summary(result)
     patch = [click.style(printable(line), fg=_COLOURS.get(line[:1])) for line in readable_diff(result)]
-    return "\n".join([click.style(first, bold=True), *others, *[""] * bool(patch), *patch]) + "\n"
+    parts = ([click.style(first, bold=True), *others], patch)
+    return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
 
 def _summary(result: FixResult) -> list[str]:

@@ -2,7 +2,7 @@
 
 from difflib import unified_diff
 
-from faultlens.base.credentials import masked_source
+from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import counted
 from faultlens.project.sources import UnusableSource, decode_source
 from faultlens.reports.diagnoses import usage_line
@@ -22,6 +22,8 @@ def headline(result: FixResult) -> str:
     match result.status:
         case "fixed" if result._found:
             return "This patch leaves no targeted finding"
+        case "fixed" if result.set_aside:
+            return "This patch passes the tests that can run in the sandbox"
         case "fixed":
             return "This patch passes the tests"
         case "partial":
@@ -37,7 +39,12 @@ def evidence(result: FixResult) -> str:
     if result.sandbox is None:
         return "No test ran" + (", so only `check` and the compiler have seen the patch." if result.changes else ".")
     tests = f"{result.passed:,} of {result.passed + len(result.failing):,} tests pass"
-    return f"{tests}{' with the patch' * bool(result.changes)}, run in {SANDBOXES[result.sandbox]}."
+    if result.changes:
+        tests += " with the patch"
+    said = f"{tests}, run in {SANDBOXES[result.sandbox]}."
+    if result.set_aside:
+        said += f" Set aside, since the sandbox changes the outcome: {counted(len(result.set_aside), 'test')}."
+    return said
 
 
 def about_the_model(result: FixResult) -> list[str]:
@@ -66,6 +73,8 @@ def cautions(change: Change) -> list[str]:
         said.append(f"the model was uncertain ({change.uncertainty:.2f})")
     if change.second_opinion:
         said.append(f"its second opinion: {change.second_opinion}")
+    if change.changes_access_check:
+        said.append("it changes what looks like a permission or authentication check, and may loosen it")
     if change.removes_code:
         said.append("it removes behaviour, which is also the easiest way to satisfy weak tests")
     if change.alternatives:
@@ -79,7 +88,7 @@ def readable(path: str, content: bytes) -> str:
         text = decode_source(path, content).text
     except UnusableSource:
         text = content.decode("utf-8", "replace")
-    return masked_source(text)
+    return mask_secrets(text)
 
 
 def readable_diff(result: FixResult) -> list[str]:
