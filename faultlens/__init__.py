@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from faultlens.results.repairs import Alternative, Change, FixResult, Generation, Round
     from faultlens.results.suspects import Suspect, SuspectFile
     from faultlens.rules.harness import verify_rule
-    from faultlens.rules.model.module import SourceModule
     from faultlens.rules.rule import Example, Problem, Rewrite, Rule
+    from faultlens.rules.source.module import SourceModule
 
 __all__ = [
     "Alternative",
@@ -105,7 +105,7 @@ _HOMES = {
     "llm.options": ("Model",),
     "results.localizations": ("FailedTest", "Group", "Localization"),
     "rules.harness": ("verify_rule",),
-    "rules.model.module": ("SourceModule",),
+    "rules.source.module": ("SourceModule",),
     "rules.rule": ("Example", "Problem", "Rewrite", "Rule"),
 }
 

@@ -21,7 +21,7 @@ from faultlens.project.path_matching import PathMatcher
 from faultlens.project.sources import UnusableSource, decode_source
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch
-from faultlens.rules.model.module import SourceModule
+from faultlens.rules.source.module import SourceModule
 from faultlens.rules.suppression import read_suppressions
 
 MAX_CHARACTERS, MAX_CPU_SECONDS = 300_000, 4

@@ -28,7 +28,7 @@ from faultlens.reviews.reviewers import OF_A_FILE, OF_A_REPOSITORY, ReviewerAnsw
 from faultlens.reviews.weights import weights_of
 from faultlens.rules.baseline import accepted_in, new_findings
 from faultlens.rules.linter import linter_for
-from faultlens.rules.registry import OF_A_MODEL
+from faultlens.rules.registry import LOGIC_BUG_RULE
 
 if TYPE_CHECKING:
     from faultlens.rules.rule import Rule
@@ -157,7 +157,7 @@ def convene(request: Request, show: Callable[[str], None], announce: Callable[[s
         usage=tuple(client.usage() for client in clients),
         warnings=tuple(dict.fromkeys(warnings)),
         errors=tuple(errors),
-        _rules=(*linted.linter.rules, OF_A_MODEL),
+        _rules=(*linted.linter.rules, LOGIC_BUG_RULE),
     )
 
 

@@ -15,6 +15,13 @@ class FaultlensError(Exception):
         return f"{self.cause}\n{self.next_step}"
 
 
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float) -> str:
+    """The end of a finding's message, if one of `choices` is spelt nearly as `word` is."""
+    from difflib import get_close_matches
+
+    return "".join(f"; did you mean `{close}`?" for close in get_close_matches(word, list(choices), 1, cutoff))
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The next step after a name that is not among `choices`."""
     from difflib import get_close_matches

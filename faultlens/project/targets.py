@@ -16,6 +16,8 @@ _MAX_UNMARKED_FILES = 3000  # beyond this, a folder that nothing marks is taken 
 
 @dataclass(frozen=True)
 class Targets:
+    """The files that a user named, and the rest of their project."""
+
     project: Project
     files: list[str]
     context: list[str]  # Python files

@@ -41,7 +41,8 @@ def as_statistics(findings: Sequence[Finding]) -> str:
     lines = []
     for row in rows:
         fixes = [f"{row[f'{kind}_fixes']} {kind}" for kind in ("safe", "unsafe") if row[f"{kind}_fixes"]]
-        lines.append(f"{row['count']:>6}  {row['rule']:<{width}}  {'fixes: ' * bool(fixes)}{', '.join(fixes)}".rstrip())
+        line = f"{row['count']:>6}  {row['rule']}"
+        lines.append(f"{line:<{width + 8}}  fixes: {', '.join(fixes)}" if fixes else line)
     return "".join(line + "\n" for line in lines)
 
 
@@ -122,7 +123,8 @@ def _excerpt(finding: Finding, colour: bool) -> list[str]:
         printable(part).replace("\t", "    ")
         for part in (line[left:start], line[start:end][:_EXCERPT_WIDTH], line[max(end, start) : left + _EXCERPT_WIDTH])
     )
-    before = "..." * bool(left) + before
+    if left:
+        before = "..." + before
     carets = _painted("^" * max(_width(marked), 1), _COLOURS[finding.severity], colour)
     return [f"{finding.line:>6} | {before}{marked}{after}", f"{'':>6} | {' ' * _width(before)}{carets}"]
 

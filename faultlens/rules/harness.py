@@ -10,7 +10,7 @@ from faultlens.project.settings import Settings
 from faultlens.project.snapshot import Snapshot
 from faultlens.rules.fixing import apply_fixes
 from faultlens.rules.linter import Linter, LintRun
-from faultlens.rules.registry import Registry
+from faultlens.rules.registry import built_in_rules
 from faultlens.rules.rule import FLAG_MARK, Example, Rule
 
 
@@ -40,7 +40,7 @@ def example_fault(rule: Rule, example: Example) -> str | None:
             (root / path).write_bytes(text.replace(FLAG_MARK, "").encode())
         foreign = [path for path in files if language_of(path)]
         context = [path for path in files if path not in foreign]
-        linter = Linter(registry=Registry({}, {}), rules=[rule], files=[*files], context=context, foreign=foreign)
+        linter = Linter(registry=built_in_rules(), rules=[rule], files=[*files], context=context, foreign=foreign)
         run = linter.run(Snapshot(Project(root, Settings(), None)))
         return _finding_fault(rule, run, files) or _fix_fault(run, example)
 

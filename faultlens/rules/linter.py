@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import MASK, mask_secrets
-from faultlens.engine.cache.analyses import analyse
+from faultlens.engine.cache.analyses import Analysis, analyse
 from faultlens.engine.cache.building import FileFailure, collector_paused
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.syntax.parsing import parse
@@ -18,12 +18,12 @@ from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource
 from faultlens.project.targets import pattern_matcher
 from faultlens.results.findings import Finding, Fix, FlowStep, Span
-from faultlens.rules.model.module import SourceModule
-from faultlens.rules.program.facts import Facts
+from faultlens.rules.program.facts import UsageFacts
 from faultlens.rules.program.program import Program
-from faultlens.rules.registry import BUG_RULES, OF_A_MODEL, SYNTAX_ERROR, Registry, built_in_rules, installed_rules
+from faultlens.rules.registry import BUG_RULES, LOGIC_BUG_RULE, SYNTAX_ERROR, Registry, built_in_rules, installed_rules
 from faultlens.rules.rule import ProjectRule, Rule
 from faultlens.rules.scanning import Crash, ProblemRow, Scan, crash_of, scan, scan_analysis
+from faultlens.rules.source.module import SourceModule
 from faultlens.rules.suppression import Suppressions, canonical_name, is_suppressed
 
 if TYPE_CHECKING:
@@ -143,15 +143,16 @@ class LintRun:
     def hides(self, finding: Finding) -> bool:
         """Whether a comment or a setting switches a model's finding off."""
         scanned = self._scans.get(finding.path)
-        return self._is_off(finding.path, OF_A_MODEL, finding.line, scanned.suppressions if scanned else {})
+        return self._is_off(finding.path, LOGIC_BUG_RULE, finding.line, scanned.suppressions if scanned else {})
 
     def _load(self) -> Program:
         linter, snapshot, settings = self.linter, self.snapshot, self.snapshot.project.settings
         paths = linter.context
         if not any(isinstance(rule, ProjectRule) for rule in linter.rules):
             paths = [path for path in linter.files if not language_of(path)]
-        if all(rule in linter.registry.origins for rule in linter.rules):
-            analysis = scan_analysis(linter.registry, linter.rules, settings.requires_python)
+        origins = linter.registry.origins
+        analysis = scan_analysis(origins, linter.rules, settings.requires_python)
+        if all(rule in origins for rule in linter.rules):
             index = load_index(snapshot, also=[analysis] if linter.scans_context else [], paths=paths)
             analysed = index.analysed if linter.scans_context else analyse(snapshot, linter.files, [analysis])
             self.failures |= analysed.failures
@@ -161,16 +162,14 @@ class LintRun:
             self.failures |= index.analysed.failures
             for path in set(paths).difference(self.failures):
                 self._scans[path] = scan(self.module(self._source(path)), linter.rules)
-        foreign = self._load_foreign() if linter.foreign else None
-        facts = {path: Facts(*one.facts) for path, one in self._scans.items() if one.facts}
+        foreign = self._load_foreign(analysis) if linter.foreign else None
+        facts = {path: UsageFacts(*one.facts) for path, one in self._scans.items() if one.facts}
         flows = {path: one.flows for path, one in self._scans.items() if one.flows}
         return Program(index, facts, flows, frozenset(settings.builtins), foreign)
 
-    def _load_foreign(self) -> "ForeignCode":
+    def _load_foreign(self, analysis: Analysis) -> "ForeignCode":
         from faultlens.engine.languages.foreign_code import ForeignCode
-        from faultlens.rules.foreign_scanning import foreign_scan_product
 
-        analysis = foreign_scan_product(self.linter.rules)
         code = ForeignCode(self.snapshot, self.linter.foreign, also=[analysis])
         self.failures |= code.analysed.failures
         scans = code.analysed[analysis].items()

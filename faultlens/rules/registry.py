@@ -25,7 +25,8 @@ BUG_RULES = (
     "undefined-name",
     "unreachable-code",
 )
-OF_A_MODEL = Rule(
+# It runs nothing: it lets a model's findings be suppressed and reported as a rule's are.
+LOGIC_BUG_RULE = Rule(
     name=LOGIC_BUG,
     severity="warning",
     summary="A model takes this for a bug.",
@@ -46,7 +47,7 @@ class Registry:
     def named(self, spelling: str, where: str) -> Rule:
         name = canonical_name(spelling)
         if name in self.rules or name == LOGIC_BUG:
-            return self.rules.get(name, OF_A_MODEL)
+            return self.rules.get(name, LOGIC_BUG_RULE)
         twin = next((rule.name for rule in self.rules.values() if spelling.strip().upper() in rule.twins), None)
         advice = f"Did you mean {twin!r}?" if twin else suggestion(name, self.rules)
         raise FaultlensError(" ".join([f"{where} names {spelling!r}, which is not a rule.", *self.errors]), advice)

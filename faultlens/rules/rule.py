@@ -11,8 +11,8 @@ from faultlens.results.findings import FlowStep, Severity, Span
 
 if TYPE_CHECKING:
     from faultlens.engine.syntax.foreign import ForeignFile
-    from faultlens.rules.model.module import SourceModule
     from faultlens.rules.program.program import Program
+    from faultlens.rules.source.module import SourceModule
 
 FLAG_MARK = "  # flagged"
 GROUP_NAMES = ("all", "default")
@@ -20,7 +20,7 @@ GROUP_NAMES = ("all", "default")
 
 @dataclass(frozen=True, kw_only=True)
 class Rewrite:
-    """A fix. `edits` is called only when it is to be applied, so checking never pays for libcst."""
+    """A fix that a rule offers. `edits` is called only to apply it, so checking never pays for libcst."""
 
     title: str
     safe: bool
@@ -82,7 +82,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class OpenProblem(Problem):
+class TentativeProblem(Problem):
     """A problem on which other files have a say. `subject` is plain data for its ProjectRule."""
 
     subject: Any = None
@@ -102,7 +102,7 @@ class ProjectRule(Rule):
 
     check: Callable[["SourceModule"], Iterable[Problem]] = lambda module: ()
     check_project: Callable[["Program", str], Iterable[ProjectProblem]] = lambda program, path: ()
-    # These two get the path and the subject of an OpenProblem. A risk is the reason why its fix is unsafe after all.
+    # These two get the path and subject of a TentativeProblem. A risk is the reason why its fix is unsafe after all.
     is_dismissed: Callable[["Program", str, Any], bool] = lambda program, path, subject: False
     risk_of_fix: Callable[["Program", str, Any], str] = lambda program, path, subject: ""
     follows_input: bool = False

@@ -1,20 +1,21 @@
 """All that is learnt from one file alone. This is what runs in the workers and goes into the cache."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from faultlens.engine.cache.analyses import Analysis, ParsedFile
+from faultlens.project.languages.language import language_of
 from faultlens.project.settings import oldest_python
 from faultlens.results.findings import Span
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.facts import read_facts
 from faultlens.rules.program.references import References
-from faultlens.rules.registry import Registry, load_rules
-from faultlens.rules.rule import OpenProblem, Problem, ProjectRule, Rule
-from faultlens.rules.suppression import Suppressions, read_suppressions
+from faultlens.rules.registry import load_rules
+from faultlens.rules.rule import Problem, ProjectRule, Rule, TentativeProblem
+from faultlens.rules.source.module import SourceModule
+from faultlens.rules.suppression import Suppressions, read_foreign_suppressions, read_suppressions
 
-# The rule, the place, the message, the fields of the Fix, and the subject of an OpenProblem.
+# The rule, the place, the message, the fields of the Fix, and the subject of a TentativeProblem.
 ProblemRow = tuple[str, Span, str, tuple[str, bool, str] | None, Any]
 Crash = tuple[str, str, bool]  # what failed, how, and whether the cause is only the depth of the code
 
@@ -29,16 +30,20 @@ class Scan(NamedTuple):
     flows: Any
 
 
-def scan_analysis(registry: Registry, rules: Sequence[Rule], requires_python: str) -> Analysis:
-    named = tuple((rule.name, registry.origins[rule]) for rule in rules)
+def scan_analysis(origins: Mapping[Rule, str], rules: Sequence[Rule], requires_python: str) -> Analysis:
+    """For files of any language. Workers load the rules from their `origins`, so rules without one are left out."""
+    named = tuple((rule.name, origins[rule]) for rule in rules if rule in origins)
     plug_ins = sorted({origin.replace(":", ".").partition(".")[0] for _, origin in named} - {"faultlens"})
     return Analysis(_build, (named, requires_python), tuple(plug_ins))
 
 
 def _build(file: ParsedFile, options: Any) -> tuple[Any, ...]:
     named, requires_python = options
-    module = SourceModule(file.source, file.tree, oldest_python(requires_python), file.scopes)
-    return tuple(scan(module, _rules_named(named)))
+    if language_of(file.source.path):
+        return tuple(_scan_foreign(file, _rules_named(named)))
+    return tuple(
+        scan(SourceModule(file.source, file.tree, oldest_python(requires_python), file.scopes), _rules_named(named))
+    )
 
 
 @functools.cache
@@ -68,6 +73,21 @@ def scan(module: SourceModule, rules: Sequence[Rule]) -> Scan:
     return Scan(problems, read_suppressions(module), crashes, facts and tuple(facts), flows)
 
 
+def _scan_foreign(parsed_file: ParsedFile, rules: Sequence[Rule]) -> Scan:
+    from faultlens.engine.syntax.foreign import parsed
+    from faultlens.rules.taint.foreign_summaries import summarize
+
+    file = parsed(parsed_file.source)
+    found = Scan([], read_foreign_suppressions(file), [], None, None)
+    for rule in rules:
+        try:
+            found.problems.extend((rule.name, span, message, None, None) for span, message in rule._check_foreign(file))
+        except Exception as error:
+            found.crashes.append(crash_of(f"The rule {rule.name}", error))
+    follows_input = any(isinstance(rule, ProjectRule) and rule.follows_input for rule in rules)
+    return found._replace(flows=summarize(file)) if follows_input else found
+
+
 def crash_of(what: str, error: BaseException) -> Crash:
     return what, describe_error(error), isinstance(error, RecursionError)
 
@@ -82,5 +102,5 @@ def _rows(module: SourceModule, rule: Rule) -> list[ProblemRow]:
 
 def problem_row(module: SourceModule, rule: Rule, problem: Problem) -> ProblemRow:
     fix = (str(problem.fix.title), bool(problem.fix.safe), str(problem.fix.reason)) if problem.fix else None
-    subject = problem.subject if isinstance(problem, OpenProblem) else None
+    subject = problem.subject if isinstance(problem, TentativeProblem) else None
     return rule.name, module.span(problem.node), str(problem.message), fix, subject

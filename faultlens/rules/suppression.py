@@ -5,18 +5,21 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.syntax.nodes import is_docstring
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Rule
+from faultlens.rules.source.module import SourceModule
+
+if TYPE_CHECKING:
+    from faultlens.engine.syntax.foreign import ForeignFile
 
 WHOLE_FILE = 0
 # For each line, or WHOLE_FILE: rule names, "all", and `noqa:CODE` (with no code for a bare noqa).
 Suppressions = dict[int, set[str]]
 
-IGNORE = r"faultlens\s*:\s*ignore(?![\w-])(?:\s*\[([^\]\n]*)\]|(?!\s*\[))"
-_OURS = re.compile(rf"#\s*{IGNORE}")
+_IGNORE = r"faultlens\s*:\s*ignore(?![\w-])(?:\s*\[([^\]\n]*)\]|(?!\s*\[))"
+_OURS = re.compile(rf"#\s*{_IGNORE}")
 # Letters alone are a code only if nothing follows. Words after the colon give a reason, and leave a bare noqa.
 _CODES = r"[A-Z]+\d+(?:[, ]+[A-Z]+\d+)*|(?-i:[A-Z]+)(?:[, ]+[A-Z]+\d+)*(?=[ \t]*(?:[#\n]|\Z))"
 _NOQA = re.compile(rf"#\s*((?:ruff|flake8)\s*:\s*)?noqa\b(?:\s*:\s*({_CODES}))?", re.IGNORECASE)
@@ -28,7 +31,7 @@ def canonical_name(spelling: str) -> str:
     return spelling.strip().lower().replace("_", "-")
 
 
-def names_in(comment: re.Match[str]) -> set[str]:
+def _names_in(comment: re.Match[str]) -> set[str]:
     return {"all"} if comment[1] is None else set(map(canonical_name, re.split(r"[,\s]+", comment[1])))
 
 
@@ -53,7 +56,7 @@ def read_suppressions(module: SourceModule) -> Suppressions:
         for comment, line, stands_alone in _comments(module, _OURS):
             if stands_alone and line >= target:  # a block of comments has one target
                 target = _target(module, line)
-            entries[target if stands_alone else line] |= names_in(comment)
+            entries[target if stands_alone else line] |= _names_in(comment)
     if "noqa" in module.text.lower():
         for comment, line, stands_alone in _comments(module, _NOQA):
             codes = {f"noqa:{code}" for code in re.split(r"[, ]+", (comment[2] or "").upper())}
@@ -63,6 +66,24 @@ def read_suppressions(module: SourceModule) -> Suppressions:
     for line, names in entries.items():
         for place in statements.get(line, [line]):
             found[place] = found[place] | names if place in found else names
+    return found
+
+
+def read_foreign_suppressions(file: "ForeignFile") -> Suppressions:
+    from faultlens.engine.syntax.foreign import descendants
+
+    found: Suppressions = {}
+    if b"faultlens" not in file.data:
+        return found
+    code = next((node for node in file.root.named_children if "comment" not in node.type), None)
+    for node in descendants(file.root):
+        if "comment" in node.type and (comment := re.search(_IGNORE, file.text(node))):
+            line, column, end_line, _ = file.span(node)
+            if code is None or node.start_byte < code.start_byte:
+                line = WHOLE_FILE
+            elif not file.source.lines[line - 1][: column - 1].strip():
+                line = end_line + 1
+            found.setdefault(line, set()).update(_names_in(comment))
     return found
 
 

@@ -18,6 +18,13 @@ def dotted(node: ast.AST | None) -> str | None:
     return node.id + suffix if isinstance(node, ast.Name) else None
 
 
+def root_of(node: ast.AST | None) -> ast.AST | None:
+    """`a` for `a.b.c`."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return node
+
+
 def last_name(node: ast.AST | None) -> str:
     """`c` for `a.b.c`, `c` and `c(...)`."""
     if isinstance(node, ast.Call):

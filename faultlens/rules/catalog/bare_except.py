@@ -1,11 +1,13 @@
+"""The rule for an `except` that names no exception."""
+
 import ast
 from collections.abc import Iterator
 from functools import partial
 
 from faultlens.engine.edits import Edit
-from faultlens.rules.model.exits import RERAISES, Exits
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rewrite, Rule
+from faultlens.rules.source.exits import RERAISES, Exits
+from faultlens.rules.source.module import SourceModule
 
 
 def check(module: SourceModule) -> Iterator[Problem]:

@@ -1,14 +1,13 @@
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+"""The rule for a call whose arguments do not fit its function."""
 
+from collections.abc import Iterator
+
+from faultlens.rules.program.program import Program
 from faultlens.rules.program.signatures import mismatch
 from faultlens.rules.rule import Example, ProjectProblem, ProjectRule
 
-if TYPE_CHECKING:
-    from faultlens.rules.program.program import Program
 
-
-def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
+def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
     for reference, count, keywords, has_star, has_double_star, _, span in program.facts[path].calls:
         callee = program.callees.of(path, reference)
         if callee is None:
@@ -22,7 +21,7 @@ def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
         home = program.facts.get(callee.symbol.path)
         if callee.made is callee.symbol and home and callee.symbol.local_name in home.handed_on:
             continue  # it has no constructor in sight, and may have been given one
-        others = list(program.callees.stand_ins(callee))
+        others = list(program.callees.overrides(callee))
         is_abstract = any(decorator.endswith("abstractmethod") for decorator in callee.symbol.decorators)
         if is_abstract and all(other and other.symbol == callee.symbol for other in others):
             continue  # whatever runs in its place is not in sight

@@ -1,11 +1,13 @@
+"""The rule for `==` in place of `=`, or the reverse."""
+
 import ast
 from collections.abc import Iterator
 
 from faultlens.engine.syntax.foreign import ForeignFile, descendants
 from faultlens.project.root import is_test_name
 from faultlens.results.findings import Span
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import SourceModule
 
 _UNUSED = "The result of this comparison is not used; `=` would assign"
 _LITERALS = ("number_literal", "number", "decimal_integer_literal", "char_literal", "character_literal", "string")
@@ -35,7 +37,7 @@ def check_foreign(file: ForeignFile) -> Iterator[tuple[Span, str]]:
             value = inner.child_by_field_name("right") if inner.type == "assignment_expression" else None
             is_plain = file.text(inner.child_by_field_name("operator")) in ("", "=")
             is_an_idiom = node.type == "while_statement" or file.language.name == "C"
-            kinds = (*_LITERALS, *_KEYWORDS, *(() if is_an_idiom else _PLAIN))
+            kinds = _LITERALS + _KEYWORDS if is_an_idiom else _LITERALS + _KEYWORDS + _PLAIN
             if value and is_plain and value.type in kinds:
                 yield file.span(inner), "This condition assigns; `==` would compare"
 

@@ -1,7 +1,9 @@
+"""The rule for text that is run as code."""
+
 from collections.abc import Iterator
 
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import SourceModule
 
 
 def check(module: SourceModule) -> Iterator[Problem]:

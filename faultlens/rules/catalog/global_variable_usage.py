@@ -1,8 +1,10 @@
+"""The rule for a `global` statement in a function."""
+
 import ast
 from collections.abc import Iterator
 
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import SourceModule
 
 
 def check(module: SourceModule) -> Iterator[Problem]:

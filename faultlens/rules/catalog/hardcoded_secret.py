@@ -1,11 +1,13 @@
+"""The rule for a secret written into the source."""
+
 import ast
 from collections.abc import Iterator
 
 from faultlens.base.secrets import has_issued_key, has_url_password, is_credential
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, text_of
 from faultlens.engine.syntax.scopes import defaults
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import SourceModule
 
 
 def check(module: SourceModule) -> Iterator[Problem]:

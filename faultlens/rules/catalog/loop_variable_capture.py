@@ -1,12 +1,14 @@
+"""The rule for a function that outlives the turn of a loop whose variable it reads."""
+
 import ast
 from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.syntax.nodes import COMPREHENSIONS, FUNCTIONS, dotted, last_name
 from faultlens.engine.syntax.scopes import Binding
-from faultlens.rules.model.exits import BREAKS, CONTINUES, FALLS_THROUGH, Exits
-from faultlens.rules.model.module import SourceModule, begins, holds
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.exits import BREAKS, CONTINUES, FALLS_THROUGH, Exits
+from faultlens.rules.source.module import SourceModule, begins, holds
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While, *COMPREHENSIONS)
 _COLLECTS = frozenset({"append", "appendleft", "add", "insert", "extend", "setdefault", "update", "put", "put_nowait"})

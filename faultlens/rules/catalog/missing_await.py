@@ -1,13 +1,12 @@
+"""The rule for a coroutine that is never awaited."""
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.results import misuse_if_coroutine
+from faultlens.rules.program.callees import Callee
+from faultlens.rules.program.program import Program
 from faultlens.rules.rule import Example, Problem, ProjectProblem, ProjectRule
-
-if TYPE_CHECKING:
-    from faultlens.rules.program.callees import Callee
-    from faultlens.rules.program.program import Program
+from faultlens.rules.source.coroutines import misuse_if_coroutine
+from faultlens.rules.source.module import SourceModule
 
 _STANDARD_COROUTINES = frozenset(
     {f"asyncio.{name}" for name in ("sleep", "wait", "wait_for", "to_thread", "open_connection", "start_server")}
@@ -21,16 +20,16 @@ def check(module: SourceModule) -> Iterator[Problem]:
             yield Problem(call, _message(name, misuse))
 
 
-def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
+def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
     for reference, _, _, _, _, misuse, span in program.facts[path].calls:
         callee = program.callees.of(path, reference) if misuse else None
         if callee is None or not _makes_coroutine(program, callee) or callee.symbol.short_name in program.stored:
             continue
-        if all(_makes_coroutine(program, other) for other in program.callees.stand_ins(callee)):
+        if all(_makes_coroutine(program, other) for other in program.callees.overrides(callee)):
             yield ProjectProblem(span, _message(callee.name, misuse))
 
 
-def _makes_coroutine(program: "Program", callee: "Callee | None") -> bool:
+def _makes_coroutine(program: Program, callee: Callee | None) -> bool:
     is_async = callee is not None and callee.symbol.is_async and not callee.symbol.is_generator
     return is_async and program.callees.is_plain(callee)
 

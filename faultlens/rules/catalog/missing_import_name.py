@@ -1,14 +1,13 @@
+"""The rule for an import of something that the project's module lacks."""
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from faultlens.engine.index.symbols import Module
+from faultlens.rules.program.program import Program
 from faultlens.rules.rule import Example, ProjectProblem, ProjectRule
 
-if TYPE_CHECKING:
-    from faultlens.rules.program.program import Program
 
-
-def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
+def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
     index = program.index
     importer = index.modules[path]
     for name, level, member, span in program.facts[path].imports:
@@ -20,7 +19,7 @@ def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
             yield ProjectProblem(span, f"`{origin.name}` has no `{member}`{program.hint(origin, member)}")
 
 
-def _missing_module(program: "Program", importer: Module, name: str, level: int) -> str | None:
+def _missing_module(program: Program, importer: Module, name: str, level: int) -> str | None:
     parts = name.split(".")
     for length in range(len(parts) - 1, -1 if level else 0, -1):
         package = program.index.import_module(importer, ".".join(parts[:length]), level)

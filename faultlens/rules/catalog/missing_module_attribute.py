@@ -1,14 +1,13 @@
+"""The rule for a read of an attribute that the project's module lacks."""
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from faultlens.engine.index.symbols import Module
+from faultlens.rules.program.program import Program
 from faultlens.rules.rule import Example, ProjectProblem, ProjectRule
 
-if TYPE_CHECKING:
-    from faultlens.rules.program.program import Program
 
-
-def check_project(program: "Program", path: str) -> Iterator[ProjectProblem]:
+def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
     index = program.index
     for (scope, name), spans in program.facts[path].uses.items():
         if not spans:

@@ -1,10 +1,12 @@
+"""The rule for a function without annotations."""
+
 from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name
 from faultlens.engine.syntax.scopes import parameters
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import SourceModule
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
@@ -15,7 +17,7 @@ def check(module: SourceModule) -> Iterator[Problem]:
             continue
         is_method = module.scope(function).kind == "class" and "staticmethod" not in decorators
         has_receiver = is_method and bool(function.args.posonlyargs or function.args.args)
-        own = parameters(function)[has_receiver:]
+        own = parameters(function)[1:] if has_receiver else parameters(function)
         missing = [f"`{parameter.arg}`" for parameter in own if parameter.annotation is None]
         # Type checkers take an `__init__` with an annotated parameter to return None.
         if function.returns is None and not (function.name == "__init__" and len(missing) < len(own)):

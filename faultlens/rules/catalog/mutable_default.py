@@ -1,3 +1,5 @@
+"""The rule for a list, dict or set as a parameter's default."""
+
 import ast
 import re
 from collections.abc import Iterator
@@ -7,8 +9,8 @@ from typing import Any
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import FUNCTIONS, FunctionNode, is_docstring, last_name, text_of
 from faultlens.engine.syntax.scopes import defaults
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, JointEdits, Problem, Rewrite, Rule
+from faultlens.rules.source.module import SourceModule
 
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _MAKERS = frozenset(

@@ -1,10 +1,12 @@
+"""The rule for capital letters in a function's name."""
+
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import SourceModule
 
 # unittest, ast, http.server and others find these by name, so the author has no choice.
 _DICTATED = re.compile(

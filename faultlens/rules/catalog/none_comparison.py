@@ -1,19 +1,23 @@
+"""The rule for `== None` and `!= None`."""
+
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import last_name
-from faultlens.rules.model.builtin_types import BuiltinTypes
-from faultlens.rules.model.module import SourceModule
-from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Rewrite
-
-if TYPE_CHECKING:
-    from faultlens.rules.program.program import Program
+from faultlens.rules.program.program import Program
+from faultlens.rules.rule import Example, Problem, ProjectRule, Rewrite, TentativeProblem
+from faultlens.rules.source.builtin_types import BuiltinTypes
+from faultlens.rules.source.module import SourceModule
 
 # In an ORM's query, `column == None` builds `IS NULL`, and `is` would break it.
 _QUERY_BUILDERS = frozenset({"filter", "where", "having", "and_", "or_", "not_", "outerjoin", "join"})
+_MAY_BE_BUILT_IN = re.compile(
+    r"(?i)(?:str|text|bytes|array|int|float|complex|list|dict|set|tuple|counter|enum|flag|\?)$"
+)
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
@@ -33,12 +37,17 @@ def check(module: SourceModule) -> Iterator[Problem]:
             risk = "" if types.is_sure(operand) else "the operand may be of a class that defines `==`"
             fix = Rewrite(title=f"Use `{correct}`", safe=not risk, reason=risk, edits=edits)
             message = f"Compare with `None` using `{correct}`, not `{wrong}`"
-            yield OpenProblem(comparison, message, fix if _can_rewrite(module, comparison, operand) else None, wrong)
+            yield TentativeProblem(
+                comparison, message, fix if _can_rewrite(module, comparison, operand) else None, wrong
+            )
 
 
-def risk_of_fix(program: "Program", path: str, operator: str) -> str:
-    odd = program.builtin_subclass_with_equality
-    return f"the operand may be a `{odd.short_name}` ({odd.path}:{odd.line}), which defines `{operator}`" if odd else ""
+def risk_of_fix(program: Program, path: str, operator: str) -> str:
+    """A subclass fits an annotation such as `str`, and yet may say that it equals None."""
+    for cls in program.classes_with_equality:
+        if any(map(_MAY_BE_BUILT_IN.search, program.index.hierarchy.foreign_bases(cls))):
+            return f"the operand may be a `{cls.short_name}` ({cls.path}:{cls.line}), which defines its own equality"
+    return ""
 
 
 def _is_none(node: ast.expr) -> bool:

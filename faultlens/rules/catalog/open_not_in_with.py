@@ -1,17 +1,17 @@
+"""The rule for a file that may never be closed."""
+
 import ast
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from faultlens.engine.syntax.nodes import dotted, last_name, text_of
+from faultlens.engine.syntax.nodes import dotted, last_name, root_of, text_of
 from faultlens.engine.syntax.scopes import Scope
-from faultlens.rules.model.module import SourceModule, begins, ends, holds
-from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule, Rewrite
-from faultlens.rules.with_insertion import enclose_statement, enclose_up_to, has_own_lines, unused_name
-
-if TYPE_CHECKING:
-    from faultlens.rules.program.program import Program
+from faultlens.rules.program.program import Program
+from faultlens.rules.rewrites.with_statements import enclose_statement, enclose_up_to, has_own_lines, unused_name
+from faultlens.rules.rule import Example, Problem, ProjectRule, Rewrite, TentativeProblem
+from faultlens.rules.source.module import SourceModule, begins, ends, holds
 
 _OPENERS = frozenset({"builtins.open", *(f"{name}.open" for name in ("io", "codecs", "gzip", "bz2", "lzma"))})
 _FINISHED_METHODS = frozenset({"read", "readline", "readlines", "write", "writelines", "flush", "seek", "tell"})
@@ -68,7 +68,7 @@ class _FileVariable:
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
-    name_in, variables = cache(partial(unused_name, module)), _Variables(module)
+    name_in, variables = cache(partial(unused_name, module)), _VariableChecker(module)
     for call, name in module.named_calls.items():
         if name not in _OPENERS or any(keyword.arg == "closefd" for keyword in call.keywords):
             continue
@@ -128,7 +128,7 @@ def _is_entered(module: SourceModule, read: ast.Name) -> bool:
     return isinstance(parent, ast.withitem) or last_name(parent) in ("closing", "enter_context")
 
 
-class _Variables:
+class _VariableChecker:
     """Checks the files of one module that are opened into a variable."""
 
     def __init__(self, module: SourceModule) -> None:
@@ -170,7 +170,7 @@ class _Variables:
             risk = self._risk_after_error(call, inside, name.id)
         edits = partial(enclose_up_to, module, statements, bool(closes))
         fix = Rewrite(title=_TITLE, safe=not risk, reason=risk, edits=edits)
-        yield OpenProblem(call, message, fix if is_prompt or (closes and not leaves) else None, name.id)
+        yield TentativeProblem(call, message, fix if is_prompt or (closes and not leaves) else None, name.id)
 
     def _to_enclose(self, statement: ast.stmt, reads: list[ast.Name], closes: list[ast.Name]) -> list[ast.stmt]:
         """From the opening to the last use, which must be in the same block and, if any is, the one plain `close`."""
@@ -192,9 +192,7 @@ class _Variables:
 
     def _risk_after_error(self, call: ast.Call, inside: tuple[Position, Position], name: str) -> str:
         """Without an error, `with` does what the `close` did. After one, the file is closed and flushed sooner."""
-        module, root = self._module, call.func
-        while isinstance(root, ast.Attribute):
-            root = root.value
+        module, root = self._module, root_of(call.func)
         if module.has_star_import or (isinstance(root, ast.Name) and len(module.bindings(root)) > 1):
             return "`open` may mean something else here"
         is_handled = any(
@@ -214,7 +212,7 @@ def _may_write(call: ast.Call) -> bool:
     return any(text_of(mode) not in ("r", "rb", "rt") for mode in modes)
 
 
-def risk_of_fix(program: "Program", path: str, name: str) -> str:
+def risk_of_fix(program: Program, path: str, name: str) -> str:
     """A stand-in for a file, such as a mock, need not behave in a `with` statement as it does outside."""
     if "open" in program.stored:
         return "the project replaces `open` somewhere"

@@ -1,9 +1,11 @@
+"""The rule for a name that hides a built-in."""
+
 from collections.abc import Iterator
 
 from faultlens.engine.syntax.nodes import last_name
 from faultlens.engine.syntax.scopes import Binding
-from faultlens.rules.model.module import BUILTINS, SourceModule, begins
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import BUILTINS, SourceModule, begins
 
 _WORTH_KEEPING = {name for name in BUILTINS if not name.startswith("_")} - {"copyright", "credits", "license"}
 

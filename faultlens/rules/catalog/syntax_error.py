@@ -1,11 +1,13 @@
+"""The rule for a file that is not valid in its language."""
+
 import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from faultlens.engine.syntax.nodes import is_docstring
 from faultlens.results.findings import Span
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import SourceModule
 
 if TYPE_CHECKING:
     from faultlens.engine.syntax.foreign import ForeignFile
@@ -98,7 +100,8 @@ def _names_before(module: SourceModule, statement: ast.stmt) -> set[str]:
 
 def _is_at_the_top(module: SourceModule, statement: ast.ImportFrom) -> bool:
     body = module.tree.body
-    before = body[is_docstring(body[0]) : body.index(statement)] if statement in body else body
+    start = 1 if is_docstring(body[0]) else 0
+    before = body[start : body.index(statement)] if statement in body else body
     return statement.level > 0 or all(getattr(earlier, "module", None) == "__future__" for earlier in before)
 
 

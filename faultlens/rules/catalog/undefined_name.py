@@ -1,17 +1,18 @@
+"""The rule for a read of a name that has no value."""
+
 import ast
 import re
 from collections.abc import Iterator
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, text_of
+from faultlens.base.errors import did_you_mean
+from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, root_of, text_of
 from faultlens.engine.syntax.scopes import Binding, Scope
-from faultlens.rules.model.guards import guarded_lines
-from faultlens.rules.model.module import BUILTINS, SourceModule, begins, ends, holds
-from faultlens.rules.rule import Example, OpenProblem, Problem, ProjectRule
-
-if TYPE_CHECKING:
-    from faultlens.rules.program.program import Program
+from faultlens.rules.program.program import Program
+from faultlens.rules.rule import Example, Problem, ProjectRule, TentativeProblem
+from faultlens.rules.source.guards import guarded_lines
+from faultlens.rules.source.module import BUILTINS, SourceModule, begins, ends, holds
 
 _IN_EVERY_MODULE = {"__file__", "__builtins__", "__annotations__", "__cached__", "__path__", "get_ipython"}
 _OF_PYTHON_2 = {"unicode", "basestring", "long", "xrange", "unichr", "raw_input", "file", "execfile"}
@@ -36,18 +37,18 @@ def check(module: SourceModule) -> Iterator[Problem]:
     probed = {name for node, name in suspects if node.lineno in guarded()}  # known to exist only sometimes
     for node, name in suspects:
         if name not in probed and not makes_names():
-            yield OpenProblem(node, f"`{name}` is not defined{_hint(module, node, name)}", subject=name)
+            yield TentativeProblem(node, f"`{name}` is not defined{_hint(module, node, name)}", subject=name)
     yield from (
         Problem(read, f"`{read.id}` was deleted above") for read in _deleted(module) if read.lineno not in guarded()
     )
     for scope in module.walk.scopes:
-        for read, why in _read_while_unbound(module, scope) if scope.kind in ("function", "module") else ():
+        for read, why in _read_while_unbound(module, scope):
             if read.lineno in guarded() or module.is_annotation(read):
                 continue
             if scope.kind == "function":
                 yield Problem(read, f"`{read.id}` {why}")
             elif not (read.id in BUILTINS or _is_provided(module, read, read.id) or makes_names()):
-                yield OpenProblem(read, f"`{read.id}` {why}", subject=read.id)
+                yield TentativeProblem(read, f"`{read.id}` {why}", subject=read.id)
 
 
 def _is_provided(module: SourceModule, node: ast.AST, name: str) -> bool:
@@ -67,8 +68,6 @@ def _is_provided(module: SourceModule, node: ast.AST, name: str) -> bool:
 
 
 def _hint(module: SourceModule, node: ast.AST, name: str) -> str:
-    from difflib import get_close_matches
-
     if module.has_star_import and len(module.walk.unbound) > 500:  # nearly all will be dismissed
         return ""
     scope: Scope | None = module.scope(node)
@@ -77,8 +76,7 @@ def _hint(module: SourceModule, node: ast.AST, name: str) -> str:
         if scope.kind != "class" or scope is module.scope(node):
             visible.update(scope.bindings)
         scope = scope.parent
-    close = get_close_matches(name, sorted(visible), n=1, cutoff=0.8)
-    return f"; did you mean `{close[0]}`?" if close else ""
+    return did_you_mean(name, visible, 0.8)
 
 
 def _quoted_types(module: SourceModule) -> Iterator[tuple[ast.expr, str]]:
@@ -109,9 +107,7 @@ def _type_names(text: str) -> Iterator[str]:
     except (SyntaxError, ValueError):
         return
     for node in pending:
-        root = node
-        while isinstance(root, ast.Attribute):
-            root = root.value
+        root = root_of(node)
         if isinstance(root, ast.Name) and (root is not node or re.match(r"_*[A-Z]\w*[a-z]", root.id)):
             yield root.id
         pending += _type_parts(node)
@@ -129,6 +125,8 @@ def _exports(module: SourceModule) -> Iterator[tuple[ast.expr, str]]:
 
 def _read_while_unbound(module: SourceModule, scope: Scope) -> Iterator[tuple[ast.Name, str]]:
     """Reads of the scope's own variables that fail on every path."""
+    if scope.kind not in ("function", "module"):
+        return
     for name, reads in scope.reads.items():
         bindings = scope.bindings[name]
         if bindings[0].kind == "parameter" and len(bindings) == 1:
@@ -144,8 +142,9 @@ def _read_while_unbound(module: SourceModule, scope: Scope) -> Iterator[tuple[as
             yield from ((read, "exists only inside its `except` block") for read in late)
         elif scope.kind == "function" or bindings[0].kind != "declaration":
             early = [read for read in own if not any(_may_precede(module, b, read) for b in bindings)]
-            is_hidden = scope.kind == "function" and scope.outer_owner_of(name)
-            why = "is read before it is assigned" + "; assigning it makes it local here" * bool(is_hidden)
+            why = "is read before it is assigned"
+            if scope.kind == "function" and scope.outer_owner_of(name):
+                why += "; assigning it makes it local here"
             yield from ((read, why) for read in early)
 
 
@@ -195,13 +194,13 @@ def _is_in_target(statement: Any, read: ast.Name) -> bool:
     return any(holds(target, read) for target in getattr(statement, "targets", ()))
 
 
-def is_dismissed(program: "Program", path: str, name: str) -> bool:
+def is_dismissed(program: Program, path: str, name: str) -> bool:
     if name in program.builtins or name in program.injected:
         return True
     index, module = program.index, program.index.modules[path]
     is_starred = any(origin is None or index.attribute(origin, name) for origin in index.star_sources(module, name))
     is_submodule = index.submodule(module, name) is not None  # importing it binds its name in the package
-    return is_starred or is_submodule or program.is_opened(module)
+    return is_starred or is_submodule or program.gets_computed_names(module)
 
 
 RULE = ProjectRule(

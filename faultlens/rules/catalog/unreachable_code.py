@@ -1,11 +1,13 @@
+"""The rule for a statement that can never run."""
+
 import ast
 from collections.abc import Iterator
 from itertools import pairwise
 
 from faultlens.engine.syntax.nodes import last_name
-from faultlens.rules.model.exits import FALLS_THROUGH, Exits
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.exits import FALLS_THROUGH, Exits
+from faultlens.rules.source.module import SourceModule
 
 _KEYWORDS = {ast.Return: "return", ast.Raise: "raise", ast.Break: "break", ast.Continue: "continue"}
 

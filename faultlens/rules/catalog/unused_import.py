@@ -1,19 +1,18 @@
+"""The rule for an import that nothing uses."""
+
 import ast
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from faultlens.engine.index.symbols import Symbol
 from faultlens.engine.syntax.nodes import dotted, is_docstring, last_name, text_of
 from faultlens.engine.syntax.scopes import Scope
-from faultlens.rules.import_removal import remove_imports
-from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.standard_library import SELF_CONTAINED, WITHOUT_EFFECT, is_standard, is_standard_submodule
 from faultlens.rules.program.exposure import reads_own_namespace
-from faultlens.rules.rule import Example, JointEdits, OpenProblem, Problem, ProjectRule, Rewrite
-
-if TYPE_CHECKING:
-    from faultlens.rules.program.program import Program
+from faultlens.rules.program.program import Program
+from faultlens.rules.rewrites.imports import remove_imports
+from faultlens.rules.rule import Example, JointEdits, Problem, ProjectRule, Rewrite, TentativeProblem
+from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.standard_library import SELF_CONTAINED, WITHOUT_EFFECT, is_standard, is_standard_submodule
 
 _IMPORTED_FOR_EFFECT = re.compile(
     r"(?:__future__|__hello__|__phello__|antigravity|this|readline|rlcompleter|site|sitecustomize|encodings|idlelib)\b"
@@ -73,7 +72,7 @@ def check(module: SourceModule) -> Iterator[Problem]:
         edits = JointEdits(remove_imports, module, module.block(statement)[0], alias)
         fix = Rewrite(title="Remove the import", safe=not risk, reason=risk, edits=edits)
         subject: Subject = (name, loaded, is_global, may_be_sought)
-        yield OpenProblem(alias, f"`{full}` is imported but never used", fix, subject)
+        yield TentativeProblem(alias, f"`{full}` is imported but never used", fix, subject)
 
 
 def _is_deliberate(module: SourceModule, scope: Scope, name: str, alias: ast.alias) -> bool:
@@ -142,17 +141,17 @@ def _risk_in_file(module: SourceModule) -> str:
     return ""
 
 
-def is_dismissed(program: "Program", path: str, subject: Subject) -> bool:
+def is_dismissed(program: Program, path: str, subject: Subject) -> bool:
     name, loaded, is_global, _ = subject
     if not is_global:
         return False
     module = program.index.modules[path]
     targets = () if is_standard(loaded) else program.index.resolve(module, name)
     is_fixture = any("fixture" in d for t in targets if isinstance(t, Symbol) for d in t.decorators)
-    return is_fixture or program.is_taken_from(module, name)
+    return is_fixture or program.is_used_through(module, name)
 
 
-def risk_of_fix(program: "Program", path: str, subject: Subject) -> str:
+def risk_of_fix(program: Program, path: str, subject: Subject) -> str:
     name, loaded, _, may_be_sought = subject
     exposure, package = program.exposure, loaded.partition(".")[0]
     *folders, own = path.removesuffix("/__init__.py").removesuffix(".py").split("/")
@@ -162,10 +161,11 @@ def risk_of_fix(program: "Program", path: str, subject: Subject) -> str:
         return f"{exposure.unimported_submodule}, and this import may be what loads it"
     if own == "__init__":
         own = program.index.root.name
+    holders = [own, *folders] if may_be_sought else [own]
     return (
         exposure.any_module_reached
         or exposure.spelled(name)
-        or exposure.handed_on(own, *(folders if may_be_sought else ()))
+        or exposure.handed_on(*holders)
         or exposure.in_other_files(own, name, either=may_be_sought)
     )
 

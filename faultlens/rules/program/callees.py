@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import External, Module, Parameter, Symbol, Target
-from faultlens.rules.program.facts import Facts
+from faultlens.rules.program.facts import UsageFacts
 from faultlens.rules.program.references import DIRECTLY, ON_CLASS, ON_NEW_INSTANCE, ON_SUPER, Reference
 
 _INERT_BASES = frozenset({"abc.ABC", "typing.Generic", "typing.Protocol"})
@@ -20,6 +20,8 @@ _INERT_DECORATORS = frozenset(
 
 
 class Callee(NamedTuple):
+    """A function as one call reaches it."""
+
     symbol: Symbol  # the function; the class where its constructor is generated or absent
     name: str  # as messages show it
     parameters: tuple[Parameter, ...]  # those that the caller supplies, so without a bound `self`
@@ -29,7 +31,9 @@ class Callee(NamedTuple):
 
 
 class Callees:
-    def __init__(self, index: Index, facts: Mapping[str, Facts]) -> None:
+    """Resolves a Reference to its Callee."""
+
+    def __init__(self, index: Index, facts: Mapping[str, UsageFacts]) -> None:
         self._index = index
         self._hierarchy = index.hierarchy
         self._facts = facts
@@ -53,7 +57,7 @@ class Callees:
         is_record = callee.symbol.kind == "class" and callee.made is None
         return is_record or all(map(self._is_undecorated, (callee.symbol, *classes)))
 
-    def stand_ins(self, callee: Callee) -> Iterator[Callee | None]:
+    def overrides(self, callee: Callee) -> Iterator[Callee | None]:
         """What the same call reaches on each subclass; None where that is not known."""
         if callee.owner is None:
             return

@@ -16,8 +16,8 @@ from faultlens.engine.syntax.nodes import dotted, last_name, text_of
 from faultlens.project.discovery import ENVIRONMENT_MARKERS
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
-from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.standard_library import is_standard, is_standard_submodule
+from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.standard_library import is_standard, is_standard_submodule
 
 _LOADERS = frozenset({"import_module", "__import__", "import_string", "resolve_name", "run_module", "run_path"})
 _REACH_ANY_MODULE = _LOADERS | {

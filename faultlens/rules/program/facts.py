@@ -5,15 +5,15 @@ import re
 from typing import Any, NamedTuple
 
 from faultlens.engine.index.symbols import Parameter
-from faultlens.engine.syntax.nodes import dotted, last_name, text_of
+from faultlens.engine.syntax.nodes import dotted, last_name, root_of, text_of
 from faultlens.results.findings import Span
-from faultlens.rules.model.guards import guarded_lines
-from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.results import misuse_if_coroutine
-from faultlens.rules.model.standard_library import is_standard
 from faultlens.rules.program.exposure import read_exposure
 from faultlens.rules.program.references import Reference, References
 from faultlens.rules.program.signatures import mismatch
+from faultlens.rules.source.coroutines import misuse_if_coroutine
+from faultlens.rules.source.guards import guarded_lines
+from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.standard_library import is_standard
 
 _REFLECTION = frozenset({"getattr", "hasattr", "setattr", "delattr", "object", "spy", "multiple"})
 _DOTTED_STRING = re.compile(r"\w+(?:[.:]\w+)+")
@@ -23,13 +23,15 @@ _DOTTED_STRING = re.compile(r"\w+(?:[.:]\w+)+")
 CallFact = tuple[Reference, int, tuple[str, ...], bool, bool, str, Span]
 
 
-class Facts(NamedTuple):
+class UsageFacts(NamedTuple):
+    """What the rules that look across files need to know of one."""
+
     imports: list[tuple[str, int, str | None, Span]]  # module, level and member of the imports that must succeed
     uses: dict[tuple[str, str], list[Span]]  # by scope, dotted names that start at an import; where they must exist
     calls: list[CallFact]
     stored: set[str]  # attributes that are assigned, patched or probed for, on anything but `self`
     injected: set[str]  # those of them that are put on an imported thing, such as `builtins`
-    opened: list[tuple[str, str]]  # imported things that get attributes with computed names
+    given_computed_names: list[tuple[str, str]]  # imported things on which it sets attributes by computed names
     handed_on: set[str]  # its classes that are a call's first argument, as in `mapper(User, table)`
     strings: set[str]  # strings that may name something, as in `patch("pkg.module.name")`
     free: set[str]  # names that only a `*` import can supply
@@ -41,15 +43,15 @@ class Facts(NamedTuple):
     exposure: tuple[Any, ...]  # the fields of an Exposure
 
 
-def read_facts(module: SourceModule, references: References) -> Facts:
+def read_facts(module: SourceModule, references: References) -> UsageFacts:
     strings = (node.value for node in module.nodes(ast.Constant) if type(node.value) is str and "." in node.value)
-    facts = Facts(
+    facts = UsageFacts(
         imports=_imports(module),
         uses=_uses(module),
         calls=_calls(module, references),
         stored=set(),
         injected=set(),
-        opened=[],
+        given_computed_names=[],
         handed_on=_classes_handed_on(module),
         strings={text.replace(":", ".") for text in strings if len(text) < 200 and _DOTTED_STRING.fullmatch(text)},
         free={node.id for node in module.walk.unbound} if module.has_star_import else set(),
@@ -120,20 +122,19 @@ def _calls(module: SourceModule, references: References) -> list[CallFact]:
     return found
 
 
-def _add_reflection(module: SourceModule, facts: Facts) -> None:
+def _add_reflection(module: SourceModule, facts: UsageFacts) -> None:
     def reach(owner: ast.expr, attribute: str | None, is_stored: bool) -> None:
-        root, text = owner, dotted(owner)
-        while isinstance(root, ast.Attribute):
-            root = root.value
+        root, text = root_of(owner), dotted(owner)
         if attribute and is_stored and text != "self":
             facts.stored.add(attribute)
         scope = module.scope(root).owner_of(root.id) if isinstance(root, ast.Name) else None
         if text and scope and scope.bindings[text.partition(".")[0]][0].kind == "import":
             if attribute:
                 facts.uses.setdefault((scope.name, f"{text}.{attribute}"), [])
-                facts.injected.update([attribute] * is_stored)
+            if attribute and is_stored:
+                facts.injected.add(attribute)
             elif is_stored:
-                facts.opened.append((scope.name, text))
+                facts.given_computed_names.append((scope.name, text))
 
     for node in module.nodes(ast.Attribute):
         if type(node.ctx) is ast.Store:

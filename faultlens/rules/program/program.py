@@ -7,11 +7,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from faultlens.base.errors import did_you_mean
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.rules.program.callees import Callees
 from faultlens.rules.program.exposure import Exposure, ProjectExposure
-from faultlens.rules.program.facts import Facts
+from faultlens.rules.program.facts import UsageFacts
 
 if TYPE_CHECKING:
     from faultlens.engine.languages.foreign_code import ForeignCode
@@ -19,17 +20,16 @@ if TYPE_CHECKING:
 _GENERATED = re.compile(
     r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets"
 )
-_MAY_BE_BUILT_IN = re.compile(
-    r"(?i)(?:str|text|bytes|bytearray|int|float|complex|list|dict|set|tuple|counter|enum|flag|\?)$"
-)
 _EXTENSION_SOURCES = (".pyx", ".c", ".cpp", ".cc", ".rs", ".f90")
 
 
 class Program:
+    """The whole project, for the rules that look across files."""
+
     def __init__(
         self,
         index: Index,
-        facts: Mapping[str, Facts],
+        facts: Mapping[str, UsageFacts],
         flows: Mapping[str, Any],
         builtins: frozenset[str],
         foreign: "ForeignCode | None",
@@ -57,14 +57,14 @@ class Program:
         return names
 
     @cached_property
-    def builtin_subclass_with_equality(self) -> Symbol | None:
-        """A class that fits an annotation such as `str`, and yet may say that it equals None."""
+    def classes_with_equality(self) -> list[Symbol]:
+        """The subclasses whose `__eq__` or `__ne__` is written in the project."""
         hierarchy = self.index.hierarchy
-        for cls in self.index.symbols():
-            is_derived = cls.bases and any(map(_MAY_BE_BUILT_IN.search, hierarchy.foreign_bases(cls)))
-            if is_derived and any(hierarchy.member(cls, name) or name in self.stored for name in ("__eq__", "__ne__")):
-                return cls
-        return None
+        return [
+            cls
+            for cls in self.index.symbols()
+            if cls.bases and any(hierarchy.member(cls, name) or name in self.stored for name in ("__eq__", "__ne__"))
+        ]
 
     @cached_property
     def stored(self) -> set[str]:
@@ -75,15 +75,19 @@ class Program:
     def injected(self) -> set[str]:
         return self._union(lambda facts: facts.injected)
 
-    def _union(self, part: Callable[[Facts], set[str]]) -> set[str]:
+    def _union(self, part: Callable[[UsageFacts], set[str]]) -> set[str]:
         return set().union(*map(part, self.facts.values()))
 
     def lacks(self, module: Module, name: str) -> bool:
         """Whether the module surely has no such attribute, even while the program runs."""
-        if self.index.attribute(module, name) or name in self.injected or self.is_opened(module):
+        if self.index.attribute(module, name) or name in self.injected or self.gets_computed_names(module):
             return False
         facts = self.facts.get(module.path)
-        if (facts and facts.extends_imports) or self._has_twin(module) or self._hides_one_that_has(module, name):
+        if (
+            (facts and facts.extends_imports)
+            or self._has_compiled_version(module)
+            or self._hides_one_that_has(module, name)
+        ):
             return False
         return not (module.is_package and self._may_be_built(module, name))
 
@@ -103,25 +107,23 @@ class Program:
         folder = (self.index.root / package.path).parent
         return any(next(folder.rglob(name + suffix), None) for suffix in _EXTENSION_SOURCES)
 
-    def _has_twin(self, module: Module) -> bool:
+    def _has_compiled_version(self, module: Module) -> bool:
         """A compiled module of the same name is imported in place of the source, and type checkers read a stub."""
         file = self.index.root / module.path
         return any(other.suffix in (".so", ".pyd", ".pyi") for other in file.parent.glob(f"{glob.escape(file.stem)}.*"))
 
     def hint(self, module: Module, name: str) -> str:
         """The end of a message that suggests one of the module's names."""
-        from difflib import get_close_matches
-
         known = set(module.bindings[""])
         if module.is_package:
             prefix = module.name + "."
             known.update(m.name.removeprefix(prefix) for m in self.index.modules.values() if m.name.startswith(prefix))
-        return "".join(f"; did you mean `{close}`?" for close in get_close_matches(name, sorted(known), 1, 0.75))
+        return did_you_mean(name, known, 0.75)
 
-    def is_opened(self, module: Module) -> bool:
+    def gets_computed_names(self, module: Module) -> bool:
         """Whether some file gives the module attributes with computed names."""
         facts = self.facts.get(module.path)
-        return module in self._opened or any(
+        return module in self._given_computed_names or any(
             isinstance(target, Symbol) and target.local_name in self.facts[target.path].module_writers
             for scope, name, _ in (facts.run_on_import if facts else ())
             for target in self.index.resolve(module, name, scope)
@@ -129,15 +131,15 @@ class Program:
         )
 
     @cached_property
-    def _opened(self) -> set[object]:
+    def _given_computed_names(self) -> set[object]:
         return {
             target
             for path, facts in self.facts.items()
-            for scope, name in facts.opened
+            for scope, name in facts.given_computed_names
             for target in self.index.resolve(self.index.modules[path], name, scope)
         }
 
-    def is_taken_from(self, module: Module, name: str, passed: tuple[Module, ...] = ()) -> bool:
+    def is_used_through(self, module: Module, name: str, passed: tuple[Module, ...] = ()) -> bool:
         """Whether another file imports the name from the module, reads it there, or patches it there."""
         index = self.index
         for importer, origin, level in self._imports_by_member.get(name, ()):
@@ -149,7 +151,7 @@ class Program:
         if (module.name.rpartition(".")[2], name) in self._pairs_in_strings:
             return True
         return module.exports is None and any(
-            name in self._free_names(importer) or self.is_taken_from(importer, name, (*passed, module))
+            name in self._free_names(importer) or self.is_used_through(importer, name, (*passed, module))
             for importer in self._star_importers(module)
             if importer not in passed
         )

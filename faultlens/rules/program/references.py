@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Any
 
 from faultlens.engine.index.symbols import Parameter
-from faultlens.engine.syntax.nodes import dotted, last_name
-from faultlens.engine.syntax.scopes import Scope
-from faultlens.rules.model.module import SourceModule
-from faultlens.rules.model.standard_library import is_standard
-from faultlens.rules.program.signatures import parameters_of
+from faultlens.engine.syntax.nodes import dotted, last_name, root_of
+from faultlens.engine.syntax.scopes import Scope, parameters_with_kinds
+from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.standard_library import is_standard
 
 # The scope that binds the first name, a dotted name, and how the last name is reached from what precedes it.
 Reference = tuple[str, str, str]
@@ -21,6 +20,8 @@ ON_SUPER = "super"
 
 
 class References:
+    """Makes a Reference of the calls and names in one file."""
+
     def __init__(self, module: SourceModule) -> None:
         self._module = module
         self._callees: dict[ast.Call, Reference | None] = {}
@@ -41,7 +42,9 @@ class References:
             bindings = self._module.bindings(function) if isinstance(function, ast.Name) else []
         if len(bindings) != 1 or type(bindings[0].node) is not ast.FunctionDef or bindings[0].node.decorator_list:
             return None
-        return parameters_of(bindings[0].node)[bool(own and own[1] == ON_INSTANCE) :]
+        rows = parameters_with_kinds(bindings[0].node)
+        supplied = rows[1:] if own and own[1] == ON_INSTANCE else rows
+        return tuple((parameter.arg, kind, "..." if default else None, None) for parameter, kind, default in supplied)
 
     def _callee(self, function: ast.expr) -> Reference | None:
         if isinstance(function, ast.Attribute) and (receiver := self._type_of(function.value)):
@@ -51,9 +54,7 @@ class References:
 
     def named(self, node: ast.expr | None) -> Reference | None:
         """For a dotted name that starts at a definition, a module-level variable or an import of ours."""
-        root = node
-        while isinstance(root, ast.Attribute):
-            root = root.value
+        root = root_of(node)
         if not isinstance(root, ast.Name) or root not in self._module.walk.scope_of:
             return None
         owner = self._module.scope(root).owner_of(root.id)

@@ -1,8 +1,7 @@
 """Matching a call's arguments to a function's parameters, as Python does."""
 
+from faultlens.base.errors import did_you_mean
 from faultlens.engine.index.symbols import Parameter
-from faultlens.engine.syntax.nodes import FunctionNode
-from faultlens.engine.syntax.scopes import defaults
 
 
 def mismatch(
@@ -12,7 +11,7 @@ def mismatch(
     kinds = {parameter[1] for parameter in parameters}
     positional = [name for name, kind, _, _ in parameters if kind.startswith("positional")]
     if count > len(positional) and "*" not in kinds:
-        limit = f"{len(positional)} positional argument{'s' * (len(positional) != 1)}"
+        limit = "1 positional argument" if len(positional) == 1 else f"{len(positional)} positional arguments"
         return f"takes {limit}, but {count} {'is' if count == 1 else 'are'} given"
     by_keyword = [name for name, kind, _, _ in parameters if kind in ("positional", "keyword-only")]
     for keyword in keywords:
@@ -21,7 +20,7 @@ def mismatch(
         if keyword not in by_keyword and "**" not in kinds:
             if keyword in positional:
                 return f"takes `{keyword}` only by position"
-            return f"has no parameter `{keyword}`{_hint(keyword, by_keyword)}"
+            return f"has no parameter `{keyword}`{did_you_mean(keyword, by_keyword, 0.7)}"
     missing = [
         f"`{name}`"
         for name, kind, default, _ in parameters
@@ -31,23 +30,3 @@ def mismatch(
         and not (name in by_keyword and (has_double_star or name in keywords))
     ]
     return f"needs {', '.join(missing)}, which the call does not give" if missing else None
-
-
-def _hint(keyword: str, names: list[str]) -> str:
-    from difflib import get_close_matches
-
-    return "".join(f"; did you mean `{name}`?" for name in get_close_matches(keyword, names, n=1, cutoff=0.7))
-
-
-def parameters_of(function: FunctionNode) -> tuple[Parameter, ...]:
-    """As the index would give them, but with no text for defaults and annotations."""
-    args = function.args
-    optional = {parameter for parameter, _ in defaults(function)}
-    groups = [
-        ("positional-only", args.posonlyargs),
-        ("positional", args.args),
-        ("*", [args.vararg] if args.vararg else []),
-        ("keyword-only", args.kwonlyargs),
-        ("**", [args.kwarg] if args.kwarg else []),
-    ]
-    return tuple((p.arg, kind, "..." if p in optional else None, None) for kind, group in groups for p in group)

@@ -6,8 +6,8 @@ from typing import Any
 
 from faultlens.engine.syntax.nodes import Key, dotted, key_of, last_name
 from faultlens.engine.syntax.scopes import Scope
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.references import References
+from faultlens.rules.source.module import SourceModule
 from faultlens.rules.taint import library, marks
 from faultlens.rules.taint.origins import (
     ANY_ARGUMENT,

@@ -7,8 +7,8 @@ from typing import Any
 
 from faultlens.engine.syntax.nodes import dotted, key_of, last_name, text_of
 from faultlens.engine.syntax.scopes import Scope, defaults, parameters
-from faultlens.rules.model.module import SourceModule
 from faultlens.rules.program.references import ON_SUPER, Reference, References
+from faultlens.rules.source.module import SourceModule
 from faultlens.rules.taint import library, marks
 from faultlens.rules.taint.expressions import ExpressionReader
 from faultlens.rules.taint.origins import PARAMETER, Origins, marked, merged, origin, pack, picked, stored_under

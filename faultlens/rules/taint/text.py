@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from faultlens.engine.syntax.nodes import key_of, last_name, text_of
-from faultlens.rules.model.module import SourceModule
+from faultlens.rules.source.module import SourceModule
 from faultlens.rules.taint import library, marks
 from faultlens.rules.taint.origins import Origins, marked, merged, picked, stored_under
 

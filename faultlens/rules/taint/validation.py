@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 
 from faultlens.engine.syntax.nodes import dotted, last_name, text_of
-from faultlens.rules.model.module import SourceModule
+from faultlens.rules.source.module import SourceModule
 from faultlens.rules.taint import library, marks
 from faultlens.rules.taint.origins import Origins, marked
 

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from faultlens.rules.model.module import SourceModule
+from faultlens.rules.source.module import SourceModule
 
 FALLS_THROUGH, RETURNS, RAISES, RERAISES, BREAKS, CONTINUES = "on", "return", "raise", "re-raise", "break", "continue"
 ENDS_THE_PROCESS = frozenset({"sys.exit", "os._exit", "os.abort"})
@@ -13,7 +13,10 @@ _JUMPS = {ast.Return: frozenset({RETURNS}), ast.Break: frozenset({BREAKS}), ast.
 
 
 class Exits:
-    """Exceptions that calls may raise are left out, except that any handler is taken to be reachable."""
+    """How the statements of one file can end.
+
+    Exceptions that calls may raise are left out, except that any handler is taken to be reachable.
+    """
 
     def __init__(self, module: SourceModule) -> None:
         self._module = module

@@ -9,7 +9,7 @@ from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import is_docstring
-from faultlens.rules.model.module import SourceModule
+from faultlens.rules.source.module import SourceModule
 
 _SAME_LINE = re.compile(r"(?:[ \t;]|\\\n)*")
 # These speak about their own line, and some would come to speak about the whole file.

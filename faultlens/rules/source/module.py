@@ -25,7 +25,10 @@ _DEFINED_NAME = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 
 
 class SourceModule:
-    """Plug-ins may rely on `path`, `text`, `tree`, `nodes`, `parent`, `qualified_name` and `rewrite`."""
+    """One parsed Python file, with its scopes.
+
+    Plug-ins may rely on `path`, `text`, `tree`, `nodes`, `parent`, `qualified_name` and `rewrite`.
+    """
 
     def __init__(
         self,
@@ -72,7 +75,7 @@ class SourceModule:
 
     def rewrite(self, node: ast.expr | ast.stmt, change: Callable[[Any], Any]) -> Edit:
         """An edit that replaces an expression or simple statement with what `change` makes of its libcst node."""
-        from faultlens.rules.rewriting import rewrite_fragment
+        from faultlens.rules.rewrites.fragments import rewrite_fragment
 
         start, end = self.start(node), self.end(node)
         return Edit(start, end, rewrite_fragment(self.text[start:end], isinstance(node, ast.expr), change))

@@ -5,7 +5,7 @@ from typing import Any
 
 from faultlens.engine.syntax.nodes import dotted, text_of
 from faultlens.engine.syntax.scopes import Binding, Scope, parameters
-from faultlens.rules.model.module import SourceModule
+from faultlens.rules.source.module import SourceModule
 
 _TYPES = ("str", "bytes", "bytearray", "int", "float", "complex", "bool", "list", "dict", "set", "frozenset", "tuple")
 _TYPE_NAMES = frozenset({*(f"builtins.{n}" for n in (*_TYPES, "range")), *(f"typing.{n.title()}" for n in _TYPES)})
@@ -44,7 +44,8 @@ class BuiltinTypes:
             return self._is_field(node)
         if isinstance(node, ast.Name):
             owner = self._module.scope(node).owner_of(node.id)
-            return owner is not None and self._is_variable(owner, node.id, depth)
+            # In a class body, an annotation is about the instances, and the name itself may be an ORM's column.
+            return owner is not None and owner.kind != "class" and self._is_variable(owner, node.id, depth)
         return isinstance(node, _DISPLAYS)
 
     def _is_result(self, call: ast.Call, depth: int) -> bool:
@@ -62,7 +63,7 @@ class BuiltinTypes:
         if (owner, name) not in self._variables:
             self._variables[owner, name] = False  # for a variable that is assigned from itself
             others = [binding for binding in owner.bindings[name] if not self._is_annotated(binding)]
-            # Any file can set a global or a class attribute, so only an annotation says what it holds.
+            # Any file can set a global, so only an annotation says what it holds.
             is_settled = owner.kind == "function" or len(others) < len(owner.bindings[name])
             # A value that the annotation does not cover is a common way to convert an argument.
             self._variables[owner, name] = is_settled and all(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name
-from faultlens.rules.model.module import SourceModule
+from faultlens.rules.source.module import SourceModule
 
 _EXPECTS_AN_ERROR = re.compile(r"suppress$|raises|Raises")
 _ASKS_THE_ENVIRONMENT = re.compile(

@@ -2,7 +2,7 @@
 
 import ast
 
-from faultlens.rules.model.module import SourceModule
+from faultlens.rules.source.module import SourceModule
 
 _OF_A_COROUTINE = ("send", "throw", "close", "cr_", "__")
 _NEED_A_VALUE = frozenset(

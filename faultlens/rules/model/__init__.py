@@ -1,1 +1,0 @@
-"""What rules know about one file: its tree, scopes, guards and exits."""

@@ -1,0 +1,1 @@
+"""What rules know about one file: its tree, guards, exits and types."""
