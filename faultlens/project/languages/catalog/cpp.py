@@ -1,3 +1,5 @@
+"""C++."""
+
 from faultlens.project.languages.catalog import Language, c
 
 LANGUAGE = Language(

@@ -1,3 +1,5 @@
+"""Java."""
+
 from faultlens.project.languages.catalog import Language
 
 LANGUAGE = Language(

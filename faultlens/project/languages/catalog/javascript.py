@@ -1,3 +1,5 @@
+"""JavaScript."""
+
 from faultlens.project.languages.catalog import Language
 
 LANGUAGE = Language(

@@ -1,3 +1,5 @@
+"""Shell scripts."""
+
 from faultlens.project.languages.catalog import Language
 
 LANGUAGE = Language(
