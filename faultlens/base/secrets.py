@@ -20,7 +20,8 @@ MASK = "[masked]"
 SECRET_HINT = "pass|pw|secret|key|token|credential|auth|cookie"
 
 _HINT = re.compile(SECRET_HINT, re.IGNORECASE)
-_LINE_WITH_HINT = re.compile(rf"^.*?(?:{SECRET_HINT}).*", re.IGNORECASE | re.MULTILINE)
+# A quick first sieve, for lower-case text: the end of such a name, where a literal may follow.
+_BEFORE_A_VALUE = re.compile(rf"""(?:{SECRET_HINT})\w{{0,9}}(?:=|.{{0,70}}["'`])|--[\w-]{{0,60}}(?:{SECRET_HINT})""")
 _SECRET_WORD = (
     r"(?:passw(?:or)?d|passphrase|secret|credentials?|(?:api|access|auth|private|secret)[_-]?(?:key|token)"
     r"|(?:bearer|refresh|session)_?token|(?<![a-z])(?:pwd|(?:db|admin|smtp|ftp|user)_pass))"
@@ -217,8 +218,9 @@ def _values_in(text: str) -> Iterator[str]:
 
 
 def _credentials(text: str) -> Iterator[tuple[int, int]]:
-    for line in _LINE_WITH_HINT.finditer(text):
-        start, end = line.span()
+    lowered, end = text.replace("İ", "I").lower() + "\n", 0  # that one letter would grow, and shift the rest
+    while hint := _BEFORE_A_VALUE.search(lowered, end):
+        start, end = lowered.rfind("\n", 0, hint.start()) + 1, lowered.index("\n", hint.start())
         for pattern in _NAMED_VALUES:
             yield from (found.span(2) for found in pattern.finditer(text, start, end) if is_credential(*found.groups()))
 
