@@ -20,8 +20,6 @@ MASK = "[masked]"
 SECRET_HINT = "pass|pw|secret|key|token|credential|auth|cookie"
 
 _HINT = re.compile(SECRET_HINT, re.IGNORECASE)
-# A quick first sieve, for lower-case text: the end of such a name, where a literal may follow.
-_BEFORE_A_VALUE = re.compile(rf"""(?:{SECRET_HINT})\w{{0,9}}(?:=|.{{0,70}}["'`])|--[\w-]{{0,60}}(?:{SECRET_HINT})""")
 _SECRET_WORD = (
     r"(?:passw(?:or)?d|passphrase|secret|credentials?|(?:api|access|auth|private|secret)[_-]?(?:key|token)"
     r"|(?:bearer|refresh|session)_?token|(?<![a-z])(?:pwd|(?:db|admin|smtp|ftp|user)_pass))"
@@ -29,6 +27,11 @@ _SECRET_WORD = (
 # These also name a parser's tokens, a compiler's passes and the like, so the value has to look like a secret too.
 _DOUBTFUL_WORD = (
     r"(?:token|(?:signing|encryption|license|master)_?key|(?<![a-z])(?:pass|pw|auth|authorization|cookie|secrets))"
+)
+# Two sieves for lower-case text, which spare most lines the patterns of `_NAMED_VALUES`.
+_QUICK_SIEVE = re.compile(SECRET_HINT)
+_FINE_SIEVE = re.compile(
+    rf"""(?:{_SECRET_WORD}|{_DOUBTFUL_WORD})(?:_base)?\b(?:=\S{{4}}|.{{0,70}}["'`][^\s"'`]{{4}})"""
 )
 _ABOUT_A_SECRET = re.compile(
     r"_(?:file(?:name)?|path|dir|url|uri|sock|name|id|user|type|kind|field|label|prompt|message|error|header|env|var"
@@ -92,6 +95,7 @@ _NAMED_VALUES = (
 _REPR_STRING = re.compile(
     r"""(?:(?<![\w-])([\w-]+)['"]?(?:=|: )b?)?(['"])(?![\w-]+\2: )(?!: )((?:\\.|(?!\2)[^\\\n])*+)(?:\2|$)"""
 )
+_ASSIGNMENT = re.compile(r"""(?:[A-Z]=|\w = b?["'])$""")
 _ELLIPSES = ("...", "…")
 _SHORTEST = 4
 
@@ -211,7 +215,10 @@ def _values_in_variable(value: str) -> tuple[str, ...]:
 
 def _values_in(text: str) -> Iterator[str]:
     """The secrets that the text itself names as such."""
-    yield from (text[start:end] for start, end in _credentials(text))
+    for start, end in _credentials(text):
+        # A plain word may be prose or a label, and masking it everywhere would hide code.
+        if not re.fullmatch(r"[A-Za-z_-]+", text[start:end]) or _ASSIGNMENT.search(text, max(start - 8, 0), start):
+            yield text[start:end]
     for found in _URL_PASSWORD.finditer(text):
         if _is_plausible(found["value"]):
             yield unquote(found["value"])
@@ -219,8 +226,10 @@ def _values_in(text: str) -> Iterator[str]:
 
 def _credentials(text: str) -> Iterator[tuple[int, int]]:
     lowered, end = text.replace("İ", "I").lower() + "\n", 0  # that one letter would grow, and shift the rest
-    while hint := _BEFORE_A_VALUE.search(lowered, end):
+    while hint := _QUICK_SIEVE.search(lowered, end):
         start, end = lowered.rfind("\n", 0, hint.start()) + 1, lowered.index("\n", hint.start())
+        if not _FINE_SIEVE.search(lowered, start, end) and lowered.find("--", start, end) < 0:
+            continue
         for pattern in _NAMED_VALUES:
             yield from (found.span(2) for found in pattern.finditer(text, start, end) if is_credential(*found.groups()))
 

@@ -102,3 +102,8 @@ def test_a_literal_is_masked_all_through_its_text_and_elsewhere_once_remembered(
     assert mask_secrets("invented-7Hq4zT") == "invented-7Hq4zT"
     remember_secrets_in(source)
     assert mask_secrets("invented-7Hq4zT") == "[masked]"
+
+
+def test_a_plain_word_is_followed_only_from_an_assignment():
+    remember_secrets_in('PASSWORD = "swordfish"\nfail("--password requires a value")\nCOLUMNS = {"secret": "hashed"}')
+    assert mask_secrets("swordfish requires hashed") == "[masked] requires hashed"
