@@ -3,12 +3,11 @@
 import os
 
 from faultlens.base.errors import FaultlensError, suggestion
-from faultlens.engine.calls.graph import Edge
 from faultlens.engine.code_graph import build_code_graph
-from faultlens.engine.index.references import Reference
-from faultlens.engine.lookups import CallGraph, Definition
+from faultlens.engine.lookups import CallGraph
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
+from faultlens.results.graphs import Definition, Edge, Reference
 
 __all__ = ["CallGraph", "Definition", "Edge", "Reference", "call_graph"]
 

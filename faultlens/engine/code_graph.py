@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from faultlens.engine.calls.graph import Edge, call_edges
+from faultlens.engine.calls.graph import call_edges
 from faultlens.engine.flow.reading import FLOW
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
@@ -13,6 +13,7 @@ from faultlens.engine.languages.cross_language import CrossLanguageLinks
 from faultlens.engine.languages.effects import EFFECTS
 from faultlens.engine.languages.foreign_code import ForeignCode
 from faultlens.project.snapshot import Snapshot
+from faultlens.results.graphs import Edge
 
 _EdgesByEnds = dict[str, dict[str, Edge]]
 

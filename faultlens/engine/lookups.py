@@ -7,29 +7,17 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from faultlens.base.errors import FaultlensError
-from faultlens.engine.calls.graph import Edge
 from faultlens.engine.code_graph import CodeGraph
-from faultlens.engine.index.references import Reference, references_to
+from faultlens.engine.index.references import references_to
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import SCOPE_KINDS, Module, Symbol
+from faultlens.results.graphs import Definition, Edge, Reference
 
 if TYPE_CHECKING:
     import networkx
 
 MAX_DEPTH = 100
 _MAX_CHOICES = 10
-
-
-@dataclass(frozen=True, kw_only=True)
-class Definition:
-    """Where a symbol is defined, with its signature and docstring."""
-
-    name: str
-    kind: str  # module, class, function, method, variable, attribute or field
-    path: str
-    line: int
-    signature: str
-    doc: str
 
 
 class CallGraph:

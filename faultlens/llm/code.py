@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from faultlens.base.credentials import masked_source
-from faultlens.engine.calls.graph import FLOW, Edge, call_edges
+from faultlens.engine.calls.graph import FLOW, call_edges
 from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Symbol
@@ -23,6 +23,7 @@ from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource, decode_source, read_bytes
+from faultlens.results.graphs import Edge
 
 _MAX_CALL_PATH = 8
 

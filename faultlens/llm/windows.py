@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from faultlens.engine.calls.graph import Edge
 from faultlens.engine.code_graph import CodeGraph
 from faultlens.engine.index.symbols import Symbol
 from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.llm.excerpts import Excerpt
 from faultlens.llm.prompting import clipped, count_tokens
+from faultlens.results.graphs import Edge
 
 WINDOW_LINES = 50
 _MAX_NEIGHBOURS, _MAX_DEFINITIONS, _MAX_CHAIN = 8, 8, 12

@@ -8,8 +8,8 @@ from dataclasses import asdict
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import printable
-from faultlens.engine.calls.graph import Edge
 from faultlens.engine.lookups import Neighbourhood
+from faultlens.results.graphs import Edge
 
 
 def render_json(edges: Sequence[Edge], focus: Neighbourhood | None, warnings: Sequence[str]) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import printable
-from faultlens.engine.calls.graph import Edge
 from faultlens.engine.lookups import Neighbourhood
+from faultlens.results.graphs import Edge
 
 _Links = dict[str, dict[str, list[Edge]]]  # from a node to each neighbour, with the sites between them
 _KINDS = {"calls": "", "starts": "  (as a program)", "reads": "  (through a file)"}

@@ -186,23 +186,18 @@ def _module_digest(name: str) -> bytes:
     origin = getattr(loaded, "__file__", None) or (spec and spec.origin)
     try:
         file = Path(origin or "")
-        files = _python_files(file.parent) if file.name == "__init__.py" else [str(file)]
-        return _digest(b"\0".join(map(_content, files)))
+        return _digest(b"\0".join(_sources_in(str(file.parent))) if file.name == "__init__.py" else file.read_bytes())
     except OSError:
         return os.urandom(16)  # code that cannot be identified shares nothing with other runs
 
 
-def _python_files(folder: Path) -> list[str]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        found += [os.path.join(parent, name) for name in names if name.endswith(".py")]
-    return sorted(found)
-
-
-def _content(file: str) -> bytes:
-    with open(file, "rb", buffering=0) as stream:
-        return stream.readall()
+def _sources_in(folder: str) -> Iterator[bytes]:
+    for name in sorted(os.listdir(folder)):
+        if name.endswith(".py"):
+            with open(f"{folder}/{name}", "rb", buffering=0) as file:
+                yield file.readall()
+        elif "." not in name and name != "__pycache__" and os.path.isdir(f"{folder}/{name}"):
+            yield from _sources_in(f"{folder}/{name}")
 
 
 def _key(*parts: object) -> bytes:

@@ -1,25 +1,12 @@
 """A project's call edges."""
 
-from typing import NamedTuple
-
 from faultlens.engine.cache.analyses import cached
 from faultlens.engine.cache.building import collector_paused
-from faultlens.engine.calls.linking import solve
 from faultlens.engine.flow.reading import FLOW
 from faultlens.engine.index.resolution import Index
+from faultlens.results.graphs import Edge
 
 __all__ = ["FLOW", "Edge", "call_edges"]
-
-
-class Edge(NamedTuple):
-    """A place where `caller` may call `callee`."""
-
-    caller: str
-    callee: str
-    path: str
-    line: int
-    guessed: bool  # matched by name, an override in a subclass, or a callback given to outside code
-    kind: str = "calls"  # or "starts" a program, or "reads" a file that the callee writes
 
 
 def call_edges(index: Index) -> list[Edge]:
@@ -31,6 +18,8 @@ def call_edges(index: Index) -> list[Edge]:
 
 
 def _solve(index: Index) -> list[tuple[str, str, str, int, bool]]:
+    from faultlens.engine.calls.linking import solve  # not needed when the cache answers
+
     callers: dict[tuple[str, str], str] = {}  # one string for each, which marshal then stores once
     edges: dict[tuple[str, str, str, int], bool] = {}
     for (module, scope, line), function, is_guessed in solve(index, index.results_of(FLOW)):

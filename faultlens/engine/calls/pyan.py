@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
-from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.syntax.parsing import without_warnings
 from faultlens.project.sources import UnusableSource
+from faultlens.results.graphs import Edge
 
 TIME_LIMIT_SECONDS = 900
 _NODE = re.compile(r'^\s*"([^"]+)" \[.*tooltip="(.+?)(?:\\n|")', re.MULTILINE)

@@ -8,8 +8,7 @@ from faultlens.engine.flow import library
 from faultlens.engine.flow.expressions import ExpressionWalk
 from faultlens.engine.flow.facts import RAISE, FileFacts
 from faultlens.engine.flow.library import allowed_by
-from faultlens.engine.syntax.nodes import FunctionNode, dotted
-from faultlens.engine.syntax.outline import child_statements
+from faultlens.engine.syntax.nodes import FunctionNode, child_statements, dotted
 
 _ROLES = ("getter", "setter", "deleter")
 

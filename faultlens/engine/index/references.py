@@ -1,20 +1,12 @@
 """The places that name a symbol. They are an analysis of their own, so that only those who ask pay for them."""
 
 import ast
-from typing import NamedTuple
 
 from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.engine.index.resolution import Index, Targets
 from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.engine.syntax.nodes import dotted
-
-
-class Reference(NamedTuple):
-    """A place that imports or names a symbol."""
-
-    path: str
-    line: int
-    scope: str  # the dotted name of the function, class or module that it stands in
+from faultlens.results.graphs import Reference
 
 
 def read_name_uses(file: ParsedFile, _options: None) -> dict[str, list[tuple[str, str, int]]]:

@@ -6,11 +6,11 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.languages.effects import EFFECTS, HOLE, READS, STARTS, WRITES, Effect
 from faultlens.engine.languages.foreign_code import ForeignCode
 from faultlens.project.languages.language import language_of
+from faultlens.results.graphs import Edge
 
 _RUNNERS = re.compile(r"(?:python[\d.]*|java|node|(?:ba|z|da)?sh|exec|env|nohup|sudo|time|nice)(?:\.exe)?|-.*|\w+=.*")
 _WITH_A_VALUE = ("-cp", "-classpath", "--class-path")

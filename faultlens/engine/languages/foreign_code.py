@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from faultlens.engine.cache.analyses import Analysis, ParsedFile, analyse
-from faultlens.engine.calls.graph import Edge
 from faultlens.engine.index.symbols import Symbol
 from faultlens.engine.languages.effects import EFFECTS
 from faultlens.engine.syntax.foreign import comment_above, declared, parsed
 from faultlens.project.snapshot import Snapshot
+from faultlens.results.graphs import Edge
 
 _MAX_GUESSES = 3
 _LONGEST_SIGNATURE = 300

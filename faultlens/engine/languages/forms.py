@@ -1,5 +1,6 @@
 """One small vocabulary for what code does, whatever its language."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ LABEL = "label"
 
 ARRAY, STATIC = "array", "static"
 NOWHERE = (1, 1, 1, 1)
+_SCANNED_FIELD = r"%%|%(?P<skipped>\*?)(?P<width>\d*m?)[hlL]*(?:(?P<text>s|\[\^?.[^\]]*\])|[a-zA-Z])"
 
 
 class Form(NamedTuple):
@@ -80,3 +82,11 @@ class Routine(NamedTuple):
     body: Form
     is_whole: bool  # the grammar read all of it, and no `#if` splits it
     declarations: tuple[str, ...] = ()  # of the parameters, as they are written
+
+
+def scanned_texts(call: Form) -> Iterator[tuple[Form, str]]:
+    """The arguments that `scanf`, `fscanf` or `sscanf` fills with text, each with its width if it has one."""
+    rest = call.arguments if call.text == "scanf" else call.arguments[1:]
+    fields = re.finditer(_SCANNED_FIELD, rest[0].text if rest and rest[0].kind == TEXT else "")
+    stored = (field for field in fields if field[0] != "%%" and not field["skipped"])
+    yield from ((target, field["width"]) for field, target in zip(stored, rest[1:], strict=False) if field["text"])

@@ -1,6 +1,7 @@
 """Small questions about the nodes of Python's syntax trees."""
 
 import ast
+from collections.abc import Iterator
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -43,3 +44,8 @@ def is_docstring(statement: ast.stmt) -> bool:
 
 def key_of(node: ast.AST | None) -> Key:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str | int) else None
+
+
+def child_statements(node: ast.AST) -> Iterator[ast.AST]:
+    for name in BLOCK_FIELDS:
+        yield from getattr(node, name, ())

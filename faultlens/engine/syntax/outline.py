@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from faultlens.engine.syntax.foreign import ForeignFile, parsed
-from faultlens.engine.syntax.nodes import BLOCK_FIELDS, FunctionNode
+from faultlens.engine.syntax.nodes import BLOCK_FIELDS, FunctionNode, child_statements
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.languages.language import language_of
 from faultlens.project.sources import Source, UnusableSource
@@ -87,11 +87,6 @@ def build_outline(path: str, tree: ast.Module) -> Outline:
         inner_owner = f"{owner}{node.name}." if isinstance(node, ast.ClassDef) else owner
         pending.extend((child, statement, inner_owner) for child in reversed(children))
     return outline
-
-
-def child_statements(node: ast.AST) -> Iterator[ast.AST]:
-    for name in BLOCK_FIELDS:
-        yield from getattr(node, name, ())
 
 
 def header_nodes(node: ast.AST) -> Iterator[ast.AST]:

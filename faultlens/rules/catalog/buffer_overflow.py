@@ -2,12 +2,11 @@ import re
 from collections.abc import Iterator
 
 from faultlens.engine.languages import forms as f
-from faultlens.engine.languages.forms import Form
+from faultlens.engine.languages.forms import Form, scanned_texts
 from faultlens.engine.languages.lowering import routines_of
 from faultlens.engine.syntax.foreign import ForeignFile
 from faultlens.results.findings import Span
 from faultlens.rules.rule import Example, ProjectRule
-from faultlens.rules.taint.foreign_library import scanned_texts
 from faultlens.rules.taint.marks import OVERFLOW
 from faultlens.rules.taint.tracing import input_problems
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from faultlens.engine.languages import forms as f
 from faultlens.engine.languages.effects import READERS, STARTERS, WRITERS
-from faultlens.engine.languages.forms import Form
+from faultlens.engine.languages.forms import Form, scanned_texts
 from faultlens.rules.taint import marks
 from faultlens.rules.taint.marks import ENVIRONMENT, PATH, REMOTE, USER
 from faultlens.rules.taint.origins import Origins, merged
@@ -36,7 +36,7 @@ SET_BY_A_WEB_SERVER = re.compile(r"QUERY_STRING|PATH_INFO|REQUEST_URI|HTTP_(?!PR
 STANDARD_INPUT = _names("stdin STDIN_FILENO cin std.cin System.in")
 # Calls that fill an argument with input: its position, and who controls it. None is for a stream that is named too.
 FILLED_WITH_INPUT = {"fgets": (0, None), "getline": (1, None), "recv": (1, REMOTE), "recvfrom": (1, REMOTE)}
-SCANNED_FIELD = re.compile(r"%%|%(?P<skipped>\*?)(?P<width>\d*m?)[hlL]*(?:(?P<text>s|\[\^?.[^\]]*\])|[a-zA-Z])")
+
 
 # Their result holds their receiver and arguments, cleaned for these harms. Other library calls give a clean result.
 CARRIERS = {
@@ -153,11 +153,3 @@ def _copied_without_a_bound(call: Form, given: CallInputs, kind_of: Callable[[Fo
         length = arguments[2].parts[0] if arguments[2].kind == f.JOIN else arguments[2]
         return given.values[1] if length.text == "strlen" and length.parts[-1].place == arguments[1].place else ()
     return given.text if name == "sprintf" else given.values[1] if name in UNBOUNDED else ()
-
-
-def scanned_texts(call: Form) -> Iterator[tuple[Form, str]]:
-    """The arguments that `scanf`, `fscanf` or `sscanf` fills with text, each with its width if it has one."""
-    rest = call.arguments if call.text == "scanf" else call.arguments[1:]
-    fields = SCANNED_FIELD.finditer(rest[0].text if rest and rest[0].kind == f.TEXT else "")
-    stored = (field for field in fields if field[0] != "%%" and not field["skipped"])
-    yield from ((target, field["width"]) for field, target in zip(stored, rest[1:], strict=False) if field["text"])

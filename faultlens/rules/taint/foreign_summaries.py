@@ -234,7 +234,7 @@ class _RoutineReader:
         position, sender = library.FILLED_WITH_INPUT.get(name, (None, None))
         value = input_origin(sender or marks.USER, f"{name}(…)", call.span) if sender or is_typed else ()
         if call.text in ("scanf", "fscanf", "sscanf") and arguments:
-            targets = [target for target, _ in library.scanned_texts(call)]
+            targets = [target for target, _ in f.scanned_texts(call)]
             value = given.values[0] if name == "sscanf" else value
         elif call.text == "read" and self._family == "c" and len(arguments) == 3:
             targets, value = [arguments[1]], value or given.values[0]  # a connection that was accepted

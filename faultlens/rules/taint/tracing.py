@@ -7,12 +7,10 @@ import marshal
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from faultlens.engine.index.symbols import Parameter, Symbol
-from faultlens.engine.languages.cross_language import CrossLanguageLinks
-from faultlens.engine.languages.effects import EFFECTS
 from faultlens.engine.syntax.nodes import Key
 from faultlens.results.findings import FlowStep, Span
 from faultlens.rules.program.callees import Callee
@@ -31,6 +29,9 @@ from faultlens.rules.taint.origins import (
     Origin,
     Origins,
 )
+
+if TYPE_CHECKING:
+    from faultlens.engine.languages.cross_language import Launch
 
 _MAX_NESTED_RETURNS = 8
 _MAX_STATES = 20_000  # for one sink
@@ -164,7 +165,7 @@ class _InputTracer:
         # Quoting protects only the shell that starts the program, unless the argument is a whole command.
         harm = goal.harm if goal.needs == marks.ONLY_REMOTE else goal.harm & ~marks.COMMAND
         above = _SearchGoal(harm, 0, (*goal.started, path))
-        for launch in self._links.launches:
+        for launch in self._launches:
             if launch.program != path or not launch.may_fill(source.argument):
                 continue
             for function, _, span, origins in self._sinks(launch.path, marks.LAUNCH):
@@ -175,10 +176,14 @@ class _InputTracer:
         return route
 
     @cached_property
-    def _links(self) -> CrossLanguageLinks:
+    def _launches(self) -> list["Launch"]:
+        # Late, so that a project in Python alone does not load them.
+        from faultlens.engine.languages.cross_language import CrossLanguageLinks
+        from faultlens.engine.languages.effects import EFFECTS
+
         assert self._foreign
         launchers = [p for p, flows in self._flows.items() if flows.harms & marks.LAUNCH and p in self._index.modules]
-        return CrossLanguageLinks(self._index, self._index.analyse_some(launchers, EFFECTS), self._foreign)
+        return CrossLanguageLinks(self._index, self._index.analyse_some(launchers, EFFECTS), self._foreign).launches
 
     def _moves(self, state: _SearchState) -> Iterator[_Move]:
         path = state.function[0]
