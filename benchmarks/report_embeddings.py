@@ -16,7 +16,7 @@ from faultlens.engine import terms
 from faultlens.localization.features import Feature, FeatureTable
 from faultlens.localization.scorer import Scorer
 from faultlens.project.sources import read_source
-from faultlens.repair.model.retrieval.embeddings import Encoder
+from faultlens.repair.model.embeddings import Encoder
 
 CANDIDATES = 40
 

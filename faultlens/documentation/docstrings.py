@@ -1,19 +1,21 @@
-"""Adds the docstrings that a Python file lacks, and changes nothing else."""
+"""Adds the docstrings that Python files lack, and changes nothing else."""
 
 import ast
 import re
 import textwrap
-from collections.abc import Set
-from itertools import accumulate
+from collections.abc import Mapping, Set
+from dataclasses import replace
+from itertools import accumulate, pairwise
 
-import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
-
+from faultlens.base.errors import FaultlensError
 from faultlens.engine import terms
-from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
+from faultlens.engine.code_graph import CodeGraph
+from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits, write_source
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.outline import Statement, outline_of
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.sources import Source, UnusableSource
-from faultlens.results.documents import Component, Entry
+from faultlens.results.documents import Documentation, Entry
 
 _WIDTH = 76
 # These take their text from elsewhere, or would show the docstring to the program's users.
@@ -23,90 +25,86 @@ _SCHEMAS = re.compile(r"\w*(?:BaseModel|BaseSettings|RootModel|SQLModel|Schema)"
 _GENERATED = re.compile(r"#.*(?:do not (?:edit|modify)|generated (?:by|from|file)|@generated|auto-?generated)", re.I)
 
 
-def with_docstrings(source: Source, component: Component, inheritable: Set[str]) -> Source:
+def with_docstrings(
+    result: Documentation, sources: Mapping[str, Source], graph: CodeGraph, *, dry_run: bool
+) -> Documentation:
+    """Adds them to the files of `result`, which `sources` hold as they were read."""
+    inheritable = {one.short_name for one in graph.named.values() if one.kind == "method" and one.doc}
+    changes, warnings, errors = {}, list(result.warnings), []
+    for component in result.components:
+        path, old = component.path, sources[component.path]
+        # Where a model was asked, a definition that it left out gets no placeholder: a later run can still explain it.
+        entries = {one.line: one for one in component.entries if not one.doc and (one.summary or not result.usage)}
+        if component.language != "Python" or not entries or (result.root / path).is_symlink():
+            continue
+        try:
+            new = _documented(old, entries, inheritable)
+            if new.data != old.data:
+                if not dry_run:
+                    write_source(result.root, path, old=old.data, new=new.data)
+                changes[path] = old.data, new.data
+        except UnfaithfulEdit as reason:
+            warnings.append(f"{path} is left as it is: {reason}.")
+        except FaultlensError as error:
+            errors.append(f"{error.cause} {error.next_step}")
+    written = () if dry_run else tuple(changes)
+    return replace(result, written=written, warnings=tuple(warnings), errors=tuple(errors), _changes=changes)
+
+
+def _documented(source: Source, entries: Mapping[int, Entry], inheritable: Set[str]) -> Source:
     """`inheritable` names the methods that have a docstring anywhere in the project. Raises UnfaithfulEdit."""
-    if any(map(_GENERATED.match, source.lines[:10])):
+    lines = source.lines
+    if any(map(_GENERATED.match, lines[:10])):
         raise UnfaithfulEdit("it is generated")
-    try:
-        module = cst.parse_module(source.text)
-        new = MetadataWrapper(module).visit(_Documenter(component, source.lines, inheritable)).code
-    except (cst.ParserSyntaxError, RecursionError):
-        raise UnfaithfulEdit("libcst cannot read it") from None
-    # Only what libcst added is taken over, since it does not give every file back as it was.
-    old_lines, new_lines = module.code.split("\n"), new.split("\n")
-    if len(old_lines) != source.text.count("\n") + 1:
-        raise UnfaithfulEdit("libcst does not keep its lines")
-    starts = list(accumulate((len(line) + 1 for line in source.text.split("\n")), initial=0))
-    edits, kept = list[Edit](), 0
-    for line in new_lines:
-        if kept < len(old_lines) and line == old_lines[kept]:
-            kept += 1
-        elif edits and edits[-1].start == starts[kept]:
-            edits[-1] = Edit(starts[kept], starts[kept], f"{edits[-1].text}{line}\n")
-        else:
-            edits.append(Edit(starts[kept], starts[kept], f"{line}\n"))
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
+    statements, edits = outline_of(source).statements, []
+    for header, first in pairwise(statements):
+        if first.parent is not header or header.line not in entries or not _needs_a_docstring(header, inheritable):
+            continue
+        above, text = first.first_line - 1, lines[first.first_line - 1]
+        indent = text[: len(text) - len(text.lstrip())]
+        if getattr(first.node, "col_offset", 0) > len(indent):  # the body is on the line of the header
+            continue
+        while lines[above - 1].strip()[:1] in ("", "#"):  # comments stay with the statement below them
+            above -= 1
+        edits.append(Edit(starts[above], starts[above], _docstring(entries[header.line], indent)))
     documented = apply_edits(source, edits)
     if _without_docstrings(documented) != _without_docstrings(source):
         raise UnfaithfulEdit("more than its docstrings would change")
     return documented
 
 
-class _Documenter(cst.CSTTransformer):
-    METADATA_DEPENDENCIES = (PositionProvider,)
-
-    def __init__(self, component: Component, lines: list[str], inheritable: Set[str]) -> None:
-        super().__init__()
-        self._lines, self._inheritable = lines, inheritable
-        self._classes: list[cst.ClassDef] = []
-        self._entries = {entry.line: entry for entry in component.entries}
-
-    def visit_ClassDef(self, node: cst.ClassDef) -> None:
-        self._classes.append(node)
-
-    def leave_FunctionDef(self, original_node: cst.FunctionDef, updated_node: cst.FunctionDef) -> cst.FunctionDef:
-        if self._classes and self._classes[-1].bases and original_node.name.value in self._inheritable:
-            return updated_node
-        return updated_node.with_changes(body=self._body(original_node, updated_node.body))
-
-    def leave_ClassDef(self, original_node: cst.ClassDef, updated_node: cst.ClassDef) -> cst.ClassDef:
-        if any(_SCHEMAS.fullmatch(_last_name(base.value)) for base in self._classes.pop().bases):
-            return updated_node
-        return updated_node.with_changes(body=self._body(original_node, updated_node.body))
-
-    def _body(self, node: cst.FunctionDef | cst.ClassDef, body: cst.BaseSuite) -> cst.BaseSuite:
-        entry = self._entries.get(self.get_metadata(PositionProvider, node.name).start.line)
-        is_special = _READ_BY_A_FRAMEWORK.match(node.name.value) or any(
-            _LEFT_ALONE.fullmatch(_last_name(one.decorator)) for one in node.decorators
-        )
-        if entry is None or is_special or node.get_docstring() is not None or not isinstance(body, cst.IndentedBlock):
-            return body
-        start = self.get_metadata(PositionProvider, node.body.body[0]).start
-        rows = textwrap.wrap(_escaped(_text(entry)), max(_WIDTH - start.column, 30), break_long_words=False)
-        text = rows[0] if len(rows) == 1 else "".join(f"{row}\n{self._indent(start.line)}" for row in rows)
-        docstring = cst.SimpleStatementLine([cst.Expr(cst.SimpleString(f'"""{text}"""'))])
-        return body.with_changes(body=[docstring, *body.body])
-
-    def _indent(self, line: int) -> str:
-        text = self._lines[line - 1]
-        return text[: len(text) - len(text.lstrip())]
+def _needs_a_docstring(header: Statement, inheritable: Set[str]) -> bool:
+    node, owner = header.node, header.parent
+    if not isinstance(node, FunctionNode | ast.ClassDef) or ast.get_docstring(node) is not None:
+        return False
+    if _READ_BY_A_FRAMEWORK.match(node.name) or any(
+        _LEFT_ALONE.fullmatch(_last_name(one)) for one in node.decorator_list
+    ):
+        return False
+    if isinstance(node, ast.ClassDef):
+        return not any(_SCHEMAS.fullmatch(_last_name(base)) for base in node.bases)
+    while owner and not isinstance(owner.node, ast.ClassDef):
+        owner = owner.parent
+    return not (node.name in inheritable and owner and getattr(owner.node, "bases", None))
 
 
-def _last_name(expression: cst.BaseExpression) -> str:
-    named = expression.func if isinstance(expression, cst.Call) else expression
-    named = named.attr if isinstance(named, cst.Attribute) else named
-    return named.value if isinstance(named, cst.Name) else ""
+def _last_name(node: ast.expr) -> str:
+    named = node.func if isinstance(node, ast.Call) else node
+    return named.attr if isinstance(named, ast.Attribute) else getattr(named, "id", "")
 
 
-def _text(entry: Entry) -> str:
+def _docstring(entry: Entry, indent: str) -> str:
     spelled = " ".join(terms.pieces(entry.name.rpartition(".")[2])).capitalize() or entry.name
-    raises = f" Raises {', '.join(entry.raises)}." * bool(entry.raises)
-    return f"{(entry.summary or spelled).rstrip('. ')}.{raises}"
-
-
-def _escaped(text: str) -> str:
-    """Nothing in it can end the literal, or be taken for a doctest."""
-    plain = "".join(one if one.isprintable() else " " for one in text).replace(">>>", ">")
-    return plain.replace("\\", "\\\\").replace('"', "'")
+    text = f"{(entry.summary or spelled).rstrip('. ')}."
+    if entry.raises:
+        text += f" Raises {', '.join(entry.raises)}."
+    # Nothing in it may end the literal, or be taken for a doctest.
+    text = "".join(one if one.isprintable() else " " for one in text).replace(">>>", ">")
+    text = text.replace("\\", "\\\\").replace('"', "'")
+    rows = textwrap.wrap(text, max(_WIDTH - len(indent), 30), break_long_words=False)
+    body = rows[0] if len(rows) == 1 else "".join(f"{row}\n{indent}" for row in rows)
+    return f'{indent}"""{body}"""\n'
 
 
 def _without_docstrings(source: Source) -> str:
@@ -115,9 +113,6 @@ def _without_docstrings(source: Source) -> str:
     except (SyntaxError, UnusableSource):
         raise UnfaithfulEdit("it would no longer parse") from None
     for node in ast.walk(tree):
-        if (
-            isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-            and ast.get_docstring(node) is not None
-        ):
+        if isinstance(node, FunctionNode | ast.ClassDef) and ast.get_docstring(node) is not None:
             del node.body[0]
     return ast.dump(tree)

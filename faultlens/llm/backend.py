@@ -1,17 +1,13 @@
 """The protocol between faultlens and a language model."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-PATH_FIELDS = frozenset({"path", "faulty_path"})  # of replies
-
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
-    """One turn. The user's message is `context` and then `request`."""
+    """One question for a model. The user's message is `context` and then `request`."""
 
     system: str
     context: str  # shared by the prompts about one problem, and so worth caching
@@ -20,10 +16,15 @@ class Prompt:
     max_tokens: int
     sample: int  # 0 asks for the likeliest reply, and each other number for another draw
     timeout: float  # seconds
+    # These two are not for the model. They tell which question this is, however it is worded.
+    purpose: str = ""  # "a diagnosis"
+    subject: str = ""  # the user's own texts that it is about, such as a test's id or a bug report
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
+    """A model's answer to a prompt, and what it cost."""
+
     text: str
     stop: Literal["done", "truncated", "refused"] = "done"
     input_tokens: int = 0
@@ -48,7 +49,7 @@ class BackendError(Exception):
 
 
 class Backend(Protocol):
-    """It may also have an `uncertainty_threshold`."""
+    """A way to reach a model. It may also have an `uncertainty_threshold`."""
 
     @property
     def name(self) -> str:
@@ -58,21 +59,8 @@ class Backend(Protocol):
         """Raises BackendError. It is called from several threads at once."""
 
 
-def prompt_key(prompt: Prompt) -> str:
-    """The paths that a schema offers follow from the text, and saved traces have keys without them."""
-
-    def without_paths(part: dict[str, Any]) -> dict[str, Any]:
-        for name in PATH_FIELDS.intersection(part):
-            part[name].pop("enum", None)
-        return part
-
-    schema = json.loads(json.dumps(prompt.schema), object_hook=without_paths)
-    parts = [prompt.system, prompt.context, prompt.request, schema, prompt.sample]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def saved_reply(fields: Mapping[str, Any]) -> Reply:
-    """From the JSON of a reply. Raises KeyError, TypeError or ValueError."""
+def read_reply(fields: Mapping[str, Any]) -> Reply:
+    """From the fields that a cache, a trace or a plug-in has given. Raises KeyError, TypeError or ValueError."""
     if fields["stop"] not in ("done", "truncated", "refused") or not isinstance(fields["text"], str):
         raise ValueError("not a reply")
     return Reply(

@@ -1,4 +1,4 @@
-"""Gets one reply to one prompt: from the cache, or from the backend within the budgets."""
+"""Gets one reply to one prompt: from the reply cache, or else from the backend, within the budgets."""
 
 import contextlib
 import hashlib
@@ -8,9 +8,10 @@ import time
 from collections import Counter
 from dataclasses import asdict, replace
 
+from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace
 from faultlens.engine.cache import store
-from faultlens.llm.backend import Backend, BackendError, Prompt, Reply, prompt_key, saved_reply
+from faultlens.llm.backend import Backend, BackendError, Prompt, Reply, read_reply
 from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.options import Model
 from faultlens.llm.prompting import count_tokens
@@ -22,10 +23,12 @@ _LONGEST_PAUSE = 20.0
 
 
 class BudgetSpent(BackendError):
-    """A budget is used up."""
+    """A limit on calls, tokens or time has been reached."""
 
 
 class BudgetedBackend:
+    """A backend with the reply cache, the budgets, retries and the trace around it."""
+
     def __init__(self, backend: Backend | None, options: Model, trace: Trace, scheduler: Scheduler) -> None:
         named = backend or options.backend
         self.name = named if isinstance(named, str) else str(named.name)
@@ -34,47 +37,48 @@ class BudgetedBackend:
         self._trace = trace
         self._scheduler = scheduler
         self._keeps_replies = options.reply_cache and not isinstance(backend, ReplayBackend)
-        self._counts: Counter[str] = Counter()
+        self._counts = Counter(calls=0, cached_replies=0, input_tokens=0, cached_input_tokens=0, output_tokens=0)
         self._reserved = 0  # the tokens that calls under way may yet use
         self._seconds = 0.0
         self._unsent: dict[str, None] = {}
 
     def usage(self) -> ModelUsage:
-        names = ("calls", "cached_replies", "input_tokens", "cached_input_tokens", "output_tokens")
-        counts = {name: self._counts[name] for name in names}
-        return ModelUsage(model=self.name, seconds=round(self._seconds, 1), unsent=tuple(self._unsent), **counts)
+        return ModelUsage(model=self.name, seconds=round(self._seconds, 1), unsent=tuple(self._unsent), **self._counts)
 
-    def send(self, prompt: Prompt, purpose: str) -> Reply | None:
+    def send(self, prompt: Prompt) -> Reply | None:
         """None in a dry run. Raises BackendError, but never a transient one."""
         if self._backend is None:
             self._unsent[f"{prompt.system}\n\n{prompt.context}\n\n{prompt.request}"] = None
-            self._note("unsent", prompt, purpose)
+            self._note("unsent", prompt)
             return None
-        key = hashlib.sha256(ascii(("reply", self.name, prompt.max_tokens, prompt_key(prompt))).encode()).digest()
+        key = self._key(prompt)
         if self._keeps_replies and (saved := store.load([key]).get(key)):
             with contextlib.suppress(KeyError, TypeError, ValueError):  # saved by another version
-                reply = saved_reply(json.loads(saved))
+                reply = read_reply(json.loads(saved))
                 self._counts["cached_replies"] += 1
-                self._note("ask", prompt, purpose, reply=asdict(reply), cached=True)
+                self._note("ask", prompt, reply=asdict(_without_secrets(reply)), cached=True)
                 return reply
-        reply = self._with_retries(prompt, purpose)
-        if self._keeps_replies and reply.stop != "refused":
+        reply = self._with_retries(self._backend, prompt)
+        masked = _without_secrets(reply)
+        self._note("ask", prompt, reply=asdict(masked), cached=False)
+        if self._keeps_replies and reply.stop != "refused" and masked == reply:
             store.save({key: json.dumps(asdict(reply)).encode()})
         return reply
 
-    def _with_retries(self, prompt: Prompt, purpose: str) -> Reply:
+    def _key(self, prompt: Prompt) -> bytes:
+        asked = [prompt.system, prompt.context, prompt.request, prompt.schema, prompt.sample, prompt.max_tokens]
+        return hashlib.sha256(json.dumps(["reply", self.name, *asked], sort_keys=True).encode()).digest()
+
+    def _with_retries(self, backend: Backend, prompt: Prompt) -> Reply:
         pauses = iter(_PAUSES)
         while True:
             try:
-                reply = self._call(prompt)
+                return self._call(backend, prompt)
             except BackendError as error:
-                self._note("ask", prompt, purpose, error=str(error), kind=error.kind)
+                self._note("ask", prompt, error=str(error), kind=error.kind)
                 if error.kind != "transient":
                     raise
                 self._pause(error, next(pauses, None))
-            else:
-                self._note("ask", prompt, purpose, reply=asdict(reply), cached=False)
-                return reply
 
     def _pause(self, error: BackendError, usual: float | None) -> None:
         if usual is None:
@@ -87,7 +91,7 @@ class BudgetedBackend:
         self._seconds += seconds
         self._scheduler.wait(threading.Event(), seconds)
 
-    def _call(self, prompt: Prompt) -> Reply:
+    def _call(self, backend: Backend, prompt: Prompt) -> Reply:
         options, counts = self._options, self._counts
         estimate = count_tokens(prompt.system + prompt.context + prompt.request)
         needed, seconds = estimate + prompt.max_tokens, options.max_seconds - self._seconds
@@ -95,50 +99,42 @@ class BudgetedBackend:
             raise BudgetSpent(f"its {options.max_calls:,} calls are spent; --max-calls allows more")
         if counts["input_tokens"] + counts["output_tokens"] + self._reserved + needed > options.max_tokens:
             raise BudgetSpent(f"another call could pass {options.max_tokens:,} tokens; --max-tokens allows more")
-        if seconds <= 0:
-            raise self._out_of_time()
-        counts["calls"] += 1
-        self._reserved += needed
-        started = time.monotonic()
-        try:
-            reply = self._within(replace(prompt, timeout=seconds))
-        finally:
+        reply: Reply | BackendError | None = None
+        if seconds > 0:
+            counts["calls"] += 1
+            self._reserved += needed
+            started = time.monotonic()
+            # The limit is our own, since an SDK's timeout starts anew with every byte that trickles in.
+            reply = self._scheduler.wait_for(lambda: _complete(backend, replace(prompt, timeout=seconds)), seconds)
             self._reserved -= needed
             self._seconds += time.monotonic() - started
+        if reply is None:
+            raise BudgetSpent(f"its {options.max_seconds:g} seconds are spent; --max-model-seconds allows more")
+        if isinstance(reply, BackendError):
+            raise reply
         counts["input_tokens"] += reply.input_tokens or estimate
         counts["cached_input_tokens"] += reply.cached_input_tokens
         counts["output_tokens"] += reply.output_tokens or count_tokens(reply.text)
         return reply
 
-    def _within(self, prompt: Prompt) -> Reply:
-        """In a thread that can be left behind: an SDK's timeout starts anew with every byte that trickles in."""
-        outcome: list[Reply | BackendError] = []
-        done = threading.Event()
+    def _note(self, action: str, prompt: Prompt, error: str | None = None, **outcome: object) -> None:
+        sent = {name: getattr(prompt, name) for name in ("system", "context", "request", "sample")}
+        details = {"model": self.name, "purpose": prompt.purpose, "key": self._key(prompt).hex(), "prompt": sent}
+        self._trace.note("model", action, error=error, **details, **outcome)
 
-        def complete() -> None:
-            assert self._backend is not None
-            try:
-                outcome.append(saved_reply(asdict(self._backend.complete(prompt))))
-            except BackendError as error:
-                outcome.append(error)
-            except Exception as error:  # a plug-in's fault, or a server that speaks another protocol
-                outcome.append(BackendError(f"its answer cannot be read ({type(error).__name__}: {error!s:.200})"))
-            finally:
-                done.set()
 
-        threading.Thread(target=complete, daemon=True).start()
-        self._scheduler.wait(done, prompt.timeout)
-        if not outcome:
-            raise self._out_of_time()
-        if isinstance(outcome[0], BackendError):
-            raise outcome[0]
-        return outcome[0]
+def _complete(backend: Backend, prompt: Prompt) -> Reply | BackendError:
+    try:
+        return read_reply(asdict(backend.complete(prompt)))
+    except BackendError as error:
+        return error
+    except Exception as error:  # a plug-in's fault, or a server that speaks another protocol
+        said = mask_secrets(str(error))[:200]
+        return BackendError(f"its answer cannot be read ({type(error).__name__}: {said})")
 
-    def _out_of_time(self) -> BackendError:
-        return BudgetSpent(f"its {self._options.max_seconds:g} seconds are spent; --max-model-seconds allows more")
 
-    def _note(self, action: str, prompt: Prompt, purpose: str, error: str | None = None, **outcome: object) -> None:
-        if self._trace.is_kept:
-            sent = {name: getattr(prompt, name) for name in ("system", "context", "request", "sample")}
-            details = {"model": self.name, "purpose": purpose, "key": prompt_key(prompt), "prompt": sent, **outcome}
-            self._trace.note("model", action, error=error, **details)
+def _without_secrets(reply: Reply) -> Reply:
+    """A server may echo its key. The tokens of such a reply would spell it out, in pieces too short to recognise."""
+    if (text := mask_secrets(reply.text)) == reply.text:
+        return reply
+    return replace(reply, text=text, logprobs=tuple(("*", logprob) for _, logprob in reply.logprobs))

@@ -1,44 +1,51 @@
-"""Asks the model a question, and gives a valid answer or none. Whatever goes wrong becomes a warning."""
+"""Asks a model a question, and gives a valid answer or none. Whatever goes wrong becomes a warning."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic
 
-from faultlens.base.credentials import masked_source
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace
 from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
+from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.budget import BudgetedBackend, BudgetSpent
 from faultlens.llm.options import LEAST_CONTEXT_TOKENS, Model
 from faultlens.llm.prompting import as_material, clipped, fill
 from faultlens.llm.replies import InvalidReply, Shape, parse_reply, strict_schema
 from faultlens.llm.scheduler import Scheduler
-from faultlens.results.diagnoses import ModelUsage
 
 # Of the tokens for a prompt. The context's share is fixed, so that it stays the same from one prompt to the next.
 _CONTEXT_SHARE, _NEWS_SHARE = 0.78, 0.22
 _TOKENS_FOR_INSTRUCTIONS = 550
 _DEFAULT_THRESHOLD = 0.2
+_MANY_CALLS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
 class Question(Generic[Shape]):
-    purpose: str
+    """What a feature asks, before it is cut to the size of a prompt."""
+
+    purpose: str  # for warnings. A replay finds the question by it too, so keep it as it is
     shape: type[Shape]
     context: Callable[[int], str]  # the material, in at most so many tokens
     request: str  # our instructions
     news: str = ""  # more material: look-ups, examples, and what became of earlier answers
+    subject: str = ""  # the user's own texts among the material, which a replay requires to be the same
     language: str = "Python"
     paths: Callable[[], Iterable[str]] = tuple  # those that the answer may name, once the context has been made
 
 
 @dataclass(frozen=True)
 class Answer(Generic[Shape]):
+    """A valid reply, and what was read from it."""
+
     value: Shape
     reply: Reply
 
 
 class Client:
+    """One command's use of one model. Every prompt is put together here, and masked."""
+
     def __init__(
         self,
         backend: Backend | None,
@@ -48,92 +55,112 @@ class Client:
         scheduler: Scheduler | None = None,
         patience: int = 1,
     ) -> None:
-        """Clients that work together share `turns`. The model is given up after `patience` failed calls in a row."""
+        """Clients that work together share a scheduler. A model is given up after `patience` failed calls in a row."""
         self.options = options
         self.trace = trace
         self.warnings: list[str] = []
+        self.is_available = True
         self.scheduler = scheduler or Scheduler(options.concurrency)
         self._backend = BudgetedBackend(backend, options, trace, self.scheduler)
-        self.name = self._backend.name
-        self.is_available = True
+        self.name, self.usage = self._backend.name, self._backend.usage
         own = getattr(backend, "uncertainty_threshold", _DEFAULT_THRESHOLD)
         self.threshold: float = own if options.uncertainty_threshold is None else options.uncertainty_threshold
+        self._replay = backend if isinstance(backend, ReplayBackend) else None
         self._patience, self._failures = patience, 0
-        self._tokens = options.context_tokens
-        self._reply_tokens = options.reply_tokens
+        self._tokens, self._reply_tokens = options.context_tokens, options.reply_tokens
 
     @property
     def room_for_news(self) -> int:
-        return int(_NEWS_SHARE * self._room)
-
-    @property
-    def _room(self) -> int:
-        return self._tokens - _TOKENS_FOR_INSTRUCTIONS
-
-    def usage(self) -> ModelUsage:
-        return self._backend.usage()
+        return int(_NEWS_SHARE * (self._tokens - _TOKENS_FOR_INSTRUCTIONS))
 
     def warn(self, warning: str) -> None:
-        self.warnings.append(mask_secrets(warning))
+        if (warning := mask_secrets(warning)) not in self.warnings:
+            self.warnings.append(warning)
+
+    def announce(self, calls: int, say: Callable[[str], None]) -> None:
+        """Tell the user of a large job before it starts."""
+        most = self.options.max_calls
+        text = f"This takes {calls:,} calls to {self.name}, less those that are in the reply cache."
+        if calls > most:
+            say(f"{text} --max-calls stops it at {most:,}, and a later run goes on from there.")
+        elif calls > _MANY_CALLS:
+            say(text)
 
     def ask(self, question: Question[Shape], sample: int = 0) -> Answer[Shape] | None:
+        """After an invalid reply, the model is told what was wrong and asked once more."""
         request, cached = question.request, self.usage().cached_replies
         for _ in range(2):
-            reply = self._send(question, request, sample)
-            if reply is None:
+            if (reply := self._send(question, request, sample)) is None:
                 return None
+            was_cut = reply.stop == "truncated"
             try:
-                if reply.stop == "truncated":
+                if was_cut:
                     raise InvalidReply(f"it was cut off at {self._reply_tokens:,} tokens")
                 return Answer(parse_reply(reply.text, question.shape), reply)
             except InvalidReply as reason:
-                fault, was_cut = str(reason), reply.stop == "truncated"
+                fault = str(reason)
             request = fill("llm/prompts/correction.txt", request=question.request, fault=fault, was_cut=was_cut)
-        advice = " --reply-tokens allows more." * was_cut
-        advice += " --no-reply-cache asks anew." * (self.usage().cached_replies > cached)
-        self.warn(f"The model was asked twice for {question.purpose}, and its reply is unusable: {fault}.{advice}")
+        warning = f"The model was asked twice for {question.purpose}, and its reply is unusable: {fault}."
+        if was_cut:
+            warning += " --reply-tokens allows more."
+        if self.usage().cached_replies > cached:
+            warning += " --no-reply-cache asks anew."
+        self.warn(warning)
         return None
 
     def _send(self, question: Question[Shape], request: str, sample: int) -> Reply | None:
         while self.is_available:
             tokens = self._tokens
             try:
-                reply = self._backend.send(self._prompt(question, request, sample), question.purpose)
+                reply = self._backend.send(self._prompt(question, request, sample))
                 if reply and reply.stop == "refused":
                     raise BackendError(f"it refused to give {question.purpose}")
-                self._failures = 0
-                return reply
             except BackendError as error:
-                if error.kind == "too-long" and tokens > LEAST_CONTEXT_TOKENS:
-                    self._tokens = min(self._tokens, max(tokens // 2, LEAST_CONTEXT_TOKENS))
-                    self._reply_tokens = min(self._reply_tokens, self._tokens)  # servers count both
-                    self.warn(
-                        "A prompt was too long for the model, so less was sent. "
-                        "--context-tokens and --reply-tokens together must fit its window."
-                    )
-                elif self._failures + 1 < self._patience and not isinstance(error, BudgetSpent):
-                    self._failures += 1
-                    self.warn(f"The model {self.name} did not give {question.purpose}: {error}.")
-                    return None
-                elif self.is_available:
-                    self.is_available = False
-                    self.warn(f"The model {self.name} is not asked any further: {error}.")
+                if error.kind != "too-long" or tokens <= LEAST_CONTEXT_TOKENS:
+                    self._note_failure(error, question.purpose)
+                    break
+                self._tokens = min(self._tokens, max(tokens // 2, LEAST_CONTEXT_TOKENS))
+                self._reply_tokens = min(self._reply_tokens, self._tokens)  # servers count both
+                self.warn(
+                    "A prompt was too long for the model, so less was sent. "
+                    "--context-tokens and --reply-tokens together must fit its window."
+                )
+                continue
+            self._failures = 0
+            if self._replay and not self._replay.is_exact:
+                self.warn(
+                    "The trace's prompts differ from this run's, as they do with another version or other options. "
+                    "Its replies to the same questions are used."
+                )
+            return reply
         return None
 
+    def _note_failure(self, error: BackendError, purpose: str) -> None:
+        self._failures += 1
+        if self._failures < self._patience and not isinstance(error, BudgetSpent):
+            self.warn(f"The model {self.name} did not give {purpose}: {error}.")
+        elif self.is_available:
+            self.is_available = False
+            self.warn(f"The model {self.name} is not asked any further: {error}.")
+
     def _prompt(self, question: Question[Shape], request: str, sample: int) -> Prompt:
-        """Masking comes before clipping, which could make a secret unrecognisable."""
-        room = int(_CONTEXT_SHARE * self._room)
-        news = clipped(_sendable(question.news), self.room_for_news)
+        room = int(_CONTEXT_SHARE * (self._tokens - _TOKENS_FOR_INSTRUCTIONS))
+        context = as_material(clipped(question.context(room), room))
+        if question.news:
+            request = f"{as_material(clipped(question.news, self.room_for_news))}\n\n{request}"
         return Prompt(
             system=fill("llm/prompts/system.txt", language=question.language),
-            context=as_material(clipped(_sendable(question.context(room)), room)),
-            request=(f"{as_material(news)}\n\n" if news else "") + _sendable(request),
+            context=_sendable(context),
+            request=_sendable(request),
             schema=strict_schema(question.shape, self._reply_tokens, sorted(map(_sendable, question.paths()))),
             max_tokens=self._reply_tokens,
             sample=sample,
             timeout=self.options.max_seconds,
+            purpose=_sendable(question.purpose),
+            subject=_sendable(question.subject),
         )
 
 
 def _sendable(text: str) -> str:
-    return masked_source(text).encode("utf-8", "replace").decode()
+    """Without secrets, and without the lone surrogates that stand for bytes which are not text."""
+    return mask_secrets(text).encode("utf-8", "replace").decode()

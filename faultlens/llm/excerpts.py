@@ -4,8 +4,7 @@ import ast
 from collections.abc import Iterable
 
 from faultlens.engine.index.symbols import Symbol
-from faultlens.llm.code import LineRange, MaskedCode
-from faultlens.llm.notes import ABOUT_THE_FILE
+from faultlens.llm.code import ABOUT_THE_FILE, LineRange, MaskedCode
 from faultlens.llm.prompting import CHARACTERS_PER_TOKEN
 from faultlens.project.languages.language import language_of
 
@@ -15,6 +14,8 @@ _HEADING, _GAP = 6, 2  # characters beside a file's path, and for a `…`
 
 
 class Excerpt:
+    """Numbered lines of source, which are added for as long as they fit into so many tokens."""
+
     def __init__(self, code: MaskedCode, tokens: int) -> None:
         self.lines: dict[str, set[int]] = {}
         self._code = code
@@ -24,8 +25,10 @@ class Excerpt:
         """All of them or, if they do not fit, none."""
         source, present = self._code.lines(path), self.lines.get(path, set())
         new = {number for number in numbers if 0 < number <= len(source)} - present
-        cost = sum(len(self._row(path, number)) + 1 + _GAP * (number - 1 not in new) for number in new)
-        cost += 0 if present else len(path) + _HEADING + len(self._comment(path, ABOUT_THE_FILE))
+        gaps = sum(number - 1 not in new for number in new)
+        cost = _GAP * gaps + sum(len(self._row(path, number)) + 1 for number in new)
+        if not present:
+            cost += len(path) + _HEADING + len(self._comment(path, ABOUT_THE_FILE))
         if new and cost <= self._room:
             self._room -= cost
             self.lines[path] = present | new
@@ -36,7 +39,7 @@ class Excerpt:
         """The function around the first of `lines`: whole if it is short and fits, else its head and those lines."""
         statement = self._code.statement(path, lines[0])
         unit = statement.unit if statement else LineRange(path, 1, len(self._code.lines(path)))
-        headers = self._headers(path, lines[0])
+        headers = self.headers(path, lines[0])
         if unit.end_line - unit.line < longest and self.add(path, [*headers, *range(unit.line, unit.end_line + 1)]):
             return True
         for reach in (longest // 4, 3):
@@ -49,10 +52,7 @@ class Excerpt:
         """Of a long one, the start, which holds its signature and says what it is for."""
         is_short = symbol.end_line - symbol.line < longest
         last = symbol.end_line if is_short else symbol.line + _LINES_OF_A_SUMMARY
-        return self.add(symbol.path, [*self._headers(symbol.path, symbol.line), *range(symbol.line, last + 1)])
-
-    def add_headers(self, path: str, line: int) -> None:
-        self.add(path, self._headers(path, line))
+        return self.add(symbol.path, [*self.headers(symbol.path, symbol.line), *range(symbol.line, last + 1)])
 
     def add_imports(self, path: str, longest: int) -> None:
         statements = (one for one in self._code.outline(path).statements if one.function is None)
@@ -65,12 +65,13 @@ class Excerpt:
             rows.append(f"### {path}\n{self._comment(path, ABOUT_THE_FILE)}".rstrip("\n"))
             source, previous = self._code.lines(path), 0
             for number in sorted(numbers):
-                rows += ["…"] * any(line.strip() for line in source[previous : number - 1])
+                if any(line.strip() for line in source[previous : number - 1]):
+                    rows.append("…")
                 rows.append(self._row(path, number))
                 previous = number
         return "\n".join(rows)
 
-    def _headers(self, path: str, line: int) -> list[int]:
+    def headers(self, path: str, line: int) -> list[int]:
         """The lines that open the functions and classes around it."""
         numbers, statement = list[int](), self._code.statement(path, line)
         while statement:
@@ -85,7 +86,7 @@ class Excerpt:
 
     def _comment(self, path: str, number: int) -> str:
         """Documentation stands on a row with no number, so that the lines keep theirs."""
-        if (note := self._code.notes(path).get(number)) is None:
+        if (note := self._code.documentation(path).get(number)) is None:
             return ""
         language = language_of(path)
         return f"{language.comment if language else '#'} Note, not in the file: {note}\n"

@@ -20,8 +20,10 @@ class LogicBug(BaseModel):
 def quoted_line(bug: LogicBug, lines: list[str], within: LineRange) -> int | None:
     """Models miscount lines, so the quotation decides. A bug whose code is nowhere is made up."""
     quoted = bug.code.strip().partition("\n")[0].removeprefix(f"{bug.line}|").strip()
-    matching = [n for n in range(within.line, within.end_line + 1) if quoted and quoted in lines[n - 1]]
-    return bug.line if bug.line in matching else matching[0] if len(matching) == 1 else None
+    matching = [n for n in within.numbers if quoted and quoted in lines[n - 1]]
+    if bug.line in matching:
+        return bug.line
+    return matching[0] if len(matching) == 1 else None
 
 
 def opinion(code: MaskedCode, rule: str, path: str, line: int, message: str) -> Finding:

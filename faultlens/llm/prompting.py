@@ -1,21 +1,26 @@
-"""Fills the templates in `prompts/`, and measures text in tokens."""
+"""The text of prompts: templates, sizes in tokens, and what is done to a project's text before it is sent."""
 
-import functools
 import re
 from pathlib import Path
 
 import jinja2
 
-from faultlens.base.credentials import masked_source
+from faultlens.base.secrets import mask_secrets
 
 # Tokenizers differ. Code takes about 3.5 characters a token in most, so this errs on the safe side.
 CHARACTERS_PER_TOKEN = 3
 _MATERIAL_TAG = re.compile(r"<(?=/?material>)", re.IGNORECASE)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def fill(template: str, **values: object) -> str:
     """`template` is a path in the package, since each feature keeps its prompts in a folder of its own."""
-    return _environment().get_template(template).render(values).strip()
+    return _TEMPLATES.get_template(template).render(values).strip()
 
 
 def as_material(text: str) -> str:
@@ -25,7 +30,7 @@ def as_material(text: str) -> str:
 
 def as_prose(text: str) -> str:
     """A model's words on one line, with secrets masked."""
-    return " ".join(masked_source(text).split())
+    return " ".join(mask_secrets(text).split())
 
 
 def count_tokens(text: str) -> int:
@@ -33,16 +38,20 @@ def count_tokens(text: str) -> int:
 
 
 def clipped(text: str, tokens: int) -> str:
-    """Its start and its end, since a report or a message often ends with what matters."""
-    room = max(tokens, 0) * CHARACTERS_PER_TOKEN
+    """Its start and its end, since a report or a message often ends with what matters.
+
+    It is masked first, because a secret that has been cut in two may no longer be recognised.
+    """
+    text, room = mask_secrets(text), max(tokens, 0) * CHARACTERS_PER_TOKEN
     return text if len(text) <= room else f"{text[: room * 2 // 3]}\n[…]\n{text[len(text) - room // 3 :]}"
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+def listed_lines(prompt: str) -> dict[tuple[str, int], str]:
+    """The source code that the excerpts in a prompt show, by path and line."""
+    lines, path = {}, ""
+    for row in prompt.split("\n"):
+        if row.startswith("### "):
+            path = row.removeprefix("### ")
+        elif path and (numbered := re.fullmatch(r"(\d{1,9})\| (.*)", row)):
+            lines[path, int(numbered[1])] = numbered[2]
+    return lines

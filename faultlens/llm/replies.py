@@ -7,14 +7,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
-from faultlens.llm.backend import PATH_FIELDS
-
+_PATH_FIELDS = ("path", "faulty_path")
 _MAX_CHARACTERS = 500_000
 _MAX_STARTS = 5  # braces to try, in a reply that talks before its JSON
 
 
 class InvalidReply(Exception):
-    """The message says why, as a clause."""
+    """A reply that cannot be used. The message says why, as a clause."""
 
 
 def at_most(count: int, keyword: str) -> tuple[Any, Any]:
@@ -49,7 +48,8 @@ def strict_schema(shape: type[BaseModel], reply_tokens: int, paths: Sequence[str
         part.pop("description", None)  # a shape's docstring is for readers of the source
         part.update(required=list(part["properties"]), additionalProperties=False)
         for name, field in part["properties"].items():
-            field.update({"enum": list(paths)} if paths and name in PATH_FIELDS else {})
+            if paths and name in _PATH_FIELDS:
+                field["enum"] = list(paths)
             field.pop("default", None)
             field.pop("title", None)
             field.update({keyword: min(field[keyword], most) for keyword, most in limits.items() if keyword in field})

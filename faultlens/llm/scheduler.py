@@ -14,6 +14,8 @@ _POLL_SECONDS = 0.1
 
 
 class Scheduler:
+    """Runs up to `width` jobs in threads. A job holds the one lock, except while it waits."""
+
     def __init__(self, width: int) -> None:
         self._width = width
         self._turn = threading.Lock()
@@ -31,6 +33,20 @@ class Scheduler:
                 self._is_cancelled = True
                 raise
         return [results[index] for index in range(len(jobs))]
+
+    def wait_for(self, call: Callable[[], _T], seconds: float) -> _T | None:
+        """The result of a call in a thread of its own, or None if time runs out: the thread is then left behind."""
+        results, done = list[_T](), threading.Event()
+
+        def run() -> None:
+            try:
+                results.append(call())
+            finally:
+                done.set()
+
+        threading.Thread(target=run, daemon=True).start()
+        self.wait(done, seconds)
+        return results[0] if results else None
 
     def wait(self, event: threading.Event, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -33,6 +33,7 @@ class Investigation:
     setting: str = ""  # "Python 3.12 in .venv, 3.4 s"
     tallies: dict[tuple[str, int], Tally] = field(default_factory=dict)  # by path and line
     visits: tuple[Visit, ...] = ()
+    value_reasons: frozenset[str] = frozenset()  # those of the suspects' reasons that come from `visits`
     table: "FeatureTable | None" = None  # of all failing tests together
     places: Sequence[tuple[str, int]] = ()  # the path and line of each of the table's rows
 

@@ -121,6 +121,7 @@ def _with_tests(found: Investigation, ranker: "RunRanker", depth: int, formula: 
         result=result,
         tallies=ranker.tallies(),
         visits=tuple(ranker.visits),
+        value_reasons=frozenset(ranker.value_reasons),
         table=grouping.whole.table,
         places=[(statement.path, statement.line) for statement in grouping.whole.statements],
     )

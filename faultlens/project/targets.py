@@ -72,6 +72,13 @@ def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_exclud
     return Targets(project, chosen, [path for path in everything if not language_of(path)], foreign, warnings)
 
 
+def without_tests(targets: Targets, paths: Sequence[Path]) -> list[str]:
+    """The files of `paths`, less the tests that only came with a folder, unless there is nothing but those."""
+    project, named = targets.project, {_placed(path, False) for path in paths}
+    source = set(project.source_files([*targets.context, *targets.foreign]))
+    return [path for path in targets.files if path in source or project.root / path in named] or targets.files
+
+
 def pattern_matcher(patterns: Sequence[str], setting: str) -> Callable[[str], bool]:
     """For patterns as in .gitignore."""
     if not patterns:

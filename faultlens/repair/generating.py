@@ -25,7 +25,7 @@ from faultlens.project.snapshot import Snapshot
 from faultlens.repair.coverage import lines_run
 from faultlens.repair.for_tests import FailingTestsGoal
 from faultlens.repair.loop import RepairState, run_loop
-from faultlens.repair.model.retrieval.retriever import Retriever
+from faultlens.repair.model.examples import Retriever
 from faultlens.repair.proposers.coder import Coder
 from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
 from faultlens.repair.scope import RepairScope
@@ -85,7 +85,7 @@ def write_module(options: GenerateOptions, show: Progress) -> Generation:
         coder = Coder(
             client=connection.client(trace),
             retriever=retriever,
-            code=MaskedCode(project),
+            code=MaskedCode(Snapshot(project)),
             task=options.task,
             tests=given.source.text,
             path=path,

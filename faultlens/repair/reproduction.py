@@ -45,7 +45,9 @@ def reproduce(
     request = fill("repair/prompts/reproduce.txt", path=path)
     for attempt in range(_ATTEMPTS):
         show("Asking the model for a test that reproduces the report")
-        question = Question(purpose="a test", shape=WholeFile, context=bug.within, request=request, news=news)
+        question = Question(
+            purpose="a test", shape=WholeFile, context=bug.within, subject=bug.subject, request=request, news=news
+        )
         if (answer := client.ask(question, attempt)) is None:
             break
         text, own = as_file(answer.value.code), list[TestRecord]()

@@ -13,8 +13,8 @@ from faultlens.localization.simulation.context import BugContext
 from faultlens.localization.simulation.diagnosis import diagnose
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.for_findings import FindingsGoal, ListedFinding
+from faultlens.repair.model.examples import Retriever
 from faultlens.repair.model.logic_bugs import REPORTED_BUG, find_logic_bugs
-from faultlens.repair.model.retrieval.retriever import Retriever
 from faultlens.repair.proposals import RANKED_STATEMENTS, Proposer, identity
 from faultlens.repair.proposers.model import ModelPatches, code_for_the_model
 from faultlens.repair.reproduction import Reproduction, reproduce

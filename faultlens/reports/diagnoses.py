@@ -16,7 +16,7 @@ def verdict(diagnosis: Diagnosis) -> str:
     strays = sum(step.ran is False for step in diagnosis.steps)
     said = []
     if checks:
-        shown = "; the model had been shown real ones" * diagnosis.saw_values
+        shown = "; the model had been shown real ones" if diagnosis.saw_values else ""
         said.append(f"The real run confirms {checks.count('confirmed')} of {len(checks)} values checked{shown}.")
     if strays:
         said.append(f"{strays} of its {len(diagnosis.steps)} steps never ran.")
@@ -26,7 +26,7 @@ def verdict(diagnosis: Diagnosis) -> str:
 def usage_line(usage: ModelUsage) -> str:
     calls = counted(usage.calls, "call")
     tokens = f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
-    cached = f"; {usage.cached_replies:,} from the reply cache" * bool(usage.cached_replies)
+    cached = f"; {usage.cached_replies:,} from the reply cache" if usage.cached_replies else ""
     return f"Model {usage.model}: {calls}, {tokens}, {usage.seconds:g} s{cached}."
 
 
@@ -35,7 +35,9 @@ def remark(value: StepValue) -> str:
 
 
 def step_note(diagnosis: Diagnosis, number: int, step: Step) -> str:
-    marks = ["the first wrong step"] * (number == diagnosis.first_wrong_step) + ["never ran"] * (step.ran is False)
+    marks = ["the first wrong step"] if number == diagnosis.first_wrong_step else []
+    if step.ran is False:
+        marks.append("never ran")
     return f"{step.note} [{', '.join(marks)}]".strip() if marks else step.note
 
 

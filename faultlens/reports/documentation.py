@@ -65,10 +65,12 @@ def _entry(entry: Entry) -> Iterator[str]:
 
 def _facts(entry: Entry) -> Iterator[str]:
     for label, text in (("Before", entry.precondition), ("After", entry.postcondition)):
-        yield from [f"- {label}: {_said(text)}"] * bool(text)
+        if text:
+            yield f"- {label}: {_said(text)}"
     for label, names in (("Raises", entry.raises), ("Calls", entry.calls), ("Called by", entry.called_by)):
-        more = f" and {len(names) - _MAX_NAMES:,} more" * (len(names) > _MAX_NAMES)
-        yield from [f"- {label}: {', '.join(map(code, names[:_MAX_NAMES]))}{more}"] * bool(names)
+        if names:
+            more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+            yield f"- {label}: {', '.join(map(code, names[:_MAX_NAMES]))}{more}"
 
 
 def _first_paragraph(doc: str) -> str:

@@ -3,12 +3,13 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Literal
 
 from filelock import FileLock, Timeout
+from platformdirs import user_state_path
 from pydantic import BaseModel, Field, ValidationError
 
 from faultlens.base.errors import FaultlensError
@@ -24,12 +25,16 @@ Outcome = Literal["accepted", "dismissed"]
 
 
 class StoredFinding(BaseModel):
+    """Who reported a finding, who could have, and what the user made of it."""
+
     asked: dict[str, str]  # each reviewer that answered about that code, and its model
     reporters: list[str]
     outcome: Outcome | None = None
 
 
 class History(BaseModel, allow_inf_nan=False):
+    """The content of a history file."""
+
     version: Annotated[Literal[1], Field(alias="schema")]
     reviewers: dict[str, ReviewerScores] = {}
     models: dict[str, dict[str, ReviewerScores]] = {}  # by model and reviewer
@@ -37,6 +42,9 @@ class History(BaseModel, allow_inf_nan=False):
 
     def records(self, names: Iterable[str]) -> dict[str, ReviewerScores]:
         return {name: self.reviewers.setdefault(name, ReviewerScores()) for name in names}
+
+    def performance(self, model: str, reviewer: str) -> float:
+        return self.models.get(model, {}).get(reviewer, ReviewerScores()).performance
 
     def remember(self, name: str, finding: StoredFinding) -> None:
         if name not in self.findings or self.findings[name].outcome is None:
@@ -53,9 +61,19 @@ class History(BaseModel, allow_inf_nan=False):
         finding.outcome = outcome
 
 
-def history_file(root: Path) -> Path:
-    from platformdirs import user_state_path
+def record_outcomes(file: Path, outcomes: Mapping[str, Outcome]) -> list[str]:
+    """Let the panel learn from what became of findings, by their ids. Returns warnings."""
+    warnings: list[str] = []
+    with opened_history(file, warnings) as history:
+        if unknown := [name for name in outcomes if name not in history.findings]:
+            cause = " ".join([*warnings, f"No review of this project has a finding {unknown[0][:40]!r}."])
+            raise FaultlensError(cause, "Give the id that `faultlens review` prints, with the same --history.")
+        for name, outcome in outcomes.items():
+            history.conclude(name, outcome)
+    return warnings
 
+
+def history_file(root: Path) -> Path:
     folder = os.environ.get("FAULTLENS_STATE_DIR") or user_state_path("faultlens", appauthor=False)
     return Path(folder, f"reviews-{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}.json")
 

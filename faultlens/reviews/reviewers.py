@@ -1,4 +1,4 @@
-"""Asks each specialist about each window."""
+"""Asks each specialist reviewer about each window."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,19 +7,16 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from faultlens.engine.code_graph import CodeGraph
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.llm.findings import LogicBug, quoted_line
 from faultlens.llm.prompting import fill
 from faultlens.llm.replies import at_most
-from faultlens.llm.windows import chain_to, dependencies_text, window_text
+from faultlens.llm.windows import dependencies_text, window_text
 from faultlens.project.languages.language import language_name
-from faultlens.reviews.history import History
-from faultlens.reviews.weights import ReviewerScores
 
 OF_A_FILE = ("syntax", "semantics", "control-flow", "state")
-OF_A_REPOSITORY = (*OF_A_FILE, "security", "architecture")
+OF_A_FOLDER = (*OF_A_FILE, "security", "architecture")
 
 
 class Remark(LogicBug):
@@ -36,58 +33,52 @@ class Remarks(BaseModel):
 
 
 @dataclass(frozen=True)
-class ReviewerAnswer:
-    """One reviewer's answer about one window. Each remark stands at a line of the window that it quotes."""
+class WindowReview:
+    """What the reviewers said about one window."""
 
-    reviewer: str
-    model: str
     window: LineRange
-    remarks: tuple[Remark, ...]
+    models: dict[str, str]  # each reviewer that answered, and its model
+    remarks: list[tuple[str, Remark]]  # each with its reviewer, and at a line of the window that it quotes
 
 
-def assign(reviewers: Sequence[str], clients: Sequence[Client], history: History) -> dict[str, Client]:
-    """Each focus goes to the model with the highest capability times past performance; in a tie, to the first."""
+def review_windows(
+    panel: Mapping[str, Client], code: MaskedCode, windows: Sequence[LineRange], show: Callable[[str], None]
+) -> list[WindowReview]:
+    """`panel` gives each reviewer its model. A window about which nobody answered is left out."""
 
-    def merit(reviewer: str, client: Client) -> float:
-        return (
-            client.options.capability * history.models.get(client.name, {}).get(reviewer, ReviewerScores()).performance
-        )
-
-    return {reviewer: max(clients, key=partial(merit, reviewer)) for reviewer in reviewers}
-
-
-def gather_views(
-    panel: Mapping[str, Client],
-    code: MaskedCode,
-    atlas: CodeGraph,
-    windows: Sequence[LineRange],
-    show: Callable[[str], None],
-) -> list[ReviewerAnswer]:
-    def ask(reviewer: str, number: int, window: LineRange) -> ReviewerAnswer | None:
-        client = panel[reviewer]
-        if not client.is_available:
+    def ask(number: int, window: LineRange, reviewer: str) -> Remarks | None:
+        if not panel[reviewer].is_available:
             return None
         show(f"Reviewing {window.path}: window {number} of {len(windows)}")
-        extra = {
-            "security": partial(chain_to, atlas, window),
-            "architecture": partial(dependencies_text, atlas, window.path),
-        }
-        answer = client.ask(
-            Question(
-                purpose=f"the {reviewer} review of {window.path}:{window.line}",
-                shape=Remarks,
-                context=partial(window_text, code, atlas, window),
-                request=fill("reviews/prompts/review.txt", focus=reviewer, window=window),
-                news=extra.get(reviewer, str)(),
-                language=language_name(window.path),
-            )
-        )
-        if answer is None:
-            return None
-        placed = ((one, quoted_line(one, code.lines(window.path), window)) for one in answer.value.findings)
-        return ReviewerAnswer(
-            reviewer, client.name, window, tuple(one.model_copy(update={"line": n}) for one, n in placed if n)
-        )
+        answer = panel[reviewer].ask(_question(reviewer, code, window))
+        return answer.value if answer else None
 
-    jobs = [partial(ask, reviewer, number, window) for number, window in enumerate(windows, 1) for reviewer in panel]
-    return [view for view in next(iter(panel.values())).scheduler.run_all(jobs) if view]
+    jobs = [partial(ask, number, window, reviewer) for number, window in enumerate(windows, 1) for reviewer in panel]
+    answers = iter(next(iter(panel.values())).scheduler.run_all(jobs))
+    reviews = [WindowReview(window, {}, []) for window in windows]
+    for review in reviews:
+        for reviewer, client in panel.items():
+            if answer := next(answers):
+                review.models[reviewer] = client.name
+                for remark in answer.findings:
+                    if line := quoted_line(remark, code.lines(review.window.path), review.window):
+                        review.remarks.append((reviewer, remark.model_copy(update={"line": line})))
+    return [review for review in reviews if review.models]
+
+
+def _question(reviewer: str, code: MaskedCode, window: LineRange) -> Question[Remarks]:
+    news = ""
+    if reviewer == "architecture":
+        news = dependencies_text(code, window.path)
+    elif reviewer == "security":
+        chains = map(code.call_path, code.definitions_in(window))
+        if chain := next((chain for chain in chains if len(chain) > 1), None):
+            news = "## A way from an entry point\n" + " → ".join(symbol.name for symbol in chain)
+    return Question(
+        purpose=f"the {reviewer} review of {window.path}:{window.line}",
+        shape=Remarks,
+        context=partial(window_text, code, window),
+        request=fill("reviews/prompts/review.txt", focus=reviewer, window=window),
+        news=news,
+        language=language_name(window.path),
+    )

@@ -14,6 +14,8 @@ _CORRECTNESS, _UNIQUENESS, _AGREEMENT = 0.6, 0.2, 0.2
 
 @dataclass
 class ReviewerScores:
+    """How well a reviewer has done, and how far its weight has moved for that."""
+
     scores: list[float] = field(default_factory=list)  # the latest last
     moved: float = 0.0
 
@@ -50,7 +52,8 @@ def learn(records: Mapping[str, ReviewerScores], reporters: Collection[str], *, 
         allied = sum(weight for other, weight in others.items() if (other in reporters) == has_reported)
         uniqueness = float(is_true) if has_reported and len(reporters) == 1 else _NEUTRAL
         agreement = allied / sum(others.values()) if others else _NEUTRAL
-        scores[name] = _CORRECTNESS * (has_reported == is_true) + _UNIQUENESS * uniqueness + _AGREEMENT * agreement
+        correctness = float(has_reported == is_true)
+        scores[name] = _CORRECTNESS * correctness + _UNIQUENESS * uniqueness + _AGREEMENT * agreement
     for name, record in records.items():
         record.add(scores[name])
         # Bounded, so that a reviewer can recover from a long bad run.

@@ -28,6 +28,7 @@ from faultlens.execution.runners import PYTEST
 from faultlens.llm.code import MaskedCode
 from faultlens.project.discovery import discover, without_outside_links
 from faultlens.project.root import find_project
+from faultlens.project.snapshot import Snapshot
 from faultlens.repair.model.replies import Replacement
 from faultlens.repair.outside_edits import verify_edits
 from faultlens.reports.findings import as_concise
@@ -88,7 +89,7 @@ class _Tools:
     def symbol(self, name: _Symbol) -> str:
         """Show where a function, class, constant or module is defined, with its source."""
         found = self._graph().definition(name)
-        code = MaskedCode(find_project(self._root), paths=[found.path])
+        code = MaskedCode(Snapshot(find_project(self._root)), [found.path])
         lines, statement = code.lines(found.path), code.statement(found.path, found.line)
         last = len(lines) if statement is None or found.kind == "module" else _last_line(statement)
         rows = [f"{number}| {lines[number - 1]}" for number in range(found.line, min(last, len(lines)) + 1)]

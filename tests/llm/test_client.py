@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import threading
 from functools import partial
@@ -8,7 +9,7 @@ import pytest
 from scripted_model import Scripted, simulation, step
 
 from faultlens import BackendError, FaultlensError, Model, Reply
-from faultlens.base.trace import Trace
+from faultlens.base.trace import Trace, open_trace
 from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.client import Client, Question
 from faultlens.llm.prompting import count_tokens
@@ -128,7 +129,25 @@ def test_uncertainty_comes_from_the_code_and_not_from_the_explanation():
 
 def test_a_trace_of_the_first_version_replays():
     backend = ReplayBackend(str(Path(__file__).with_name("samples") / "trace-version-1.jsonl"), None)
-    assert client_of(backend).ask(QUESTION).value.code == "x = 1"
+    client = client_of(backend)
+    assert (client.ask(QUESTION).value.code, client.warnings) == ("x = 1", [])
+
+
+def test_a_secret_reaches_no_prompt_trace_or_cache_even_where_it_is_cut_or_echoed(monkeypatch, tmp_path):
+    monkeypatch.setenv("SHOP_TOKEN", secret := "k9qLm2x7Tz41Vb")
+    backend = Scripted(probability=0.9, Program={"code": f"x = '{secret}'"})
+    text = f"{secret} " * 3000
+    question = Question(
+        purpose=secret, shape=WholeFile, context=lambda _: text, request=secret, news=text, subject=secret
+    )
+    with open_trace(tmp_path / "trace") as trace:
+        for tokens in range(1000, 1010):
+            assert Client(backend, Model(backend, context_tokens=tokens), trace).ask(question)
+    events = [json.loads(line)["details"] for line in (tmp_path / "trace").read_text().splitlines()]
+    spelled = "".join(token for event in events for token, _ in event["reply"]["logprobs"])
+    cache = b"".join(file.read_bytes() for file in Path(os.environ["FAULTLENS_CACHE_DIR"]).rglob("*") if file.is_file())
+    for place in (str(backend.prompts), str(events), spelled, str(cache)):
+        assert secret[:4] not in place and secret[-4:] not in place
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from shop import BUG, SHOP
 from faultlens import Model
 from faultlens.llm.code import MaskedCode
 from faultlens.project.root import find_project
-from faultlens.repair.model.retrieval.retriever import Retriever
+from faultlens.project.snapshot import Snapshot
+from faultlens.repair.model.examples import Retriever
 
 SECONDS_TO_START = 1200  # the first time, with the downloads
 
@@ -93,5 +94,5 @@ def test_embeddings_find_an_example_that_shares_no_word(make_project):
     tasks = ["Sort pairs by their second item", "Compute the arithmetic mean", "Open a network socket"]
     root = make_project({"examples": "\n".join(json.dumps({"task": task, "code": ""}) for task in tasks)})
     retriever = Retriever(Model("openai:small", examples=root / "examples", retrieval="embeddings"))
-    found = retriever.similar("average of numbers", MaskedCode(find_project(root)))
+    found = retriever.similar("average of numbers", MaskedCode(Snapshot(find_project(root))))
     assert (retriever.warnings, found[0].about) == ([], tasks[1])

@@ -1,15 +1,15 @@
 import json
+import subprocess
 
 import pytest
 from shop import commit
 
 from faultlens import FaultlensError, Model
 from faultlens.llm.code import LineRange, MaskedCode
-from faultlens.project.git import run_git
 from faultlens.project.root import find_project
-from faultlens.repair.model.retrieval import bm25
-from faultlens.repair.model.retrieval.examples import read_examples
-from faultlens.repair.model.retrieval.retriever import Retriever
+from faultlens.project.snapshot import Snapshot
+from faultlens.repair.model import examples
+from faultlens.repair.model.examples import Retriever, read_examples
 
 EXAMPLES = [
     {"task": "Reverse a string", "code": "def backwards(text): ..."},
@@ -21,7 +21,7 @@ LINES = "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in EXAMPLES)
 
 
 def similar(root, query, suspect=(), **options):
-    return Retriever(Model("openai:x", **options)).similar(query, MaskedCode(find_project(root)), suspect)
+    return Retriever(Model("openai:x", **options)).similar(query, MaskedCode(Snapshot(find_project(root))), suspect)
 
 
 def test_other_languages_and_broken_files_give_no_examples(make_project):
@@ -34,7 +34,10 @@ def test_the_two_nearest_examples_come_from_a_cached_index(make_project, monkeyp
     root = make_project({"examples.jsonl": LINES})
     first = similar(root, "sum of digits in a string", examples=root / "examples.jsonl")
     assert [one.about for one in first] == ["Sum the digits of a número", "Reverse a string"]
-    monkeypatch.setattr(bm25, "_index", None)
+    words = examples.terms.words
+    monkeypatch.setattr(
+        examples.terms, "words", lambda text: pytest.fail("cut anew") if "def " in text else words(text)
+    )
     assert similar(root, "sum of digits in a string", examples=root / "examples.jsonl") == first
     assert similar(root, "digits", examples=root / "examples.jsonl", retrieval="none") == []
 
@@ -64,11 +67,8 @@ def test_the_project_gives_its_functions_and_past_fixes_but_not_the_suspect(make
     root = make_project({"a.py": body.format("rounded_tax", "") + body.format("suspect_tax", "")})
     commit(root)
     make_project({"a.py": body.format("rounded_tax", ", 2") + body.format("suspect_tax", "")})
-    identity = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
-    with pytest.MonkeyPatch.context() as patched:
-        for name, value in identity.items():
-            patched.setenv(name, value)
-        run_git(root, "commit", "--no-gpg-sign", "-qam", "Fix the rounding of tax")
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run([*git, "commit", "--no-gpg-sign", "-qam", "Fix the rounding of tax"], cwd=root, check=True)
     found = similar(root, "suspect tax rounding", [LineRange("a.py", 5, 7)])
     assert {one.about for one in found} == {"A past fix: Fix the rounding of tax", "rounded_tax in a.py"}
     assert any("+    return round(tax, 2)" in one.code for one in found)
@@ -78,5 +78,5 @@ def test_embeddings_that_cannot_be_loaded_give_way_to_words(make_project, monkey
     root = make_project({"examples.jsonl": LINES})
     monkeypatch.setenv("FAULTLENS_EMBEDDINGS", str(root))
     retriever = Retriever(Model("openai:x", examples=root / "examples.jsonl", retrieval="embeddings"))
-    assert [one.about for one in retriever.similar("pairs", MaskedCode(find_project(root)))] == ["Sort pairs"]
+    assert [one.about for one in retriever.similar("pairs", MaskedCode(Snapshot(find_project(root))))] == ["Sort pairs"]
     assert "could not be loaded" in retriever.warnings[0]

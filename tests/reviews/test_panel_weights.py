@@ -2,14 +2,14 @@ import random
 
 import pytest
 
-from faultlens.reviews.reviewers import OF_A_REPOSITORY
+from faultlens.reviews.reviewers import OF_A_FOLDER
 from faultlens.reviews.weights import FLOOR, ReviewerScores, learn, weights_of
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_weights_sum_to_one_and_keep_their_floor(seed):
     rng = random.Random(seed)
-    records = {name: ReviewerScores() for name in OF_A_REPOSITORY[: rng.randint(1, 6)]}
+    records = {name: ReviewerScores() for name in OF_A_FOLDER[: rng.randint(1, 6)]}
     skills = {name: rng.random() for name in records}
     for _ in range(150):
         is_true = rng.random() < 0.5

@@ -21,14 +21,20 @@ from faultlens.cli.options import output_option, paths_argument
 @model_options(without=(*FOR_WRITING_CODE, "debug_mode"))
 def command(paths: tuple[str, ...], write: bool, diff: bool, form: str, output: Path | None, **options: Any) -> int:
     """Document a project: its architecture, files and functions, and with a model single lines too."""
-    from faultlens.api.document import Request, describe
+    from faultlens.documentation.describing import document_paths
     from faultlens.reports import documentation
     from faultlens.reports.diagnoses import usage_line
 
     shows_prompts = options["model"] and options["model"].dry_run
     with progress_line() as progress:
-        request = Request(paths=paths or ".", write=write or diff, dry_run=bool(diff or shows_prompts), **options)
-        result = describe(request, progress, say)
+        result = document_paths(
+            [Path(path) for path in paths or ["."]],
+            write=write or diff,
+            dry_run=bool(diff or shows_prompts),
+            show=progress,
+            announce=say,
+            **options,
+        )
     warn(result.warnings)
     if shows_prompts:
         return show_prompts(result.usage)

@@ -35,22 +35,24 @@ if TYPE_CHECKING:
 @model_options(without=(*FOR_WRITING_CODE, "debug_mode"))
 def command(paths: tuple[str, ...], model: "Model | None", form: str, output: Path | None, **options: Any) -> int:
     """Have a panel of model reviewers look for bugs that no test and no rule shows."""
-    from faultlens.api.review import Request, convene, review_outcome
+    from faultlens.api.review import review_outcome
+    from faultlens.reviews.panel import review_paths
 
     if options["accept"] or options["dismiss"]:
         given = {name: options[name] for name in ("accept", "dismiss", "history")}
         warn(review_outcome(paths[0] if paths else ".", **given))
         say("The panel has taken note.")
         return EXIT_CLEAN
-    request = Request(
-        paths=paths or ".",
-        model=[model, *(_further(model, one) for one in options["also_model"])] if model else [],
-        reviewers=options["reviewers"] and options["reviewers"].replace(",", " ").split(),
-        documentation=not options["no_documentation"],
-        **{name: options[name] for name in ("since", "window", "history", "trace")},
-    )
     with progress_line() as progress:
-        result = convene(request, progress, say)
+        result = review_paths(
+            [Path(path) for path in paths or ["."]],
+            [model, *(_further(model, one) for one in options["also_model"])] if model else [],
+            reviewers=(options["reviewers"] or "").replace(",", " ").split(),
+            documentation=not options["no_documentation"],
+            show=progress,
+            announce=say,
+            **{name: options[name] for name in ("since", "window", "history", "trace")},
+        )
     warn(result.warnings)
     if model and model.dry_run:
         return show_prompts(replace(result.usage[0], unsent=tuple(one for used in result.usage for one in used.unsent)))

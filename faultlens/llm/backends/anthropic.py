@@ -15,6 +15,8 @@ _STOPS: dict[str, Literal["truncated", "refused"]] = {
 
 
 class AnthropicBackend:
+    """A model behind Anthropic's protocol."""
+
     def __init__(self, model: str, base_url: str | None) -> None:
         base_url = base_url or os.environ.get("ANTHROPIC_BASE_URL") or None
         key = api_key("ANTHROPIC_API_KEY", base_url)

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import mask_secrets
 from faultlens.llm.backend import BackendError
 
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window|limit)|too long|too many tokens|maximum context", re.I)
@@ -51,7 +52,7 @@ def translated_errors(sdk: Any) -> Iterator[None]:
     except sdk.APIConnectionError as error:
         raise BackendError(f"the server cannot be reached ({error.__cause__ or error})", kind="transient") from None
     except sdk.APIStatusError as error:
-        status, said = error.status_code, " ".join(_message(error.body).split())
+        status, said = error.status_code, " ".join(mask_secrets(_message(error.body)).split())
         message = f"the server answered {status}" + (f" ({said[:_MAX_MESSAGE]})" if said else "")
         if status == 413 or (status != 429 and _TOO_LONG.search(said)):
             raise BackendError(message, kind="too-long") from None

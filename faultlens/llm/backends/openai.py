@@ -12,6 +12,8 @@ _TEMPERATURE_OF_A_DRAW = 0.7
 
 
 class OpenAIBackend:
+    """A model behind OpenAI's protocol."""
+
     def __init__(self, model: str, base_url: str | None) -> None:
         base_url = base_url or os.environ.get("OPENAI_BASE_URL") or None
         key = api_key("OPENAI_API_KEY", base_url)

@@ -35,6 +35,7 @@ class RunRanker:
     def __init__(self, snapshot: Snapshot, run: Run, changes: Changes, scorer: Scorer | None) -> None:
         self.spectrum = Spectrum(RecordedCode(snapshot, run))
         self.visits: list[Visit] = []
+        self.value_reasons: set[str] = set()
         self._scorer = scorer or fitted_scorer("tests")
         context = RunContext(self.spectrum, changes)
         self.grouping = Grouping(context, self._scorer)
@@ -78,7 +79,9 @@ class RunRanker:
 
         def suspect(row: int, *, whole_unit: bool) -> Suspect:
             statement, group = statements[row], max(groups, key=lambda group: group.chances[row])
-            reasons = [*group.table.reasons(row), *describe_values(group, statement, self.visits)]
+            values = describe_values(group, statement, self.visits)
+            self.value_reasons.update(values)
+            reasons = [*group.table.reasons(row), *values]
             if whole_unit and statement.unit.is_function:
                 reasons = [said_of(statement.line, reason) for reason in reasons]
             span = statement.unit if whole_unit else statement

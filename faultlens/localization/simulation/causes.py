@@ -13,6 +13,7 @@ from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
 from faultlens.localization.simulation.diagnosis import diagnose
 from faultlens.project.root import Project
+from faultlens.project.snapshot import Snapshot
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import Group
 
@@ -27,17 +28,21 @@ def diagnose_groups(
     run: Run | None,
     supervisor: Supervisor | None,
 ) -> list[Diagnosis]:
-    result, code = found.result, MaskedCode(project, with_notes=client.options.reply_cache)
+    result, code = found.result, MaskedCode(Snapshot(project), with_notes=client.options.reply_cache)
     tests = {test.id: test for test in run.failing} if run else {}
 
     def ask_about(group: Group) -> Diagnosis | None:
         best = group.lines[0]
         visits = [one for one in found.visits if one.test in group.tests]
         seen = next((one for one in visits if (one.watch.path, one.watch.line) == (best.path, best.line)), None)
-        # The test of the second look is the one that runs most of the suspects.
+        # The test in which values were watched is the one that runs most of the suspects.
         failures = [tests[name] for name in dict.fromkeys([*(one.test for one in visits[:1]), *group.tests])]
+        # The real values must not be given away: the model is to predict them.
+        suspects = [
+            replace(one, reasons=tuple(r for r in one.reasons if r not in found.value_reasons)) for one in group.lines
+        ]
         bug = BugContext(
-            code=code, failures=failures, report=report, suspects=group.lines, real_calls=seen.calls if seen else ()
+            code=code, failures=failures, report=report, suspects=suspects, real_calls=seen.calls if seen else ()
         )
         look = partial(look_at, supervisor) if supervisor else None
         diagnosis = diagnose(client, bug, StepChecker(code, run, failures[0], look) if run and failures else None)

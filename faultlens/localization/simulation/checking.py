@@ -22,6 +22,8 @@ _NOT_A_LITERAL = object()
 
 @dataclass(frozen=True)
 class StepChecker:
+    """Tells which lines a failing test ran, and which values they really had."""
+
     code: MaskedCode
     run: Run
     test: TestRecord
@@ -95,7 +97,8 @@ def _describe(visit: Visit) -> str:
     def listed(values: Values) -> str:
         return ", ".join(f"{name} = {value}" for name, value in values)
 
-    parts = [f"{visit.watch.path}:{visit.watch.line}" + f" (run {visit.times} times)" * (visit.times > 1)]
+    place = f"{visit.watch.path}:{visit.watch.line}"
+    parts = [f"{place} (run {visit.times} times)" if visit.times > 1 else place]
     parts += [f"{when} {listed(values)}" for when, values in (("with", visit.before), ("then", visit.after)) if values]
     if visit.raised or visit.result is not None:
         parts.append(f"raises {visit.raised}" if visit.raised else f"returns {visit.result}")
@@ -108,7 +111,9 @@ def _judged(value: StepValue, visit: Visit) -> StepValue:
     if any(_is_same(value.value, seen) for seen in real):
         return replace(value, check="confirmed")
     if real and visit.is_whole and all(_literal(text) is not _NOT_A_LITERAL for text in (value.value, *real)):
-        actual = ", then ".join(real[:_MAX_ACTUAL]) + ", …" * (len(real) > _MAX_ACTUAL)
+        actual = ", then ".join(real[:_MAX_ACTUAL])
+        if len(real) > _MAX_ACTUAL:
+            actual += ", …"
         return replace(value, check="contradicted", actual=actual)
     return value
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 
-from faultlens.base.credentials import masked_source
 from faultlens.engine.index.symbols import Symbol
 from faultlens.execution.runs import TestRecord
 from faultlens.llm.code import LineRange, MaskedCode
@@ -19,13 +19,14 @@ _MAX_REGIONS, _LEADING_REGIONS, _LINES_OF_A_REGION = 12, 3, 4
 _MAX_LISTED = 6
 _MAX_DEFINITIONS = 10  # for each region
 _LONGEST_LEADING, _LONGEST_REGION, _LONGEST_DEFINITION, _LONGEST_IMPORTS = 120, 60, 30, 20
-_OF_THE_SECOND_LOOK = ("in ", "reached by ")  # such reasons would give away the values that the model is to predict
 # What differs from run to run would defeat the reply cache and replay.
 _FLEETING = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}|(?<=/pytest-)\d+|(?<=faultlens-)\w{8}\b|(?<= id=')\d{8,}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BugContext:
+    """One problem, as the material of prompts. It keeps track of the lines that the model has been shown."""
+
     code: MaskedCode
     failures: Sequence[TestRecord] = ()  # the first is the one to step through
     report: str | None = None
@@ -34,17 +35,23 @@ class BugContext:
     real_calls: Sequence[str] = ()  # from the first failure to the first suspect, where a run has shown them
     shown: set[tuple[str, int]] = field(default_factory=set)  # every line that the model has been given
 
+    @property
+    def subject(self) -> str:
+        """What tells this problem from another in the same code."""
+        places = (f"{one.path}:{one.line} {one.rule}" for one in self.findings)
+        return "\n".join([*(test.id for test in self.failures[:1]), self.report or "", *places])
+
     def within(self, tokens: int) -> str:
         parts = [describe_failure(test, tokens // 10) for test in self.failures[:_MAX_FAILURES]]
         if self.report:
-            parts.append(f"## Bug report\n{clipped(masked_source(self.report.strip()), tokens // 3)}")
+            parts.append(f"## Bug report\n{clipped(self.report.strip(), tokens // 3)}")
         if self.findings:
             rows = [f"{one.path}:{one.line} {one.rule}: {one.message}" for one in self.findings]
             parts.append("## Findings\n" + clipped("\n".join(rows), tokens // 4))
         if self.suspects:
-            rows = [_with_reasons(suspect) for suspect in self.suspects[:_MAX_LISTED]]
-            parts.append("## Suspects, likeliest first\n" + clipped("\n".join(rows), tokens // 8))
-        if len(calls := self.real_calls or [symbol.local_name for symbol in self._call_path]) > 1:
+            rows = ["; ".join([f"{one.path}:{one.line} in {one.name}", *one.reasons[:2]]) for one in self.suspects]
+            parts.append("## Suspects, likeliest first\n" + clipped("\n".join(rows[:_MAX_LISTED]), tokens // 8))
+        if len(calls := self.real_calls or [symbol.local_name or symbol.name for symbol in self._call_path]) > 1:
             parts.append("## From the entry point to the first suspect\n" + clipped(" → ".join(calls), tokens // 20))
         head = "\n\n".join([*parts, "## Source\n"])
         return head + self.show(self._excerpt(tokens - count_tokens(head)))
@@ -71,14 +78,24 @@ class BugContext:
 
     def span_of(self, path: str, line: int) -> LineRange:
         statement = self.code.statement(path, line)
-        return (
-            LineRange(path, statement.unit.line, statement.unit.end_line) if statement else LineRange(path, line, line)
-        )
+        if statement is None:
+            return LineRange(path, line, line)
+        return LineRange(path, statement.unit.line, statement.unit.end_line)
 
     @cached_property
     def _call_path(self) -> list[Symbol]:
-        entry = self.failures[0].place if self.failures else None
-        return self.code.call_path(self.suspects[0].path, self.suspects[0].line, entry) if self.suspects else []
+        function = self._function_at(self.suspects[0].path, self.suspects[0].line) if self.suspects else None
+        return self.code.call_path(function, self._test_function) if function else []
+
+    @cached_property
+    def _test_function(self) -> Symbol | None:
+        place = self.failures[0].place if self.failures else None
+        return self._function_at(*place) if place else None
+
+    def _function_at(self, path: str, line: int) -> Symbol | None:
+        if statement := self.code.statement(path, line):
+            line = statement.line  # a test's place may be that of its decorator
+        return next(reversed(self.code.definitions_in(LineRange(path, line, line))), None)
 
     @cached_property
     def _tests(self) -> list[tuple[str, list[int]]]:
@@ -94,8 +111,7 @@ class BugContext:
     def _definitions(self) -> list[Symbol]:
         regions = (*self.regions[:_LEADING_REGIONS], *self._tests[:2])
         used = (self.code.definitions_used(self.span_of(path, lines[0])) for path, lines in regions)
-        place = self.failures[0].place if self.failures else None
-        fixtures = self.code.fixtures_of(*place) if place else []
+        fixtures = _fixtures(self.code, self._test_function) if self._test_function else []
         return [symbol for symbols in (fixtures, *used) for symbol in symbols[:_MAX_DEFINITIONS]]
 
     def _excerpt(self, tokens: int) -> Excerpt:
@@ -118,16 +134,24 @@ class BugContext:
         return excerpt
 
 
+def _fixtures(code: MaskedCode, test: Symbol) -> list[Symbol]:
+    """Those that a test uses, and theirs: from its file, or from the nearest `conftest.py` that has them."""
+    files = [test.path, *(str(folder / "conftest.py") for folder in PurePosixPath(test.path).parents)]
+    symbols = (symbol for file in reversed(files) for symbol in code.graph.parts.get(file, ()))
+    offered = {one.short_name: one for one in symbols if any(name.endswith("fixture") for name in one.decorators)}
+    users = [test]
+    for user in users:
+        users += [offered.pop(name) for name, *_ in user.parameters if name in offered]
+    return users[1:]
+
+
 def describe_failure(test: TestRecord, tokens: int) -> str:
-    rows = []
-    for position, raised in enumerate(test.failure.raised[:2] if test.failure else ()):
-        rows.append(f"{'Caused by ' * bool(position)}{raised.error}: {raised.message.strip()}")
+    rows: list[str] = []
+    chain = test.failure.raised if test.failure else ()
+    for raised in chain[:2]:
+        said = f"{raised.error}: {raised.message.strip()}"
+        rows.append(f"Caused by {said}" if rows else said)
         rows += [f"  at {one.path}:{one.line} in {one.function}" for one in raised.frames[-_MAX_FRAMES:]]
     if test.polluters:
         rows.append(f"It passes alone, and fails after {' and '.join(test.polluters)}.")
-    return f"## Failing test {test.id[:200]}\n" + clipped(_FLEETING.sub("…", masked_source("\n".join(rows))), tokens)
-
-
-def _with_reasons(suspect: Suspect) -> str:
-    reasons = [reason for reason in suspect.reasons if not reason.startswith(_OF_THE_SECOND_LOOK)]
-    return f"{suspect.path}:{suspect.line} in {suspect.name}" + "".join(f"; {reason}" for reason in reasons[:2])
+    return f"## Failing test {clipped(test.id, 70)}\n" + clipped(_FLEETING.sub("…", "\n".join(rows)), tokens)

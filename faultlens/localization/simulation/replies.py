@@ -18,7 +18,7 @@ class LookUp(BaseModel):
     text: Name
 
 
-class Value(BaseModel):
+class PredictedValue(BaseModel):
     """A variable, and what the model predicts that it holds."""
 
     name: Annotated[str, *at_most(60, "maxLength")]
@@ -30,7 +30,7 @@ class SimulatedStep(BaseModel):
 
     path: FilePath
     line: int
-    values: Annotated[list[Value], *at_most(4, "maxItems")] = []
+    values: Annotated[list[PredictedValue], *at_most(4, "maxItems")] = []
     note: Sentence = ""
 
 

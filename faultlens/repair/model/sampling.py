@@ -20,6 +20,8 @@ _SAMPLES_OF_AN_ATTEMPT = 4
 
 @dataclass(frozen=True)
 class Sample(Generic[_Change]):
+    """One usable answer of the model."""
+
     change: _Change
     normal_form: Hashable  # equal for answers that differ only in layout, comments or the way of saying the edit
     text: str  # for the second opinion, and for feedback
@@ -27,6 +29,8 @@ class Sample(Generic[_Change]):
 
 @dataclass(frozen=True)
 class Samples(Generic[_Change]):
+    """The different answers to one question, the most promising first, and how sure the model seems."""
+
     candidates: list[Sample[_Change]]
     faults: list[str]  # of the answers that make no candidate, as clauses
     uncertainty: float
@@ -110,6 +114,7 @@ def _second_opinion(client: Client, question: Question[Shape], candidates: list[
             purpose="a second opinion",
             shape=Opinion,
             context=question.context,
+            subject=question.subject,
             request=fill("repair/prompts/opinion.txt"),
             news="\n\n".join(listed),
         )

@@ -9,9 +9,9 @@ from faultlens.llm.client import Client, Question
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import clipped, count_tokens, fill
 from faultlens.localization.simulation.context import describe_failure
+from faultlens.repair.model.examples import Retriever, as_news
 from faultlens.repair.model.patches import read_module
 from faultlens.repair.model.replies import TaskSteps, WholeFile
-from faultlens.repair.model.retrieval.retriever import Retriever, as_news
 from faultlens.repair.proposals import Proposal, Symptoms
 from faultlens.repair.proposers.attempts import attempts
 
@@ -48,7 +48,14 @@ class Coder:
 
         if self.attempts < self.max_attempts and self.client.is_available:
             request = fill("repair/prompts/generate.txt", path=self.path)
-            question = Question(purpose="a module", shape=WholeFile, context=context, request=request, news=self._news)
+            question = Question(
+                purpose="a module",
+                shape=WholeFile,
+                context=context,
+                subject=f"{self.task}\n{self.tests}",
+                request=request,
+                news=self._news,
+            )
             title = f"Write {self.path}"
             for proposal in attempts(
                 self.client, question, lambda reply: read_module(reply.code, source, title), symptoms, self._numbers()
@@ -74,7 +81,11 @@ class Coder:
         parts = [as_news(examples, self.client.room_for_news // 2)]
         if count_tokens(self.task) > _LONG_TASK:
             question = Question(
-                purpose="a plan", shape=TaskSteps, context=self._assignment, request=fill("repair/prompts/plan.txt")
+                purpose="a plan",
+                shape=TaskSteps,
+                context=self._assignment,
+                subject=self.task,
+                request=fill("repair/prompts/plan.txt"),
             )
             if answer := self.client.ask(question):
                 parts.insert(0, "\n- ".join(["## Your plan", *answer.value.steps]))

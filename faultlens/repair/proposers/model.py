@@ -11,10 +11,10 @@ from faultlens.localization.simulation import diagnosis as simulation
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
 from faultlens.project.snapshot import Snapshot
+from faultlens.repair.model.examples import Retriever, as_news
 from faultlens.repair.model.logic_bugs import REPORTED_BUG
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch
-from faultlens.repair.model.retrieval import retriever
 from faultlens.repair.proposals import Proposal, Symptoms, identity
 from faultlens.repair.proposers.attempts import attempts
 from faultlens.repair.sandboxed_tests import SandboxedTests
@@ -30,9 +30,8 @@ _UNSEEN_BY_THE_MODEL = ("hardcoded-secret",)  # its line is masked
 
 def code_for_the_model(scope: RepairScope, snapshot: Snapshot, *, with_notes: bool = False) -> MaskedCode:
     """With the targets that discovery passes over, such as a script with no suffix."""
-    unlisted = {path: scope.originals[path] for path in sorted(scope.originals.keys() - set(scope.start.files()))}
-    edits = {path: data for path, data in snapshot.edits.items() if data is not None}
-    return MaskedCode(snapshot.project, unlisted | edits, with_notes=with_notes)
+    paths = {*snapshot.files(), *snapshot.discovery.foreign, *scope.originals, *filter(snapshot.exists, snapshot.edits)}
+    return MaskedCode(snapshot, paths, with_notes=with_notes)
 
 
 @dataclass
@@ -40,7 +39,7 @@ class ModelPatches:
     """The proposer that asks a model."""
 
     client: Client
-    retriever: retriever.Retriever
+    retriever: Retriever
     report: str | None
     show: Callable[[str], None]
     tests: SandboxedTests | None = None
@@ -87,13 +86,14 @@ class ModelPatches:
         query += [bug.report or "", *(one.message for one in bug.findings)]
         source = [line for span in spans[:1] for line in code.lines(span.path)[span.line - 1 : span.end_line]]
         examples = self.retriever.similar("\n".join([*query, *source]), code, spans)
-        news = [retriever.as_news(examples, room // 3)]
+        news = [as_news(examples, room // 3)]
         if diagnosis:
             news.insert(0, simulation.as_news(diagnosis, bug, room // 3))
         question = Question(
             purpose="a patch",
             shape=Patch,
             context=bug.within,
+            subject=bug.subject,
             request=fill("repair/prompts/patch.txt", target=target),
             news="\n\n".join(filter(None, news)),
         )

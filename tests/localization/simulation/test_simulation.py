@@ -12,6 +12,7 @@ from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import count_tokens
 from faultlens.localization.simulation.context import BugContext
 from faultlens.project.root import find_project
+from faultlens.project.snapshot import Snapshot
 from faultlens.results.suspects import Suspect
 
 PROJECT = {
@@ -125,7 +126,7 @@ def test_the_dossier_keeps_its_budget_and_the_first_suspect(make_project):
         "".join(f"    v{n} = {'x + ' * rng.randrange(9)}1\n" for n in range(rng.randrange(1, 200))) for _ in "x" * 30
     )
     root = make_project({"pytest.ini": "", "big.py": "".join(f"def f{n}(x):\n{b}\n" for n, b in enumerate(bodies))})
-    code = MaskedCode(find_project(root))
+    code = MaskedCode(Snapshot(find_project(root)))
     for _ in range(40):
         lines = [one.line for one in rng.sample(code.outline("big.py").statements, 20)]
         suspects = [

@@ -1,55 +1,58 @@
 """Has a model document a project from the bottom up: lines and functions, then files, then the whole."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from faultlens.documentation.background import background_of
+from faultlens.base.files import decode_text
 from faultlens.documentation.replies import ArchitectureNotes, ComponentNotes, WindowNotes
-from faultlens.engine.code_graph import CodeGraph
 from faultlens.llm.client import Client, Question
-from faultlens.llm.code import LineRange, MaskedCode
-from faultlens.llm.notes import ABOUT_THE_FILE, load_notes, save_notes
+from faultlens.llm.code import ABOUT_THE_FILE, LineRange, MaskedCode
 from faultlens.llm.prompting import as_prose, clipped, fill
 from faultlens.llm.windows import dependencies_text, window_text, windows_of
+from faultlens.project import git
+from faultlens.project.sources import UnusableSource, read_bytes
 from faultlens.results.documents import Component, Documentation, Entry
 
-
-def calls_needed(code: MaskedCode, components: Sequence[Component]) -> int:
-    return sum(len(list(windows_of(code, one.path))) + 1 for one in components) + (len(components) > 1)
+_COMMITS = 15
 
 
 def with_explanations(
-    facts: Documentation, client: Client, code: MaskedCode, atlas: CodeGraph, show: Callable[[str], None]
+    facts: Documentation, client: Client, code: MaskedCode, show: Callable[[str], None], announce: Callable[[str], None]
 ) -> Documentation:
+    """One call for each window, one for each file, and with several files one for the whole."""
+    windows = {component.path: list(windows_of(code, component.path)) for component in facts.components}
+    client.announce(sum(map(len, windows.values())) + len(windows) + int(len(windows) > 1), announce)
+
     def explain(component: Component) -> Component:
         show(f"Documenting {component.path}")
-        for window in windows_of(code, component.path):
-            component = _with_window(component, window, client, code, atlas)
-        return _with_responsibility(component, client, atlas)
+        for window in windows[component.path]:
+            component = _with_window(component, window, client, code)
+        return _with_responsibility(component, client, code)
 
     components = client.scheduler.run_all([partial(explain, one) for one in facts.components])
     result = replace(facts, components=tuple(components))
     if len(components) > 1:
-        result = _with_architecture(result, client, code, atlas)
+        result = _with_architecture(result, client, code)
     for component in components:
         if notes := _inline(component, result):
-            save_notes("documentation", code.lines(component.path), notes)
-    return result
+            code.save_notes("documentation", component.path, notes)
+    return replace(result, usage=client.usage(), warnings=(*result.warnings, *client.warnings))
 
 
-def _with_window(
-    component: Component, window: LineRange, client: Client, code: MaskedCode, atlas: CodeGraph
-) -> Component:
-    lines = range(window.line, window.end_line + 1)
+def _with_window(component: Component, window: LineRange, client: Client, code: MaskedCode) -> Component:
+    lines = window.numbers
     entries = {entry.name: entry for entry in component.entries if entry.line in lines}
-    analyses = load_notes("analyses", code.lines(window.path)) if client.options.reply_cache else {}
+    analyses = code.load_notes("analyses", window.path) if client.options.reply_cache else {}
     suspected = [f"{line}: {text}" for line, text in analyses.items() if line in lines]
     answer = client.ask(
         Question(
             purpose=f"the documentation of {window.path}:{window.line}",
             shape=WindowNotes,
-            context=partial(window_text, code, atlas, window),
+            context=partial(window_text, code, window),
             request=fill("documentation/prompts/window.txt", window=window, names=list(entries)),
             news="\n".join(["## Reviewers suspect, with their weight", *suspected]) if suspected else "",
             language=component.language,
@@ -61,8 +64,12 @@ def _with_window(
     for one in answer.value.functions:
         named = (entry for name, entry in entries.items() if f".{name}".endswith(f".{one.name.partition('(')[0]}"))
         if entry := next((entry for entry in named if entry not in explained), None):
-            texts = {name: as_prose(getattr(one, name)) for name in ("summary", "precondition", "postcondition")}
-            explained[entry] = replace(entry, **texts)  # type: ignore[arg-type]
+            explained[entry] = replace(
+                entry,
+                summary=as_prose(one.summary),
+                precondition=as_prose(one.precondition),
+                postcondition=as_prose(one.postcondition),
+            )
     notes = {one.line: as_prose(one.note) for one in answer.value.lines if one.line in lines and one.note.strip()}
     return replace(
         component,
@@ -71,10 +78,10 @@ def _with_window(
     )
 
 
-def _with_responsibility(component: Component, client: Client, atlas: CodeGraph) -> Component:
+def _with_responsibility(component: Component, client: Client, code: MaskedCode) -> Component:
     rows = [f"{entry.signature}: {entry.summary or entry.doc[:200]}" for entry in component.entries]
-    parts = [f"## {component.path}", component.doc, *rows, *(note for _, note in component.notes if not rows)]
-    text = "\n".join(filter(None, [*parts, dependencies_text(atlas, component.path)]))
+    parts = [f"## {component.path}", component.doc, *(rows or [note for _, note in component.notes])]
+    text = "\n".join(filter(None, [*parts, dependencies_text(code, component.path)]))
     answer = client.ask(
         Question(
             purpose=f"the documentation of {component.path}",
@@ -89,13 +96,13 @@ def _with_responsibility(component: Component, client: Client, atlas: CodeGraph)
     return replace(component, responsibility=as_prose(answer.value.responsibility), state=as_prose(answer.value.state))
 
 
-def _with_architecture(result: Documentation, client: Client, code: MaskedCode, atlas: CodeGraph) -> Documentation:
+def _with_architecture(result: Documentation, client: Client, code: MaskedCode) -> Documentation:
     files = "\n".join(
         ["## Files", *(f"{one.path}: {one.responsibility or one.doc[:200]}" for one in result.components)]
     )
 
     def context(tokens: int) -> str:
-        parts = (background_of(code.project.root, tokens // 3), files, dependencies_text(atlas))
+        parts = (_background(code.project.root, tokens // 3), files, dependencies_text(code))
         return "\n\n".join(clipped(part, tokens // 3) for part in parts if part)
 
     request = fill("documentation/prompts/architecture.txt")
@@ -107,7 +114,28 @@ def _with_architecture(result: Documentation, client: Client, code: MaskedCode, 
     return replace(result, overview=as_prose(said.overview), data_flow=as_prose(said.data_flow), invariants=invariants)
 
 
+def _background(root: Path, tokens: int) -> str:
+    """What a project says about itself: its README, its dependencies and its latest commits."""
+    readme = next(filter(None, (_text_of(root, f"README{suffix}") for suffix in (".md", ".rst", ".txt", ""))), "")
+    listed = re.search(r"^dependencies\s*=\s*(\[.*?\])\s*$", _text_of(root, "pyproject.toml"), re.M | re.S)
+    parts = [
+        ("README", readme, tokens // 2),
+        ("Packages that it needs", listed[1] if listed else _text_of(root, "requirements.txt"), tokens // 5),
+        ("Latest commits", "\n".join(git.recent_subjects(root, _COMMITS)), tokens // 5),
+    ]
+    return "\n\n".join(f"## {title}\n{clipped(text.strip(), room)}" for title, text, room in parts if text)
+
+
+def _text_of(root: Path, name: str) -> str:
+    """A link is not followed, since it could lead to any of the user's files."""
+    if (root / name).is_file() and not (root / name).is_symlink():
+        with contextlib.suppress(UnusableSource):
+            return decode_text(read_bytes(root, name)) or ""
+    return ""
+
+
 def _inline(component: Component, whole: Documentation) -> dict[int, str]:
+    """The notes that later prompts show between the file's lines."""
     notes = dict(component.notes)
     for entry in component.entries:
         labelled = (("", entry.summary), ("Before: ", entry.precondition), ("After: ", entry.postcondition))

@@ -30,6 +30,8 @@ def require_packages() -> None:
 
 
 class Encoder:
+    """Turns texts into vectors, which are near each other if the texts mean much the same."""
+
     def __init__(self) -> None:
         runtime, tokenizers, hub = map(import_module, _PACKAGES)
         folder = os.environ.get(FOLDER_VARIABLE)

@@ -1,1 +1,0 @@
-"""Finds solved examples like the problem at hand."""
