@@ -1,3 +1,5 @@
+"""The rule for input that is copied into a buffer too small for it."""
+
 import re
 from collections.abc import Iterator
 

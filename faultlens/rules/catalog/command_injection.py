@@ -1,3 +1,5 @@
+"""The rule for input that reaches a shell command."""
+
 from faultlens.rules.rule import Example, ProjectRule
 from faultlens.rules.taint.marks import COMMAND
 from faultlens.rules.taint.tracing import input_problems

@@ -1,3 +1,5 @@
+"""The rule for remote input that reaches HTML."""
+
 from faultlens.project.root import is_foreign_test
 from faultlens.rules.rule import Example, ProjectRule
 from faultlens.rules.taint.marks import MARKUP

@@ -1,3 +1,5 @@
+"""The rule for input that reaches a file's path."""
+
 from faultlens.rules.rule import Example, ProjectRule
 from faultlens.rules.taint.marks import PATH
 from faultlens.rules.taint.tracing import input_problems

@@ -1,3 +1,5 @@
+"""The rule for a file or memory that a foreign function does not release."""
+
 import re
 from collections.abc import Iterator
 

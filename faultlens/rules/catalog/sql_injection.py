@@ -1,3 +1,5 @@
+"""The rule for input that reaches the text of an SQL query."""
+
 from faultlens.rules.rule import Example, ProjectRule
 from faultlens.rules.taint.marks import SQL
 from faultlens.rules.taint.tracing import input_problems

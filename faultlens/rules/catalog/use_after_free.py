@@ -1,3 +1,5 @@
+"""The rule for a pointer that is used after it was freed."""
+
 import re
 from collections.abc import Iterator
 
