@@ -6,6 +6,8 @@ import pytest
 from shop import BUG, SHOP, commit, first_line
 
 import faultlens
+from faultlens.localization.failing_tests import evidence
+from faultlens.localization.features import evidence_in
 
 BOOKSHOP = Path(__file__).parents[2] / "fixtures" / "bookshop"
 STEPS = {
@@ -152,3 +154,97 @@ def test_a_bug_report_joins_the_run(make_project):
     files = {"shop/tax.py": "def refund_surcharge(amount):\n    return amount\n"}
     result = localize(make_project(SHOP | files), report="`refund_surcharge` in shop/tax.py returns the wrong amount")
     assert {one.name for one in result.functions[:2]} == {"total", "refund_surcharge"}
+
+
+def test_an_attribute_that_passing_tests_read_elsewhere_is_not_called_unused(make_project):
+    source = """
+        class Tax:
+            rate = 2
+        def total(count):
+            if count > 5:
+                return count * Tax.rate + 1
+            return count * Tax.rate
+    """
+    result = localize(make_project(SHOP | {"shop/price.py": source}))
+    [rate] = [one for one in result.lines if one.name == "Tax.rate"]
+    assert rate.reasons == ("defines rate, a name used at shop/price.py:5, which is run by the failing test",)
+
+
+def test_a_function_does_not_claim_what_holds_only_of_its_best_statement(make_project):
+    result = localize(make_project(SHOP))
+    assert result.functions[0].reasons[0] == "line 5: run by the failing test and not by the passing one"
+
+
+def test_tests_of_one_name_are_told_apart(make_project):
+    tests = """
+        from shop.price import total
+        class TestFew:
+            def test_it(self): assert total(1) == 2
+        class TestMany:
+            def test_it(self): assert total(6) == 12
+    """
+    reasons = localize(make_project(SHOP | {"tests/test_price.py": tests})).lines[0].reasons
+    assert "in TestMany::test_it: count = 6, returns 18" in reasons
+
+
+PRICES = """
+    def rate():
+        return 3
+    def total(count):
+        return count * rate()
+    def label(cost):
+        return str(cost)
+    class Cart:
+        def __init__(self, count):
+            self.cost = total(count)
+    def unrelated():
+        return 1
+    ONE = unrelated()
+"""
+
+
+@pytest.mark.parametrize(
+    ("table", "helper"),
+    [
+        ("from shop.price import total\nCASES = [total(6)]", ""),
+        ("from shop.price import total as priced\nCASES = list(map(priced, [6]))", ""),
+        ("from shop import price\ndef cases():\n    return [price.Cart(6).cost]\nCASES = cases()", ""),
+        ("from tables import CASES", "from shop import price\nCASES = [price.total(6)]\n"),
+    ],
+    ids=["call", "alias", "class", "helper"],
+)
+def test_code_that_computed_the_parameters_on_import_is_suspected(make_project, table, helper):
+    test = f"""import pytest\nfrom shop.price import label\n{table}
+@pytest.mark.parametrize("cost", CASES)
+def test_quote(cost):
+    assert label(cost) == "12"
+"""
+    files = {"shop/price.py": PRICES, "tests/test_price.py": test, "tests/tables.py": helper}
+    by_line = {one.line: one for one in localize(make_project(SHOP | files)).lines}
+    assert {2, 4, 6} <= by_line.keys() and 11 not in by_line
+    assert by_line[2].reasons[0].startswith("ran outside tests, as on import, and may affect tests/test_price.py:")
+
+
+NEW_EVIDENCE = '''
+"""Statements with a comment that doubts them."""
+from faultlens.localization.features import Feature
+
+def features(group):
+    doubted = ["FIXME" in group.text(statement) for statement in group.statements]
+    yield Feature("doubts.fixme", doubted, "has a FIXME comment", weight=9.0)
+'''
+
+
+def test_a_kind_of_evidence_is_one_new_file(make_project, tmp_path, monkeypatch, request):
+    source = STEPS["shop/price.py"].replace("x + 1", "x + 1  # FIXME")
+    root = make_project(SHOP | STEPS | {"shop/price.py": source})
+    faultlens.record(root, output=tmp_path / "run", python=sys.executable)
+    assert faultlens.localize(root, runs=[tmp_path / "run"]).lines[0].name != "first"
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/doubts.py").write_text(NEW_EVIDENCE)
+    monkeypatch.setattr(evidence, "__path__", [*evidence.__path__, str(tmp_path / "more")])
+    evidence_in.cache_clear()
+    request.addfinalizer(evidence_in.cache_clear)
+    best, second, *_ = faultlens.localize(root, runs=[tmp_path / "run"]).lines
+    assert (best.name, best.reasons[-1]) == ("first", "has a FIXME comment")
+    assert "has a FIXME comment" not in second.reasons

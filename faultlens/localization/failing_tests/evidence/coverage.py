@@ -51,7 +51,8 @@ def _reason(group: FailureGroup, row: int) -> str | None:
             if statement is user.function:
                 link = f"the header above line {user.line}"
             elif names and not statement.unit.is_function:
-                link = f"sets {min(names)}, a name used at {user.place}"
+                verb = "may change" if min(names) in statement.names else "defines"
+                link = f"{verb} {min(names)}, a name used at {user.place}"
             elif ran_outside:
                 link = f"ran outside tests, as on import, and may affect {user.place}"
             else:
