@@ -6,8 +6,7 @@ from functools import cached_property
 
 from faultlens.engine.calls.graph import call_edges
 from faultlens.engine.flow.reading import FLOW
-from faultlens.engine.index.loading import load_index
-from faultlens.engine.index.resolution import Index
+from faultlens.engine.index.resolution import Index, load_index
 from faultlens.engine.index.symbols import SCOPE_KINDS, Symbol
 from faultlens.engine.languages.cross_language import CrossLanguageLinks
 from faultlens.engine.languages.effects import EFFECTS

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeGuard
 
 from faultlens.base.errors import FaultlensError
-from faultlens.engine.index.loading import load_index
+from faultlens.engine.index.resolution import load_index
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.root import Project
 from faultlens.project.snapshot import Snapshot

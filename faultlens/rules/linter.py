@@ -9,7 +9,7 @@ from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import MASK, mask_secrets
 from faultlens.engine.cache.analyses import Analysis, analyse
 from faultlens.engine.cache.building import FileFailure, collector_paused
-from faultlens.engine.index.loading import load_index
+from faultlens.engine.index.resolution import load_index
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project

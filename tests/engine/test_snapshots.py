@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from faultlens.engine.code_graph import build_code_graph
-from faultlens.engine.index.loading import load_index
+from faultlens.engine.index.resolution import load_index
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
 

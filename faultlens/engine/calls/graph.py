@@ -6,8 +6,6 @@ from faultlens.engine.flow.reading import FLOW
 from faultlens.engine.index.resolution import Index
 from faultlens.results.graphs import Edge
 
-__all__ = ["FLOW", "Edge", "call_edges"]
-
 
 def call_edges(index: Index) -> list[Edge]:
     """Sorted, with one edge for each line that holds the call."""

@@ -19,7 +19,7 @@ _Row = tuple[Any, ...]  # the fields of a Symbol from `local_name` on, or those 
 
 
 def read_definitions(file: ParsedFile, _options: None) -> tuple[Any, ...]:
-    """The docstring, the symbols, the imports, `__all__`, and whether the module may have other names besides."""
+    """The fields of a ModuleContents."""
     reader, text = _DefinitionReader(file), file.source.text
     makes_names = any(hint in text for hint in _HINTS_AT_MADE_NAMES) and _MAKES_NAMES.search(text) is not None
     is_open = makes_names or "__getattr__" in file.scopes.top.bindings

@@ -16,6 +16,20 @@ from faultlens.project.snapshot import Snapshot
 
 Targets = tuple[Target, ...]  # all that a name may mean; empty where it certainly does not exist
 _MAX_HOPS = 50
+_VALUES = frozenset({"variable", "attribute", "field", "method"})
+_MODULE_ATTRIBUTES = frozenset(
+    {*dir(type(os)), "__name__", "__file__", "__path__", "__package__", "__spec__", "__loader__", "__cached__"}
+    | {"__builtins__", "__annotations__", "__dict__"}
+)
+
+
+def load_index(snapshot: Snapshot, *, also: Sequence[Analysis] = (), paths: Iterable[str] | None = None) -> "Index":
+    """Index `paths`, or else all of the snapshot's Python files. The analyses in `also` share the one parse."""
+    skipped = snapshot.discovery.skipped if paths is None else ()
+    wanted = snapshot.files() if paths is None else paths
+    files = sorted({path for path in wanted if snapshot.edits.get(path, b"") is not None})
+    analysed = analyse(snapshot, files, [DEFINITIONS, *also])
+    return Index(snapshot, files, analysed, (*skipped, *analysed.warnings))
 
 
 class Index:
@@ -202,13 +216,6 @@ class Index:
             if targets and UNKNOWN not in targets and not any(getattr(t, "kind", "") in _VALUES for t in targets):
                 return targets
         return (symbol,)
-
-
-_VALUES = frozenset({"variable", "attribute", "field", "method"})
-_MODULE_ATTRIBUTES = frozenset(
-    {*dir(type(os)), "__name__", "__file__", "__path__", "__package__", "__spec__", "__loader__", "__cached__"}
-    | {"__builtins__", "__annotations__", "__dict__"}
-)
 
 
 def _joined(groups: Iterable[Targets]) -> Targets:

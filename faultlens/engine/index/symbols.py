@@ -1,6 +1,6 @@
 """What the index holds: modules, their symbols and their imports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -95,7 +95,16 @@ class Unknown:
 
 
 UNKNOWN = Unknown()
-_UNREADABLE = ("", (), (), None, True)
+
+
+class ModuleContents(NamedTuple):
+    """What the cache holds of a module. The defaults are those of a file that cannot be read."""
+
+    doc: str = ""
+    symbols: Sequence[tuple[Any, ...]] = ()  # the fields of each Symbol from `local_name` on
+    imports: Sequence[tuple[Any, ...]] = ()
+    exports: tuple[str, ...] | None = None  # `__all__`, where it is spelled out
+    is_open: bool = True  # it may have names that its statements do not show
 
 
 class Module:
@@ -111,33 +120,30 @@ class Module:
         return f"<Module {self.name}>"
 
     @cached_property
-    def _facts(self) -> Any:
-        return self._definitions.get(self.path, _UNREADABLE)
-
-    @property
-    def doc(self) -> str:
-        return str(self._facts[0])
+    def _contents(self) -> ModuleContents:
+        return ModuleContents(*self._definitions.get(self.path, ()))
 
     @cached_property
     def symbols(self) -> tuple[Symbol, ...]:
         """In source order."""
         prefix, path = self.name + ".", self.path
-        return tuple([Symbol(prefix + row[0], path, *row) for row in self._facts[1]])
+        return tuple([Symbol(prefix + row[0], path, *row) for row in self._contents.symbols])
 
     @cached_property
     def imports(self) -> tuple[Import, ...]:
-        return tuple(map(Import._make, self._facts[2]))
+        return tuple(map(Import._make, self._contents.imports))
+
+    @property
+    def doc(self) -> str:
+        return self._contents.doc
 
     @property
     def exports(self) -> tuple[str, ...] | None:
-        """`__all__`, where it is spelled out."""
-        exports: tuple[str, ...] | None = self._facts[3]
-        return exports
+        return self._contents.exports
 
     @property
     def is_open(self) -> bool:
-        """Whether it may have names that its statements do not show."""
-        return bool(self._facts[4])
+        return self._contents.is_open
 
     @cached_property
     def bindings(self) -> dict[str, dict[str, list[Symbol | Import]]]:

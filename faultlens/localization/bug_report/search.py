@@ -5,7 +5,7 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from faultlens.engine.cache.analyses import analyse
-from faultlens.engine.index.loading import load_index
+from faultlens.engine.index.resolution import load_index
 from faultlens.localization.bug_report.commits import read_commits
 from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import DIGEST

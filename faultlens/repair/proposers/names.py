@@ -10,8 +10,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.index.loading import load_index
-from faultlens.engine.index.resolution import Index
+from faultlens.engine.index.resolution import Index, load_index
 from faultlens.repair.mutations.context import LocalContext
 from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Proposal, Symptoms

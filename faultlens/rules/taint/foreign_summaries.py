@@ -44,11 +44,11 @@ class _RoutineReader:
     def __init__(self, family: str, routine: Routine, arrays: set[str]) -> None:
         self.summary = FunctionSummary([], [], [], {}, {})
         self._family, self._routine = family, routine
-        self._fields = arrays
+        self._fields = arrays  # of a fixed size, declared outside functions
         self._arrays = arrays - {one.text for one in routine.parameters}
         self._held = ChainMap({one.text: origin(PARAMETER, n) for n, one in enumerate(routine.parameters)})
-        self._lists: set[str | None] = set()
-        self._texts: dict[str, str] = {}
+        self._lists: set[str | None] = set()  # the variables that hold a list
+        self._texts: dict[str, str] = {}  # those that hold a literal
         self._command_line = _command_line_parameter(family, routine)
         for name, declaration in zip(routine.parameters, routine.declarations, strict=False):
             if family == "java" and (found := library.FROM_A_REQUEST.fullmatch(declaration)):
@@ -140,17 +140,11 @@ class _RoutineReader:
 
     def _read(self, form: Form) -> Origins:
         place, owner = form.place, form.parts[0].place if form.parts else form.text
-        is_given = self._family == "shell" and owner == ARGUMENTS
         if place in self._held and place != self._command_line:
             return self._held[place or ""]
-        if form.kind != f.MEMBER and (is_given or (owner and owner in (self._command_line, "process.argv"))):
-            index = form.parts[1].text if form.parts else ""
-            shift = {"java": 1, "javascript": -1}.get(self._family, 0)
-            position = int(index) + shift if re.fullmatch(r"\d{1,3}", index) else ANY_ARGUMENT
-            if is_given and self._routine.name:
-                return origin(PARAMETER, max(position, 1) - 1)
-            text = f"${index or '@'}" if is_given else place or "the command line"
-            return input_origin(marks.USER, text, form.span, position) if position else ()
+        holders = (ARGUMENTS,) if self._family == "shell" else (self._command_line, "process.argv")
+        if form.kind != f.MEMBER and owner and owner in holders:
+            return self._argument(form)
         for pattern, controller in library.SOURCE_PLACES:
             if place and pattern.fullmatch(place):
                 return input_origin(controller, place, form.span)
@@ -158,6 +152,16 @@ class _RoutineReader:
             return input_origin(marks.USER, place, form.span)
         self._all(form.parts[1:])
         return self._of(form.parts[0]) if form.parts and form.text not in ("length", "pathname") else ()
+
+    def _argument(self, form: Form) -> Origins:
+        """For the command line or one item of it, such as `argv[1]` or `$1`."""
+        index = form.parts[1].text if form.parts else ""
+        shift = {"java": 1, "javascript": -1}.get(self._family, 0)
+        position = int(index) + shift if re.fullmatch(r"\d{1,3}", index) else ANY_ARGUMENT
+        if self._family == "shell" and self._routine.name:  # there, `$1` is the function's own argument
+            return origin(PARAMETER, max(position, 1) - 1)
+        text = f"${index or '@'}" if self._family == "shell" else form.place or "the command line"
+        return input_origin(marks.USER, text, form.span, position) if position else ()
 
     def _sink(self, harm: int, needs: int, span: Span, arriving: Origins) -> None:
         if arriving:

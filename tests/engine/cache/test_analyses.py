@@ -1,13 +1,16 @@
 import os
 import random
+import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import sample_analyses
 
+import faultlens
 from faultlens.engine.cache import analyses, store, workers
 from faultlens.engine.cache.analyses import Analysis, analyse, cached
 from faultlens.project.root import find_project
@@ -130,6 +133,19 @@ def test_a_script_without_a_main_guard_runs_once_and_changed_code_is_run(make_pr
         make_project({"plugin.py": f"def build(file, options): return {answer}"})
         done = subprocess.run([sys.executable, "run.py"], cwd=root, capture_output=True, text=True)
         assert done.stdout == f"{{'a.py': {answer}, 'b.py': {answer}}}\n", done.stderr
+
+
+def test_a_change_anywhere_in_our_own_code_is_noticed(make_project):
+    root = make_project({"run.py": "from faultlens.engine.cache.analyses import cached\nprint(cached((1,), input))"})
+    shutil.copytree(Path(faultlens.__file__).parent, root / "faultlens")
+
+    def answer(fresh):
+        done = subprocess.run([sys.executable, "run.py"], cwd=root, input=fresh, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    assert [answer("first"), answer("second")] == ["first", "first"]
+    (root / "faultlens" / "base" / "new.py").write_text("LIMIT = 1")
+    assert answer("third") == "third"
 
 
 def test_damage_anywhere_in_the_cache_changes_nothing(make_project):

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from faultlens.engine.calls.graph import FLOW, call_edges
-from faultlens.engine.index.loading import load_index
+from faultlens.engine.calls.graph import call_edges
+from faultlens.engine.flow.reading import FLOW
+from faultlens.engine.index.resolution import load_index
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from faultlens.engine.index.loading import load_index
 from faultlens.engine.index.references import references_to
+from faultlens.engine.index.resolution import load_index
 from faultlens.engine.index.symbols import UNKNOWN
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
