@@ -192,8 +192,13 @@ def _holds_secret(name: str, value: str) -> bool:
     name = name.rpartition(".")[2]
     if is_secret_name(name) or (name.isupper() and is_secret_variable(name)):
         return not _is_path(value)
-    looks_secret = len(value) >= 12 or (len(value) >= 6 and _has_letters_and_digits(value))
-    return looks_secret and re.search(rf"{_DOUBTFUL_WORD}$", _snake_case(name)) is not None
+    words = _snake_case(name)
+    shortest = 8 if words.endswith(("pass", "pw")) else 12
+    return re.search(rf"{_DOUBTFUL_WORD}$", words) is not None and _looks_secret(value, shortest)
+
+
+def _looks_secret(value: str, shortest_word: int) -> bool:
+    return len(value) >= shortest_word or (len(value) >= 6 and _has_letters_and_digits(value))
 
 
 def _is_path(value: str) -> bool:
@@ -202,7 +207,8 @@ def _is_path(value: str) -> bool:
 
 def _in_environment() -> Iterator[str]:
     for name, value in os.environ.items():
-        if is_secret_variable(name) and not _is_path(value):
+        is_doubtful = name.upper().endswith("_KEY") and not is_secret_name(name)
+        if is_secret_variable(name) and not _is_path(value) and (not is_doubtful or _looks_secret(value, 8)):
             yield value
         if "@" in value or "=" in value:
             yield from _values_in_variable(value)

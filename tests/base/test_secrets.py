@@ -48,6 +48,8 @@ def test_names_of_other_variables(name):
 
 @pytest.mark.parametrize("value", ["true", "1", "3600", "postgres", "/"])
 def test_harmless_values_of_secret_variables_stay(value, monkeypatch):
+    monkeypatch.setenv("SORT_KEY", "name")
+    assert mask_secrets("'name'") == "'name'"
     monkeypatch.setenv("USE_PASSWORD", value)
     assert mask_secrets(f"got '{value}'") == f"got '{value}'"
 
