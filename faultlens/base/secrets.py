@@ -251,26 +251,28 @@ def _spellings(secret: str) -> frozenset[str]:
     twice = {text.replace("\\", "\\\\") for text in escaped}
     lines = {line.strip() for line in secret.splitlines() if len(line) >= 16}
     return frozenset(
-        {secret, secret.strip() or secret, quote(data, safe=""), quote_plus(data), *escaped, *twice, *lines}
+        {secret, secret.strip().ljust(_SHORTEST), quote(data, safe=""), quote_plus(data), *escaped, *twice, *lines}
     )
 
 
 def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    """Where the secret stands, whole or cut short at either end."""
+    """Where the secret stands, whole or in part."""
     if len(secret) < 8 and secret.isalnum():
         if secret in text:
             # So short a word could be part of another, and a shorter one could be any word of a sentence.
             pattern = rf"(?<![^\W_]){secret}(?![^\W_])" if len(secret) >= 6 else rf"""(?<=['"]){secret}(?=['"])"""
             yield from (found.span() for found in re.finditer(pattern, text))
         return
-    for start in _positions(secret[:_SHORTEST], text):
-        piece = shared_start(secret, text[start : start + len(secret)])
-        if piece == secret or _is_telling(piece) or text.startswith(_ELLIPSES, start + len(piece)):
-            yield start, start + len(piece)
-    for end in (position + _SHORTEST for position in _positions(secret[-_SHORTEST:], text)):
-        piece = shared_start(secret[::-1], text[max(end - len(secret), 0) : end][::-1])
-        if _is_telling(piece) or text.endswith(_ELLIPSES, 0, end - len(piece)):
-            yield end - len(piece), end
+    # Any piece worth masking holds one of these few characters, from which it is followed both ways.
+    for offset in {*range(0, len(secret) - _SHORTEST, _SHORTEST), len(secret) - _SHORTEST}:
+        for at in _positions(secret[offset : offset + _SHORTEST], text):
+            before = len(shared_start(secret[:offset][::-1], text[max(at - offset, 0) : at][::-1]))
+            after = len(shared_start(secret[offset:], text[at : at + len(secret)]))
+            start, end = at - before, at + after
+            has_start = before == offset or text.endswith(_ELLIPSES, 0, start)
+            has_end = offset + after == len(secret) or text.startswith(_ELLIPSES, end)
+            if (has_start and has_end) or _is_telling(text[start:end]):
+                yield start, end
 
 
 def _positions(part: str, text: str) -> Iterator[int]:

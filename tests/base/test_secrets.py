@@ -73,6 +73,7 @@ def test_values_that_were_cut_short(monkeypatch):
     monkeypatch.setenv("DB_PASS", "application-Zq81-of-the-north")
     assert mask_secrets("'application-...of-the-north' 'appli…'") == "'[masked]...[masked]' '[masked]…'"
     assert mask_secrets("- 81-of-the-north") == "- [masked]"
+    assert mask_secrets("sliced: tion-Zq81-of") == "sliced: [masked]"
     assert mask_secrets("the application faces north") == "the application faces north"
 
 

@@ -31,7 +31,7 @@ CORE_TESTS = [
     "tests/execution/test_interruption.py",  # psutil
     "tests/cli/test_localize_command.py",  # click, numpy
     "tests/cli/test_graph_command.py",  # networkx
-    "tests/golden/test_outputs.py::test_the_output_is_as_expected[localize-html]",  # jinja2
+    "tests/golden/test_outputs.py::test_the_output_is_as_expected[localize-html.txt]",  # jinja2
     "tests/reviews/test_panel_weights.py",  # filelock, platformdirs
     "tests/localization/simulation",  # pydantic
 ]
