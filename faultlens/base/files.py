@@ -60,7 +60,7 @@ def decode_text(data: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
     if b"\0" in data:
-        found = from_bytes(data, cp_isolation=["utf_16", "utf_32", "utf_16_le", "utf_16_be"])
+        found = from_bytes(data, cp_isolation=["utf_16", "utf_32", "utf_16_le", "utf_16_be"], threshold=100)
     else:
         # With a sample of one character, the first encoding that fits wins. Left to judge by how much a text looks
         # like prose, the library takes some valid UTF-8, such as a log in colour, for another encoding.
