@@ -36,7 +36,7 @@ class BudgetedBackend:
         self._options = options
         self._trace = trace
         self._scheduler = scheduler
-        self._keeps_replies = options.reply_cache and not isinstance(backend, ReplayBackend)
+        self.keeps_replies = options.reply_cache and not isinstance(backend, ReplayBackend)
         self._counts = Counter(calls=0, cached_replies=0, input_tokens=0, cached_input_tokens=0, output_tokens=0)
         self._reserved = 0  # the tokens that calls under way may yet use
         self._seconds = 0.0
@@ -52,7 +52,7 @@ class BudgetedBackend:
             self._note("unsent", prompt)
             return None
         key = self._key(prompt)
-        if self._keeps_replies and (saved := store.load([key]).get(key)):
+        if self.keeps_replies and (saved := store.load([key]).get(key)):
             with contextlib.suppress(KeyError, TypeError, ValueError):  # saved by another version
                 reply = read_reply(json.loads(saved))
                 self._counts["cached_replies"] += 1
@@ -61,7 +61,7 @@ class BudgetedBackend:
         reply = self._with_retries(self._backend, prompt)
         masked = _without_secrets(reply)
         self._note("ask", prompt, reply=asdict(masked), cached=False)
-        if self._keeps_replies and reply.stop != "refused" and masked == reply:
+        if self.keeps_replies and reply.stop != "refused" and masked == reply:
             store.save({key: json.dumps(asdict(reply)).encode()})
         return reply
 

@@ -79,12 +79,15 @@ class Client:
 
     def announce(self, calls: int, say: Callable[[str], None]) -> None:
         """Tell the user of a large job before it starts."""
-        most = self.options.max_calls
-        text = f"This takes {calls:,} calls to {self.name}, less those that are in the reply cache."
+        most, is_cached = self.options.max_calls, self._backend.keeps_replies
+        if calls <= min(most, _MANY_CALLS):
+            return
+        text = f"This takes {calls:,} calls to {self.name}"
+        text += ", less those that are in the reply cache." if is_cached else "."
         if calls > most:
-            say(f"{text} --max-calls stops it at {most:,}, and a later run goes on from there.")
-        elif calls > _MANY_CALLS:
-            say(text)
+            text += f" --max-calls stops it at {most:,}"
+            text += ", and a later run goes on from there." if is_cached else "."
+        say(text)
 
     def ask(self, question: Question[Shape], sample: int = 0) -> Answer[Shape] | None:
         """After an invalid reply, the model is told what was wrong and asked once more."""

@@ -145,7 +145,7 @@ def _is_changed(lines: LineRange, changes: Changes | None) -> bool:
 
 def _what_is_missing(reviews: Sequence[WindowReview], windows: int, reviewers: int) -> str | None:
     if unreviewed := windows - len(reviews):
-        return f"{unreviewed:,} of {windows:,} windows were not reviewed. Run it again to go on from there."
+        return f"{unreviewed:,} of {windows:,} windows were not reviewed."
     if missing := windows * reviewers - sum(len(review.models) for review in reviews):
         return f"{missing:,} of the reviewers' {windows * reviewers:,} answers are missing."
     return None

@@ -1,5 +1,6 @@
 import ast
 import json
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,30 @@ def test_write_adds_missing_docstrings_and_nothing_else(make_project, cli, encod
     assert "Added docstrings to 1 file" in cli(root, "document", "--write").stderr
     assert (root / "a.py").read_bytes() == content(lines)
     assert document(root, write=True).written == ()
+
+
+def test_write_finds_the_place_after_any_header(make_project):
+    code = '''
+        async def spread(
+            a,  # first
+            b="#",
+        ):  # last
+        +    """Spread."""
+
+            # why
+            @cache
+            def inner(): pass
+        def joined(a,
+                   b): return a
+        if True:
+          class Odd(dict):
+        +     """Odd."""
+             é = 1; x = 2
+    '''
+    lines = textwrap.dedent(code).lstrip("\n").splitlines(keepends=True)
+    root = make_project({"a.py": "".join(line for line in lines if line[0] != "+").encode()})
+    assert document(root, write=True).warnings == ()
+    assert (root / "a.py").read_text("utf-8") == "".join(line.removeprefix("+") for line in lines)
 
 
 def test_write_leaves_alone_what_is_inherited_generated_or_read_by_a_program(make_project):

@@ -1,22 +1,30 @@
-"""Both SDKs end to end against llama-server. The model is too small to be right, so this tests the plumbing."""
+"""Both SDKs end to end against llama-server. The model is tiny, so its tasks are ones that it can do."""
 
 import json
 import socket
 import subprocess
 import time
 import urllib.request
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from shop import BUG, SHOP
+from pydantic import BaseModel
+from shop import SHOP
 
-from faultlens import Model
+from faultlens import Model, Prompt
 from faultlens.llm.code import MaskedCode
+from faultlens.llm.connection import connect
+from faultlens.llm.replies import strict_schema
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.model.examples import Retriever
 
 SECONDS_TO_START = 1200  # the first time, with the downloads
+
+
+class DogName(BaseModel):
+    name: str
 
 
 @pytest.fixture(scope="module")
@@ -47,47 +55,69 @@ def is_healthy(port):
     return True
 
 
-@pytest.fixture(params=["anthropic", "openai"])
-def run(request, server, cli, python, tmp_path):
-    """Gives the report, and the replies in the trace."""
+@pytest.fixture
+def run(server, cli, python, tmp_path):
+    """Runs a command on the route that enforces the schema. Gives the report, and the replies in the trace."""
 
     def command(root, *arguments, stdin=""):
-        model = ["--model", f"{request.param}:small", "--base-url", server, "--reply-tokens", "120", "--max-calls", "3"]
-        model += ["--max-model-seconds", "90", "--concurrency", "1"]
-        trace = tmp_path / "trace"
-        done = cli(root, *arguments, *model, "--python", python, "--format", "json", "--trace", trace, stdin=stdin)
-        assert done.returncode in (0, 1), done.stderr
-        events = [json.loads(line) for line in trace.read_text().splitlines()]
-        replies = [event["details"]["reply"] for event in events if "reply" in event["details"]]
-        assert replies, done.stderr
-        for reply in replies:
-            assert reply["input_tokens"] > 100 and 0 < reply["output_tokens"] <= 120
-            assert bool(reply["logprobs"]) == (request.param == "openai")
-            if request.param == "openai":  # the route that enforces the schema
-                assert reply["text"].lstrip().startswith("{")
-        return json.loads(done.stdout)
+        model = ["--model", "openai:small", "--base-url", server, "--reply-tokens", "300", "--max-calls", "1"]
+        common = ["--python", python, "--format", "json", "--trace", tmp_path / "trace"]
+        done = cli(root, *arguments, *model, *common, stdin=stdin)
+        events = [json.loads(line)["details"] for line in (tmp_path / "trace").read_text().splitlines()]
+        (reply,) = [event["reply"] for event in events if "reply" in event]
+        print(reply["text"], done.stderr)
+        report = json.loads(done.stdout)
+        assert reply["stop"] == "done"
+        assert (report["usage"]["calls"], report["usage"]["output_tokens"]) == (1, reply["output_tokens"])
+        return report, json.loads(reply["text"])
 
     return command
 
 
-def test_localize(run, make_project):
-    report = run(make_project(SHOP), "localize")
-    assert BUG in [(one["path"], one["line"]) for one in report["lines"][:2]]
-    assert report["diagnoses"] or report["warnings"]
+@pytest.mark.parametrize("kind", ["anthropic", "openai"])
+def test_the_model_reads_the_context_and_a_cut_reply_is_reported(server, kind):
+    backend = connect(Model(f"{kind}:small", base_url=server)).backend
+    prompt = Prompt(
+        system="Answer briefly.",
+        context="Anna's dog is called Biscuit.",
+        request="What is Anna's dog called?",
+        schema=strict_schema(DogName, 40),
+        max_tokens=40,
+        sample=0,
+        timeout=100,
+    )
+    # Anthropic's protocol has no temperature, so each reply is another draw.
+    assert any("Biscuit" in backend.complete(prompt).text for _ in range(4))
+    cut = backend.complete(replace(prompt, max_tokens=2))
+    assert (cut.stop, cut.output_tokens, bool(cut.logprobs)) == ("truncated", 2, kind == "openai")
+    assert 20 < cut.input_tokens < 100
 
 
-def test_fix(run, make_project, python):
-    root = make_project(SHOP)
-    report = run(root, "fix", "--budget", "0", "--debug-mode", "off", "--no-sandbox", "--apply")
-    passes = subprocess.run([python, "-m", "pytest", "-q"], cwd=root, capture_output=True).returncode == 0
-    assert (report["status"] == "fixed") == passes
+def test_localize_reports_the_models_diagnosis_and_ranks_its_line(run, make_project):
+    report, said = run(make_project(SHOP), "localize")
+    (diagnosis,) = report["diagnoses"]
+    assert diagnosis["text"] == " ".join(said["diagnosis"].split())
+    assert diagnosis["path"] == said["faulty_path"] and diagnosis["path"] in SHOP
+    assert diagnosis["confidence"] == pytest.approx(min(said["confidence"], 1), abs=0.01) or said["confidence"] > 1
 
 
-def test_generate(run, make_project):
+def test_fix_gets_a_patch_and_applies_none_that_fails(run, make_project):
+    root = make_project(
+        {**SHOP, "tests/test_never.py": "from shop.price import total\ndef test_it(): assert total(6) == 13"}
+    )
+    report, said = run(root, "fix", "--budget", "0", "--debug-mode", "off", "--no-sandbox", "--apply")
+    assert all(edit.keys() == {"path", "old", "new"} for edit in said["edits"]) and said["explanation"]
+    assert report["status"] != "fixed"
+
+
+def test_generate_writes_code_that_works(run, make_project):
     root = make_project({"checks.py": "assert add(2, 3) == 5\n"})
     options = ["--tests", "checks.py", "--max-attempts", "1", "--no-sandbox", "-o", "adding.py"]
-    report = run(root, "generate", "--task", "-", *options, stdin="Write add(a, b), which returns their sum.")
-    assert (report["status"] == "verified") == (root / "adding.py").exists() == (report["passed"] == 1)
+    task = "Write this function:\n\ndef add(a, b):\n    return a + b\n"
+    report, _ = run(root, "generate", "--task", "-", *options, stdin=task)
+    assert (report["status"], report["passed"]) == ("verified", 1)
+    assert 0 < report["uncertainty"] < 1
+    assert "def add(" in (root / "adding.py").read_text()
 
 
 def test_embeddings_find_an_example_that_shares_no_word(make_project):

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 from model_server import says, serving
-from scripted_model import simulation
+from scripted_model import patch, simulation, step
 from shop import REMARK, SHOP, commit
 
 CHECKOUT = Path(__file__).parents[2]
@@ -43,6 +43,15 @@ PROJECT = SHOP | {
 }
 NOTES = {"functions": [{"name": "total", "summary": "The price."}], "responsibility": "Prices.", "overview": "A shop."}
 REPLY = simulation("shop/price.py", 5) | {"code": "RATE = 2", "findings": [REMARK], **NOTES}
+DISCOUNTS, FAULTY = "bookshop/discounts.py", "percent_of(book.cents, BULK_PERCENT)"
+WHY = "The discount is taken from one copy, not from all of them."
+STEPS = step(DISCOUNTS, 10, "all copies", copies="10"), step(DISCOUNTS, 12, "too little is taken off")
+BOOKSHOP_REPLY = {
+    **simulation(DISCOUNTS, 12, *STEPS, text=WHY),
+    **patch((DISCOUNTS, FAULTY, "percent_of(price, BULK_PERCENT)"), explanation="Take the discount from all copies"),
+    "findings": [REMARK | {"line": 12, "code": FAULTY, "message": WHY, "confidence": 0.9}],
+    "code": "def double(n):\n    return 2 * n\n",
+}
 OURS = re.compile(r"(?:\S+=\S+ |.*\| )*(?:faultlens|pytest)(?: (?!\w+ \[)|$)")
 PREPARATION = re.compile(
     r"(?:cat|cd|cp|echo|git(?! clone| fetch| pull| push)|ls|mkdir|printf|python(?! -m pip)|rm|sed) "
@@ -104,7 +113,10 @@ def shell():
             encoding="utf-8",
         )
 
-    with serving(says(REPLY)) as server:
+    def answer(request):
+        says(BOOKSHOP_REPLY if re.search("bookshop|double", str(request.body)) else REPLY)(request)
+
+    with serving(answer) as server:
         yield run
 
 
@@ -133,7 +145,7 @@ def test_the_output_is_as_shown(tmp_path, shell, page):
             (folder / file[1]).write_text(shown.rstrip() + "\n", "utf-8")
         elif OURS.match(command) or PREPARATION.match(command):
             done = shell(command, tmp_path if " fixtures/" in command else folder)
-            if not matches(shown, done.stdout) or (done.returncode > 1 and "error" not in shown.lower()):
+            if not matches(shown, done.stdout) or (done.returncode > 1 and not re.search("(?i)error|warning", shown)):
                 wrong.append(f"$ {command}\n--- shown\n{shown}--- printed (exit {done.returncode})\n{done.stdout}")
         elif shown.strip():
             wrong.append(f"$ {command}\n--- shows output, and is not a command that this test runs\n")

@@ -194,6 +194,13 @@ def test_the_command_announces_its_calls_stops_at_the_budget_and_goes_on(make_pr
     assert "review needs a model" in cli(root, "review").stderr
 
 
+def test_with_no_reply_cache_it_does_not_promise_to_go_on_later(make_project, cli):
+    with serving(says({"findings": []})) as server:
+        model = ["--model", "openai:small", "--base-url", server.url, "--max-calls", 6, "--no-reply-cache"]
+        said = cli(make_project(SHOP), "review", *model).stderr
+    assert re.match(r"This takes 12 calls to .*\d\. --max-calls stops it at 6\.\n", said) and "from there" not in said
+
+
 def test_findings_are_handed_to_fix_and_a_verified_fix_teaches_the_panel(make_project, cli, python, tmp_path):
     root, report = make_project(SHOP), tmp_path / "review.json"
     with serving(says({"findings": [MEAN]})) as server:
