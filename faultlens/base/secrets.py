@@ -53,13 +53,16 @@ _COMMON_VALUE = re.compile(
     re.IGNORECASE,
 )
 
+# Looking for these plain strings first is many times faster than the pattern alone.
+_ISSUED_MARKS = (
+    *("AKIA", "ASIA", "AIza", "eyJ", "xox", "sk-", "pypi-", "glpat-", "-BEGIN", "_pat_", "k_live_", "k_test_", "hf_"),
+    *(f"gh{kind}_" for kind in "pousr"),
+)
 _ISSUED = re.compile(
     r"""
-      \b(?:AKIA|ASIA)[0-9A-Z]{16}\b
-    | \bgh[pousr]_[A-Za-z0-9]{30,} | \bgithub_pat_\w{30,} | \bglpat-[\w-]{20,}
-    | \bsk-[\w-]{20,} | \b[sr]k_(?:live|test)_[A-Za-z0-9]{16,}
-    | \bxox[abeprs]-[\w-]{10,} | \bAIza[\w-]{35} | \bhf_[A-Za-z0-9]{30,} | \bpypi-[\w-]{50,}
-    | (?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}
+      \b(?: (?:AKIA|ASIA)[0-9A-Z]{16}\b | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
+      | sk-[\w-]{20,} | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | xox[abeprs]-[\w-]{10,} | AIza[\w-]{35}
+      | hf_[A-Za-z0-9]{30,} | pypi-[\w-]{50,} | (?<!-)eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,} )
     | -----BEGIN[ A-Z]{0,30}PRIVATE\ KEY-----(?:[\sA-Za-z0-9+/=]|\\n)*(?:-----END[ A-Z]{0,30}PRIVATE\ KEY-----)?
     """,
     re.VERBOSE,
@@ -133,7 +136,7 @@ def is_credential(name: str, value: str) -> bool:
 
 def has_issued_key(text: str) -> bool:
     """Whether the text holds what looks like a real key of a well-known provider."""
-    keys = (found[0] for found in _ISSUED.finditer(text) if text[found.start() - 1 : found.start()] != "-")
+    keys = (found[0] for found in _issued_keys(text) if text[found.start() - 1 : found.start()] != "-")
     return any(len(set(key)) > 10 and not _PLACEHOLDER.search(key) and not _DOUBTFUL_SHAPE.match(key) for key in keys)
 
 
@@ -165,13 +168,17 @@ def forget_secrets() -> None:
 
 def mask_secrets(text: str) -> str:
     """The text without its secrets. Every line stays in its place, so a masked file keeps its numbering."""
-    spans = [found.span() for found in _ISSUED.finditer(text)]
+    spans = [found.span() for found in _issued_keys(text)]
     spans += [found.span("value") for pattern in _BY_CONTEXT for found in pattern.finditer(text)]
     spans += _credentials(text)
     for secret in _remembered.union(_values_in(text), _in_environment()):
         for spelling in _spellings(secret):
             spans += _occurrences(spelling, text)
     return _masked(text, spans)
+
+
+def _issued_keys(text: str) -> Iterable[re.Match[str]]:
+    return _ISSUED.finditer(text) if any(map(text.__contains__, _ISSUED_MARKS)) else ()
 
 
 def _snake_case(name: str) -> str:

@@ -110,3 +110,10 @@ def test_a_literal_is_masked_all_through_its_text_and_elsewhere_once_remembered(
 def test_a_plain_word_is_followed_only_from_an_assignment():
     remember_secrets_in('PASSWORD = "swordfish"\nfail("--password requires a value")\nCOLUMNS = {"secret": "hashed"}')
     assert mask_secrets("swordfish requires hashed") == "[masked] requires hashed"
+
+
+@pytest.mark.parametrize(
+    "start", ["AIza", "xoxb-", "sk-", "pypi-", "glpat-", "github_pat_", "rk_live_", "sk_test_", "hf_", "ghs_"]
+)
+def test_keys_of_well_known_providers(start):
+    assert mask_secrets(f"got {start}{'A1b2C' * (7 if start == 'AIza' else 11)}.") == "got [masked]."
