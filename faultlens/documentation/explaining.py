@@ -6,18 +6,59 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel
 
 from faultlens.base.files import decode_text
-from faultlens.documentation.replies import ArchitectureNotes, ComponentNotes, WindowNotes
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import ABOUT_THE_FILE, LineRange, MaskedCode
 from faultlens.llm.prompting import as_prose, clipped, fill
+from faultlens.llm.replies import Name, Paragraph, Sentence, at_most
 from faultlens.llm.windows import dependencies_text, window_text, windows_of
 from faultlens.project import git
 from faultlens.project.sources import UnusableSource, read_bytes
 from faultlens.results.documents import Component, Documentation, Entry
 
 _COMMITS = 15
+
+
+class FunctionNotes(BaseModel):
+    """What one function is meant to do."""
+
+    name: Name
+    summary: Sentence
+    precondition: Sentence = ""
+    postcondition: Sentence = ""
+
+
+class LineNote(BaseModel):
+    """What one line is for."""
+
+    line: int
+    note: Sentence
+
+
+class WindowNotes(BaseModel):
+    """The notes on one window of a file."""
+
+    functions: Annotated[list[FunctionNotes], *at_most(20, "maxItems")]
+    lines: Annotated[list[LineNote], *at_most(8, "maxItems")] = []
+
+
+class ComponentNotes(BaseModel):
+    """The notes on a file as a whole."""
+
+    responsibility: Sentence
+    state: Sentence = ""
+
+
+class ArchitectureNotes(BaseModel):
+    """The notes on the whole project."""
+
+    overview: Paragraph
+    data_flow: Paragraph = ""
+    invariants: Annotated[list[Sentence], *at_most(5, "maxItems")] = []
 
 
 def with_explanations(

@@ -18,10 +18,9 @@ from faultlens.project.snapshot import Snapshot
 from faultlens.project.targets import find_targets, without_tests
 from faultlens.results.diagnoses import ModelUsage
 from faultlens.results.findings import Finding, PanelView
-from faultlens.reviews.history import History, StoredFinding, history_file, opened_history
+from faultlens.reviews.history import History, StoredFinding, history_file, opened_history, weights_of
 from faultlens.reviews.merging import merge, with_the_rules
 from faultlens.reviews.reviewers import OF_A_FILE, OF_A_FOLDER, WindowReview, review_windows
-from faultlens.reviews.weights import weights_of
 from faultlens.rules.baseline import accepted_in, new_findings
 from faultlens.rules.linter import linter_for
 from faultlens.rules.registry import LOGIC_BUG_RULE

@@ -14,7 +14,7 @@ from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.client import Client, Question
 from faultlens.llm.prompting import count_tokens
 from faultlens.llm.replies import InvalidReply, parse_reply, strict_schema
-from faultlens.localization.simulation.replies import Simulation
+from faultlens.localization.simulation.diagnosis import Simulation
 from faultlens.repair.model.replies import WholeFile
 from faultlens.repair.model.sampling import Sample, draw, from_logprobs
 

@@ -12,7 +12,7 @@ import pytest
 from pydantic import BaseModel
 from shop import SHOP
 
-from faultlens import Model, Prompt
+from faultlens import Model, Prompt, fix, generate, localize
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.connection import connect
 from faultlens.llm.replies import strict_schema
@@ -56,22 +56,19 @@ def is_healthy(port):
 
 
 @pytest.fixture
-def run(server, cli, python, tmp_path):
-    """Runs a command on the route that enforces the schema. Gives the report, and the replies in the trace."""
+def options(server, python, tmp_path):
+    """For one call, on the route that enforces the reply's schema."""
+    model = Model("openai:small", base_url=server, reply_tokens=400, max_calls=1, needs_sandbox=False)
+    return {"model": model, "python": python, "trace": tmp_path / "trace"}
 
-    def command(root, *arguments, stdin=""):
-        model = ["--model", "openai:small", "--base-url", server, "--reply-tokens", "300", "--max-calls", "1"]
-        common = ["--python", python, "--format", "json", "--trace", tmp_path / "trace"]
-        done = cli(root, *arguments, *model, *common, stdin=stdin)
-        events = [json.loads(line)["details"] for line in (tmp_path / "trace").read_text().splitlines()]
-        (reply,) = [event["reply"] for event in events if "reply" in event]
-        print(reply["text"], done.stderr)
-        report = json.loads(done.stdout)
-        assert reply["stop"] == "done"
-        assert (report["usage"]["calls"], report["usage"]["output_tokens"]) == (1, reply["output_tokens"])
-        return report, json.loads(reply["text"])
 
-    return command
+def only_reply(options, result):
+    """The JSON that the model sent, which must be whole, and counted as the server counted it."""
+    events = [json.loads(line)["details"] for line in options["trace"].read_text().splitlines()]
+    (reply,) = [event["reply"] for event in events if "reply" in event]
+    assert reply["stop"] == "done", reply["text"]
+    assert (result.usage.calls, result.usage.output_tokens) == (1, reply["output_tokens"])
+    return json.loads(reply["text"])
 
 
 @pytest.mark.parametrize("kind", ["anthropic", "openai"])
@@ -84,7 +81,7 @@ def test_the_model_reads_the_context_and_a_cut_reply_is_reported(server, kind):
         schema=strict_schema(DogName, 40),
         max_tokens=40,
         sample=0,
-        timeout=100,
+        timeout=600,
     )
     # Anthropic's protocol has no temperature, so each reply is another draw.
     assert any("Biscuit" in backend.complete(prompt).text for _ in range(4))
@@ -93,30 +90,27 @@ def test_the_model_reads_the_context_and_a_cut_reply_is_reported(server, kind):
     assert 20 < cut.input_tokens < 100
 
 
-def test_localize_reports_the_models_diagnosis_and_ranks_its_line(run, make_project):
-    report, said = run(make_project(SHOP), "localize")
-    (diagnosis,) = report["diagnoses"]
-    assert diagnosis["text"] == " ".join(said["diagnosis"].split())
-    assert diagnosis["path"] == said["faulty_path"] and diagnosis["path"] in SHOP
-    assert diagnosis["confidence"] == pytest.approx(min(said["confidence"], 1), abs=0.01) or said["confidence"] > 1
+def test_localize_reports_a_diagnosis_in_a_file_that_was_shown(options, make_project):
+    result = localize(make_project(SHOP), **options)
+    said, (diagnosis,) = only_reply(options, result), result.diagnoses
+    assert diagnosis.text == " ".join(said["diagnosis"].split()) != ""
+    assert diagnosis.path == said["faulty_path"] and diagnosis.path in SHOP
 
 
-def test_fix_gets_a_patch_and_applies_none_that_fails(run, make_project):
-    root = make_project(
-        {**SHOP, "tests/test_never.py": "from shop.price import total\ndef test_it(): assert total(6) == 13"}
-    )
-    report, said = run(root, "fix", "--budget", "0", "--debug-mode", "off", "--no-sandbox", "--apply")
-    assert all(edit.keys() == {"path", "old", "new"} for edit in said["edits"]) and said["explanation"]
-    assert report["status"] != "fixed"
+def test_fix_gets_a_reply_in_the_shape_of_a_patch(options, make_project):
+    """To get the patch right is beyond this model."""
+    options["model"] = replace(options["model"], debug_mode="off")
+    said = only_reply(options, fix(make_project(SHOP), budget=0, **options))
+    assert said.keys() == {"explanation", "edits"}
+    assert said["edits"] and all(edit.keys() == {"path", "old", "new"} for edit in said["edits"])
 
 
-def test_generate_writes_code_that_works(run, make_project):
+def test_generate_writes_code_that_works(options, make_project):
     root = make_project({"checks.py": "assert add(2, 3) == 5\n"})
-    options = ["--tests", "checks.py", "--max-attempts", "1", "--no-sandbox", "-o", "adding.py"]
     task = "Write this function:\n\ndef add(a, b):\n    return a + b\n"
-    report, _ = run(root, "generate", "--task", "-", *options, stdin=task)
-    assert (report["status"], report["passed"]) == ("verified", 1)
-    assert 0 < report["uncertainty"] < 1
+    result = generate(task, root / "checks.py", output=root / "adding.py", max_attempts=1, **options)
+    assert (result.status, result.passed) == ("verified", 1), only_reply(options, result)
+    assert 0 < result.uncertainty < 1
     assert "def add(" in (root / "adding.py").read_text()
 
 

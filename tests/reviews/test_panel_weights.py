@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from faultlens.reviews.history import FLOOR, ReviewerScores, learn, weights_of
 from faultlens.reviews.reviewers import OF_A_FOLDER
-from faultlens.reviews.weights import FLOOR, ReviewerScores, learn, weights_of
 
 
 @pytest.mark.parametrize("seed", range(20))

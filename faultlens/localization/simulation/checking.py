@@ -86,11 +86,11 @@ def _watch(statement: Statement, reads: tuple[str, ...], writes: tuple[str, ...]
 
 def _expressions(statement: Statement) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Those that it reads, and those that it writes."""
-    found: dict[bool, dict[str, None]] = {False: {}, True: {}}
+    reads, writes = list[str](), list[str]()
     for node in header_nodes(statement.node):
         if isinstance(node, ast.Name | ast.Attribute) and (name := dotted(node)) and name != "self":
-            found[isinstance(node.ctx, ast.Store)][name] = None
-    return tuple(found[False])[:_MAX_EXPRESSIONS], tuple(found[True])[:_MAX_EXPRESSIONS]
+            (writes if isinstance(node.ctx, ast.Store) else reads).append(name)
+    return tuple(dict.fromkeys(reads))[:_MAX_EXPRESSIONS], tuple(dict.fromkeys(writes))[:_MAX_EXPRESSIONS]
 
 
 def _describe(visit: Visit) -> str:

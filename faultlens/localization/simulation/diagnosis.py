@@ -1,21 +1,56 @@
 """Has the model step through the code, and believes it as far as the real run bears it out."""
 
 from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.llm.client import Client, Question
 from faultlens.llm.excerpts import Excerpt
 from faultlens.llm.prompting import as_prose, clipped, count_tokens, fill
+from faultlens.llm.replies import Confidence, FilePath, Paragraph, Sentence, at_most
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
-from faultlens.localization.simulation.look_ups import look_up
-from faultlens.localization.simulation.replies import LookUp, Simulation
+from faultlens.localization.simulation.look_ups import LookUp, look_up
 from faultlens.project.languages.language import language_name
 from faultlens.results.diagnoses import Diagnosis, Step, StepValue
 
 _LOOK_UP_ROUNDS = 2
 _TRACED_REGIONS = 3
 _LONGEST_FUNCTION = 40
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else repr(value)
+
+
+class PredictedValue(BaseModel):
+    """A variable, and what the model predicts that it holds."""
+
+    name: Annotated[str, *at_most(60, "maxLength")]
+    value: Annotated[str, BeforeValidator(_as_text), *at_most(120, "maxLength")]
+
+
+class SimulatedStep(BaseModel):
+    """A line that the model says is run."""
+
+    path: FilePath
+    line: int
+    values: Annotated[list[PredictedValue], *at_most(4, "maxItems")] = []
+    note: Sentence = ""
+
+
+class Simulation(BaseModel):
+    """The model's steps through the code, and its conclusion."""
+
+    steps: Annotated[list[SimulatedStep], *at_most(12, "maxItems")]
+    first_wrong_step: int = 0
+    diagnosis: Paragraph
+    faulty_path: FilePath
+    faulty_line: int
+    confidence: Confidence
+    look_ups: Annotated[list[LookUp], *at_most(3, "maxItems")] = []
 
 
 def diagnose(client: Client, bug: BugContext, checker: StepChecker | None) -> Diagnosis | None:

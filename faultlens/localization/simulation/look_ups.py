@@ -2,16 +2,26 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import Literal
+
+from pydantic import BaseModel
 
 from faultlens.engine.index.symbols import Symbol
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.excerpts import Excerpt
+from faultlens.llm.replies import Name
 from faultlens.localization.simulation.context import BugContext
-from faultlens.localization.simulation.replies import LookUp
 
 _MAX_SYMBOLS, _MAX_CALLERS, _MAX_HITS = 3, 5, 8
 _LONGEST_DEFINITION, _LONGEST_CALLER, _LONGEST_HIT = 80, 16, 4
 _SHORTEST_SEARCH = 3
+
+
+class LookUp(BaseModel):
+    """The model's request for code that it was not shown."""
+
+    kind: Literal["symbol", "callers", "search"]
+    text: Name
 
 
 def look_up(bug: BugContext, requests: Sequence[LookUp], tokens: int) -> str:
