@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from faultlens.engine.tracebacks import Traceback
-from faultlens.execution.file_table import survey_files
+from faultlens.execution.file_table import read_table
 from faultlens.execution.run_files import save_run
 from faultlens.execution.runs import Failure, Run, TestRecord
 from faultlens.project.root import find_project
+from faultlens.project.snapshot import Snapshot
 
 FILES, FUNCTIONS, STATEMENTS = 1000, 25, 19  # each function also has its `def` line
 LINES_PER_TEST, FAILING = 2000, 20
@@ -33,7 +34,7 @@ def write_project(root: Path) -> None:
 
 def write_run(root: Path, count: int) -> None:
     """Each test runs lines scattered over the whole project, the worst case for sharing blocks and for parsing."""
-    table, _ = survey_files(find_project(root))
+    table, _ = read_table(Snapshot(find_project(root)))
     lines = [n for n in range(1, FUNCTIONS * (STATEMENTS + 1) + 1) if n % (STATEMENTS + 1) != 1]
     bug = table.offsets[BUG_FILE] + BUG_LINE
     keys = np.add.outer(list(table.offsets.values()), lines).ravel().astype(np.uint32)

@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
-from faultlens.execution.interpreter import find_interpreter
+from faultlens.execution.options import RunOptions, command_for
 from faultlens.execution.recording import record_run
 from faultlens.execution.runners import Runner
 from faultlens.execution.runs import block_keys
-from faultlens.execution.supervisor import Supervisor
+from faultlens.execution.session import Session
 from faultlens.project.root import find_project
 
 PRICE = """
@@ -34,10 +35,14 @@ SHOP = {
 }
 
 
-def record(root, *pytest_args, python=sys.executable, timeout=30, runner="pytest"):
-    project, runner = find_project(root), Runner(runner, pytest_args)
-    with Supervisor(project, find_interpreter(root, python), runner, timeout, lambda _: None) as supervisor:
-        return record_run(supervisor)
+def session(root, *pytest_args, python=sys.executable, timeout=30, runner="pytest"):
+    command = command_for(find_project(root), root, RunOptions((), python, timeout, "pytest"))
+    return Session(replace(command, runner=Runner(runner, pytest_args)))
+
+
+def record(root, *pytest_args, **options):
+    with session(root, *pytest_args, **options) as opened:
+        return record_run(opened)
 
 
 def by_name(run):

@@ -1,32 +1,24 @@
 """What faultlens detects about a project, and what stands in the way of running its tests."""
 
-import json
-import subprocess
 from collections import Counter
 from dataclasses import dataclass
 
+from faultlens.base.errors import FaultlensError
 from faultlens.base.text import counted
-from faultlens.execution.interpreter import Interpreter, find_interpreter
-from faultlens.execution.runners import PYTEST, Runner, choose_runner
+from faultlens.execution.interpreter import Interpreter, describe_installation, find_interpreter
+from faultlens.execution.runners import PYTEST, choose_runner
 from faultlens.project import git
 from faultlens.project.discovery import discover
-from faultlens.project.root import StrPath, find_project
+from faultlens.project.root import Project, StrPath, find_project
 
-_OLDEST_PYTHON = [3, 9]
-_QUESTIONS = """
-import json, sys
-def version(name):
-    try:
-        return str(__import__(name, fromlist=["_"]) and __import__(name.split(".")[0]).__version__)
-    except Exception:
-        return None
-packages = dict((name, version(name)) for name in ("pytest", "coverage.tracer", "xdist", "pytest_cov"))
-print("\\n" + json.dumps({"python": sys.version_info[:3], "packages": packages}))
-"""
+_OLDEST_PYTHON = (3, 9)
+_PLUGINS = ("pytest-xdist", "pytest-cov")
 
 
 @dataclass(frozen=True)
 class Checkup:
+    """What `doctor` has found."""
+
     facts: dict[str, str]
     problems: list[str]
 
@@ -49,40 +41,38 @@ def doctor(path: StrPath = ".", *, python: StrPath | None = None) -> Checkup:
     problems = list(found.skipped)
     if not source:
         problems.append('No source file was found. Name its folders in [tool.faultlens]: source = ["src"]')
-    about_python = _ask(interpreter, choose_runner(project, interpreter, None, ()))
+    about_python = _about_python(project, interpreter)
     return Checkup(facts | about_python.facts, problems + about_python.problems)
 
 
 def _summary(paths: list[str]) -> str:
     places = Counter("/".join(path.split("/")[: 2 if path.startswith("src/") else 1]) for path in paths)
-    listed = ", ".join(place for place, _ in places.most_common(6)) + ", …" * (len(places) > 6)
+    listed = ", ".join(place for place, _ in places.most_common(6))
+    if len(places) > 6:
+        listed += ", …"
     return f"{counted(len(paths), 'file')}: {listed}" if paths else "none"
 
 
-def _ask(interpreter: Interpreter, runner: Runner) -> Checkup:
-    python = interpreter.path
+def _about_python(project: Project, interpreter: Interpreter) -> Checkup:
+    python, runner = interpreter.path, choose_runner(project, interpreter, None, ())
     try:
-        # In the interpreter's own folder, no file of the project can stand in for the modules that are asked about.
-        done = subprocess.run(
-            [python, "-c", _QUESTIONS], cwd=python.parent, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
-        )
-        answers = json.loads(done.stdout.splitlines()[-1])
-    except (OSError, subprocess.TimeoutExpired, ValueError, IndexError):
+        installation = describe_installation(interpreter, project.root, PYTEST, "coverage", *_PLUGINS)
+    except FaultlensError:
         return Checkup({"python": str(python)}, [f"{python} does not run as Python. Name another with --python."])
-    version, packages = answers["python"], answers["packages"]
-    plugins = [f"{name.replace('_', '-')} {packages[name]}" for name in ("xdist", "pytest_cov") if packages[name]]
-    older_tracer = "coverage.py's C tracer" if packages["coverage.tracer"] else "sys.settrace (coverage.py's is faster)"
+    version, packages = installation.version, installation.packages
+    plugins = [f"{name} {packages[name]}" for name in _PLUGINS if name in packages]
+    older_tracer = "coverage.py's C tracer" if "coverage" in packages else "sys.settrace (coverage.py's is faster)"
     origin = "--python" if interpreter.origin.startswith("at ") else interpreter.origin
     facts = {
         "python": f"{'.'.join(map(str, version))} at {python} ({origin})",
-        "pytest": ", with ".join([packages["pytest"] or "not installed", *plugins]),
-        "tracer": "sys.monitoring" if version >= [3, 12] else older_tracer,
+        "pytest": ", with ".join([packages.get(PYTEST, "not installed"), *plugins]),
+        "tracer": "sys.monitoring" if version >= (3, 12) else older_tracer,
     }
     problems = []
     if version < _OLDEST_PYTHON:
         problems.append("The tests need Python 3.9 or newer. Name such an interpreter with --python.")
     if runner.name != PYTEST:
         facts["runner"] = " ".join(["python", runner.spelled, *runner.arguments])
-    elif not packages["pytest"]:
+    elif PYTEST not in packages:
         problems.append(f"pytest is missing. Run `{python} -m pip install pytest`, or name another with --python.")
     return Checkup(facts, problems)

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
-from faultlens.execution.options import RunOptions, make_supervisor, quietly
-from faultlens.execution.recording import record_run
+from faultlens.execution.options import Progress, RunOptions, command_for, quietly
+from faultlens.execution.recording import record_run, refuse_broken_run
 from faultlens.execution.runners import PYTEST
-from faultlens.execution.runs import Run, TestRecord
-from faultlens.execution.second_look import Visit, Watch, look_at
-from faultlens.execution.supervisor import Supervisor
-from faultlens.execution.watching import Progress
+from faultlens.execution.runs import Run, TestRecord, Visit, Watch
+from faultlens.execution.session import Session
+from faultlens.execution.values import values_at
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.localization.investigation import Investigation
@@ -89,44 +88,48 @@ def investigate(request: Request, progress: Progress) -> Investigation:
     _validate(request)
     connection = connect(request.model)
     project = find_project(request.path)
+    snapshot = Snapshot(project)
     changes = find_changes(project.root, request.since) if request.since is not None else None  # fails before tests run
     with contextlib.ExitStack() as cleanup:
         trace = cleanup.enter_context(open_trace(request.trace))
         client = connection.client(trace) if connection else None
-        supervisor, run = None, _saved_run(request, project)
+        session, run = None, _saved_run(request, project)
         if run is None and request.run_tests:
-            supervisor = cleanup.enter_context(make_supervisor(project, request.path, request.testing, progress))
-            run = record_run(supervisor)
+            session = cleanup.enter_context(
+                Session(command_for(project, request.path, request.testing), progress, snapshot)
+            )
+            run = record_run(session)
         if run is not None:
+            refuse_broken_run(run)
             passed = sum(test.outcome == "passed" for test in run.tests)
             trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
 
         def observe(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
             progress(f"Looking at the values in {test.id}")
-            return look_at(supervisor, test, watches) if supervisor else []
+            return values_at(session, test, watches) if session else []
 
         def ask_model(ranked: Investigation) -> list[Diagnosis]:
             from faultlens.localization.simulation.causes import diagnose_groups
 
             progress("Asking the model")
-            return diagnose_groups(ranked, client, project, request.report, run, supervisor) if client else []
+            return diagnose_groups(ranked, client, project, request.report, run, session) if client else []
 
         progress("Ranking")
         found = locate(
-            Snapshot(project),
+            snapshot,
             run=run,
             report=request.report,
             changes=changes,
             formula=request.formula,
             top=request.top,
-            observe=observe if supervisor else None,
+            observe=observe if session else None,
             ask_model=ask_model if client else None,
             trace=trace,
         )
     if client is not None:
         warnings = tuple(dict.fromkeys([*found.result.warnings, *client.warnings]))
         found = replace(found, result=replace(found.result, usage=client.usage(), warnings=warnings))
-    return replace(found, setting=_setting(run, supervisor)) if run else found
+    return replace(found, setting=_setting(run, session)) if run else found
 
 
 def _validate(request: Request) -> None:
@@ -167,8 +170,11 @@ def _saved_run(request: Request, project: Project) -> Run | None:
     return None
 
 
-def _setting(run: Run, supervisor: Supervisor | None) -> str:
-    if supervisor is None:
+def _setting(run: Run, session: Session | None) -> str:
+    if session is None:
         return f"recorded with Python {run.python}" if run.python else "from coverage.py's data"
-    runner = f", {supervisor.runner.name}" * (supervisor.runner.name != PYTEST)
-    return f"Python {run.python.rpartition('.')[0]} {supervisor.python.origin}{runner}, {run.seconds:.1f} s"
+    command = session.command
+    parts = [f"Python {run.python.rpartition('.')[0]} {command.python.origin}", f"{run.seconds:.1f} s"]
+    if command.runner.name != PYTEST:
+        parts.insert(1, command.runner.name)
+    return ", ".join(parts)

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.execution.options import RunOptions, make_supervisor, quietly
-from faultlens.execution.recording import record_run
+from faultlens.execution.options import Progress, RunOptions, command_for, quietly
+from faultlens.execution.recording import record_run, refuse_broken_run
 from faultlens.execution.run_files import save_run
-from faultlens.execution.watching import Progress
+from faultlens.execution.session import Session
 from faultlens.project.destinations import check_destination
 from faultlens.project.root import StrPath, find_project
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recording:
+    """What `record` has saved."""
+
     ran: int  # the tests that were not skipped
     failing: tuple[str, ...]
     warnings: tuple[str, ...]
+    flaky: tuple[str, ...] = ()
+    runner_failure: str | None = None  # why the runner fails, apart from failing tests
 
 
 def record(
@@ -34,8 +38,15 @@ def record(
 
 def record_to(output: Path, path: StrPath, testing: RunOptions, progress: Progress) -> Recording:
     check_destination(output)
-    with make_supervisor(find_project(path), path, testing, progress) as supervisor:
-        run = record_run(supervisor)
+    with Session(command_for(find_project(path), path, testing), progress) as session:
+        run = record_run(session)
     save_run(run, output)
-    ran = sum(test.outcome != "skipped" for test in run.tests)
-    return Recording(ran=ran, failing=tuple(test.id for test in run.failing), warnings=run.warnings)
+    refuse_broken_run(run)
+    runner_failure = run.runner_failure.reason if run.runner_failure else None
+    return Recording(
+        ran=sum(test.outcome != "skipped" for test in run.tests),
+        failing=tuple(test.id for test in run.failing),
+        warnings=run.all_warnings(),
+        flaky=tuple(test.id for test in run.tests if test.outcome == "flaky"),
+        runner_failure=runner_failure,
+    )

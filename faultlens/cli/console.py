@@ -17,6 +17,13 @@ _SECONDS_BEFORE_PROGRESS = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 30.0
 
 
+def exit_status(has_found: bool, runner_failure: str | None) -> int:
+    """For a command that runs tests. It is 0 only where the runner's own would be."""
+    if has_found:
+        return EXIT_FOUND
+    return EXIT_CLEAN if runner_failure is None else EXIT_ERROR
+
+
 def say(message: str) -> None:
     from faultlens.base.secrets import mask_secrets  # late, since `--help` loads this module
 

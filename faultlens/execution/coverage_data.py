@@ -14,11 +14,12 @@ from coverage import CoverageData, CoverageException
 from faultlens.base.errors import FaultlensError
 from faultlens.engine.syntax.outline import build_outline
 from faultlens.engine.syntax.parsing import parse
-from faultlens.execution.file_table import survey_files
+from faultlens.execution.file_table import read_table
 from faultlens.execution.junit import JunitCase, read_junit
 from faultlens.execution.runs import FileTable, Run, TestRecord
 from faultlens.project.path_matching import PathMatcher
 from faultlens.project.root import Project, is_test_name
+from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource, read_source
 
 _HOW = "Measure with `COVERAGE_CORE=ctrace pytest --cov --cov-context=test --junitxml=FILE`, or use `faultlens record`."
@@ -27,6 +28,8 @@ _PHASE = re.compile(r"\|(?:setup|run|teardown)$")
 
 @dataclass
 class _Measured:
+    """What coverage.py's data holds about the project."""
+
     keys: defaultdict[str, "array[int]"] = field(default_factory=lambda: defaultdict(lambda: array("I")))
     has_shared_lines: bool = False
     only_test_at: defaultdict[str, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))
@@ -34,7 +37,7 @@ class _Measured:
 
 
 def import_run(project: Project, coverage: Path, junit: Path) -> Run:
-    table, warnings = survey_files(project)
+    table, warnings = read_table(Snapshot(project))
     files = PathMatcher(table.offsets)
     cases = read_junit(junit, files)
     measured = _read_coverage(coverage, table, files)

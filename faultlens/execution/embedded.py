@@ -5,43 +5,45 @@ import os
 import shutil
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from faultlens.execution.file_table import survey_files, write_for_probe
-from faultlens.execution.probe.faultlens_probe.observer import Observer
-from faultlens.execution.project_paths import ProjectPaths
-from faultlens.execution.recording import assemble_run
-from faultlens.execution.results import read_results
+from faultlens.base.secrets import SECRET_HINT
+from faultlens.execution.events import RunLog
+from faultlens.execution.file_table import ProjectPaths, read_table, write_for_probe
+from faultlens.execution.probe.faultlens_probe.protocol import LINES, Request, Setup
+from faultlens.execution.probe.faultlens_probe.reporter import Reporter
+from faultlens.execution.recording import tidied
 from faultlens.execution.runs import Run
-from faultlens.execution.watching import Execution
-from faultlens.project.root import Project
+from faultlens.execution.workspace import SCRATCH_PREFIX
+from faultlens.project.snapshot import Snapshot
 
-_PLAN: dict[str, Any] = {"timeout": 24 * 3600}  # nothing supervises these tests
+_NO_TIMEOUT = 24 * 3600  # nothing supervises these tests
 
 
-def observe(folder: str) -> Observer:
-    """A pytest plug-in that writes to the `folder` of an EmbeddedRecording."""
-    return Observer(folder, _PLAN)
+def reporter_for(folder: str) -> Reporter:
+    """One that writes to the `folder` of an EmbeddedRecording."""
+    return Reporter(folder, Setup(Request(None, _NO_TIMEOUT, {LINES: None}), SECRET_HINT))
 
 
 class EmbeddedRecording:
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    """The folder for the records of a run that no session has started."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
         self._started, self._pid = time.monotonic(), os.getpid()
-        self._table, self._warnings = survey_files(project)
-        self._scratch = Path(tempfile.mkdtemp(prefix="faultlens-"))
+        self._table, self._warnings = read_table(snapshot)
+        self._scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX))
         atexit.register(self.close)  # pytest cleans nothing up when a conftest.py cannot be imported
-        write_for_probe(self._table, project.root, self._scratch / "files")
+        write_for_probe(self._table, snapshot.root, self._scratch / "files")
         self.folder = self._scratch / "run"
         self.folder.mkdir()
 
     def run(self) -> Run:
-        execution = Execution(self.folder, _PLAN["timeout"])
-        execution.catch_up()
-        results = read_results(execution, ProjectPaths(self.project.root, list(self._table.offsets)))
-        tests = results.tests.values()
-        return assemble_run(self._table, results, tests, results.import_time, self._warnings, self._started)
+        log = RunLog(self.folder)
+        log.catch_up()
+        run = log.as_run(ProjectPaths(self.snapshot.root, self._table), (), "")
+        return tidied(replace(run, warnings=(*self._warnings, *run.warnings)), time.monotonic() - self._started)
 
     def close(self) -> None:
         if os.getpid() == self._pid:  # and not in a test's fork

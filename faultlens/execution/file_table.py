@@ -1,26 +1,43 @@
-"""The project's files as they are before a run, and the copy of that list which the probe reads."""
+"""The project's files as a run sees them: the table that numbers their lines, and the paths that stacks print."""
 
-from pathlib import Path, PurePosixPath
+import functools
+from collections.abc import Iterable
+from pathlib import Path
 
+from faultlens.base.secrets import mask_secrets
+from faultlens.engine.tracebacks import Frame, Traceback, parse_tracebacks
 from faultlens.execution.runs import FileTable, RecordedFile
-from faultlens.project.discovery import discover
-from faultlens.project.root import Project, is_test_name
-from faultlens.project.sources import UnusableSource, fingerprint, read_bytes
+from faultlens.project.path_matching import PathMatcher
+from faultlens.project.root import is_test_name
+from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import UnusableSource, fingerprint
 
 
-def survey_files(project: Project) -> tuple[FileTable, list[str]]:
-    """The table, and a warning for each file that is left out."""
-    found = discover(project)
-    files, warnings = [], list(found.skipped)
-    for path in found.files:
+def read_table(snapshot: Snapshot) -> tuple[FileTable, list[str]]:
+    """The table of its Python files and scripts, and a warning for each file that is left out."""
+    files, warnings = [], list(snapshot.discovery.skipped)
+    for path in sorted([*snapshot.files(), *snapshot.scripts()]):
         try:
-            data = read_bytes(project.root, path)
+            files.append(_recorded(path, snapshot.read_bytes(path)))
         except UnusableSource as reason:
             warnings.append(f"{path} was skipped: {reason}.")
-        else:
-            line_ends = data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
-            files.append(RecordedFile(path, fingerprint(data), line_ends + 1))
     return FileTable(tuple(files)), warnings
+
+
+def edited_table(table: FileTable, snapshot: Snapshot, *, without: str) -> FileTable:
+    """The table with the snapshot's edits. `without` is for a runner's script, which is on every stack."""
+    files = {file.path: file for file in table.files}
+    for path, data in snapshot.edits.items():
+        if data is None:
+            files.pop(path, None)
+        elif path in files or path.endswith(".py"):
+            files[path] = _recorded(path, data)
+    return FileTable(tuple(files[path] for path in sorted(files) if path != without))
+
+
+def _recorded(path: str, data: bytes) -> RecordedFile:
+    line_ends = data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+    return RecordedFile(path, fingerprint(data), line_ends + 1)
 
 
 def write_for_probe(table: FileTable, root: Path, destination: Path) -> None:
@@ -32,7 +49,7 @@ def write_for_probe(table: FileTable, root: Path, destination: Path) -> None:
 
 def import_path(path: str, table: FileTable) -> str:
     """Where the file would lie in `site-packages` if the project were installed; empty if it would not be."""
-    parts = PurePosixPath(path).parts
+    parts = path.split("/")
     if is_test_name(path) or parts[0] in ("tests", "test", "docs", "setup.py"):
         return ""
     for depth, folder in enumerate(parts[:-1], 1):
@@ -41,3 +58,33 @@ def import_path(path: str, table: FileTable) -> str:
         if folder in ("src", "lib"):
             return "/".join(parts[depth:])
     return path
+
+
+class ProjectPaths:
+    """Keeps the frames of a printed stack that lie in the project, or in an installed copy of it."""
+
+    def __init__(self, root: Path, table: FileTable) -> None:
+        self.table = table
+        self.copy_folders: set[str] = set()
+        self._root = root
+
+    @functools.cached_property
+    def _matcher(self) -> PathMatcher:
+        return PathMatcher(self.table.offsets)
+
+    def frames(self, frames: Iterable[Frame]) -> tuple[Frame, ...]:
+        kept = []
+        for frame in frames:
+            location = (self._root / frame.path).resolve()
+            path = location.relative_to(self._root).as_posix() if location.is_relative_to(self._root) else None
+            if path not in self.table.offsets and frame.path.startswith(tuple(self.copy_folders)):
+                path = self._matcher.match(frame.path)
+            if path is not None and path in self.table.offsets:
+                kept.append(Frame(path, frame.line, frame.function))
+        return tuple(kept)
+
+    def tracebacks(self, text: str) -> list[Traceback]:
+        """The last few tracebacks in some output that pass through the project, latest first."""
+        found = parse_tracebacks(text) if 'File "' in text else []
+        placed = [Traceback(self.frames(one.frames), one.error, mask_secrets(one.message)) for one in found[:-4:-1]]
+        return [one for one in placed if one.frames]

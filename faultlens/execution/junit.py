@@ -19,6 +19,8 @@ _HOW = "Write one with `pytest --junitxml=FILE`."
 
 @dataclass(frozen=True)
 class JunitCase:
+    """One test of a JUnit file."""
+
     name: str  # dotted: `tests.test_cart.Totals.test_many[6]`
     outcome: Outcome
     failure: Failure | None

@@ -19,13 +19,19 @@ def merge_runs(runs: Sequence[Run]) -> Run:
     runs = [run if run.table == table else _renumbered(run, table) for run in runs]
     tests: dict[str, TestRecord] = {}
     for test in (test for run in runs for test in run.tests):
-        if test.id not in tests or _PRECEDENCE[test.outcome] > _PRECEDENCE[tests[test.id].outcome]:
+        known = tests.setdefault(test.id, test)
+        if _PRECEDENCE[test.outcome] > _PRECEDENCE[known.outcome]:
             tests[test.id] = test
+        elif test.outcome == known.outcome:  # on another Python it may run other lines
+            tests[test.id] = replace(known, blocks=tuple(dict.fromkeys((*known.blocks, *test.blocks))))
+    failures = [run.runner_failure for run in runs if run.runner_failure]
     return Run(
         table=table,
         tests=tuple(tests.values()),
         import_time=tuple(dict.fromkeys(block for run in runs for block in run.import_time)),
         test_files=tuple(sorted({path for run in runs for path in run.test_files})),
+        test_patterns=runs[0].test_patterns,
+        runner_failure=max(failures, key=lambda failure: failure.broke_off, default=None),
         python=", ".join(sorted({run.python for run in runs})),
         tracer=", ".join(sorted({run.tracer for run in runs})),
         seconds=sum(run.seconds for run in runs),

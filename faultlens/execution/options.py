@@ -1,17 +1,17 @@
-"""What every function that runs tests needs: the project, the interpreter and the runner."""
+"""From the caller's options to the command that runs a project's tests."""
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
-from faultlens.execution.interpreter import find_interpreter
-from faultlens.execution.runners import PYTEST, Runner, choose_runner
-from faultlens.execution.supervisor import Supervisor
-from faultlens.execution.watching import Progress
-from faultlens.project.root import Project, StrPath, is_test_name
+from faultlens.execution.interpreter import Interpreter, find_interpreter
+from faultlens.execution.runners import Runner, choose_runner
+from faultlens.project.root import Project, StrPath
+
+Progress = Callable[[str], None]
 
 _OPTIONS_WITH_TEXT = ("-k", "-m", "-p", "-o", "-n", "-W")
 
@@ -50,28 +50,24 @@ class RunOptions:
         return replace(self, arguments=arguments, python=python, runner=runner)
 
 
-def make_supervisor(project: Project, path: StrPath, testing: RunOptions, progress: Progress) -> Supervisor:
-    python, runner = find_interpreter(project.root, testing.python), runner_for(project, testing)
-    if runner.name == PYTEST:
-        runner = replace(runner, arguments=[*_selection(project, path), *runner.arguments])
-    return Supervisor(project, python, runner, testing.timeout or project.settings.test_timeout, progress)
+@dataclass(frozen=True)
+class TestCommand:
+    """What runs a project's tests."""
+
+    project: Project
+    python: Interpreter
+    runner: Runner
+    timeout: float  # for each test
+    focus: str | None = None  # a path in the project: if pytest finds test files there, only those run
 
 
-def runner_for(project: Project, testing: RunOptions) -> Runner:
-    python, seen = find_interpreter(project.root, testing.python), testing.seen_from(project.root)
-    return choose_runner(project, python, os.fspath(seen.runner) if seen.runner else None, seen.arguments)
-
-
-def _selection(project: Project, path: StrPath) -> list[str]:
-    """A path inside the project that holds tests narrows the run to them. The working folder never does."""
+def command_for(project: Project, path: StrPath, options: RunOptions) -> TestCommand:
+    """A `path` that holds tests narrows the run to them. The working folder never does."""
+    python, seen = find_interpreter(project.root, options.python), options.seen_from(project.root)
+    runner = choose_runner(project, python, os.fspath(seen.runner) if seen.runner else None, seen.arguments)
     target = Path(path).resolve()
-    if target in (project.root, Path.cwd().resolve()):
-        return []
-    if target.is_dir():
-        holds_tests = any(is_test_name(file.name) and file.name != "conftest.py" for file in target.rglob("*test*.py"))
-    else:
-        holds_tests = is_test_name(target.name) and target.name != "conftest.py"
-    return [os.path.join(".", target.relative_to(project.root))] if holds_tests else []
+    focus = None if target in (project.root, Path.cwd().resolve()) else os.path.relpath(target, project.root)
+    return TestCommand(project, python, runner, options.timeout or project.settings.test_timeout, focus)
 
 
 def _seen_from_root(root: Path, arguments: list[str]) -> list[str]:

@@ -1,125 +1,197 @@
-"""Records a whole run, however often its tests hang or crash."""
+"""Records a whole run, however often its tests hang or crash, and takes the runner's verdict on it."""
 
+import functools
+import re
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets
+from faultlens.execution.file_table import ProjectPaths
+from faultlens.execution.hash_seeds import try_other_seeds
 from faultlens.execution.reruns import examine_failures
-from faultlens.execution.results import Results
-from faultlens.execution.runs import HANG, Block, FileTable, Run, TestRecord, block_keys, make_block
-from faultlens.execution.startup import last_lines, startup_failure
-from faultlens.execution.supervisor import Supervisor
+from faultlens.execution.runners import PYTEST
+from faultlens.execution.runs import Failure, Run, RunnerFailure, TestRecord, block_keys, make_block
+from faultlens.execution.session import Selection, Session
+from faultlens.execution.workspace import file_stamps
+from faultlens.project.snapshot import Snapshot
+
+START_UP = "pytest start-up"  # the id of a failure that came before any test file was read
+
+_RunTests = Callable[[Selection | None], Run]
 
 _MAX_UNCOLLECTABLE = 3
 _HANGS_BEFORE_IMPATIENCE = 2
+_NOTHING_WRONG, _NO_TESTS = 0, 5  # pytest's exit statuses
 
 
-def record_run(supervisor: Supervisor) -> Run:
+class NoTestsFound(FaultlensError):
+    """The runner has collected no test, and has left none out because it was told to."""
+
+
+class RunnerMissing(FaultlensError):
+    """pytest is not installed in the project's Python."""
+
+
+def record_run(session: Session, snapshot: Snapshot | None = None, *, hash_seed: int | None = None) -> Run:
+    """All tests with their lines, and each failure examined. Under a `hash_seed` of the caller's, no other is tried."""
+    started, snapshot = time.monotonic(), snapshot or session.snapshot
+    files_before = file_stamps(snapshot.root) if session.sandbox is None else None
+    run = _whole_run(session, functools.partial(session.run, snapshot=snapshot, hash_seed=hash_seed))
+    run = examine_failures(session, snapshot, hash_seed, run, files_before)
+    if hash_seed is None:
+        run = try_other_seeds(session, snapshot, run)
+    if session.sandbox is not None:
+        session.end_fork_server()  # the next run there is of other code, and may need its ports
+    return tidied(run, time.monotonic() - started)
+
+
+def record_outcomes(session: Session, snapshot: Snapshot | None = None, *, hash_seed: int | None = None) -> Run:
+    """How each test ends, at the least cost: no line is recorded, and no test runs twice."""
     started = time.monotonic()
-    warnings = list(supervisor.warnings)
-    parts = _run_until_collected(supervisor, warnings)
-    main = parts[-1]
-    collected = main.execution.fact("collected")
-    if not collected.get("ids") and not any(part.tests for part in parts):
-        parts = [Results(main.execution, [[startup_failure(main, supervisor)]], main.import_time)]
-    parts += _resume(supervisor, main, warnings)
-    tests = {name: test for part in parts for name, test in part.tests.items()}
-    if not tests:
+    run = _whole_run(session, functools.partial(session.run, snapshot=snapshot, observers=(), hash_seed=hash_seed))
+    session.end_fork_server()
+    return tidied(run, time.monotonic() - started)
+
+
+def refuse_broken_run(run: Run) -> None:
+    """A run that broke off before any test failed says nothing about the project."""
+    if run.runner_failure is not None and run.runner_failure.broke_off and not run.failing:
         raise FaultlensError(
-            f"{supervisor.runner.name} collected tests but ran none.", "Leave out options such as --collect-only."
+            run.runner_failure.reason, "Run the tests without faultlens to see it in full, and mend that."
         )
-    sequences = [[test.id for test in sequence] for part in parts for sequence in part.sequences]
-    examined = examine_failures(supervisor, tests, sequences)
-    import_time = [*(block for part in parts for block in part.import_time), *examined.import_time]
-    warnings += examined.warnings
-    return assemble_run(supervisor.table, main, (tests | examined.tests).values(), import_time, warnings, started)
 
 
-def assemble_run(
-    table: FileTable,
-    main: Results,
-    tests: Iterable[TestRecord],
-    import_time: list[Block],
-    warnings: list[str],
-    started: float,
-) -> Run:
-    collected = main.execution.fact("collected")
-    order = {name: position for position, name in enumerate(collected.get("ids", ()))}
-    return Run(
-        table=table,
-        tests=tuple(sorted(tests, key=lambda test: (order.get(test.id, -1), test.id))),
-        import_time=(make_block(sorted(set(block_keys(b"".join(import_time))))),),
-        test_files=tuple(sorted(collected.get("test_files", ()))),
-        python=main.execution.fact("hello").get("python", ""),
-        tracer=collected.get("tracer") or "",
-        seconds=round(time.monotonic() - started, 2),
-        warnings=(*warnings, *_copy_warnings(main)),
+def tidied(run: Run, seconds: float) -> Run:
+    """With its tests in the runner's order, and each line of import time once."""
+    order = {name: position for position, name in enumerate(run.execution.collected or ())}
+    return replace(
+        run,
+        tests=tuple(sorted(run.tests, key=lambda test: (order.get(test.id, -1), test.id))),
+        import_time=(make_block(sorted(set(block_keys(b"".join(run.import_time))))),),
+        seconds=round(seconds, 2),
     )
 
 
-def _run_until_collected(supervisor: Supervisor, warnings: list[str]) -> list[Results]:
+def _whole_run(session: Session, run_tests: _RunTests) -> Run:
+    parts = _run_until_collected(session, run_tests)
+    if not any(part.tests or part.execution.collected for part in parts):
+        parts = [replace(parts[-1], tests=(_startup_failure(session, parts[-1]),))]
+    run = _resumed(session, run_tests, parts)
+    if not run.tests and run.runner_failure is None:
+        raise FaultlensError(
+            f"{session.command.runner.name} collected tests but ran none.", "Leave out options such as --collect-only."
+        )
+    return run
+
+
+def _run_until_collected(session: Session, run_tests: _RunTests) -> list[Run]:
     """Start again without each file whose import hangs or crashes."""
-    parts: list[Results] = []
+    parts: list[Run] = []
+    session.skipped_files = []
     while True:
-        parts.append(supervisor.run_all())
-        deaths = [worker.running for worker in parts[-1].execution.workers if worker.running]
-        fatal = {death["id"] for death in deaths if death["collecting"]} - set(supervisor.uncollectable)
-        if not fatal or "conftest.py" in fatal:
+        parts.append(run_tests(None))
+        died = {test.id for test in parts[-1].tests if test.is_collector and test.failure and test.failure.killed}
+        if died <= set(session.skipped_files) or "conftest.py" in died:
             return parts
-        supervisor.uncollectable += sorted(fatal)
+        session.skipped_files += sorted(died)
         if len(parts) == _MAX_UNCOLLECTABLE:
-            warnings.append(f"No test ran, since {len(parts)} test files in a row hung or crashed on import.")
-            return parts
+            warning = f"No test ran, since {len(parts)} test files in a row hung or crashed on import."
+            return [*parts[:-1], replace(parts[-1], warnings=(*parts[-1].warnings, warning))]
 
 
-def _resume(supervisor: Supervisor, main: Results, warnings: list[str]) -> list[Results]:
-    parts, latest = [], main
-    done = dict(main.tests)
-    ids = main.execution.fact("collected").get("ids", ())
-    while remaining := [name for name in ids if name not in done]:
-        stopped = latest.execution.fact("stopped")
-        if stopped or not any(test.failure and not test.is_collector for test in latest.tests.values()):
-            if done:
-                reason = mask_secrets(stopped.get("reason") or last_lines(latest.output, 3))
-                warnings.append(f"{len(remaining)} of {len(ids)} tests did not run. {reason}")
+def _resumed(session: Session, run_tests: _RunTests, parts: list[Run]) -> Run:
+    """The parts as one run, after going on with the next test wherever a hang or a crash ended one."""
+    main = latest = parts[-1]
+    done = {test.id: test for part in parts for test in part.tests}
+    ids = main.execution.collected or ()
+    while (remaining := [name for name in ids if name not in done]) and not latest.execution.stopped:
+        if not any(test.failure and not test.is_collector for test in latest.tests):
             break
-        supervisor.progress(f"Resuming after a hang or crash: {len(remaining)} tests to go")
-        timeout = _patience(supervisor.timeout, list(done.values()))
-        latest = supervisor.run_again(remaining, timeout)
-        parts.append(latest)
-        if not set(latest.tests).intersection(remaining):
-            warnings.append(f"{len(remaining)} tests did not run, since they were not found a second time.")
+        session.progress(f"Resuming after a hang or crash: {len(remaining)} tests to go")
+        timeout = _patience(session.command.timeout, list(done.values()))
+        latest = run_tests(Selection(remaining, timeout))
+        parts = [*parts, latest]
+        done |= latest.by_id
+        if latest.by_id.keys().isdisjoint(remaining):
             break
-        done |= latest.tests
-    return parts
+    has_failures = any(test.failure for test in done.values())
+    runner_failure = _runner_failure(session, latest, len(remaining), len(ids), has_failures=has_failures)
+    warnings = main.warnings
+    if remaining and done and runner_failure is None:
+        warnings += (f"{len(remaining)} of {len(ids)} tests did not run.",)
+    return replace(
+        main,
+        tests=tuple(done.values()),
+        import_time=tuple(block for part in parts for block in part.import_time),
+        warnings=warnings,
+        runner_failure=runner_failure,
+        execution=replace(main.execution, sequences=sum((part.execution.sequences for part in parts), ())),
+    )
 
 
-def _patience(timeout: float, tests: list[TestRecord]) -> float:
+def _runner_failure(
+    session: Session, last: Run, not_run: int, total: int, *, has_failures: bool
+) -> RunnerFailure | None:
+    """The verdict is the runner's: whatever it objects to beyond failing tests is kept, in its own words."""
+    name, execution = session.command.runner.name, last.execution
+    said = execution.stopped or last_lines(execution.output, 8) or "It printed nothing."
+    if execution.stopped or (not_run and (has_failures or execution.status != _NOTHING_WRONG)):
+        missed = f", and {not_run} of {total} tests did not run" if not_run else ""
+        return RunnerFailure(f"{name} broke off{missed}:\n{said}", broke_off=True)
+    if has_failures or execution.status == _NOTHING_WRONG:
+        return None
+    if execution.status is None:
+        return RunnerFailure(f"{name} did not end after its tests, and was killed:\n{said}", broke_off=True)
+    return RunnerFailure(f"No test failed, but {name} exits with status {execution.status}:\n{said}", broke_off=False)
+
+
+def _patience(timeout: float, tests: Sequence[TestRecord]) -> float:
     """One endless loop can hang hundreds of tests. Once that is plain, wait only as long as any test has needed."""
-    hangs = Counter(test.failure.signature[:2] for test in tests if test.failure and test.failure.signature[0] == HANG)
+    hangs = Counter(test.failure.signature[:2] for test in tests if test.failure and test.hung)
     if not hangs or max(hangs.values()) < _HANGS_BEFORE_IMPATIENCE:
         return timeout
     slowest = max((test.seconds for test in tests if test.outcome == "passed"), default=0.0)
     return min(timeout, round(max(5.0, 5 * slowest)))
 
 
-def _copy_warnings(results: Results) -> list[str]:
-    by_folder: defaultdict[str, dict[str, bool]] = defaultdict(dict)
-    for worker in results.execution.workers:
-        for copy in worker.copies:
-            by_folder[copy["folder"]][copy["path"]] = copy["identical"]
-    warnings = []
-    for folder, files in sorted(by_folder.items()):
-        different = sorted(path for path, identical in files.items() if not identical)
-        effect = (
-            f"It differs from the checkout in {', '.join(different[:5])}, so those files cannot be ranked."
-            if different
-            else "Its files are identical to the checkout's, which are ranked in their place."
+def _startup_failure(session: Session, run: Run) -> TestRecord:
+    """No test ran. That is evidence if project code raised, and otherwise an error."""
+    execution, python, runner = run.execution, session.command.python.path, session.command.runner
+    root, output = session.command.project.root, execution.output
+    if re.search(r"No module named '?pytest'?$", output, re.MULTILINE):
+        raise RunnerMissing(
+            f"pytest is not installed in {python}.",
+            f"Install it with `{python} -m pip install pytest`, or name the project's interpreter with --python. "
+            "Tests that need only unittest run with --runner unittest.",
         )
-        warnings.append(
-            f"The tests import an installed copy of the project from {folder}. {effect} "
-            "To test the checkout itself, run `pip install -e .`."
+    if raised := ProjectPaths(session.root, run.table).tracebacks(output.replace("INTERNALERROR> ", "")):
+        return TestRecord(START_UP, "failed", failure=Failure("collect", tuple(raised)))
+    if execution.collected is not None and execution.status in (_NOTHING_WRONG, _NO_TESTS):
+        raise (FaultlensError if execution.deselected else NoTestsFound)(
+            f"{runner.name} found no tests to run in {root}.",
+            "Check the path, and any selection after `--`. Tests can be named there too: -- tests/",
         )
-    return warnings
+    if not run.python and "faultlens_probe" in output:
+        raise FaultlensError(
+            f"{python} cannot load the probe:\n{last_lines(output, 3)}",
+            "Name an interpreter of Python 3.9 or newer with --python.",
+        )
+    said = last_lines(output, 12) or f"(no output, exit status {execution.status})"
+    if "EOFError" in said and "_create_test_db" in said:
+        raise FaultlensError(
+            f"{runner.name} asks whether to delete a test database that already exists.",
+            "After `--`, give it --keepdb to use that database, or --noinput to replace it.",
+        )
+    next_step = f"Get `{python} {runner.spelled}` to run in {root} with the same arguments."
+    if runner.name != PYTEST:
+        next_step += " It must run unittest's suites in its own process."
+    raise FaultlensError(f"{runner.name} stopped before it ran a test:\n{said}", next_step)
+
+
+def last_lines(output: str, count: int) -> str:
+    """The end of a runner's output, without colours, blank lines or secrets."""
+    lines = [line for line in re.sub(r"\x1b\[[\d;]*m", "", output).splitlines() if line.strip()]
+    return mask_secrets("\n".join(lines[-count:]))

@@ -14,7 +14,17 @@ from typing import IO, Any, TypeVar, get_args
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import save_atomically
 from faultlens.engine.tracebacks import Frame, Traceback
-from faultlens.execution.runs import Block, Failure, FileTable, Outcome, Phase, RecordedFile, Run, TestRecord
+from faultlens.execution.runs import (
+    Block,
+    Failure,
+    FileTable,
+    Outcome,
+    Phase,
+    RecordedFile,
+    Run,
+    RunnerFailure,
+    TestRecord,
+)
 
 FORMAT, VERSION = "faultlens-run", 1
 _MAX_BYTES = {"run.json": 500_000_000, "lines.bin": 4_000_000_000}
@@ -49,6 +59,8 @@ def save_run(run: Run, path: Path) -> None:
         "warnings": run.warnings,
         "files": [[file.path, file.fingerprint, file.line_count] for file in run.table.files],
         "test_files": run.test_files,
+        "test_patterns": run.test_patterns,
+        "runner_failure": run.runner_failure and vars(run.runner_failure),
         "tests": tests,
         "import_time": numbered(run.import_time),
         "block_lengths": [len(block) // 4 for block in numbers],
@@ -125,11 +137,14 @@ def _run(document: dict[str, Any], lines: IO[bytes]) -> Run:
                 polluters=_strings(entry.get("polluters", ())),
             )
         )
+    ending = document.get("runner_failure")
     return Run(
         table=table,
         tests=tuple(tests),
         import_time=blocks(document["import_time"]),
         test_files=_strings(document["test_files"]),
+        test_patterns=_strings(document.get("test_patterns", ())),
+        runner_failure=RunnerFailure(_typed(ending["reason"], str), bool(ending["broke_off"])) if ending else None,
         python=_typed(document["python"], str),
         tracer=_typed(document["tracer"], str),
         seconds=float(document["seconds"]),

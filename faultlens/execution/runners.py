@@ -1,35 +1,30 @@
 """What runs the tests: pytest, or a module or script that is built on unittest."""
 
+import contextlib
+import os
 import re
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from faultlens.base.errors import FaultlensError
-from faultlens.execution.interpreter import Interpreter
+from faultlens.execution.interpreter import Interpreter, describe_installation
 from faultlens.project.discovery import discover
 from faultlens.project.root import Project, is_test_name
 from faultlens.project.sources import UnusableSource, read_bytes
 
 PYTEST = "pytest"
 
-# The probe takes exceptions as objects, so pytest's slow rendering of them would be wasted.
-_PYTEST_OPTIONS = {
-    "record": ("-p", "faultlens_probe.plugin", "--tb=native"),
-    "try": ("-p", "faultlens_probe.trial_plugin", "--assert=plain"),
-}
 _DJANGO_SCRIPTS = ("runtests.py", "tests/runtests.py", "manage.py")  # where its manual puts them
 _IMPORTS_PYTEST = re.compile(rb"^[ \t]*(?:import|from) pytest\b", re.MULTILINE)
-_SECONDS_TO_ANSWER = 30
 
 
 @dataclass(frozen=True)
 class Runner:
+    """A test runner with its arguments."""
+
     name: str = PYTEST  # a module, or the path of a script from the project's root
     arguments: Sequence[str] = ()
-    is_limited: bool = False  # in memory and file sizes, as changed code is
 
     @property
     def spelled(self) -> str:
@@ -42,12 +37,19 @@ class Runner:
             return self
         return replace(self, arguments=(*self.arguments, "--noinput"))
 
-    def command(self, python: Path, job: Literal["record", "try"]) -> list[str]:
-        if self.name == PYTEST:
-            limits = ("-p", "faultlens_probe.limits") * self.is_limited
-            return [str(python), "-m", PYTEST, *_PYTEST_OPTIONS[job], *limits, *self.arguments]
-        limits_word = "limited" if self.is_limited else "unlimited"
-        return [str(python), "-m", "faultlens_probe.unittest_main", job, limits_word, self.name, *self.arguments]
+    def moved(self, old_root: Path, new_root: Path) -> "Runner":
+        """For a copy of the project that lies elsewhere."""
+        old, new = f"{old_root}{os.sep}", f"{new_root}{os.sep}"
+        return replace(self, arguments=[argument.replace(old, new) for argument in self.arguments])
+
+    def command(self, python: Path, *, explains_failures: bool) -> list[str]:
+        if self.name != PYTEST:
+            return [str(python), "-m", "faultlens_probe.unittest_main", self.name, *self.arguments]
+        # The probe takes exceptions as objects, so pytest's slow rendering of them would be wasted.
+        options = ["-p", "faultlens_probe.plugin", "--tb=native"]
+        if not explains_failures:
+            options.append("--assert=plain")
+        return [str(python), "-m", PYTEST, *options, *self.arguments]
 
 
 def choose_runner(project: Project, python: Interpreter, name: str | None, arguments: Sequence[str]) -> Runner:
@@ -88,18 +90,9 @@ def _wants_pytest(project: Project, python: Interpreter) -> bool:
     texts = [_content(project.root, path) for path in tests]
     if any(map(_IMPORTS_PYTEST.search, texts)) or not any(b"TestCase" in text for text in texts):
         return True
-    question = "import importlib.util as u; print(u.find_spec('pytest') is None)"
-    try:
-        asked = subprocess.run(
-            [python.path, "-c", question],
-            cwd=python.path.parent,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS_TO_ANSWER,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return True
-    return not asked.stdout.strip().endswith(b"True")
+    with contextlib.suppress(FaultlensError):  # running the tests will say what is wrong with it
+        return PYTEST in describe_installation(python, project.root, PYTEST).packages
+    return True
 
 
 def _content(root: Path, path: str) -> bytes:

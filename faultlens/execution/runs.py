@@ -1,9 +1,10 @@
-"""A recorded run: which lines each test ran, and how it ended."""
+"""A run of tests: how each ended, and what the observers saw of it."""
 
 from array import array
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import Literal
@@ -15,6 +16,7 @@ from faultlens.engine.tracebacks import Traceback
 Block = bytes
 Outcome = Literal["passed", "failed", "skipped", "flaky"]
 Phase = Literal["collect", "setup", "call", "teardown"]
+Values = tuple[tuple[str, str], ...]  # expressions, each with a short description of its value
 
 HANG, CRASH = "Timeout", "Crash"  # stand in for an exception's name
 
@@ -29,6 +31,8 @@ def block_keys(block: Block) -> "memoryview[int]":
 
 @dataclass(frozen=True, slots=True)
 class RecordedFile:
+    """A file of the project, as it was when the tests ran."""
+
     path: str
     fingerprint: str  # empty where the content at the time of the run is not known
     line_count: int
@@ -36,6 +40,8 @@ class RecordedFile:
 
 @dataclass(frozen=True)
 class FileTable:
+    """Gives each line of the project's files one number, its key."""
+
     files: tuple[RecordedFile, ...]
 
     @cached_property
@@ -54,9 +60,17 @@ class FileTable:
         index = bisect_left(self._starts, key) - 1
         return self.files[index].path, key - self._starts[index]
 
+    def lines_by_file(self, keys: Iterable[int]) -> dict[str, set[int]]:
+        lines: defaultdict[str, set[int]] = defaultdict(set)
+        for path, line in map(self.place, filter(None, keys)):
+            lines[path].add(line)
+        return lines
+
 
 @dataclass(frozen=True, slots=True)
 class Failure:
+    """How a test failed."""
+
     phase: Phase
     raised: tuple[Traceback, ...]  # what ended the test, then what led to it; only frames in project files
     killed: bool = False  # it hung, or took its process with it
@@ -74,8 +88,41 @@ class Failure:
         return (first.error, first.frames[-1].path, first.frames[-1].line) if first.frames else (first.error, "", 0)
 
 
+@dataclass(frozen=True)
+class Watch:
+    """A statement to look at, and the names or `name.attribute`s whose values matter before and after it."""
+
+    path: str
+    line: int
+    end_line: int
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    keeps_history: bool = False
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The last time that a test was seen at a watched statement."""
+
+    test: str
+    passed: bool
+    watch: Watch
+    number: int  # of this visit, among `times`
+    times: int
+    calls: tuple[str, ...]  # the project's functions on the stack, outermost first
+    before: Values
+    after: Values
+    next_line: int | None  # in the same function; None if it left
+    result: str | None  # what the function returned or yielded, if it left here
+    raised: str | None
+    history: Values  # every value seen before or after any visit, if the watch keeps them
+    is_whole: bool  # whether every visit was seen
+
+
 @dataclass(frozen=True, slots=True)
 class TestRecord:
+    """One test of a run."""
+
     id: str
     outcome: Outcome
     seconds: float = 0.0
@@ -85,6 +132,12 @@ class TestRecord:
     passed_parts: tuple[Block, ...] = ()  # the subtests that passed, in a test where another failed
     alone: tuple[Block, ...] = ()  # what a failing test ran when it was run by itself
     polluters: tuple[str, ...] = ()  # the earlier tests without which it passes
+    hash_seed: int | None = None  # the one under which it fails, if it passes under the usual one
+    visits: tuple[Visit, ...] = ()  # from a ValueObserver
+
+    @property
+    def hung(self) -> bool:
+        return self.failure is not None and self.failure.killed and self.failure.signature[0] == HANG
 
     @property
     def is_collector(self) -> bool:
@@ -93,16 +146,57 @@ class TestRecord:
 
 
 @dataclass(frozen=True)
+class RunnerFailure:
+    """The runner has failed for another reason than a failing test."""
+
+    reason: str  # whole sentences, with the runner's own words
+    broke_off: bool  # False if all tests ran, as when only a coverage threshold is missed
+
+
+@dataclass(frozen=True)
+class Execution:
+    """What the runner's process did. A run file does not keep it."""
+
+    collected: tuple[str, ...] | None = None  # the ids, in the runner's order; None if it never got that far
+    deselected: int = 0
+    sequences: tuple[tuple[str, ...], ...] = ()  # what each process ran, in order
+    status: int | None = None
+    stopped: str = ""  # what broke the run off, where that is known
+    output: str = ""  # the end of it, not yet masked
+
+
+@dataclass(frozen=True)
 class Run:
+    """The result of running some or all of a project's tests."""
+
     table: FileTable
     tests: tuple[TestRecord, ...]
     import_time: tuple[Block, ...] = ()  # lines run by imports, and whatever else ran outside tests
     test_files: tuple[str, ...] = ()  # those in which pytest found test functions
+    test_patterns: tuple[str, ...] = ()  # pytest's `python_files`; empty under other runners
     python: str = ""
     tracer: str = ""
     seconds: float = 0.0
     warnings: tuple[str, ...] = ()
+    runner_failure: RunnerFailure | None = None
+    execution: Execution = field(default_factory=Execution, compare=False, repr=False)
+
+    @cached_property
+    def by_id(self) -> dict[str, TestRecord]:
+        return {test.id: test for test in self.tests}
 
     @cached_property
     def failing(self) -> list[TestRecord]:
         return [test for test in self.tests if test.outcome == "failed"]
+
+    def all_warnings(self) -> tuple[str, ...]:
+        """With the runner's failure, and what second runs have shown."""
+        said = [self.runner_failure.reason] if self.runner_failure else []
+        said += self.warnings
+        for test in self.tests:
+            if test.outcome == "flaky":
+                said.append(f"{test.id} is flaky: it failed, then passed with no change. It is set aside.")
+            elif test.polluters:
+                polluters = " and ".join(test.polluters)
+                said.append(f"{test.id} passes alone and fails after {polluters}: state leaks between them.")
+        return tuple(said)

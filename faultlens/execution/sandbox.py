@@ -1,4 +1,4 @@
-"""The walls around changed code: bubblewrap, else `unshare`, else only a guard against accidents."""
+"""The sandbox around changed code: bubblewrap, else `unshare`, else only a guard against accidents."""
 
 import json
 import os
@@ -8,19 +8,23 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from faultlens.execution.installation import Installation
-from faultlens.execution.supervisor import PROBE_FOLDER
-from faultlens.execution.workspace import Workspace
+from faultlens.execution.interpreter import Installation
+from faultlens.execution.workspace import SCRATCH_PREFIX, Inventory, Workspace
+from faultlens.project import git
+
+PROBE_FOLDER = Path(__file__).with_name("probe")
 
 SandboxKind = Literal["bubblewrap", "unshare", "guard"]
 Mount = tuple[Literal["hide", "read", "write"], str, str]  # how, what, and where it is seen
 
 _TOOLS: dict[SandboxKind, str] = {"bubblewrap": "bwrap", "unshare": "unshare"}
 _BUBBLEWRAP_OPTIONS = {"hide": "--tmpfs", "read": "--ro-bind", "write": "--bind"}
+_MODEL_SETTINGS = re.compile(r"^(?:ANTHROPIC|OPENAI)_")  # never allowed
+_CREDENTIALS = re.compile(r"(?:API_?KEY|_TOKEN)$|^SSH_AUTH_SOCK$")
 _SECONDS_TO_START = 30
 # What tests say when they run into its walls. The sockets of database servers lie in /run.
 SIGNS_OF_A_WALL = re.compile(
@@ -31,13 +35,50 @@ SIGNS_OF_A_WALL = re.compile(
 
 @dataclass(frozen=True)
 class Sandbox:
+    """What changed code may see and do."""
+
     kind: SandboxKind
+    installation: Installation
     allow_network: bool
+    withheld: tuple[str, ...]  # the names of the user's variables that it does not get
     needed: tuple[Path, ...]  # what stays readable, even inside a hidden folder
+    git_settings: dict[str, str]  # stand in for those in the home folder
+    refusals: tuple[str, ...] = ()  # why each better kind would not do
 
     def seen_root(self, workspace: Workspace) -> Path:
         """The copy is mounted over the project, so that editable installs and absolute paths lead into it."""
         return workspace.root if self.kind == "guard" else workspace.inventory.root
+
+    def environment(self, variables: dict[str, str], workspace: Workspace, writable: Path) -> dict[str, str]:
+        """The variables that changed code gets in place of these."""
+        # Settings for bytecode would protect only a copy, and slow every start.
+        dropped = {*self.withheld, "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE"}
+        kept = {name: value for name, value in variables.items() if name not in dropped}
+        if self.kind != "guard":
+            kept["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # the copy is a mount, and its repository may lie above it
+            return kept | {"TMPDIR": "/tmp", "GIT_CONFIG_GLOBAL": str(self._write_git_settings(writable))}
+        # With no mount to do it, the import path must lead to the copy before an editable install is found.
+        root = workspace.inventory.root
+        entries = (*self.installation.import_path, root / "src")
+        copied = [workspace.root / entry.relative_to(root) for entry in entries if entry.is_relative_to(root)]
+        probe, *given = variables["PYTHONPATH"].split(os.pathsep)
+        kept["PYTHONPATH"] = os.pathsep.join(map(str, [probe, *filter(Path.exists, copied), *given]))
+        (writable / "tmp").mkdir()
+        return kept | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(writable / "tmp"))
+
+    def _write_git_settings(self, folder: Path) -> Path:
+        lines = []
+        for key, value in {**self.git_settings, "safe.directory": "*"}.items():
+            section, name = key.split(".")
+            lines.append(f"[{section}]\n{name} = {json.dumps(value, ensure_ascii=False)}\n")
+        (folder / "gitconfig").write_bytes(os.fsencode("".join(lines)))
+        return folder / "gitconfig"
+
+    def guard_rules(self, workspace: Workspace, writable: Path) -> dict[str, Any] | None:
+        """For the probe's audit hook, which is all that there is without a sandbox."""
+        if self.kind != "guard":
+            return None
+        return {"writable": [str(workspace.root), str(writable)], "network": self.allow_network}
 
     def wrap(self, command: Sequence[str], workspace: Workspace, writable: Path) -> list[str]:
         """The command, such that it can write only to the copy, to `writable` and to folders that vanish with it."""
@@ -75,24 +116,41 @@ class Sandbox:
 
 
 def choose_sandbox(
-    installation: Installation, workspace: Workspace, *, allow_network: bool
-) -> tuple[Sandbox, list[str]]:
-    """The first kind in which the project's Python starts, and why each one before it would not do."""
-    needed = (*installation.needed_paths(), PROBE_FOLDER)
+    installation: Installation,
+    inventory: Inventory,
+    has_namespaces: bool,
+    allow_network: bool,
+    allow_env: Sequence[str],
+) -> Sandbox:
+    """The first kind in which the project's Python starts."""
+    root = inventory.root
+    withheld = [
+        name
+        for name in sorted(os.environ)
+        if _MODEL_SETTINGS.search(name) or (_CREDENTIALS.search(name) and name not in allow_env)
+    ]
+    needed = [*installation.needed_paths(), PROBE_FOLDER]
+    if top := git.repository_root(root):  # the project may be a subfolder, a worktree or a submodule
+        needed += [top / ".git", *git.storage_folders(root)]
+    guard = Sandbox("guard", installation, allow_network, tuple(withheld), tuple(needed), git.user_settings(root))
+    if not has_namespaces:
+        return replace(guard, refusals=("sandboxes need Linux",))
     refusals: list[str] = []
-    for kind, tool in _TOOLS.items() if sys.platform == "linux" else ():
-        sandbox = Sandbox(kind, allow_network, needed)
-        refusal = _refusal(sandbox, installation, workspace) if shutil.which(tool) else "it is not installed"
+    for kind, tool in _TOOLS.items():
+        sandbox = replace(guard, kind=kind, refusals=tuple(refusals))
+        refusal = _refusal(sandbox, inventory) if shutil.which(tool) else "it is not installed"
         if refusal is None:
-            return sandbox, refusals
+            return sandbox
         refusals.append(f"{kind}: {refusal}")
-    return Sandbox("guard", allow_network, needed), refusals or ["sandboxes need Linux"]
+    return replace(guard, refusals=tuple(refusals))
 
 
-def _refusal(sandbox: Sandbox, installation: Installation, workspace: Workspace) -> str | None:
-    command = sandbox.wrap([str(installation.executable), "-I", "-S", "-c", ""], workspace, workspace.temporary)
+def _refusal(sandbox: Sandbox, inventory: Inventory) -> str | None:
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS_TO_START)
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
+            folder, start = Path(scratch).resolve(), [str(sandbox.installation.executable), "-I", "-S", "-c", ""]
+            command = sandbox.wrap(start, Workspace(inventory, folder / "copy"), folder)
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS_TO_START)
     except (OSError, subprocess.TimeoutExpired):
         return "it does not start"
     said = done.stderr.decode("utf-8", "replace").strip().rpartition("\n")[2]

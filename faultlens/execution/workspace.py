@@ -6,16 +6,29 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Collection, Container, Iterator
+from itertools import islice
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
+from faultlens.project import git
 from faultlens.project.discovery import ENVIRONMENT_MARKERS
+from faultlens.project.snapshot import Edits
+
+SCRATCH_PREFIX = "faultlens-"  # of our folders in the temporary one
+
+FileStamps = dict[str, tuple[int, ...]]
 
 _MAX_BYTES = 2_000_000_000
 _MAX_ENTRIES = 200_000
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
-_BULKY = frozenset({".git", ".hg", ".tox", ".nox", "node_modules"})
+_BULKY = frozenset({".hg", ".tox", ".nox", "node_modules"})
+_MAX_STAMPED = 50_000
+_TOOL_OUTPUT = re.compile(
+    r"(?:^|/)(?:\.coverage|\.hypothesis|htmlcov|(?:coverage|junit|report)[^/]*\.(?:xml|json|html)$)"
+)
+_GIT_STATE = ("HEAD", "index", "packed-refs", "shallow", "refs", "info")
 _HOLDS_VARIABLES = re.compile(r"^\.env|\.env$")
 _MODEL_KEY = re.compile(rb"\b((?:ANTHROPIC|OPENAI)_\w*(?:KEY|TOKEN)[ \t]*=)[^\r\n]*")
 
@@ -23,7 +36,7 @@ _MODEL_KEY = re.compile(rb"\b((?:ANTHROPIC|OPENAI)_\w*(?:KEY|TOKEN)[ \t]*=)[^\r\
 class Inventory:
     """What to copy from a project. Environments and history are not copied: a sandbox lends them, read-only."""
 
-    def __init__(self, root: Path, scratch: Path) -> None:
+    def __init__(self, root: Path) -> None:
         if root in (Path(os.path.expanduser("~")).resolve(), Path(root.anchor)):
             raise FaultlensError(
                 f"{root} is not a project's folder, and running its tests would need a copy of all of it.",
@@ -32,34 +45,19 @@ class Inventory:
         self.root = root
         self.modes: dict[str, int] = {}  # a folder comes before what it holds
         self.lent: list[Path] = []
-        self.added: dict[str, bytes] = {}  # files that only the copies have, or have with another content
-        size, pending = 0, [""]
-        while pending:
-            folder = pending.pop()
-            for entry in _entries(root / folder):
-                path, status = os.path.join(folder, entry.name), entry.stat(follow_symlinks=False)
-                is_folder = stat.S_ISDIR(status.st_mode)
-                if entry.name in _CACHES or entry.path == str(scratch):
-                    continue
-                if is_folder and _is_lent(entry):
-                    self.lent.append(root / path)
-                elif is_folder or stat.S_ISREG(status.st_mode) or entry.is_symlink():
-                    self.modes[path] = status.st_mode
-                    size += status.st_size
-                    pending += [path] * is_folder
+        size = 0
+        for path, entry, is_lent in _walk(root):
+            if is_lent:
+                self.lent.append(root / path)
+            elif entry.is_dir() or entry.is_file() or entry.is_symlink():
+                status = entry.stat(follow_symlinks=False)
+                self.modes[path] = status.st_mode
+                size += status.st_size
             if size > _MAX_BYTES or len(self.modes) > _MAX_ENTRIES:
                 raise FaultlensError(
                     f"{root} is too large to copy: over {_MAX_BYTES // 10**9} GB or {_MAX_ENTRIES:,} files.",
                     "Run the command in a checkout without the data, such as one from `git worktree add`.",
                 )
-
-    def add(self, path: str, content: bytes) -> None:
-        """Its folder must be in the project."""
-        self.added[path] = content
-        self.modes[os.path.normpath(path)] = stat.S_IFREG | 0o644
-
-    def withdraw(self, path: str) -> None:
-        del self.added[path], self.modes[os.path.normpath(path)]
 
 
 class Workspace:
@@ -67,27 +65,66 @@ class Workspace:
 
     def __init__(self, inventory: Inventory, folder: Path) -> None:
         self.inventory = inventory
-        self.root = folder / inventory.root.name
-        self.temporary = folder / f"{inventory.root.name}.tmp"
-        self._stamps: dict[str, tuple[int, ...]] = {}
-        self._patched: dict[str, bytes] = {}
-        self.temporary.mkdir(parents=True)
+        # It has the project's name, and its place in the repository, since tests may go by either.
+        self._top = folder / (git.repository_root(inventory.root) or inventory.root).name
+        self.root = self._top / git.prefix(inventory.root)
+        self.root.mkdir(parents=True)
+        self._stamps: FileStamps = {}
+        self._edits: dict[str, bytes | None] = {}
+        self._is_clean = False
 
-    def reset(self, patched: Mapping[str, bytes]) -> None:
-        """Make it equal to the project with these files' contents replaced. Only what differs is written."""
-        wanted = {os.path.normpath(path): data for path, data in {**self.inventory.added, **patched}.items()}
-        for path in {*wanted, *self._patched}:
-            if wanted.get(path) != self._patched.get(path):
+    def add_repository(self) -> None:
+        """Where nothing can lend the real one read-only, git gets one of its own that borrows the objects."""
+        if not (folders := git.storage_folders(self.inventory.root)):
+            return
+        own, common = self._top / ".git", folders[-1]
+        (own / "objects" / "info").mkdir(parents=True)
+        (own / "objects" / "info" / "alternates").write_bytes(os.fsencode(common / "objects"))
+        for source in (folder / name for folder in reversed(folders) for name in _GIT_STATE):
+            if source.is_dir():
+                shutil.copytree(source, own / source.name, dirs_exist_ok=True)
+            elif source.is_file():
+                shutil.copy(source, own)
+
+    def may_have_changed(self) -> None:
+        self._is_clean = False
+
+    def is_as_laid_out(self) -> None:
+        self._is_clean = True
+
+    def lay_out(self, edits: Edits, keep: Collection[str] = ()) -> None:
+        """Make it equal to the project with these edits, but for the paths to `keep`. It writes only what differs."""
+        wanted = {os.path.normpath(path): data for path, data in edits.items()}
+        if self._is_clean and wanted == self._edits:
+            return
+        for path in {*wanted, *self._edits}:
+            if wanted.get(path) != self._edits.get(path):
                 self._stamps.pop(path, None)
-        self._patched = wanted
-        self._reset_folder("")
-        for path, mode in self.inventory.modes.items():
+        self._edits = wanted
+        modes = self._modes()
+        staying = {*modes, *keep}
+        self._reset_folder("", staying)
+        for path, mode in modes.items():
+            if path in keep and path not in wanted:
+                continue
             if stat.S_ISDIR(mode):
-                self._reset_folder(path)
-            elif path not in self._stamps or _stamp(self.root / path) != self._stamps[path]:
+                self._reset_folder(path, staying)
+            elif _stamp(self.root / path) != self._stamps.get(path):
                 self._write(path, mode)
+        self._is_clean = True
 
-    def _reset_folder(self, path: str) -> None:
+    def _modes(self) -> dict[str, int]:
+        modes = dict(self.inventory.modes)
+        for path, data in self._edits.items():
+            if data is None:
+                modes.pop(path, None)
+            elif not stat.S_ISREG(modes.get(path, 0)):
+                for folder in reversed(Path(path).parents[:-1]):
+                    modes.setdefault(str(folder), stat.S_IFDIR)
+                modes[path] = stat.S_IFREG | 0o644
+        return modes
+
+    def _reset_folder(self, path: str, wanted: Container[str]) -> None:
         folder = self.root / path
         if folder.is_symlink() or not folder.is_dir():
             _remove(folder)
@@ -96,7 +133,7 @@ class Workspace:
         for entry in _entries(folder):
             is_bytecode = entry.name == "__pycache__" and entry.is_dir(follow_symlinks=False)
             is_mount_point = self.inventory.root / path / entry.name in self.inventory.lent
-            if os.path.join(path, entry.name) not in self.inventory.modes and not (is_bytecode or is_mount_point):
+            if os.path.join(path, entry.name) not in wanted and not (is_bytecode or is_mount_point):
                 _remove(Path(entry.path))
 
     def _write(self, path: str, mode: int) -> None:
@@ -105,8 +142,8 @@ class Workspace:
         if copy.suffix == ".py":  # bytecode goes by size and whole seconds, which a quick small edit leaves the same
             for bytecode in copy.parent.glob(f"__pycache__/{glob.escape(copy.stem)}.*"):
                 _remove(bytecode)
-        if path in self._patched:
-            copy.write_bytes(self._patched[path])
+        if (content := self._edits.get(path)) is not None:
+            copy.write_bytes(content)
             copy.chmod(stat.S_IMODE(mode))
         else:
             with contextlib.suppress(FileNotFoundError, PermissionError):  # tests could not have read it either
@@ -124,7 +161,38 @@ class Workspace:
         return os.path.relpath(target, link.parent) if target.is_relative_to(self.inventory.root) else str(target)
 
 
-def _is_lent(folder: os.DirEntry[str]) -> bool:
+def file_stamps(root: Path) -> FileStamps:
+    """What tells later whether a file or folder of the project has changed, appeared or gone."""
+    entries = islice(_walk(root), _MAX_STAMPED)
+    return {path: () if entry.is_dir() else _stamp(entry.path) for path, entry, is_lent in entries if not is_lent}
+
+
+def changed_files(root: Path, before: FileStamps) -> list[str]:
+    """Without the reports and caches of the test runner and its plug-ins."""
+    now = file_stamps(root)
+    changed = (path.replace(os.sep, "/") for path in {*before, *now} if before.get(path) != now.get(path))
+    return sorted(path for path in changed if not _TOOL_OUTPUT.search(path))
+
+
+def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str], bool]]:
+    """Each entry with its path, a folder before what it holds. One that is to be lent, not copied, is not entered."""
+    temporary = Path(tempfile.gettempdir()).resolve()
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        holds_scratch = root / folder == temporary
+        for entry in _entries(root / folder):
+            if entry.name in _CACHES or (holds_scratch and entry.name.startswith(SCRATCH_PREFIX)):
+                continue
+            path, is_folder = os.path.join(folder, entry.name), entry.is_dir(follow_symlinks=False)
+            # In a worktree `.git` is a file, and a copy of it would lead git to write to the real repository.
+            is_lent = entry.name == ".git" or (is_folder and _is_bulky(entry))
+            yield path, entry, is_lent
+            if is_folder and not is_lent:
+                pending.append(path)
+
+
+def _is_bulky(folder: os.DirEntry[str]) -> bool:
     return folder.name in _BULKY or any(os.path.exists(f"{folder.path}/{name}") for name in ENVIRONMENT_MARKERS)
 
 
@@ -136,9 +204,9 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
         return []
 
 
-def _stamp(file: Path) -> tuple[int, ...]:
+def _stamp(file: Path | str) -> tuple[int, ...]:
     try:
-        status = file.lstat()
+        status = os.lstat(file)
     except OSError:
         return ()
     return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns

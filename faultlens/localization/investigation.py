@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultlens.execution.second_look import Visit
+from faultlens.execution.runs import Visit
 from faultlens.results.localizations import Localization
 
 if TYPE_CHECKING:

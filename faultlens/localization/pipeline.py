@@ -12,8 +12,7 @@ from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace
 from faultlens.engine.syntax.outline import outline_of
 from faultlens.engine.tracebacks import Traceback
-from faultlens.execution.runs import Run, TestRecord
-from faultlens.execution.second_look import Visit, Watch
+from faultlens.execution.runs import Run, TestRecord, Visit, Watch
 from faultlens.localization.investigation import Investigation
 from faultlens.project.changes import Changes, find_changes
 from faultlens.project.snapshot import Snapshot
@@ -70,23 +69,16 @@ def locate(
 def _outcomes(run: Run) -> Localization:
     counts = Counter(test.outcome for test in run.tests)
     flaky = tuple(test.id for test in run.tests if test.outcome == "flaky")
-    warnings = [
-        *run.warnings,
-        *(f"{name} is flaky: it failed, then passed with no change. It is set aside." for name in flaky),
-        *(
-            f"{test.id} passes alone and fails after {' and '.join(test.polluters)}: state leaks between them."
-            for test in run.failing
-            if test.polluters
-        ),
-    ]
+    runner_failure = run.runner_failure.reason if run.runner_failure else None
     return Localization(
         failed=tuple(
             FailedTest(id=test.id, message=_whole_message(test), polluters=test.polluters) for test in run.failing
         ),
         flaky=flaky,
+        runner_failure=runner_failure,
         passed=counts["passed"],
         skipped=counts["skipped"],
-        warnings=tuple(warnings),
+        warnings=run.all_warnings(),
     )
 
 

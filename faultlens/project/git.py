@@ -55,6 +55,15 @@ def storage_folders(root: Path) -> list[Path]:
     return [(root / name).resolve() for name in listing.splitlines()]
 
 
+def user_settings(root: Path) -> dict[str, str]:
+    """The few of the user's own settings that git needs to make a commit as it would for them."""
+    done = _run(
+        root, ["config", "--global", "--includes", "--get-regexp", r"^(user\.(name|email)|init\.defaultbranch)$"]
+    )
+    lines = os.fsdecode(done.stdout).splitlines() if done else []
+    return {key: value for key, _, value in (line.partition(" ") for line in lines)}
+
+
 def prefix(root: Path) -> str:
     """The path from the top of the working tree to `root`."""
     return root.relative_to(repository_root(root) or root).as_posix()

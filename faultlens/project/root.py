@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -24,10 +24,15 @@ class Project:
     settings: Settings
     marker: str | None  # the file that marks the root; None where the working folder stands in
 
-    def source_files(self, files: Iterable[str], collected: Iterable[str] = ()) -> list[str]:
-        """Those of `files` that are the project's own code. `collected` are files known to hold tests."""
+    def source_files(
+        self, files: Iterable[str], collected: Iterable[str] = (), patterns: Sequence[str] = ()
+    ) -> list[str]:
+        """Those of `files` that are the project's own code.
+
+        After a run, `collected` are the files that hold tests, and `patterns` pytest's own for their names.
+        """
         paths = list(files)
-        tests = _test_files(paths) | set(collected)
+        tests = _test_files(paths, set(collected), patterns)
         settings = self.settings
         return [
             path
@@ -86,9 +91,13 @@ def is_foreign_test(path: str) -> bool:
     return _FOREIGN_TEST.search(path) is not None
 
 
-def _test_files(paths: list[str]) -> set[str]:
+def _test_files(paths: list[str], collected: set[str], patterns: Sequence[str]) -> set[str]:
     """Files named like tests, and all files of a test folder. A shipped `pkg/testing` holds no tests, so it stays."""
-    named = {path for path in paths if is_test_name(path)}
+    if patterns:
+        globs = (*patterns, "conftest.py")
+        named = collected | {path for path in paths if any(map(PurePosixPath(path).match, globs))}
+    else:
+        named = collected | {path for path in paths if is_test_name(path)}
     folders = {f"{folder}/" for path in named for folder in PurePosixPath(path).parents if folder.name in _TEST_FOLDERS}
     prefixes = ("tests/", *folders)
     return named | {path for path in paths if path.startswith(prefixes) or is_foreign_test(path)}

@@ -14,9 +14,8 @@ from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace, open_trace
 from faultlens.engine.edits import write_source
 from faultlens.execution.interpreter import find_interpreter
-from faultlens.execution.options import RunOptions, make_supervisor, quietly
+from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runs import Run
-from faultlens.execution.watching import Progress
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.localization.pipeline import locate
@@ -113,7 +112,7 @@ def _start(
     tests, run = None, None
     may_reproduce = model is not None and options.report is not None and options.run_tests and not options.findings
     if scope.may_have_tests or may_reproduce:
-        command = make_supervisor(project, options.path, options.testing, quietly)
+        command = command_for(project, options.path, options.testing)
         permissions = Permissions(options.allow_network, options.allow_env)
         tests = cleanup.enter_context(SandboxedTests(command, permissions, trace, show))
         run = tests.baseline(scope) if scope.may_have_tests else None
@@ -134,8 +133,7 @@ def _choose_goal(
         changes = find_changes(scope.start.root, options.since)
 
         def localize(snapshot: Snapshot, run: Run) -> Sequence[Suspect]:
-            files = tests.as_files(snapshot)
-            return locate(files, run=run, report=options.report, changes=changes, top=RANKED_STATEMENTS).result.lines
+            return locate(snapshot, run=run, report=options.report, changes=changes, top=RANKED_STATEMENTS).result.lines
 
         return FailingTestsGoal(tests, localize)
     goal = all_findings(scope) if listed is None else listed_findings(scope, listed)
@@ -175,7 +173,7 @@ def _result(
         applied=False,
         changes=tuple(state.changes),
         rounds=tuple(state.rounds),
-        sandbox=tests.copy.sandbox.kind if tests else None,
+        sandbox=tests.sandbox.kind if tests else None,
         passed=len(state.tests("passed")),
         failing=tuple(state.failing()),
         flaky=tuple(flaky),

@@ -89,7 +89,7 @@ class FailingTestsGoal:
         if any(test.is_collector for test in tests):
             return None
         names = list(dict.fromkeys(name for test in tests for name in (*test.polluters, test.id)))
-        most = self.tests.copy.timeout
+        most = self.tests.copy.command.timeout
         timeout = max(_LEAST_SECONDS, _SLOW_FACTOR * max(test.seconds for test in tests))
         now = self.tests.rerun(snapshot, names, min(timeout, most))
         stopped = next((test for test in now.values() if test.failure and test.failure.killed), None)

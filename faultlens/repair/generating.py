@@ -12,10 +12,9 @@ from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import open_trace
 from faultlens.engine.edits import write_source
 from faultlens.execution.interpreter import find_interpreter
-from faultlens.execution.options import RunOptions, make_supervisor, quietly
+from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.runs import Run
-from faultlens.execution.watching import Progress
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
@@ -69,10 +68,8 @@ def write_module(options: GenerateOptions, show: Progress) -> Generation:
         trace.note("loop", "start", max_rounds=options.max_attempts, budget=0)
         project, tests_path = _project_of(Path(options.tests).resolve(), cleanup)
         python = find_interpreter(find_project(options.tests).root, options.python)
-        command = make_supervisor(
-            project, project.root, RunOptions((), python.path, options.test_timeout, PYTEST), quietly
-        )
-        command.runner = Runner(PYTEST, [f"./{tests_path}"])
+        command = command_for(project, project.root, RunOptions((), python.path, options.test_timeout, PYTEST))
+        command = replace(command, runner=Runner(PYTEST, [f"./{tests_path}"]))
         permissions = Permissions(options.allow_network, options.allow_env)
         tests = cleanup.enter_context(SandboxedTests(command, permissions, trace, show))
         if connection.options.needs_sandbox and (why := tests.lack_of_a_sandbox):
@@ -80,7 +77,7 @@ def write_module(options: GenerateOptions, show: Progress) -> Generation:
                 f"There is no sandbox here in which to run a model's code ({why}).",
                 "On Linux, install bubblewrap. Or add --no-sandbox, and it runs with your own rights.",
             )
-        path, unimported = place_module(project, given, output, tests.copy.installation.import_path)
+        path, unimported = place_module(project, given, output, tests.sandbox.installation.import_path)
         start = Snapshot(project).with_edits({tests_path: runnable(given, path, unimported), path: b""})
         coder = Coder(
             client=connection.client(trace),
@@ -173,7 +170,7 @@ def _result(state: RepairState, coder: Coder, given: TaskTests, tests_path: str,
         failing=tuple(name.replace(tests_path, shown, 1) for name in failing),
         uncertainty=judged.uncertainty if judged else None,
         uncertain=judged.uncertain if judged else False,
-        sandbox=tests.copy.sandbox.kind,
+        sandbox=tests.sandbox.kind,
         usage=coder.client.usage(),
         warnings=tuple(dict.fromkeys(warnings)),
     )

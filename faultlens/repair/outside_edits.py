@@ -7,7 +7,7 @@ from pathlib import Path
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
 from faultlens.execution.interpreter import find_interpreter
-from faultlens.execution.options import RunOptions, make_supervisor, quietly
+from faultlens.execution.options import RunOptions, command_for, quietly
 from faultlens.llm.replies import InvalidReply
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch, Replacement
@@ -27,7 +27,7 @@ def verify_edits(
     except InvalidReply as reason:
         return Verification(str(reason)), []
     after = scope.start.with_edits({new.path: new.data for _, new in rewrite.files})
-    command = make_supervisor(scope.start.project, root, testing, quietly)
+    command = command_for(scope.start.project, root, testing)
     with SandboxedTests(command, Permissions(), Trace(), quietly) as tests:
         run = tests.baseline(scope)
         if run and needs_sandbox and (why := tests.lack_of_a_sandbox):

@@ -1,22 +1,20 @@
 """Runs a project's tests on changed code, and first finds out which of them can be trusted in the sandbox."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.text import counted
 from faultlens.base.trace import Trace
-from faultlens.execution.confinement import Confinement
-from faultlens.execution.recording import record_run
-from faultlens.execution.runs import Run, TestRecord
-from faultlens.execution.second_look import Visit, Watch, look_at
-from faultlens.execution.supervisor import Supervisor
-from faultlens.execution.watching import Progress
+from faultlens.execution.options import Progress, TestCommand
+from faultlens.execution.recording import NoTestsFound, RunnerMissing, record_outcomes, record_run
+from faultlens.execution.runs import Run, TestRecord, Visit, Watch
+from faultlens.execution.sandbox import Sandbox
+from faultlens.execution.session import Selection, Session
+from faultlens.execution.values import values_at
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.scope import RepairScope
 
@@ -32,55 +30,48 @@ class Permissions:
 class SandboxedTests(ExitStack):
     """A project's tests, in a sandboxed copy that lasts as long as the `with`."""
 
-    def __init__(self, plain: Supervisor, permissions: Permissions, trace: Trace, show: Progress) -> None:
+    def __init__(self, command: TestCommand, permissions: Permissions, trace: Trace, show: Progress) -> None:
         super().__init__()
         self.set_aside: dict[str, bool] = {}  # the tests that behave differently here, and whether they fail outside
         self.warnings: list[str] = []
-        self._plain, self._permissions, self._trace, self._show = plain, permissions, trace, show
+        self._outside, self._permissions, self._trace = Session(command, show), permissions, trace
 
     @cached_property
-    def copy(self) -> Confinement:
-        scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="faultlens-", ignore_cleanup_errors=True))
-        copy = Confinement(self._plain, Path(scratch).resolve(), allow_network=self._permissions.network)
-        self._trace.note("detect", "sandbox", kind=copy.sandbox.kind, refusals=copy.refusals)
-        return copy
+    def copy(self) -> Session:
+        copy = self._outside.in_copy(allow_network=self._permissions.network, allow_env=self._permissions.variables)
+        assert copy.sandbox is not None
+        self._trace.note("detect", "sandbox", kind=copy.sandbox.kind, refusals=copy.sandbox.refusals)
+        return self.enter_context(copy)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        assert self.copy.sandbox is not None
+        return self.copy.sandbox
 
     @property
     def lack_of_a_sandbox(self) -> str | None:
         """Why there is only the guard against accidents, if that is so."""
-        return "; ".join(self.copy.refusals) if self.copy.sandbox.kind == "guard" else None
+        return "; ".join(self.sandbox.refusals) if self.sandbox.kind == "guard" else None
 
     def record(self, snapshot: Snapshot) -> Run:
         """A whole run, in a new process."""
-        inventory = self.copy.inventory
-        for path in list(inventory.added):
-            inventory.withdraw(path)
-        for path, data in _edits(snapshot).items():
-            if not (snapshot.root / path).exists():
-                inventory.add(path, data)
-        return self.copy.record(_edits(snapshot), self._show)
+        return record_run(self.copy, snapshot)
 
     def rerun(self, snapshot: Snapshot, names: Sequence[str], timeout: float) -> dict[str, TestRecord]:
-        with self.copy.supervising(_edits(snapshot)) as supervisor:
-            return supervisor.run_again(list(names), timeout).tests
+        return self.copy.run(Selection(names, timeout), snapshot, fresh=True).by_id
 
     def values_at(self, snapshot: Snapshot, test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
-        with self.copy.supervising(_edits(snapshot)) as supervisor:
-            return look_at(supervisor, test, watches)
-
-    def as_files(self, snapshot: Snapshot) -> Snapshot:
-        self.copy.workspace.reset(_edits(snapshot))
-        return Snapshot(replace(snapshot.project, root=self.copy.workspace.root))
+        return values_at(self.copy, test, watches, snapshot)
 
     def baseline(self, scope: RepairScope) -> Run | None:
         """The unchanged project's run in the sandbox, checked against one outside. None if it has no tests."""
         if scope.expects_tests:
             _ = self.copy  # before the tests can change the project
         try:
-            with self._plain:
-                outside = record_run(self._plain)
-        except FaultlensError as error:
-            if scope.expects_tests or not ("found no tests" in error.cause or "is not installed" in error.cause):
+            with self._outside:
+                outside = record_outcomes(self._outside)
+        except (NoTestsFound, RunnerMissing):
+            if scope.expects_tests:
                 raise
             return None
         if all(test.outcome == "skipped" for test in outside.tests):
@@ -132,7 +123,3 @@ def _ending(test: TestRecord | None) -> Any:
         return test.outcome
     error = test.failure.raised[0].error
     return error if error == "RecursionError" else test.failure.signature
-
-
-def _edits(snapshot: Snapshot) -> dict[str, bytes]:
-    return {path: data for path, data in snapshot.edits.items() if data is not None}

@@ -5,7 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from queue import LifoQueue
@@ -13,9 +13,10 @@ from typing import Self
 
 from faultlens.engine.cache.workers import usable_cores
 from faultlens.engine.edits import UnfaithfulEdit
-from faultlens.execution.confinement import Confinement
-from faultlens.execution.runs import TestRecord
-from faultlens.execution.trials import Candidate, Trial, TrialRunner
+from faultlens.execution.recording import last_lines
+from faultlens.execution.runs import Run, TestRecord
+from faultlens.execution.session import Selection, Session, Swap
+from faultlens.project.snapshot import Snapshot
 from faultlens.repair.coverage import CoveringTests
 from faultlens.repair.loop import RepairState
 from faultlens.repair.proposals import Proposal
@@ -47,10 +48,10 @@ class ScreenedProposal:
 class Screener:
     """Tries proposals for the state's snapshot on the `targets`, several at a time. Use it in a `with`."""
 
-    def __init__(self, confinement: Confinement, state: RepairState, targets: list[TestRecord]) -> None:
+    def __init__(self, copy: Session, state: RepairState, targets: list[TestRecord]) -> None:
         assert state.run is not None
         self.targets = targets
-        self._confinement = confinement
+        self._copy = copy
         self._state = state
         self._snapshot = state.snapshot
         self._text = cache(partial(state.scope.parsed, state.snapshot))
@@ -60,9 +61,10 @@ class Screener:
         self._objectors: Counter[str] = Counter()
         self._unreliable = state.excused  # passing tests that fail in a trial with no patch
         # With the network, the tests may share an outside database.
-        self._width = 1 if confinement.sandbox.allow_network else min(usable_cores(), _MAX_RUNNERS)
-        self._runners: list[TrialRunner] = []
-        self._idle: LifoQueue[TrialRunner] = LifoQueue()
+        self._width = 1 if copy.sandbox and copy.sandbox.allow_network else min(usable_cores(), _MAX_RUNNERS)
+        self._runners: list[Session] = []
+        self._idle: LifoQueue[Session] = LifoQueue()
+        self._open_runners = contextlib.ExitStack()
         self._pool = ThreadPoolExecutor(self._width)
         self._add_runner()
 
@@ -74,8 +76,7 @@ class Screener:
         for runner in self._runners:
             runner.interrupt()
         self._pool.shutdown()
-        for runner in self._runners:
-            runner.close()
+        self._open_runners.close()
 
     def calibrate(self) -> str | None:
         """Run the failing tests unpatched: one that passes cannot tell a good patch from a bad one.
@@ -83,17 +84,18 @@ class Screener:
         Returns the reason, if trials cannot run at all.
         """
         for test in [test for test in self.targets if not _is_special(test)][:_MAX_CONTROLLED]:
-            trial, seconds, outcomes = Trial(self._limits([test], self._confinement.timeout)), [], []
+            trial, seconds = self._trial([test], self._copy.command.timeout), []
             with self._runner() as runner:
                 for _ in _repeats(least=2):
                     started = time.monotonic()
-                    outcomes.append(runner.run(trial))
-                    if test.id in outcomes[-1].passed and test in self.targets:
-                        self.targets.remove(test)
-                        self._state.flaky.update([test.id] if test.alone else [])
+                    run = self._run(runner, trial)
                     seconds.append(time.monotonic() - started)
-                if not any(outcome.passed or outcome.failed for outcome in outcomes):
-                    return runner.last_words() or "it said nothing, and may have run out of time"
+                    if not run.tests and run.execution.collected is None and not runner.is_forking:
+                        return last_lines(run.execution.output, 1) or "it said nothing, and may have run out of time"
+                    if test.id in _passed(run) and test in self.targets:
+                        self.targets.remove(test)
+                        if test.alone:
+                            self._state.flaky.add(test.id)
             # Alone, a test also pays for the imports and shared fixtures that others paid for in the whole run.
             self._least = max(self._least, 2 * min(seconds))
         return None
@@ -103,30 +105,30 @@ class Screener:
         slow = []
         with contextlib.closing(self._in_parallel(iter(proposals), self._least)) as results:
             for result in results:
-                slow += [result.proposal] * result.timed_out
+                if result.timed_out:
+                    slow.append(result.proposal)
                 yield result
         yield from self._in_parallel(iter(slow[:_MAX_RETRIED]), _SLOW_FACTOR * self._least)
 
     def is_repeatable(self, result: ScreenedProposal) -> bool:
         """Whether the tests that it fixed go on passing with it, and go on failing without it."""
         tests = [test for test in self.targets if test.id in result.fixed and not _is_special(test)][:_MAX_CONTROLLED]
-        trial, names = Trial(self._limits(tests, self._confinement.timeout), len(tests)), {test.id for test in tests}
+        trial, names = self._trial(tests, self._copy.command.timeout), {test.id for test in tests}
         with self._runner() as runner:
             for _ in _repeats(least=1) if tests else ():
-                if lucky := names.intersection(runner.run(trial).passed):
+                if lucky := names.intersection(_passed(self._run(runner, trial))):
                     self._state.flaky |= lucky
                     self.targets = [test for test in self.targets if test.id not in lucky]
-                if lucky or not names.issubset(runner.run(trial, self._candidate(result.proposal)).passed):
+                if lucky or not names.issubset(_passed(self._run(runner, trial, self._edit(result.proposal)))):
                     return False
         return True
 
     def _add_runner(self) -> None:
-        base = {path: data for path, data in self._snapshot.edits.items() if data is not None}
-        self._runners.append(TrialRunner(self._confinement, f"trials-{len(self._runners)}", base))
+        self._runners.append(self._open_runners.enter_context(self._copy.another()))
         self._idle.put(self._runners[-1])
 
     @contextlib.contextmanager
-    def _runner(self) -> Iterator[TrialRunner]:
+    def _runner(self) -> Iterator[Session]:
         runner = self._idle.get()
         try:
             yield runner
@@ -151,32 +153,40 @@ class Screener:
                 future.cancel()
 
     def _try(self, proposal: Proposal, least: float) -> ScreenedProposal:
-        candidate, failing = self._candidate(proposal), self._noticing(proposal)
+        failing = self._noticing(proposal)
         is_quick = all(test.seconds < _QUICK_SECONDS for test in failing[:_PATIENCE])
-        trial = Trial(self._limits(failing, least), _PATIENCE if is_quick else 1)
+        trial = replace(self._trial(failing, least), patience=_PATIENCE if is_quick else 1)
+        try:
+            edit = self._edit(proposal)
+        except UnfaithfulEdit as reason:
+            return ScreenedProposal(proposal, str(reason))
         with self._runner() as runner:
-            try:
-                outcome = runner.run(trial, candidate)
-                fixed = {*outcome.passed}.difference(name for test in failing for name in test.polluters)
-                if not proposal.is_guess:  # a file that can be imported again is progress, even if its tests fail
-                    prefixes = {test.id: prefix for test in failing if (prefix := collector_of(test)) is not None}
-                    ran = {*outcome.passed, *outcome.failed}.difference(prefixes.values())
-                    fixed |= {name for name, prefix in prefixes.items() if any(one.startswith(prefix) for one in ran)}
-                if not fixed:
-                    why = (
-                        "the failing tests still fail" if outcome.ending == "done" else f"it ends in a {outcome.ending}"
-                    )
-                    return ScreenedProposal(proposal, why, timed_out=outcome.ending == "timeout")
-                broken = self._first_broken(runner, proposal, candidate, least)
-            except UnfaithfulEdit as reason:
-                return ScreenedProposal(proposal, str(reason))
+            run = self._run(runner, trial, edit)
+            fixed = _passed(run).difference(name for test in failing for name in test.polluters)
+            if not proposal.is_guess:  # a file that can be imported again is progress, even if its tests fail
+                prefixes = {test.id: prefix for test in failing if (prefix := collector_of(test)) is not None}
+                ran = [test.id for test in run.tests if not test.is_collector]
+                fixed |= {name for name, prefix in prefixes.items() if any(one.startswith(prefix) for one in ran)}
+            if not fixed:
+                if any(test.hung for test in run.tests):
+                    return ScreenedProposal(proposal, "it ends in a timeout", timed_out=True)
+                if any(test.failure and test.failure.killed for test in run.tests):
+                    return ScreenedProposal(proposal, "it ends in a crash")
+                return ScreenedProposal(proposal, "the failing tests still fail")
+            broken = self._first_broken(runner, proposal, edit, least)
         is_complete = all(test.id in fixed for test in failing)
         return ScreenedProposal(proposal, broken and f"it breaks {broken}", frozenset(fixed), is_complete)
 
-    def _candidate(self, proposal: Proposal) -> Candidate:
+    def _edit(self, proposal: Proposal) -> Swap | Snapshot:
+        """The proposal as a swap where a fork can take it, and otherwise as the files that it leads to."""
         text = self._text(proposal.source.path)
         swap = swap_for(proposal, text) if text and self._failing_at(proposal) else None  # else it ran on import
-        return Candidate(proposal.source.path, lambda: proposal.patched().data, swap)
+        return swap or self._snapshot.with_edits({proposal.source.path: proposal.patched().data})
+
+    def _run(self, runner: Session, trial: Selection, edit: Swap | Snapshot | None = None) -> Run:
+        if isinstance(edit, Snapshot):
+            return runner.run(trial, edit, observers=(), fresh=True)
+        return runner.run(trial, self._snapshot, observers=(), swap=edit)
 
     def _failing_at(self, proposal: Proposal) -> list[TestRecord]:
         """The targets that run its statement or, failing that, its function."""
@@ -191,36 +201,48 @@ class Screener:
     def _noticing(self, proposal: Proposal) -> list[TestRecord]:
         return self._failing_at(proposal) or self.targets
 
-    def _first_broken(self, runner: TrialRunner, proposal: Proposal, candidate: Candidate, least: float) -> str | None:
-        text = self._text(candidate.path)
+    def _first_broken(self, runner: Session, proposal: Proposal, edit: Swap | Snapshot, least: float) -> str | None:
+        text = self._text(proposal.source.path)
         tests: Sequence[TestRecord] = self._passing if proposal.is_guess else []
-        if text and candidate.swap:
+        if text and isinstance(edit, Swap):
             unit = text.outline.at_line[proposal.line].unit
             tests = self._coverage.tests(unit.path, unit.line, unit.end_line, "passed")
         while tests := [test for test in tests if test.id not in self._unreliable]:
             tests.sort(key=lambda test: -self._objectors[test.id])
-            trial = Trial(self._limits(tests, _SLOW_FACTOR * least), strict=True)
-            failed = runner.run(trial, candidate).failed
-            if not failed:
+            trial = replace(self._trial(tests, _SLOW_FACTOR * least), stop_at_failure=True)
+            broken = _first_not_passed(trial, self._run(runner, trial, edit))
+            if broken is None:
                 break
-            if not self._objectors[failed[0]]:  # it may only be missing the tests that usually run before it
-                last = [name for name, _ in trial.tests].index(failed[0]) if failed[0] in dict(trial.tests) else 0
-                if excused := runner.run(Trial(trial.tests[: last + 1], strict=True)).failed:
-                    self._unreliable.update(excused)
+            if not self._objectors[broken]:  # it may only be missing the tests that usually run before it
+                control = replace(trial, ids=trial.ids[: trial.ids.index(broken) + 1])
+                if excused := _first_not_passed(control, self._run(runner, control)):
+                    self._unreliable.add(excused)
                     continue
-            self._objectors[failed[0]] += 1
-            return failed[0]
+            self._objectors[broken] += 1
+            return broken
         return None
 
-    def _limits(self, tests: Iterable[TestRecord], least: float) -> list[tuple[str, float]]:
-        limits, most = [], self._confinement.timeout
+    def _trial(self, tests: Iterable[TestRecord], least: float) -> Selection:
+        """The tests, each after those that make it fail, with a limit on its CPU time."""
+        limits: list[tuple[str, float]] = []
+        most = self._copy.command.timeout
         for test in tests:
             collector = collector_of(test)
             seconds = least * _SLOW_FACTOR if collector is not None else least
             seconds += 0 if _is_special(test) else 5 * test.seconds
             limits += [(name, most) for name in test.polluters]
             limits.append((test.id if collector is None else collector, min(seconds, most)))
-        return limits
+        return Selection([name for name, _ in limits], cpu_seconds=dict(limits))
+
+
+def _passed(run: Run) -> set[str]:
+    return {test.id for test in run.tests if test.outcome == "passed"}
+
+
+def _first_not_passed(trial: Selection, run: Run) -> str | None:
+    """A test that was skipped, was not found or never ended has not passed."""
+    passed = _passed(run)
+    return next((name for name in trial.ids if name not in passed), None)
 
 
 def _is_special(test: TestRecord) -> bool:

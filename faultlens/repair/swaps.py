@@ -3,7 +3,7 @@
 import ast
 
 from faultlens.engine.syntax.nodes import FunctionNode
-from faultlens.execution.trials import Swap
+from faultlens.execution.session import Swap
 from faultlens.repair.mutations.context import outermost_function
 from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Proposal
@@ -28,4 +28,5 @@ def swap_for(proposal: Proposal, text: ParsedSource) -> Swap | None:
     headers = ["if 1:\n"] * bool(text.indent([*classes, node][0]))
     headers += [f"{text.indent(owner)}class {owner.name}:\n" for owner in classes]
     code = "".join(headers) + "\n" * (node.lineno - 1 - len(headers)) + proposal.between(start, end)
-    return Swap(text.source.path, function.first_line, (*(owner.name for owner in classes), node.name), code)
+    names = (*(owner.name for owner in classes), node.name)
+    return Swap(text.source.path, proposal.patched().data, function.first_line, names, code)

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
-from faultlens.execution.installation import compile_error
-from faultlens.execution.interpreter import Interpreter
+from faultlens.execution.interpreter import Interpreter, compile_error
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.coverage import lines_run

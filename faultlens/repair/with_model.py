@@ -4,8 +4,8 @@ from collections.abc import Container, Hashable
 from dataclasses import replace
 
 from faultlens.base.trace import Trace
+from faultlens.execution.options import Progress
 from faultlens.execution.runs import Run
-from faultlens.execution.watching import Progress
 from faultlens.llm.connection import Connection
 from faultlens.llm.findings import opinion
 from faultlens.localization.pipeline import locate

@@ -32,6 +32,7 @@ class Localization(Ranking):
     warnings: tuple[str, ...] = ()
     failed: tuple[FailedTest, ...] = ()
     flaky: tuple[str, ...] = ()
+    runner_failure: str | None = None  # why the runner fails, apart from failing tests
     passed: int = 0
     skipped: int = 0
     calibrated: bool = False  # whether a function's score may be read as the chance that it is at fault

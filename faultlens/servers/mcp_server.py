@@ -23,7 +23,7 @@ from faultlens.base.files import MAX_TEXT_BYTES
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import printable, printable_lines
 from faultlens.engine.syntax.outline import Statement
-from faultlens.execution.options import RunOptions, quietly, runner_for
+from faultlens.execution.options import RunOptions, command_for, quietly
 from faultlens.execution.runners import PYTEST
 from faultlens.llm.code import MaskedCode
 from faultlens.project.discovery import discover, without_outside_links
@@ -147,7 +147,7 @@ class _Tools:
 
     def _selecting(self, tests: Sequence[str]) -> RunOptions:
         """An agent names tests, and never an option. Made absolute, no name can be taken for one."""
-        if tests and runner_for(find_project(self._root), self._testing).name != PYTEST:
+        if tests and command_for(find_project(self._root), self._root, self._testing).runner.name != PYTEST:
             raise FaultlensError("Tests can be chosen only under pytest.", "Leave `tests` out.")
         chosen = []
         for path, separator, name in (test.partition("::") for test in tests):

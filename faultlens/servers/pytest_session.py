@@ -14,7 +14,7 @@ from faultlens.base.errors import FaultlensError
 
 if TYPE_CHECKING:
     from faultlens.execution.embedded import EmbeddedRecording
-    from faultlens.execution.probe.faultlens_probe.observer import Observer
+    from faultlens.execution.probe.faultlens_probe.reporter import Reporter
 
 _FOLDER_VARIABLE = "FAULTLENS_WORKERS"  # tells xdist's workers where to record
 
@@ -22,7 +22,7 @@ _FOLDER_VARIABLE = "FAULTLENS_WORKERS"  # tells xdist's workers where to record
 def start(config: pytest.Config) -> None:
     if config.known_args_namespace.faultlens_top < 1:
         raise pytest.UsageError("--faultlens-top must be a number from 1.")
-    config.pluginmanager.register(_Session(config), "faultlens-session")
+    config.pluginmanager.register(_RankingPlugin(config), "faultlens-session")
 
 
 @contextlib.contextmanager
@@ -37,10 +37,10 @@ def _as_an_ordinary_import() -> Iterator[None]:
         sys.meta_path[:] = finders + [one for one in sys.meta_path if one not in finders]
 
 
-class _Session:
+class _RankingPlugin:
     def __init__(self, config: pytest.Config) -> None:
         self._recording: EmbeddedRecording | None = None
-        self._observer: Observer | None = None
+        self._reporter: Reporter | None = None
         self._problem: str | None = None
         try:
             with _as_an_ordinary_import():
@@ -49,40 +49,42 @@ class _Session:
             self._problem = str(error)
 
     def _begin(self, config: pytest.Config) -> None:
-        from faultlens.execution.embedded import EmbeddedRecording, observe
+        from faultlens.execution.embedded import EmbeddedRecording, reporter_for
+        from faultlens.execution.probe.faultlens_probe.pytest_hooks import PytestHooks
         from faultlens.project.root import find_project
+        from faultlens.project.snapshot import Snapshot
 
         folder = os.environ.pop(_FOLDER_VARIABLE, None)
         if folder is None or not os.path.isdir(folder):
             project = find_project(Path.cwd())
             if project.marker is None or not config.rootpath.resolve().is_relative_to(project.root):
                 project = find_project(config.rootpath)
-            self._recording = EmbeddedRecording(project)
+            self._recording = EmbeddedRecording(Snapshot(project))
             config.add_cleanup(self._recording.close)
             folder = str(self._recording.folder)
-        self._observer = observe(folder)
+        self._reporter = reporter_for(folder)
         config.add_cleanup(self._stop)
-        self._observer.recorder.start(must_survive_crash=False)
-        config.pluginmanager.register(self._observer, "faultlens-observer")
+        self._reporter.recorder.start(must_survive_crash=False)
+        config.pluginmanager.register(PytestHooks(self._reporter), "faultlens-hooks")
 
     def _stop(self) -> None:
-        if self._observer is not None:
-            self._observer.close()
-            self._observer = None
+        if self._reporter is not None:
+            self._reporter.close()
+            self._reporter = None
             os.environ.pop(_FOLDER_VARIABLE, None)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         if self._recording is not None and session.config.pluginmanager.has_plugin("dsession"):
             os.environ[_FOLDER_VARIABLE] = str(self._recording.folder)
-        elif self._observer is not None:
-            self._observer.recorder.record_children()
+        elif self._reporter is not None:
+            self._reporter.recorder.record_children()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Iterator[None]:
         """Outermost, so that the ranking comes under pytest's summary."""
-        if self._observer is not None:
-            self._observer.recorder.switch(self._observer.recorder.segment)
+        if self._reporter is not None:
+            self._reporter.recorder.switch(self._reporter.recorder.segment)
         yield
         self._stop()
         terminal: Any = session.config.pluginmanager.get_plugin("terminalreporter")
@@ -97,7 +99,6 @@ class _Session:
 
         from faultlens.base.text import printable_lines
         from faultlens.localization.pipeline import locate
-        from faultlens.project.snapshot import Snapshot
         from faultlens.reports.localization.terminal import render
 
         try:
@@ -105,7 +106,7 @@ class _Session:
                 return printable_lines(f"No ranking: {self._problem}\n")
             if not (run := self._recording.run()).failing:
                 return "No ranking: the failing tests ran where they could not be recorded.\n"
-            found = locate(Snapshot(self._recording.project), run=run, top=top)
+            found = locate(self._recording.snapshot, run=run, top=top)
         except Exception as error:  # the tests may have left any part of this process broken
             return printable_lines(f"No ranking: {error}\nTry `faultlens localize`.\n")
         report = render(found) if colour else click.unstyle(render(found))

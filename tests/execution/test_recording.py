@@ -211,8 +211,8 @@ def test_a_child_still_gets_the_projects_own_sitecustomize(make_project, monkeyp
 
 def test_pytest_exit_is_respected_and_reported(make_project):
     files = {"tests/test_quit.py": "import pytest\ndef test_a(): pytest.exit('no database')\ndef test_b(): pass\n"}
-    (warning,) = record(make_project(SHOP | files)).warnings
-    assert warning.startswith("1 of 4 tests did not run") and "no database" in warning
+    (warning,) = record(make_project(SHOP | files)).all_warnings()
+    assert warning.startswith("pytest broke off, and 1 of 4 tests did not run") and "no database" in warning
 
 
 def test_an_installed_copy_that_differs_is_named(make_project, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 from shop import MANY, SHOP, by_name, lines, record
 
-from faultlens.execution.supervisor import Supervisor
+from faultlens.execution import launcher
 
 LEAKY = {
     "shop/state.py": "SEEN = set()\ndef note(word): SEEN.add(word)\n",
@@ -47,8 +47,7 @@ def test_a_test_that_fails_every_other_time_is_flaky_not_polluted(make_project):
 @pytest.mark.parametrize("can_fork", [True, False])
 def test_a_run_alone_shows_what_a_cache_hid(make_project, monkeypatch, can_fork):
     if not can_fork:
-        enter = Supervisor.__enter__
-        monkeypatch.setattr(Supervisor, "__enter__", lambda self: self.stop_forking() or enter(self))
+        monkeypatch.setattr(launcher, "can_fork", lambda: False)
     run = record(make_project(SHOP | CACHED))
     (failed,) = run.failing
     assert (lines(run, failed.blocks), lines(run, failed.alone)) == (set(), MANY)

@@ -1,7 +1,7 @@
 import pytest
 
 from faultlens.base.trace import Trace
-from faultlens.execution.options import RunOptions, make_supervisor, quietly
+from faultlens.execution.options import RunOptions, command_for, quietly
 from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
 from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verifier
@@ -29,7 +29,7 @@ def verify(tmp_path_factory, python):
     for name, text in {"lib.py": LIB, "unused.py": "", "test_lib.py": TESTS, "pyproject.toml": ""}.items():
         (root / name).write_text(text)
     scope = find_scope(root, RunOptions(), run_tests=True)
-    command = make_supervisor(scope.start.project, root, RunOptions(python=python), quietly)
+    command = command_for(scope.start.project, root, RunOptions(python=python))
     with SandboxedTests(command, Permissions(), Trace(), quietly) as tests:
         verifier, baseline = Verifier(scope, command.python, tests, Trace()), tests.baseline(scope)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, deliver, progress_line, wants_colour, warn
+from faultlens.cli.console import deliver, exit_status, progress_line, wants_colour, warn
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.options import format_for, output_option, read_reports, since_option
 from faultlens.cli.testing import TestingCommand, test_options
@@ -58,4 +58,5 @@ def command(
         return show_prompts(found.result.usage)
     report = importlib.import_module(f"faultlens.reports.localization.{form}").render(found)
     deliver(report if wants_colour(output) else click.unstyle(report), output)
-    return EXIT_FOUND if found.result.failed or found.result.files else EXIT_CLEAN
+    result = found.result
+    return exit_status(bool(result.failed or result.flaky or result.files), result.runner_failure)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from faultlens.base.text import printable
-from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND, progress_line, warn
+from faultlens.cli.console import exit_status, progress_line, warn
 from faultlens.cli.options import FILE
 from faultlens.cli.testing import TestingCommand, test_options
 
@@ -25,4 +25,4 @@ def command(path: str, output: Path, testing: "RunOptions") -> int:
         run = record_to(output, path, testing, progress)
     warn(run.warnings)
     click.echo(printable(f"Recorded {run.ran} tests in {output}; {len(run.failing)} failed."))
-    return EXIT_FOUND if run.failing else EXIT_CLEAN
+    return exit_status(bool(run.failing or run.flaky), run.runner_failure)

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from faultlens.base.secrets import mask_secrets
-from faultlens.execution.runs import Run, TestRecord
-from faultlens.execution.second_look import Visit, Watch
+from faultlens.execution.runs import Run, TestRecord, Visit, Watch
 from faultlens.localization.failing_tests.failures import RunContext
 from faultlens.localization.failing_tests.formulas import FORMULAS
 from faultlens.localization.failing_tests.grouping import Grouping, ScoredGroup

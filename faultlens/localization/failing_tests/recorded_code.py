@@ -45,7 +45,9 @@ class RecordedCode:
         self._fingerprints = {file.path: file.fingerprint for file in run.table.files}
         self.run = run = replace(run, tests=tuple(_with_near_miss(test, run, snapshot) for test in run.tests))
         self.tests_by_id = {test.id: test for test in run.tests}
-        self.source_paths = frozenset(snapshot.project.source_files(run.table.offsets, run.test_files))
+        self.source_paths = frozenset(
+            snapshot.project.source_files(run.table.offsets, run.test_files, run.test_patterns)
+        )
         self.problems: dict[str, str] = {}  # why a file could not be used
         self.changed: set[str] = set()  # since the run
         ran = np.zeros(run.table.last_key + 1, bool)

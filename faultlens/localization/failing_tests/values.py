@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from faultlens.execution.runs import TestRecord
-from faultlens.execution.second_look import Values, Visit, Watch
+from faultlens.execution.runs import TestRecord, Values, Visit, Watch
 from faultlens.localization.failing_tests.grouping import ScoredGroup
 from faultlens.localization.failing_tests.statements import StatementFacts
 from faultlens.localization.investigation import call_path

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from faultlens.execution.runs import Run
-from faultlens.execution.second_look import look_at
-from faultlens.execution.supervisor import Supervisor
+from faultlens.execution.session import Session
+from faultlens.execution.values import values_at
 from faultlens.llm.client import Client
 from faultlens.llm.code import MaskedCode
 from faultlens.localization.investigation import Investigation
@@ -26,7 +26,7 @@ def diagnose_groups(
     project: Project,
     report: str | None,
     run: Run | None,
-    supervisor: Supervisor | None,
+    session: Session | None,
 ) -> list[Diagnosis]:
     result, code = found.result, MaskedCode(Snapshot(project), with_notes=client.options.reply_cache)
     tests = {test.id: test for test in run.failing} if run else {}
@@ -44,7 +44,7 @@ def diagnose_groups(
         bug = BugContext(
             code=code, failures=failures, report=report, suspects=suspects, real_calls=seen.calls if seen else ()
         )
-        look = partial(look_at, supervisor) if supervisor else None
+        look = partial(values_at, session) if session else None
         diagnosis = diagnose(client, bug, StepChecker(code, run, failures[0], look) if run and failures else None)
         return diagnosis and replace(diagnosis, tests=group.tests)
 

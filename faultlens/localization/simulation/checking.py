@@ -9,8 +9,7 @@ from functools import cached_property
 from faultlens.base.secrets import MASK
 from faultlens.engine.syntax.nodes import dotted
 from faultlens.engine.syntax.outline import Statement, header_nodes
-from faultlens.execution.runs import Run, TestRecord, block_keys
-from faultlens.execution.second_look import Values, Visit, Watch
+from faultlens.execution.runs import Run, TestRecord, Values, Visit, Watch, block_keys
 from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.results.diagnoses import Step, StepValue
 

@@ -58,6 +58,8 @@ def headline(found: Investigation) -> str:
         return f"No test ran: {result.skipped:,} skipped"
     passing = f"{counted(result.passed, 'test')} {'passes' if result.passed == 1 else 'pass'}"
     flaky = f", {len(result.flaky)} flaky set aside" if result.flaky else ""
+    if result.runner_failure:
+        return f"{passing}{flaky}, but the run as a whole fails"
     return f"{passing}{flaky}; " + ("suspects for the bug report" if result.files else "there is nothing to localize")
 
 

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from faultlens.base.text import printable
-from faultlens.execution.second_look import Visit
+from faultlens.execution.runs import Visit
 from faultlens.localization.investigation import Investigation, Tally, call_path
 from faultlens.reports import diagnoses
 from faultlens.reports.localization.content import RankedFunction, headline, message_lines, sections, source_lines

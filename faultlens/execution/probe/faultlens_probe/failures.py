@@ -2,35 +2,70 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from types import TracebackType
+from itertools import islice
+from types import FrameType, TracebackType
 from typing import Any
 
 from .files import ProjectFiles
+from .system import os
+from .values import fields_of
 
 MAX_TEXT = 4000
 _MAX_EXCEPTIONS = 12
 _MAX_FRAMES = 200
+_MAX_FRAMES_SEARCHED, _MAX_FIELDS_SEARCHED = 40, 200  # for secrets
 _WRAPPERS = ("CollectError", "ConftestImportFailure")  # pytest's own, which say less than their causes
 
 
-def describe(error: BaseException, files: ProjectFiles) -> list[dict[str, Any]]:
+def describe_failure(error: BaseException, phase: str, files: ProjectFiles, secret_hint: str) -> dict[str, Any]:
+    """With the values around it that may be secrets, so that the session can mask them in its messages."""
+    errors = list(_chain(error))
+    frames = [frame for one in errors for frame, _ in _stack(one.__traceback__)[-_MAX_FRAMES_SEARCHED:]]
+    return {
+        "phase": phase,
+        "raised": [_describe_one(one, files) for one in errors],
+        "stderr": _child_errors(error),
+        "secrets": _possible_secrets(frames, files, secret_hint),
+    }
+
+
+def plain_failure(report: Any, phase: str) -> dict[str, Any]:
+    """For a report of pytest that comes with no exception."""
+    raised = {"error": "Failed", "message": str(report.longrepr)[-MAX_TEXT:], "frames": []}
+    return {"phase": phase, "raised": [raised], "stderr": "", "secrets": []}
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
     """The exception that ended the test, and then those that led to it."""
-    described: list[dict[str, Any]] = []
     seen: set[int] = set()
     pending = [error]
-    while pending and len(described) < _MAX_EXCEPTIONS:
+    while pending and len(seen) < _MAX_EXCEPTIONS:
         error = pending.pop(0)
         if id(error) not in seen:
             seen.add(id(error))
             causes = list(_causes(error))
             pending += causes
             if not (causes and (type(error).__name__ in _WRAPPERS or _from_doctest(error))):
-                described.append(_describe_one(error, files))
-    return described
+                yield error
 
 
-def child_errors(error: BaseException) -> str:
+def _possible_secrets(frames: list[FrameType], files: ProjectFiles, hint: str) -> list[tuple[str, str]]:
+    """The strings under a name that matches `hint`: in variables, and one level down in objects and dictionaries."""
+    ours = [frame for frame in frames if files.of(frame.f_code) is not None]
+    scopes = [frame.f_locals for frame in ours] + list({id(f.f_globals): f.f_globals for f in ours}.values())
+    named = [pair for scope in scopes for pair in list(scope.items())]
+    for _, value in list(named):
+        fields = value if type(value) is dict else fields_of(value)
+        named += islice(fields.copy().items(), _MAX_FIELDS_SEARCHED)
+    named += [pair for frame in frames for pair in list(frame.f_locals.items())]
+    named += os.environ.items()
+    texts = {(name, value) for name, value in named if type(name) is str and type(value) in (str, bytes)}
+    return [(name, repr(value[:MAX_TEXT])) for name, value in texts if re.search(hint, name, re.IGNORECASE)]
+
+
+def _child_errors(error: BaseException) -> str:
     """What a failed child process wrote, which may hold its traceback."""
     if type(error).__module__ != "subprocess":
         return ""
@@ -55,20 +90,24 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 
 
 def _describe_one(error: BaseException, files: ProjectFiles) -> dict[str, Any]:
-    places = list(_places(error.__traceback__))
+    places = [(files.of(frame.f_code), line, frame.f_code.co_name) for frame, line in _stack(error.__traceback__)]
     if isinstance(error, SyntaxError) and isinstance(error.filename, str) and isinstance(error.lineno, int):
-        places.append((error.filename, max(error.lineno, 1), "<module>"))
-    frames = [(file.path, line, name) for filename, line, name in places if (file := files[filename]) is not None]
+        places.append((files.named(error.filename), max(error.lineno, 1), "<module>"))
+    frames = [(file.path, line, name) for file, line, name in places if file is not None]
     if len(frames) > _MAX_FRAMES:
         frames[_MAX_FRAMES // 2 : -_MAX_FRAMES // 2] = []
-    return {"error": type(error).__name__, "message": _message(error)[:MAX_TEXT], "frames": frames}
+    message = _message(error)
+    if len(message) > MAX_TEXT:  # what to do about it is often said last
+        message = f"{message[: MAX_TEXT // 2]}…{message[-MAX_TEXT // 2 :]}"
+    return {"error": type(error).__name__, "message": message, "frames": frames}
 
 
-def _places(traceback: TracebackType | None) -> Iterator[tuple[str, int, str]]:
+def _stack(traceback: TracebackType | None) -> list[tuple[FrameType, int]]:
+    places = []
     while traceback is not None:
-        code = traceback.tb_frame.f_code
-        yield code.co_filename, traceback.tb_lineno or code.co_firstlineno, code.co_name
+        places.append((traceback.tb_frame, traceback.tb_lineno or traceback.tb_frame.f_code.co_firstlineno))
         traceback = traceback.tb_next
+    return places
 
 
 def _message(error: Any) -> str:
@@ -77,6 +116,6 @@ def _message(error: Any) -> str:
             return f"{error.example.source.strip()} gave {error.got.strip()}, not {error.example.want.strip()}"
         if type(error).__name__ == "FixtureLookupError":
             return str(error.msg or f"fixture {error.argname!r} not found")
-        return str(error)
+        return "\n".join([str(error), *fields_of(error).get("__notes__", ())])
     except Exception:
         return "(its message cannot be printed)"

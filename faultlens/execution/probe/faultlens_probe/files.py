@@ -1,14 +1,20 @@
-"""Tells which project file, if any, a code object's file name stands for."""
+"""Tells which project file, if any, a code object comes from."""
 
 from __future__ import annotations
 
-import os
 import sys
-from io import FileIO
+from types import CodeType
 from typing import Callable
+
+from .system import os, read_file
+
+# The standard library and installed packages are many, and are not links into the project.
+_LIBRARY = tuple(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix))
 
 
 class ProjectFile:
+    """A file of the project. Its lines are recorded as their number plus its offset."""
+
     __slots__ = ("line_count", "offset", "path")
 
     def __init__(self, path: str, offset: int, line_count: int) -> None:
@@ -17,36 +23,66 @@ class ProjectFile:
         self.line_count = line_count
 
 
+RELATIVE = ProjectFile("", 0, 0)  # stands for a name such as "run.py", which may mean another file after `chdir`
+
+
 class ProjectFiles(dict[str, "ProjectFile | None"]):
-    """Maps file names to project files, working each out on first use."""
+    """Maps file names to project files, working each out on first use.
+
+    Tracers look names up directly, which is fastest, and call `of` when they get RELATIVE.
+    """
 
     def __init__(self, table: str) -> None:
         super().__init__()
-        self.on_copy: Callable[[str, str, bool], None] = lambda path, location, identical: None
-        self.root, *fields = _read(table).decode("utf-8", "surrogateescape").split("\0")
+        self.on_copy: Callable[[str, str, bool], None] = lambda path, folder, is_identical: None
+        self.root, *fields = read_file(table).decode("utf-8", "surrogateescape").split("\0")
         self._by_location: dict[str, ProjectFile] = {}
         self._by_import_path: dict[str, ProjectFile] = {}
+        self._by_code: dict[int, tuple[CodeType, ProjectFile | None]] = {}  # with the code, so that its id lasts
         for path, import_path, offset, line_count in zip(*[iter(fields)] * 4):
             file = ProjectFile(path, int(offset), int(line_count))
             self._by_location[os.path.normcase(os.path.join(self.root, path))] = file
             self._by_import_path.setdefault(os.path.normcase(import_path), file)
 
     def __missing__(self, name: str) -> ProjectFile | None:
-        self[name] = file = self._by_location.get(name)
-        if file is None and name.endswith(".py"):
-            try:
-                self[name] = file = self._locate(name)
-            except RecursionError:
-                del self[name]  # the test is at its recursion limit; the next call may have room
-            except Exception:  # a test may have replaced any part of `os`
-                return None
+        if name.startswith("<"):  # "<string>", "<frozen os>" and the like
+            self[name] = None
+            return None
+        try:
+            file = self._locate(name) if os.path.isabs(name) else RELATIVE
+        except RecursionError:  # the test is at its recursion limit; the next call may have room
+            return None
+        self[name] = file
         return file
 
+    def named(self, name: str) -> ProjectFile | None:
+        """The file that a name means in the present working folder."""
+        file = self[name]
+        return self._locate(name) if file is RELATIVE else file
+
+    def of(self, code: CodeType) -> ProjectFile | None:
+        """A relative name means what it meant when its module ran, also for the functions that it defined."""
+        file = self[code.co_filename]
+        if file is not RELATIVE:
+            return file
+        if id(code) not in self._by_code:
+            if (file := self._locate(code.co_filename)) is None:
+                return None  # and nothing is kept: templates and `eval` make such code by the thousand
+            pending = [code]
+            while pending:
+                inner = pending.pop()
+                self._by_code[id(inner)] = inner, file
+                pending += [constant for constant in inner.co_consts if type(constant) is CodeType]
+        return self._by_code[id(code)][1]
+
     def _locate(self, name: str) -> ProjectFile | None:
-        location = os.path.normcase(os.path.abspath(name))
-        file = self._by_location.get(location) or self._installed_copy(location)
-        if file is None and not location.startswith(_LIBRARY):
-            file = self._by_location.get(os.path.normcase(os.path.realpath(location)))
+        try:
+            location = os.path.normcase(os.path.abspath(name))
+            file = self._by_location.get(location) or self._installed_copy(location)
+            if file is None and not location.startswith(_LIBRARY):
+                file = self._by_location.get(os.path.normcase(os.path.realpath(location)))
+        except (OSError, ValueError):  # the working folder is gone, or the name is no path
+            return None
         return file
 
     def _installed_copy(self, location: str) -> ProjectFile | None:
@@ -56,21 +92,12 @@ class ProjectFiles(dict[str, "ProjectFile | None"]):
             if file is None:
                 continue
             original = os.path.join(self.root, file.path)
-            if os.path.samefile(location, original):
+            if os.path.samestat(os.stat(location), os.stat(original)):
                 return file
-            content = _read(location).replace(b"\r\n", b"\n")
-            identical = content == _read(original).replace(b"\r\n", b"\n")
+            content = read_file(location).replace(b"\r\n", b"\n")
+            identical = content == read_file(original).replace(b"\r\n", b"\n")
             if content and (identical or folder.endswith("-packages" + os.sep)):
                 self.on_copy(file.path, folder[:-1], identical)
             if identical:
                 return file
         return None
-
-
-# The standard library and installed packages are many, and are not links into the project.
-_LIBRARY = tuple(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix))
-
-
-def _read(path: str) -> bytes:
-    with FileIO(path) as file:
-        return file.readall()

@@ -6,11 +6,10 @@ That stops accidents. It does not stop code that means to get out, nor child pro
 from __future__ import annotations
 
 import ipaddress
-import os
 import sys
 from typing import Any, Callable
 
-GUARD_VARIABLE = "FAULTLENS_GUARD"  # JSON: the `writable` folders, and whether the `network` is allowed
+from .system import os
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # For each event, the positions of the paths that it changes, each with that of the folder that it is relative to.
@@ -47,19 +46,49 @@ def forbid_escapes(writable: list[str], network: bool) -> None:
     sys.addaudithook(refuse)
 
 
-def watch_effects(folder: str, report: Callable[[str], None]) -> None:
-    """Reports, before they happen, the first "write" to the folder and the first "child" process."""
-    unseen = {"write", "child"}
+class EffectWatcher:
+    """Notices what a fork does that the next one could see. It is made before the tests are collected."""
 
-    def notice(event: str, arguments: tuple[Any, ...]) -> None:
-        effect = "write" if event in _CHANGES else "child" if event in _CHILDREN else ""
-        if effect not in unseen:
+    def __init__(self, root: str) -> None:
+        self._root = os.path.join(root, "")
+        self._made: set[str] = set()
+        self._is_collecting = True
+        self._report: Callable[[str], None] | None = None
+        self._reported: set[str] = set()
+        sys.addaudithook(self._notice)
+
+    def end_collection(self) -> list[str]:
+        """The files and folders that collection has written, which all forks share."""
+        self._is_collecting = False
+        self._made = {path for path in self._made if os.access(path, os.F_OK)}
+        return sorted(self._made)
+
+    def report_to(self, report: Callable[[str], None]) -> None:
+        """In a fork: each kind of effect is reported once, before it happens."""
+        self._report = report
+
+    def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _CHILDREN:
+            self._note("child process")
+        if event not in _CHANGES:
             return
-        if effect == "child" or any(path.startswith(folder) for path in _changed_paths(event, arguments)):
-            unseen.remove(effect)
-            report(effect)
+        for path in _changed_paths(event, arguments):
+            is_cache = "__pycache__" in path or ".pytest_cache" in path
+            # `tempfile` opens the folder in which it makes a nameless file.
+            leaves_folder_as_it_is = event in ("os.mkdir", "open") and os.access(path + os.sep, os.F_OK)
+            if is_cache or leaves_folder_as_it_is or path.startswith("/dev/"):
+                continue
+            if self._is_collecting:
+                self._made.add(path)
+            elif any((path + os.sep).startswith(made + os.sep) for made in self._made):
+                self._note("write to shared file")
+            elif path.startswith(self._root):
+                self._note("write")
 
-    sys.addaudithook(notice)
+    def _note(self, kind: str) -> None:
+        if self._report is not None and kind not in self._reported:
+            self._reported.add(kind)
+            self._report(kind)
 
 
 def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:

@@ -22,6 +22,8 @@ def map_words(path: str, count: int | None = None) -> memoryview[int]:
 
 
 class Journal:
+    """Pages of words, each a file that is larger than the one before."""
+
     def __init__(self) -> None:
         self._inherited: list[Any] = []
         self.page: memoryview[int] = memoryview(b"")

@@ -8,10 +8,14 @@ from types import CodeType, FrameType
 from typing import Any, Callable
 
 from . import WHILE_IMPORTING
-from .instructions import lines_of_instructions
+from .files import RELATIVE
 from .tracer import Tracer
 
 monitoring: Any = getattr(sys, "monitoring", None)
+
+_IS_A_FUNCTION = 1  # inspect.CO_OPTIMIZED
+_QUICKLY_SEARCHED = 500  # bytes of line table
+_FARTHEST_LINE, _BYTES_TO_A_LINE = 126, 32  # of CPython's estimate
 
 
 def free_tool_ids() -> list[int]:
@@ -20,6 +24,8 @@ def free_tool_ids() -> list[int]:
 
 
 class MonitoringTracer(Tracer):
+    """Follows lines through `sys.monitoring`, and instructions in the few functions where line events fail us."""
+
     name = "sys.monitoring"
 
     def start(self) -> None:
@@ -60,14 +66,14 @@ class MonitoringTracer(Tracer):
         monitoring.restart_events()
 
     def _on_start(self, code: CodeType, offset: int) -> Any:
-        if self.files[code.co_filename] is None:
+        if (file := self.files.of(code)) is None:
             return monitoring.DISABLE
         present = monitoring.get_local_events(self._tool, code)
         is_known = present == monitoring.events.LINE or id(code) in self._by_instruction
-        if not is_known and (lines := lines_of_instructions(code, offset)):
+        if not is_known and (lines := _lines_of_instructions(code, offset)):
             self._by_instruction[id(code)] = code, lines
         events = monitoring.events.INSTRUCTION if id(code) in self._by_instruction else monitoring.events.LINE
-        if self._importing is None and self.starts_import(frame := sys._getframe(1)):
+        if code.co_name == "<module>" and self.starts_import(frame := sys._getframe(1), file) and not self._importing:
             self._importing, self._importing_thread = frame, get_ident()
             events |= monitoring.events.PY_RETURN
         if present != events:
@@ -105,6 +111,8 @@ class MonitoringTracer(Tracer):
 
         def on_line(code: CodeType, line: int) -> Any:
             file = files[code.co_filename]
+            if file is RELATIVE:
+                file = files.of(code)
             if file is not None and 0 < line <= file.line_count:
                 word = file.offset + line if self._importing is None else file.offset + line + self._import_flag()
                 try:  # Journal.write, spelled out: calling it took a fifth of the probe's time
@@ -115,3 +123,31 @@ class MonitoringTracer(Tracer):
             return disable
 
         return on_line
+
+
+def _lines_of_instructions(code: CodeType, start: int) -> dict[int, int] | None:
+    """The line at each offset, or None where line events will do. `start` is the offset at which a call begins."""
+    if code.co_flags & _IS_A_FUNCTION and (_skips_its_first_line(code, start) or _searches_for_lines(code)):
+        return {offset: line for begin, end, line in code.co_lines() if line for offset in range(begin, end, 2)}
+    return None
+
+
+def _skips_its_first_line(code: CodeType, start: int) -> bool:
+    """From 3.13, a body on the line of its `def` or `lambda` is reported only while the event of its start is on."""
+    if sys.version_info < (3, 13) or code.co_name == "<genexpr>":  # the code around that has reported the line
+        return False
+    return next((line for _, end, line in code.co_lines() if end > start + 2), None) == code.co_firstlineno
+
+
+def _searches_for_lines(code: CodeType) -> bool:
+    """Before 3.13.3, a line that is far from an estimate is searched for each time that a jump lands there.
+
+    A loop within one line reports nothing, so it is never switched off, and can run a thousand times slower.
+    """
+    if sys.version_info >= (3, 13, 3) or len(code.co_linetable) <= _QUICKLY_SEARCHED:
+        return False
+    return any(
+        abs(line - code.co_firstlineno - begin // _BYTES_TO_A_LINE) >= _FARTHEST_LINE
+        for begin, _, line in code.co_lines()
+        if line
+    )

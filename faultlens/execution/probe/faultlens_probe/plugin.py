@@ -1,47 +1,55 @@
-"""The entry point, loaded with `-p`: shapes the pytest session to the supervisor's plan. PYTEST_DONT_REWRITE
-
-A plan holds `timeout`; `repeat`, true for every session but the first; `only`, the tests to run in order, or
-null for all; `skip`, the files not to collect; `requests`, the descriptor on which a spare gets its work, or
-null; and `seed`, that of pytest-randomly in the first session.
-"""
+"""The entry point under pytest, loaded with `-p`: shapes the run to the session's request. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-from . import FOLDER_VARIABLE, forks
+from .fork_server import fork_server_for, leave_threads_behind
 from .monitoring import free_tool_ids
-from .observer import Observer
-from .plans import read_plan
+from .protocol import Finished
+from .pytest_hooks import PytestHooks
+from .reporter import start_reporting
+from .system import os
 
-_folder = os.environ[FOLDER_VARIABLE]
-_plan = read_plan(_folder)
-_observer = Observer(_folder, _plan)
-_spares: list[int] = []
+_reporter = start_reporting()
+_setup, _recorder = _reporter.setup, _reporter.recorder
+_hooks = PytestHooks(_reporter)
+_is_later_run = _setup.request.tests is not None
+_leaves_reports = not _is_later_run and bool(_setup.request.observers)
+_server = fork_server_for(_reporter)
+_exit_statuses = [0]
 if free_tool_ids():  # now, before other plug-ins import the project; the older tracers must wait for pytest-cov
-    _observer.recorder.start(must_survive_crash=True)
+    _recorder.start(must_survive_crash=True)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_load_initial_conftests(early_config: Any) -> Iterator[None]:
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Iterator[None]:
     options = early_config.known_args_namespace
-    if _plan["repeat"]:
+    if _setup.focus is not None and _holds_test_files(Path(_setup.focus), early_config.getini("python_files")):
+        args.insert(0, os.path.join(".", _setup.focus))
+        options.file_or_dir.insert(0, args[0])
+    if not _leaves_reports:
         options.cov_source = []
     if not getattr(options, "cov_source", None):
-        _observer.recorder.start(must_survive_crash=_plan["repeat"])
-    _observer.stream.report_death()
-    loading = _observer.begin("conftest.py", collecting=True, shared=[])
+        _recorder.start(must_survive_crash=_is_later_run)
+    _reporter.report_death()
+    loading = _reporter.begin("conftest.py", collecting=True, shared=[])
     outcome: Any = yield
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
-        loading.failure = _observer.failure(outcome.excinfo[1], "collect")
-    _observer.end(loading)
-    _observer.recorder.start(must_survive_crash=_plan["repeat"])
+        loading.failure = _reporter.failure(outcome.excinfo[1], "collect")
+    _reporter.end(loading)
+    _recorder.start(must_survive_crash=_is_later_run)
+
+
+def _holds_test_files(path: Path, patterns: list[str]) -> bool:
+    files = path.rglob("*.py") if path.is_dir() else [path]
+    return any(file.absolute().match(pattern) for file in files for pattern in patterns)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -49,30 +57,30 @@ def pytest_configure(config: Any) -> None:
     whole_run = {"maxfail": 0, "continue_on_collection_errors": True, "stepwise": False, "stepwise_skip": False}
     unattended = {"usepdb": False, "trace": False}
     vars(config.option).update(whole_run, **unattended)
-    if _plan["repeat"]:
-        in_one_process = {"dist": "no", "tx": [], "numprocesses": 0}
-        no_reports = {"xmlpath": None, "htmlpath": None, "report_log": None, "json_report": False, "basetemp": None}
-        vars(config.option).update(in_one_process, **no_reports, lf=False, cacheclear=False)
-        if _plan["seed"] is not None:
-            config.option.randomly_seed = _plan["seed"]
-    config.pluginmanager.register(_observer, "faultlens-observer")
+    if not _leaves_reports:
+        vars(config.option).update(xmlpath=None, htmlpath=None, report_log=None, json_report=False, basetemp=None)
+        vars(config.option).update(lf=False, cacheclear=False)
+    if _is_later_run:
+        vars(config.option).update(dist="no", tx=[], numprocesses=0, tbstyle="no")
+        if _setup.order_seed is not None:
+            config.option.randomly_seed = _setup.order_seed
+        config.add_cleanup(functools.partial(leave_threads_behind, _reporter))
+    config.pluginmanager.register(_hooks, "faultlens-hooks")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: Any) -> None:
     plugins = session.config.pluginmanager
-    _observer.stream.report_death()  # again, since pytest has pointed faulthandler elsewhere
-    if _plan["repeat"]:
-        _keep_apart(session.config, _folder)
-        if plugins.has_plugin("lfplugin"):
-            plugins.unregister(name="lfplugin")
+    _reporter.report_death()  # again, since pytest has pointed faulthandler elsewhere
+    if not _leaves_reports and hasattr(session.config, "cache"):
+        session.config.cache._cachedir = Path(_reporter.folder, "cache")
     if not plugins.has_plugin("dsession"):  # xdist's workers are not children of a test
-        _observer.recorder.record_children()
+        _recorder.record_children()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_make_collect_report(collector: Any) -> Any:
-    if collector.nodeid in _plan["skip"] or _is_unneeded_file(collector):
+    if collector.nodeid in _setup.skipped_files or _is_unneeded_file(collector):
         from _pytest.reports import CollectReport
 
         return CollectReport(collector.nodeid, "passed", None, [])
@@ -80,61 +88,61 @@ def pytest_make_collect_report(collector: Any) -> Any:
 
 
 def _is_unneeded_file(collector: Any) -> bool:
-    if not _plan["only"] or not isinstance(collector, pytest.File) or collector.nodeid.endswith("__init__.py"):
+    wanted, path = _setup.request.tests, collector.nodeid
+    if wanted is None or _setup.only_serves or not isinstance(collector, pytest.File) or path.endswith("__init__.py"):
         return False
     if any("::" in str(argument) for argument in collector.config.args):  # pytest insists on finding those
         return False
-    return not any(name.startswith(collector.nodeid) for name in _plan["only"])
-
-
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_collection_modifyitems(items: list[Any]) -> Iterator[None]:
-    yield
-    if _plan["only"] is not None:
-        by_id = {item.nodeid: item for item in items}
-        items[:] = [by_id[name] for name in _plan["only"] if name in by_id]
+    return not any(name.startswith(path) or path.startswith(name) for name in wanted)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: Any) -> bool | None:
-    config = session.config
-    uses_xdist = hasattr(config, "workerinput") or config.pluginmanager.has_plugin("dsession")
-    if _plan["requests"] is None or uses_xdist:
+    """A whole run is left to pytest."""
+    run_tests = functools.partial(_run_requested, session)
+    uses_xdist = hasattr(session.config, "workerinput") or session.config.pluginmanager.has_plugin("dsession")
+    if _server is not None and session.items and not uses_xdist:
+        _server.start(run_tests)
+    if not _is_later_run:
         return None
-    if session.items and forks.can_fork():
-        with contextlib.suppress(OSError):  # no memory for a fork: the supervisor starts pytest again instead
-            _spares.append(forks.start_spare(_observer, _plan["requests"], functools.partial(_run_again, session)))
-    return True if _plan["repeat"] else None  # a later session with requests is there only to serve them
+    if not _setup.only_serves:
+        run_tests()
+    return True
 
 
-def _run_again(session: Any, folder: str, names: list[str]) -> None:
-    _keep_apart(session.config, folder)
-    by_id = {item.nodeid: item for item in session.items}
-    session.items = [by_id[name] for name in names if name in by_id]
-    for item, following in zip(session.items, [*session.items[1:], None]):
-        session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+def _run_requested(session: Any) -> None:
+    _forget_coverage()
+    factory = getattr(session.config, "_tmp_path_factory", None)
+    if factory is not None and factory._basetemp is None:  # or it would push the first run's folders out
+        factory._given_basetemp = Path(_reporter.folder, "tmp")
+    items = {_hooks.id_of(item): item for item in session.items}
+
+    def run_test(name: str, following: str | None) -> None:
+        item = items[name]
+        item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"  # rendering costs more than most tests
+        session.config.hook.pytest_runtest_protocol(item=item, nextitem=following and items[following])
+
+    _reporter.run_requested(items, run_test)
+    with contextlib.suppress(Exception):
+        session._setupstate.teardown_exact(None)  # for a run that has stopped early
 
 
-def _keep_apart(config: Any, folder: str) -> None:
-    """A second run of a test must not disturb the temporary folders or the coverage figures of the first."""
+def _forget_coverage() -> None:
+    """The children of a later run must not add to pytest-cov's figures for the first."""
     for name in [name for name in os.environ if name.startswith(("COV_CORE_", "COVERAGE_PROCESS_"))]:
         del os.environ[name]
-    factory = getattr(config, "_tmp_path_factory", None)
-    if factory is not None and factory._basetemp is None:
-        from pathlib import Path
 
-        factory._given_basetemp = Path(folder, "tmp")
+
+def pytest_sessionfinish(exitstatus: int) -> None:
+    _exit_statuses.append(int(exitstatus))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_unconfigure(config: Any) -> None:
-    if _observer.recorder.is_child:
+    if _recorder.is_child:
         return
-    _observer.recorder.switch(_observer.recorder.segment)
+    _recorder.switch(_recorder.segment)
     if not hasattr(config, "workerinput"):
-        _observer.send("finished")
-    forks.wait_for(_spares)
-
-
-def pytest_sessionfinish(exitstatus: int) -> None:
-    _observer.send("status", status=int(exitstatus))
+        _reporter.send(Finished(_exit_statuses[-1]))
+    if _server is not None:
+        _server.wait()

@@ -3,43 +3,52 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 
 from . import OUTSIDE_TESTS, OWNER_VARIABLE, SEGMENT_MARK
 from .files import ProjectFiles
 from .journal import Journal, map_words
 from .monitoring import MonitoringTracer, free_tool_ids
+from .system import os
 from .tracer import Tracer
 
 
 class Recorder:
+    """Chooses a tracer, and marks in its journal where each segment begins."""
+
     def __init__(self, folder: str) -> None:
         self.files = ProjectFiles(os.path.join(os.path.dirname(folder), "files"))
         self.segment = OUTSIDE_TESTS
         self.tracer: Tracer | None = None
         self.is_child = False
         self.forks_are_children = True
+        self._records_lines = True
         self._segments = 0
         self._journal = Journal()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
 
-    def own(self, stem: str) -> None:
+    def own(self, stem: str, *, records_lines: bool) -> None:
         """Record as the process that runs tests. Its children read the current segment from a shared word."""
         self.stem = stem
         self.is_child = False
-        self._shared_segment = map_words(f"{stem}.segment", 1)
-        self._journal.open(f"{stem}.own")
         self.segment = OUTSIDE_TESTS
+        self._records_lines = records_lines
+        if records_lines:
+            self._shared_segment = map_words(f"{stem}.segment", 1)
+            self._journal.open(f"{stem}.own")
+        else:
+            self._stop_tracer()
 
     def stand_aside(self) -> None:
-        """In a fork that only waits: keep out of the parent's journal and its segment word."""
+        """In the fork server: keep out of the journal and the segment word of the process that it came from."""
         self.is_child = True
-        self._journal.open(os.path.join(os.path.dirname(self.stem), "spare"))
+        self._journal.open(os.path.join(os.path.dirname(self.stem), "server"))
 
     def start(self, *, must_survive_crash: bool) -> None:
         """Start the fastest tracer that will do, unless one that will do is running."""
+        if not self._records_lines:
+            return
         if self.tracer is None and free_tool_ids():
             self._use(MonitoringTracer(self.files, self._journal))
         if isinstance(self.tracer, MonitoringTracer):
@@ -49,20 +58,26 @@ class Recorder:
 
         if self.tracer is None and not must_survive_crash and sys.gettrace() is None:
             with contextlib.suppress(Exception):
-                self._use(CoverageTracer(self.files, self._journal))
+                self._use(CoverageTracer(self.files, self._journal, self._replace_tracer))
         elif isinstance(self.tracer, CoverageTracer) and must_survive_crash:
-            self.tracer.stop()
-            self.tracer = None
+            self._stop_tracer()
         if self.tracer is None:
             self._use(SettraceTracer(self.files, self._journal))
 
+    def _replace_tracer(self) -> None:
+        self.switch(self.segment)
+        self.start(must_survive_crash=True)
+
     def stop(self) -> None:
         self.switch(OUTSIDE_TESTS)
+        self._stop_tracer()
+        if os.environ.get(OWNER_VARIABLE) == self.stem:
+            del os.environ[OWNER_VARIABLE]
+
+    def _stop_tracer(self) -> None:
         if self.tracer is not None:
             self.tracer.stop()
             self.tracer = None
-        if os.environ.get(OWNER_VARIABLE) == self.stem:
-            del os.environ[OWNER_VARIABLE]
 
     def _use(self, tracer: Tracer) -> None:
         tracer.start()
@@ -75,6 +90,8 @@ class Recorder:
     def switch(self, segment: int) -> int:
         """Credit the lines from now on to `segment`. Returns the segment that was open."""
         previous, self.segment = self.segment, segment
+        if not self._records_lines:
+            return previous
         if self.tracer is not None:
             self.tracer.cut()
         self._journal.write(SEGMENT_MARK + segment)
@@ -103,10 +120,11 @@ class Recorder:
             self.follow(self.stem)
 
     def record_children(self) -> None:
-        from .children import keep_variables_in_children
+        if self._records_lines:
+            from .children import reach_children
 
-        os.environ[OWNER_VARIABLE] = self.stem
-        keep_variables_in_children(lambda: self.stem if self.tracer else None)
+            os.environ[OWNER_VARIABLE] = self.stem
+            reach_children(lambda: self.stem if self.tracer else None)
 
 
 def record_child(stem: str) -> None:

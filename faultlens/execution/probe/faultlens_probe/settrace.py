@@ -5,17 +5,22 @@ from __future__ import annotations
 import sys
 import threading
 from _thread import get_ident
+from itertools import cycle
 from types import FrameType
 from typing import Any, Callable
 
 from . import WHILE_IMPORTING
-from .files import ProjectFile
+from .files import RELATIVE, ProjectFile
 from .tracer import Tracer
 
 TraceFunction = Callable[[FrameType, Any, Any], Any]
 
+_CALLS_BETWEEN_DEPTH_CHECKS = 16
+
 
 class SettraceTracer(Tracer):
+    """Follows lines through `sys.settrace`."""
+
     name = "sys.settrace"
 
     def start(self) -> None:
@@ -25,10 +30,11 @@ class SettraceTracer(Tracer):
         self._installed: TraceFunction | None = None
         self._thread_hook: TraceFunction | None = None
         self._home_thread = get_ident()
+        self._calls_to_depth_check = cycle(range(_CALLS_BETWEEN_DEPTH_CHECKS))
         self._install()
         frame: FrameType | None = sys._getframe()
         while frame is not None:  # after a fork, project code may already be running
-            if (file := self.files[frame.f_code.co_filename]) is not None:
+            if (file := self.files.of(frame.f_code)) is not None:
                 frame.f_trace = self._line_function(file)
             frame = frame.f_back
 
@@ -41,7 +47,9 @@ class SettraceTracer(Tracer):
     def cut(self) -> None:
         self._seen.clear()
         if get_ident() == self._home_thread:
-            self._install()  # a recursion error or a test may have removed it
+            self._install()  # a test may have removed it
+        if sys.getprofile() == self._restore_after_overflow:
+            sys.setprofile(None)
 
     def _install(self) -> None:
         other = sys.gettrace()
@@ -54,15 +62,40 @@ class SettraceTracer(Tracer):
             threading.settrace(self._thread_hook)
 
     def _on_call(self, frame: FrameType, _event: str, _arg: Any) -> TraceFunction | None:
+        if not next(self._calls_to_depth_check):
+            self._prepare_for_overflow()
         file = self.files[frame.f_code.co_filename]
+        if file is RELATIVE:
+            file = self.files.of(frame.f_code)
         if file is None:
             return None
         if self.on_function is not None:
             self.on_function()
         on_line = self._line_functions.get(file) or self._line_function(file)
-        if frame.f_code.co_name == "<module>" and self._importing_thread is None and self.starts_import(frame):
+        if frame.f_code.co_name == "<module>" and self.starts_import(frame, file) and self._importing_thread is None:
             return self._import_function(on_line)
         return on_line
+
+    def _prepare_for_overflow(self) -> None:
+        """Python removes a trace function that hits the recursion limit, as it does before the test's own code.
+
+        A profile function is not called at that depth, so it survives. It is slow, and is set only on a deep stack.
+        """
+        try:
+            sys._getframe(sys.getrecursionlimit() // 4)
+        except ValueError:
+            return
+        if sys.getprofile() is None:
+            sys.setprofile(self._restore_after_overflow)
+
+    def _restore_after_overflow(self, frame: FrameType, _event: str, _arg: Any) -> None:
+        try:
+            if sys.gettrace() is None:
+                sys.settrace(self._installed)
+                if (file := self.files.of(frame.f_code)) is not None:
+                    frame.f_trace = self._line_function(file)
+        except RecursionError:  # the next event comes from higher up
+            return
 
     def _line_function(self, file: ProjectFile) -> TraceFunction:
         seen, write, offset, line_count = self._seen, self.journal.write, file.offset, file.line_count

@@ -4,16 +4,12 @@ from __future__ import annotations
 import __future__
 
 import gc
-import os
 import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
-
-class Unswappable(Exception):
-    """Only importing the changed file can show what it does."""
+from .system import os
 
 
 class LiveFunctions:
@@ -29,27 +25,29 @@ class LiveFunctions:
         for name, functions in by_name.items():
             self._by_file.setdefault(os.path.realpath(name), []).extend(functions)
 
-    def swap(self, request: dict[str, Any]) -> None:
-        functions = self._by_file.get(os.path.join(self._root, request["path"]), [])
-        place = (request["names"][-1], request["line"])
+    def swap(self, path: str, line: int, names: list[str], code: str) -> bool:
+        """False where only importing the changed file can show what it does."""
+        functions = self._by_file.get(os.path.join(self._root, path), [])
+        place = (names[-1], line)
         old = next((f.__code__ for f in functions if (f.__code__.co_name, f.__code__.co_firstlineno) == place), None)
         if old is None:
-            raise Unswappable
+            return False
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             flags = old.co_flags & __future__.annotations.compiler_flag
-            new = compile(request["code"], old.co_filename, "exec", flags, True, sys.flags.optimize)
-        for name in request["names"]:
+            new = compile(code, old.co_filename, "exec", flags, True, sys.flags.optimize)
+        for name in names:
             new = next((inner for inner in _nested(new) if inner.co_name == name), None)
             if new is None:
-                raise Unswappable
+                return False
         successors = dict(_pairs(old, new))
         for function in functions:
             if function.__code__ in successors:
                 successor = successors[function.__code__]
                 if successor is None or successor.co_freevars != function.__code__.co_freevars:
-                    raise Unswappable
+                    return False
                 function.__code__ = successor
+        return True
 
 
 def imported_files(root: str) -> list[str]:

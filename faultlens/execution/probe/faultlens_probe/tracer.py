@@ -5,7 +5,8 @@ from __future__ import annotations
 from types import FrameType
 from typing import Callable
 
-from .files import ProjectFiles
+from . import IMPORTED_AGAIN
+from .files import ProjectFile, ProjectFiles
 from .journal import Journal
 
 
@@ -19,6 +20,7 @@ class Tracer:
         self.journal = journal
         self.marks_imports = False  # whether lines run by an import are told apart; only needed inside tests
         self.on_function: Callable[[], None] | None = None
+        self._imported: set[ProjectFile] = set()
 
     def start(self) -> None:
         raise NotImplementedError
@@ -33,11 +35,11 @@ class Tracer:
         """Call back whenever a project function starts."""
         self.on_function = callback
 
-    def starts_import(self, frame: FrameType) -> bool:
-        caller = frame.f_back
-        return (
-            self.marks_imports
-            and frame.f_code.co_name == "<module>"
-            and caller is not None
-            and caller.f_code.co_filename.startswith("<frozen importlib")
-        )
+    def starts_import(self, frame: FrameType, file: ProjectFile) -> bool:
+        """Given the frame of a module: whether its lines are to be marked as an import's."""
+        if frame.f_back is None or not frame.f_back.f_code.co_filename.startswith("<frozen importlib"):
+            return False
+        if file in self._imported:
+            self.journal.write(IMPORTED_AGAIN + file.offset + 1)
+        self._imported.add(file)
+        return self.marks_imports

@@ -19,7 +19,7 @@ def look_up(frame: FrameType, expression: str) -> Any:
     name, _, attribute = expression.partition(".")
     value = frame.f_locals.get(name, frame.f_globals.get(name, MISSING))
     if attribute:
-        value = _fields(value).get(attribute, MISSING)
+        value = fields_of(value).get(attribute, MISSING)
     is_code = issubclass(type(value), (type, FunctionType, ModuleType, type(len)))
     return MISSING if is_code else value
 
@@ -27,7 +27,7 @@ def look_up(frame: FrameType, expression: str) -> Any:
 def describe_value(value: Any, depth: int = 2) -> str:
     kind = type(value)
     if kind is str or kind is bytes:
-        return repr(value[:_MAX_TEXT]) + "…" * (len(value) > _MAX_TEXT)
+        return repr(value) if len(value) <= _MAX_TEXT else f"{value[:_MAX_TEXT]!r}…"
     if kind is int:
         return repr(value) if value.bit_length() < 300 else f"<an int of {value.bit_length()} bits>"
     if value is None or any(kind is plain for plain in (bool, float, complex, range)):
@@ -35,9 +35,9 @@ def describe_value(value: Any, depth: int = 2) -> str:
     for container, brackets in _BRACKETS.items():
         if issubclass(kind, container):
             return _describe_container(value, container, brackets, depth)
-    if kind.__module__ in _PLAIN_MODULES and _fields(value).get("tzinfo") is None:
+    if kind.__module__ in _PLAIN_MODULES and fields_of(value).get("tzinfo") is None:
         return str(value)[:_MAX_TEXT]
-    fields = _fields(value)
+    fields = fields_of(value)
     if isinstance(fields.get("_name_"), str):
         return f"{kind.__name__}.{fields['_name_']}"
     public = [name for name in islice(fields, 50) if isinstance(name, str) and not name.startswith("_")]
@@ -57,11 +57,15 @@ def _describe_container(value: Any, container: Any, brackets: str, depth: int) -
         parts = [f"{describe_value(key, 0)}: {describe_value(item, depth - 1)}" for key, item in pairs]
     else:
         parts = [describe_value(item, depth - 1) for item in islice(container.__iter__(value), _MAX_ITEMS)]
-    rest = f", … {size - _MAX_ITEMS} more" if size > _MAX_ITEMS else "," * (container is tuple and size == 1)
-    return brackets[0] + ", ".join(parts) + rest + brackets[1]
+    if size > _MAX_ITEMS:
+        parts.append(f"… {size - _MAX_ITEMS} more")
+    if container is tuple and size == 1:
+        return f"({parts[0]},)"
+    return brackets[0] + ", ".join(parts) + brackets[1]
 
 
-def _fields(value: Any) -> dict[Any, Any]:
+def fields_of(value: Any) -> dict[Any, Any]:
+    """An object's own attributes, found without asking it."""
     for kind in type.__dict__["__mro__"].__get__(type(value)):
         slot = vars(kind).get("__dict__")
         if type(slot).__name__ in ("getset_descriptor", "member_descriptor"):

@@ -13,7 +13,7 @@ def reasons(root, line):
 def test_values_branches_and_calls_are_shown(make_project):
     assert reasons(make_project(SHOP), 5)[-3:] == (
         "in test_many: count = 6, returns 18",
-        "in passing test_few: count = 1, and line 4 turns away",
+        "in passing test_few, at line 4: count = 1, goes on at line 6",
         "reached by test_many → total",
     )
 
@@ -47,6 +47,6 @@ def test_a_look_that_changes_the_outcome_is_dropped(make_project):
         import sys
         from shop.price import total
         def test_many():
-            assert total(6) == 12 or "Look" in repr(sys.gettrace())
+            assert total(6) == 12 or "VisitTracer" in repr(sys.gettrace())
     """
     assert not any("count =" in reason for reason in reasons(make_project(SHOP | {"tests/test_price.py": test}), 5))

@@ -1,4 +1,4 @@
-"""The second look: one test traced in detail, for the values, branches and calls at chosen statements."""
+"""The observer of values: traces a test in detail, for the values, branches and calls at chosen statements."""
 
 from __future__ import annotations
 
@@ -16,8 +16,13 @@ _MAX_PATH = 40
 _PARTS_OF_A_STATEMENT = ("<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 
 
-class Look:
+def start(files: ProjectFiles, watches: list[dict[str, Any]]) -> VisitTracer:
     """A watch has a statement's `keys`, the expressions that it `reads` and `writes`, and `keeps_history`."""
+    return VisitTracer(files, watches)
+
+
+class VisitTracer:
+    """Describes each visit to a watched statement, from its creation until `stop`."""
 
     def __init__(self, files: ProjectFiles, watches: list[dict[str, Any]]) -> None:
         self._files = files
@@ -28,12 +33,10 @@ class Look:
         self._times = [0] * len(watches)
         self._visits: dict[int, dict[str, Any]] = {}
         self._histories: list[dict[tuple[str, str], None]] = [{} for _ in watches]
-
-    def start(self) -> None:
         self._previous = sys.gettrace()
         sys.settrace(self._on_call)
 
-    def stop(self) -> dict[str, Any]:
+    def stop(self) -> list[dict[str, Any]]:
         """The latest described visit of each statement, in the order in which they happened."""
         sys.settrace(self._previous)
         visits = sorted(self._visits.values(), key=lambda visit: visit["step"])
@@ -41,10 +44,10 @@ class Look:
             times = self._times[visit["watch"]]
             is_whole = times <= _MAX_DESCRIBED_VISITS and self._steps <= _MAX_STEPS
             visit.update(times=times, history=list(self._histories[visit["watch"]]), is_whole=is_whole)
-        return {"visits": visits}
+        return visits
 
     def _on_call(self, frame: FrameType, _event: str, _arg: Any) -> TraceFunction | None:
-        file = self._files[frame.f_code.co_filename]
+        file = self._files.of(frame.f_code)
         if file is None or self._steps > _MAX_STEPS or frame.f_code.co_name in _PARTS_OF_A_STATEMENT:
             return None
         self._calls.append(getattr(frame.f_code, "co_qualname", frame.f_code.co_name).replace("<locals>.", ""))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import sys
 import unittest
 from collections.abc import Iterator
+from time import perf_counter
 from typing import Any, Callable
+
+from .attribution import outside_the_test
+from .reporter import Reporter
+from .system import os
 
 _plain_run = unittest.TestSuite.run
 
@@ -22,7 +25,9 @@ def intercept_suites(take: Callable[[list[Any]], None]) -> None:
             return _plain_run(suite, result, debug)
         is_inside = True
         try:
-            take(list(_flattened(suite)))
+            tests = list(_flattened(suite))
+            take(tests)
+            result.testsRun += len(tests)  # or the runner would fail for having run none
         finally:
             is_inside = False
         return result
@@ -63,79 +68,85 @@ def name_tests(tests: list[Any], root: str, named: dict[str, Any]) -> list[str]:
 
 
 class Driver(unittest.TestResult):
-    """Runs tests as `TestSuite.run` would, except that a teardown comes at the end of the last test that needed it.
+    """Runs tests as `TestSuite.run` would, and reports them. A teardown is part of the last test that needed it."""
 
-    After `run_test`, `ending` is "passed", "skipped" or "failed".
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, reporter: Reporter) -> None:
         super().__init__()
+        self._reporter = reporter
         self._testRunEntered = True  # so that a suite which stays whole tears nothing down
         self._previousTestClass: Any = None
         self._fixtures: Any = unittest.TestSuite()
-        self._blocked: dict[object, str] = {}  # how the tests end of a module or class that could not be set up
-        self.ending = "passed"
-        self.phase = "call"
+        self._segments: dict[object, int] = {}  # of each module's and class's set-up
+        self._blocked: dict[object, tuple[str, Any]] = {}  # the outcome and failure of a set-up that did not pass
+        self._phase = "call"
 
-    def setting_up(self, owner: object) -> contextlib.AbstractContextManager[None]:
-        """Around the set-up of a module or a class."""
-        return contextlib.nullcontext()
-
-    def tearing_down(self) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext()
-
-    def failed(self, error: BaseException) -> None:
-        self.ending = "failed"
-
-    def run_test(self, test: Any, following: Any) -> None:
+    def run_test(self, name: str, test: Any, following: Any) -> None:
         kind, before = type(test), self._previousTestClass
-        self.ending, self.phase = "passed", "setup"
+        owners = (kind.__module__, kind)
+        shared = [self._segments[owner] for owner in owners if owner in self._segments]
+        running = self._running = self._reporter.begin(name, collecting=False, shared=shared)
+        started = perf_counter()
         if before is None or before.__module__ != kind.__module__:
             self._set_up(kind.__module__, self._fixtures._handleModuleFixture, test)
         if before is not kind:
             self._set_up(kind, self._fixtures._handleClassSetUp, test)
-        self._previousTestClass, self.phase = kind, "call"
+        self._previousTestClass, self._phase = kind, "call"
         if blocked := self._blocked.get(kind.__module__) or self._blocked.get(kind):
-            self.ending = blocked
+            running.outcome, running.failure = blocked
         else:
             test(self)
             self._previousTestClass = kind  # a suite that stays whole has changed it
         if type(following) is not kind:
             self.tear_down(following)
+        running.segments.update(self._segments[owner] for owner in owners)
+        running.seconds = perf_counter() - started
+        self._reporter.end(running, getattr(kind, getattr(test, "_testMethodName", ""), None))
 
     def _set_up(self, owner: object, handle: Callable[[Any, Any], None], test: Any) -> None:
+        recorder, running = self._reporter.recorder, self._running
         self._blocked.pop(owner, None)
-        with self.setting_up(owner):
-            handle(test, self)
-        if self.ending != "passed":
-            self._blocked[owner] = self.ending
+        self._phase, self._segments[owner] = "setup", recorder.new_segment()
+        previous = recorder.switch(self._segments[owner])
+        handle(test, self)
+        recorder.switch(previous)
+        if running.failure or running.outcome != "passed":
+            self._blocked[owner] = running.outcome, running.failure
 
     def tear_down(self, following: Any) -> None:
+        """It is not the doing of the test that happens to be last, unless it makes that test fail."""
         if self._previousTestClass is None:
             return
-        self.phase = "teardown"
-        with self.tearing_down():
-            self._fixtures._tearDownPreviousClass(following, self)
-            if type(following).__module__ != self._previousTestClass.__module__:
-                self._fixtures._handleModuleTearDown(self)
-                self._previousTestClass = None
+        recorder, failure_before = self._reporter.recorder, self._running.failure
+        self._phase, segment = "teardown", recorder.new_segment()
+        recorder.switch(segment)
+        self._fixtures._tearDownPreviousClass(following, self)
+        if type(following).__module__ != self._previousTestClass.__module__:
+            self._fixtures._handleModuleTearDown(self)
+            self._previousTestClass = None
+        if self._running.failure is not failure_before:
+            self._running.segments.add(segment)
+
+    def _failed(self, error: BaseException) -> None:
+        if self._running.failure is None:
+            with outside_the_test(self._reporter.recorder):
+                self._running.failure = self._running.subtest_failure or self._reporter.failure(error, self._phase)
 
     def addError(self, test: Any, err: Any) -> None:
-        self.failed(err[1])
+        self._failed(err[1])
 
     def addFailure(self, test: Any, err: Any) -> None:
-        self.failed(err[1])
+        self._failed(err[1])
 
     def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
         if err is not None:
-            self.failed(err[1])
+            self._failed(err[1])
 
     def addUnexpectedSuccess(self, test: Any) -> None:
-        self.failed(AssertionError("unexpected success"))
+        self._failed(AssertionError("unexpected success"))
 
     def addSkip(self, test: Any, reason: str) -> None:
-        if self.ending == "passed" and type(test).__name__ != "_SubTest":
-            self.ending = "skipped"
+        if type(test).__name__ != "_SubTest":
+            self._running.outcome = "skipped"
 
     def addExpectedFailure(self, test: Any, err: Any) -> None:
         self.addSkip(test, "")

@@ -1,0 +1,78 @@
+"""Finds the lines whose result may depend on the order of a set, or on the hash of a string."""
+
+import ast
+import re
+from collections.abc import Set
+
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import UnusableSource
+
+_MAY_MAKE_A_SET = re.compile(r"(?<![\w.])(?:set|frozenset|hash)\(|\.keys\(\) [-&|^]|(?:[=(]|in|return) ?\{[^:{}]+\}")
+_SET_METHODS = frozenset({"union", "intersection", "difference", "symmetric_difference", "copy"})
+_KEEP_ORDER = frozenset({"list", "tuple", "iter", "enumerate", "zip", "map", "str", "repr", "join", "extend"})
+_LOSE_ORDER = frozenset({"sorted", "set", "frozenset", "sum", "any", "all", "min", "max", "len"})
+
+
+def lines_that_show_set_order(snapshot: Snapshot, path: str, among: Set[int]) -> set[int]:
+    """Within the file, sets are followed through the names of variables, attributes and functions."""
+    try:
+        source = snapshot.source(path)
+        if not _MAY_MAKE_A_SET.search(source.text):
+            return set()
+        nodes = list(ast.walk(parse(source)))
+    except (UnusableSource, SyntaxError):
+        return set()
+    sets: set[str] = set()
+    harmless: set[ast.AST] = set()
+    for node in nodes:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and _is_set(node.value, sets):
+            sets.update(map(_last_name, node.targets if isinstance(node, ast.Assign) else [node.target]))
+        elif isinstance(node, ast.FunctionDef):
+            if node.name == "__hash__":
+                harmless.update(ast.walk(node))
+            elif isinstance(node.body[-1], ast.Return) and _is_set(node.body[-1].value, sets):
+                sets.add(node.name)
+        elif isinstance(node, ast.Call) and _last_name(node.func) in _LOSE_ORDER:
+            harmless.update(node.args)
+    sets.discard("")
+    in_reach = (node for node in nodes if isinstance(node, ast.expr | ast.stmt) and node.lineno in among)
+    return {node.lineno for node in in_reach if node not in harmless and _shows_order(node, sets)}
+
+
+def _shows_order(node: ast.AST, sets: set[str]) -> bool:
+    match node:
+        case ast.For(iter=value) | ast.Starred(value=value) | ast.FormattedValue(value=value):
+            return _is_set(value, sets)
+        case ast.ListComp(generators=loops) | ast.DictComp(generators=loops) | ast.GeneratorExp(generators=loops):
+            return any(_is_set(loop.iter, sets) for loop in loops)
+        case ast.Assign(targets=[ast.Tuple() | ast.List()], value=value):
+            return _is_set(value, sets)
+        case ast.Call(func=ast.Name(id="hash")):
+            return True
+        case ast.Call(func=ast.Attribute(value=value, attr="pop"), args=[]):
+            return _is_set(value, sets)
+        case ast.Call(func=function, args=arguments, keywords=keywords):
+            breaks_ties = _last_name(function) in ("sorted", "min", "max") and any(k.arg == "key" for k in keywords)
+            return (breaks_ties or _last_name(function) in _KEEP_ORDER) and any(_is_set(a, sets) for a in arguments)
+    return False
+
+
+def _is_set(node: ast.expr | None, sets: set[str]) -> bool:
+    match node:
+        case ast.Set() | ast.SetComp() | ast.Call(func=ast.Name(id="set" | "frozenset")):
+            return True
+        case ast.Call(func=ast.Attribute(value=value, attr=method)) if method in _SET_METHODS:
+            return _is_set(value, sets)
+        case ast.BinOp(left=left, right=right):
+            has_keys = any(isinstance(side, ast.Call) and _last_name(side.func) == "keys" for side in (left, right))
+            return has_keys or _is_set(right, sets) or (not isinstance(left, ast.BinOp) and _is_set(left, sets))
+        case ast.Call(func=function):
+            return _last_name(function) in sets
+    return node is not None and _last_name(node) in sets
+
+
+def _last_name(node: ast.expr) -> str:
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""

@@ -1,0 +1,69 @@
+"""Finds the tests whose outcome depends on the hash seed, which decides the order of a set of strings.
+
+Tests run under one fixed seed, while a plain run takes a new one each time. Another seed needs another start of the
+runner, so it is tried only for tests that ran a line which may show a set's order.
+"""
+
+import os
+from dataclasses import replace
+
+from faultlens.engine.set_order import lines_that_show_set_order
+from faultlens.execution.runs import Run, TestRecord, block_keys
+from faultlens.execution.session import DEFAULT_HASH_SEED, Selection, Session
+from faultlens.project.snapshot import Snapshot
+
+_OTHER_SEEDS = (1, 2, 3)
+_MAX_SECONDS = 2.0  # of tests, for each seed
+
+
+def try_other_seeds(session: Session, snapshot: Snapshot, run: Run) -> Run:
+    """Of the failing tests or, where none fails, the passing ones. A test that fails under any seed is failing."""
+    if "PYTHONHASHSEED" in os.environ or run.runner_failure is not None:
+        return run
+    asked = [test for test in run.failing or run.tests if _can_run_alone(test)]
+    suspects = _showing_set_order(asked, run, snapshot)
+    tests, warnings = dict(run.by_id), list(run.warnings)
+    for seed in _OTHER_SEEDS:
+        if not suspects:
+            break
+        session.progress(f"Running {len(suspects)} tests under another hash seed")
+        ids = [test.id for test in suspects]
+        other = session.run(Selection(ids), snapshot, hash_seed=seed).by_id
+        changed = [t.id for t in suspects if t.id in other and other[t.id].outcome not in (t.outcome, "skipped")]
+        if not changed:
+            continue
+        # The test may only miss those that ran before it, or see what they have left.
+        control = session.run(Selection(ids), snapshot, hash_seed=DEFAULT_HASH_SEED).by_id
+        for name in changed:
+            if name in control and control[name].outcome == tests[name].outcome:
+                fails, passes = (seed, DEFAULT_HASH_SEED) if other[name].failure else (DEFAULT_HASH_SEED, seed)
+                warnings.append(
+                    f"{name} depends on the hash seed, and so on the order of a set: "
+                    f"it fails with PYTHONHASHSEED={fails} and passes with {passes}."
+                )
+                if other[name].failure:
+                    tests[name] = replace(other[name], hash_seed=seed)
+        suspects = [test for test in suspects if test.id not in changed]
+    return replace(run, tests=tuple(tests.values()), warnings=tuple(warnings))
+
+
+def _can_run_alone(test: TestRecord) -> bool:
+    if test.failure is None:
+        return test.outcome == "passed"
+    return bool(test.alone) and not test.failure.killed
+
+
+def _showing_set_order(tests: list[TestRecord], run: Run, snapshot: Snapshot) -> list[TestRecord]:
+    """The quickest of those that ran such a line themselves, in their first order."""
+    ran = set(block_keys(b"".join({block for test in tests for block in (*test.blocks, *test.alone)})))
+    showing: set[int] = set()
+    for path, lines in run.table.lines_by_file(ran).items():
+        showing.update(run.table.offsets[path] + line for line in lines_that_show_set_order(snapshot, path, lines))
+    if not showing:
+        return []
+    chosen, seconds = set(), 0.0
+    for test in sorted(tests, key=lambda test: test.seconds):
+        if seconds < _MAX_SECONDS and not showing.isdisjoint(block_keys(b"".join((*test.blocks, *test.alone)))):
+            chosen.add(test.id)
+            seconds += test.seconds
+    return [test for test in tests if test.id in chosen]

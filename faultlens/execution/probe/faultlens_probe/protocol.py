@@ -1,0 +1,139 @@
+"""The messages between a session and the probe. Both sides import these types.
+
+The session writes a `Setup` for each process that it starts, and sends a `Request` to a fork server for each later
+run. The probe answers with events, one line of JSON each, in a file named for its process.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Union
+
+VERSION = 2
+LINES = "lines"  # the observer that records which lines each test runs
+
+
+class Request(NamedTuple):
+    """Which tests to run, within what limits, and what to observe."""
+
+    tests: list[str] | None  # in order; a file stands for its tests, and "" for all; None leaves it to the runner
+    timeout: float  # for each test, by the clock
+    observers: dict[str, Any]  # the name of each, with its options
+    cpu_seconds: Mapping[str, float] = {}  # a closer limit for some of `tests`
+    patience: int | None = None  # the run ends once this many tests have failed and none has passed
+    stop_at_failure: bool = False
+    swap: dict[str, Any] | None = None  # new code for one function; only a fork can take it
+
+
+class Setup(NamedTuple):
+    """All that a new process of the runner is told."""
+
+    request: Request
+    secret_hint: str  # a pattern for the names of values that may be secrets
+    only_serves: bool = False  # it runs no test itself: `request` is like those that its forks will get
+    pipes: list[int] | None = None  # for a fork server: the descriptors of requests and of exit statuses
+    is_confined: bool = False  # it runs changed code, in a copy of the project
+    guard: dict[str, Any] | None = None  # where there is no sandbox: the arguments of `guard.forbid_escapes`
+    focus: str | None = None  # a path to which the run is narrowed, if it holds test files
+    skipped_files: Sequence[str] = ()  # they hang or crash when they are imported
+    order_seed: Any = None  # that of pytest-randomly in the first run
+    known_ids: Mapping[str, list[str]] = {}  # the ids that each parametrized test had in the first run
+
+
+class Started(NamedTuple):
+    """The first event of every process."""
+
+    version: int
+    python: str
+
+
+class Collected(NamedTuple):
+    """The runner has found its tests."""
+
+    ids: list[str]
+    test_files: list[str]
+    test_patterns: list[str] | None  # pytest's `python_files`
+    deselected: int
+    parametrized: dict[str, list[str]]  # becomes `Setup.known_ids`
+    order_seed: Any
+    tracer: str
+
+
+class Serving(NamedTuple):
+    """The fork server is ready."""
+
+    imported: list[str]  # the project's files that are loaded already
+    made: list[str]  # what collection has written, as absolute paths
+
+
+class Began(NamedTuple):
+    """A test, or the import of a test file, begins."""
+
+    id: str
+    collecting: bool
+    limit: float  # in seconds, by the clock
+    segment: int
+    shared: list[int]  # the segments of the fixtures that are set up already
+
+
+class Ended(NamedTuple):
+    """What began last has ended."""
+
+    outcome: Any  # "passed", "failed" or "skipped"
+    seconds: float
+    segments: list[int]
+    passed_parts: list[int]
+    failure: dict[str, Any] | None  # as `failures.describe_failure` gives it
+    place: tuple[str, int] | None
+    observed: dict[str, Any]  # what each observer saw
+
+
+class ImportedCopy(NamedTuple):
+    """The tests have loaded an installed copy of one of the project's files."""
+
+    path: str
+    folder: str
+    is_identical: bool
+
+
+class Effect(NamedTuple):
+    """A fork has done something that later forks could notice, or could not take its new code."""
+
+    kind: str  # "write", "write to shared file", "child process" or "unswappable"
+
+
+class Stopped(NamedTuple):
+    """Something has broken the run off."""
+
+    reason: str
+
+
+class Finished(NamedTuple):
+    """The runner has done its work. Its process may stay for the sake of the fork server."""
+
+    status: int
+
+
+Event = Union[Started, Collected, Serving, Began, Ended, ImportedCopy, Effect, Stopped, Finished]
+EVENT_TYPES = {
+    kind.__name__: kind for kind in (Started, Collected, Serving, Began, Ended, ImportedCopy, Effect, Stopped, Finished)
+}
+
+_encode = json.JSONEncoder(default=str).encode  # taken now, since a test may replace `json`'s functions
+_decode = json.JSONDecoder().decode
+
+
+def encode(message: tuple[Any, ...]) -> bytes:
+    return _encode([type(message).__name__, message]).encode() + b"\n"
+
+
+def decode_setup(data: bytes) -> Setup:
+    request, *fields = _decode(data.decode())[1]
+    return Setup(Request(*request), *fields)
+
+
+def decode_request(line: bytes) -> tuple[str, Request]:
+    """A fork server gets each request together with the folder for its records."""
+    folder, request = _decode(line.decode())[1]
+    return folder, Request(*request)
