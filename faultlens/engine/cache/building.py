@@ -5,6 +5,7 @@ import gc
 import importlib
 import marshal
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,14 @@ class ParsedFile:
     @cached_property
     def scopes(self) -> Scopes:
         return Scopes(self.tree)
+
+    @cached_property
+    def binding_scopes(self) -> Scopes:
+        """Scopes that have every binding and `yield`, but perhaps not every read. A full walk is reused."""
+        text = self.source.text
+        # A `yield` inside an expression follows a bracket, perhaps after a comment or a backslash.
+        is_hidden = ":=" in text or ("yield" in text and re.search(r"[({]\s*(?:yield\b|#|\\)", text))
+        return self.scopes if is_hidden or "scopes" in vars(self) else Scopes(self.tree, shallow=True)
 
 
 class FileFailure(NamedTuple):

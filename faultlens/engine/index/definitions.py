@@ -22,7 +22,7 @@ def read_definitions(file: ParsedFile, _options: None) -> tuple[Any, ...]:
     """The fields of a ModuleContents."""
     reader, text = _DefinitionReader(file), file.source.text
     makes_names = any(hint in text for hint in _HINTS_AT_MADE_NAMES) and _MAKES_NAMES.search(text) is not None
-    is_open = makes_names or "__getattr__" in file.scopes.top.bindings
+    is_open = makes_names or "__getattr__" in file.binding_scopes.top.bindings
     return _doc(file.tree), _in_order(reader.symbols()), _in_order(reader.imports()), _exports(file), is_open
 
 
@@ -34,7 +34,7 @@ class _DefinitionReader:
 
     def __init__(self, file: ParsedFile) -> None:
         self._lines = file.source.lines
-        self._scopes = scopes = file.scopes
+        self._scopes = scopes = file.binding_scopes
         self._generators = {scopes.scope_of[node] for node in scopes.by_type[ast.Yield] + scopes.by_type[ast.YieldFrom]}
 
     def symbols(self) -> Iterator[tuple[Any, _Row]]:
@@ -149,12 +149,12 @@ def _in_order(rows: Iterator[tuple[Any, _Row]]) -> list[_Row]:
 
 def _exports(file: ParsedFile) -> tuple[str, ...] | None:
     """`__all__`, if every mention of it assigns or adds a list of plain strings."""
-    bindings = file.scopes.top.bindings.get("__all__")
+    bindings = file.binding_scopes.top.bindings.get("__all__")
     if not bindings or re.search(r"(?<![\w.])__all__\.\w+\(", file.source.text):
         return None
     names = []
     for _, node in bindings:
-        value = getattr(file.scopes.parents[node], "value", None)
+        value = getattr(file.binding_scopes.parents[node], "value", None)
         for item in getattr(value, "elts", [None]):
             if (name := text_of(item)) is None:
                 return None

@@ -28,7 +28,7 @@ def load_index(snapshot: Snapshot, *, also: Sequence[Analysis] = (), paths: Iter
     skipped = snapshot.discovery.skipped if paths is None else ()
     wanted = snapshot.files() if paths is None else paths
     files = sorted({path for path in wanted if snapshot.edits.get(path, b"") is not None})
-    analysed = analyse(snapshot, files, [DEFINITIONS, *also])
+    analysed = analyse(snapshot, files, [*also, DEFINITIONS])  # last, to reuse a walk that the others made
     return Index(snapshot, files, analysed, (*skipped, *analysed.warnings))
 
 

@@ -9,6 +9,9 @@ from faultlens.engine.syntax.nodes import COMPREHENSIONS, FUNCTIONS, FunctionNod
 _OPEN_A_SCOPE = frozenset({*FUNCTIONS, *COMPREHENSIONS, ast.Lambda, ast.ClassDef})
 _CHILDLESS_FIELDS = frozenset({"ctx", "op", "ops", "attr", "type_comment", "type_ignores"})
 _CHILD_FIELDS: dict[type, tuple[str, ...]] = {ast.Name: (), ast.Constant: (), ast.alias: ()}
+_CHILD_FIELDS_OF_TARGETS: dict[type, tuple[str, ...]] = {
+    kind: () for kind in ast.expr.__subclasses__() if kind not in (ast.Tuple, ast.List, ast.Starred, *_OPEN_A_SCOPE)
+}
 
 
 class Binding(NamedTuple):
@@ -83,10 +86,12 @@ def defaults(node: FunctionNode | ast.Lambda) -> list[tuple[ast.arg, ast.expr]]:
 class Scopes:
     """All scopes of a syntax tree, found in one walk.
 
-    The walk keeps a queue and does not recurse, since generated code can nest thousands deep.
+    The walk keeps a queue and does not recurse, since generated code can nest thousands deep. A `shallow` walk
+    enters no expression but the targets of assignments, so it misses most reads, and takes less than half the time.
     """
 
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, tree: ast.Module, *, shallow: bool = False) -> None:
+        self._child_fields = _CHILD_FIELDS_OF_TARGETS if shallow else _CHILD_FIELDS
         self.by_type: defaultdict[type, list[Any]] = defaultdict(list)
         self.parents: dict[ast.AST, Any] = {}
         self.scope_of: dict[ast.AST, Scope] = {}  # where a node is evaluated
@@ -102,16 +107,16 @@ class Scopes:
         self._resolve_reads()
 
     def _visit(self, scope: Scope, queue: list[Any]) -> None:
-        by_type, parents, tree_node = self.by_type, self.parents, ast.AST
+        by_type, parents, child_fields, tree_node = self.by_type, self.parents, self._child_fields, ast.AST
         for node in queue:
             kind = type(node)
             by_type[kind].append(node)
-            fields = _CHILD_FIELDS.get(kind)
+            fields = child_fields.get(kind)
             if fields is None:
                 if kind in _OPEN_A_SCOPE:
                     queue += self._open(node, scope)
                     continue
-                fields = _CHILD_FIELDS[kind] = tuple(name for name in kind._fields if name not in _CHILDLESS_FIELDS)
+                fields = child_fields[kind] = tuple(name for name in kind._fields if name not in _CHILDLESS_FIELDS)
             for name in fields:
                 value = getattr(node, name, None)
                 if type(value) is list:

@@ -202,3 +202,16 @@ def test_a_broken_module_is_reported_and_may_hold_anything(index_of):
     index = index_of({"a.py": "import b", "b.py": "def ("})
     assert index.warnings == ("b.py was skipped: it has a syntax error at line 1 (invalid syntax).",)
     assert meaning(index, "a.py", "b.thing") == [UNKNOWN]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_generator"),
+    [
+        ("x = yield", True),
+        ("print(  # why\n(  # so\n yield))", True),
+        ("return lambda: (yield)", False),
+        ("'yield'", False),
+    ],
+)
+def test_a_yield_makes_a_generator_wherever_it_stands(index_of, body, is_generator):
+    assert index_of({"x.py": f"def f(): {body}\n"}).modules["x.py"].scopes["f"].is_generator == is_generator
