@@ -10,7 +10,7 @@ from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import last_name
 from faultlens.rules.program.program import Program
 from faultlens.rules.rule import Example, Problem, ProjectRule, Rewrite, TentativeProblem
-from faultlens.rules.source.builtin_types import BuiltinTypes
+from faultlens.rules.source.builtin_types import MAKERS, BuiltinTypes
 from faultlens.rules.source.module import SourceModule
 
 # In an ORM's query, `column == None` builds `IS NULL`, and `is` would break it.
@@ -44,6 +44,8 @@ def check(module: SourceModule) -> Iterator[Problem]:
 
 def risk_of_fix(program: Program, path: str, operator: str) -> str:
     """A subclass fits an annotation such as `str`, and yet may say that it equals None."""
+    if replaced := program.injected.intersection(name.rpartition(".")[2] for name in MAKERS):
+        return f"the project may replace `{min(replaced)}`"
     for cls in program.classes_with_equality:
         if any(map(_MAY_BE_BUILT_IN.search, program.index.hierarchy.foreign_bases(cls))):
             return f"the operand may be a `{cls.short_name}` ({cls.path}:{cls.line}), which defines its own equality"

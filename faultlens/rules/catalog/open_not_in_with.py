@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import Any
 
-from faultlens.engine.syntax.nodes import dotted, last_name, root_of, text_of
+from faultlens.engine.syntax.nodes import dotted, last_name, text_of
 from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.program.program import Program
 from faultlens.rules.rewrites.with_statements import enclose_statement, enclose_up_to, has_own_lines, unused_name
@@ -192,8 +192,8 @@ class _VariableChecker:
 
     def _risk_after_error(self, call: ast.Call, inside: tuple[Position, Position], name: str) -> str:
         """Without an error, `with` does what the `close` did. After one, the file is closed and flushed sooner."""
-        module, root = self._module, root_of(call.func)
-        if module.has_star_import or (isinstance(root, ast.Name) and len(module.bindings(root)) > 1):
+        module = self._module
+        if module.sole_meaning(call.func) is None:
             return "`open` may mean something else here"
         is_handled = any(
             isinstance(node, ast.Try | ast.TryStar | ast.With | ast.AsyncWith) for node in module.ancestors(call)

@@ -14,15 +14,20 @@ _KEYWORDS = {ast.Return: "return", ast.Raise: "raise", ast.Break: "break", ast.C
 
 def check(module: SourceModule) -> Iterator[Problem]:
     exits = Exits(module)
+    for block in _blocks(module):
+        for position, (statement, following) in enumerate(pairwise(block), 1):
+            if FALLS_THROUGH not in exits.of(statement):
+                if not _is_deliberate(module, statement, block[position:]):
+                    yield Problem(following, f"This code can never run: {_reason(statement)}")
+                break
+
+
+def _blocks(module: SourceModule) -> Iterator[list[ast.stmt]]:
+    """Those with more than one statement."""
     for kind, nodes in list(module.walk.by_type.items()):
-        if "body" not in kind._fields or issubclass(kind, ast.expr):  # type: ignore[attr-defined]
-            continue
-        for block in (getattr(node, part, []) for node in nodes for part in ("body", "orelse", "finalbody")):
-            for position, (statement, following) in enumerate(pairwise(block), 1):
-                if FALLS_THROUGH not in exits.of(statement):
-                    if not _is_deliberate(module, statement, block[position:]):
-                        yield Problem(following, f"This code can never run: {_reason(statement)}")
-                    break
+        for part in ("body", "orelse", "finalbody"):
+            if part in getattr(kind, "_fields", ()) and not issubclass(kind, ast.expr):
+                yield from [block for node in nodes if len(block := getattr(node, part)) > 1]
 
 
 def _is_deliberate(module: SourceModule, end: ast.stmt, rest: list[ast.stmt]) -> bool:

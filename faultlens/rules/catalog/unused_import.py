@@ -21,7 +21,8 @@ _IMPORTED_FOR_EFFECT = re.compile(
 _FOUND_BY_TEST_RUNNERS = re.compile(r"[Tt]est|\w*Test(?:s|Case)?$|pytest|load_tests|set[Uu]p|tear[Dd]own")
 # Tools load these by themselves, and look for names in them.
 _LOADED_BY_TOOLS = re.compile(r"conf|settings|[aw]sgi|__init__|(?:file|tasks|dodo|customize)\.py$")
-_EVALUATES_TEXT = frozenset({"query", "eval", "evaluate", "set_trace", "embed", "interact"})  # in the caller's frame
+# These evaluate text in their caller's namespace.
+_EVALUATES_TEXT = re.compile("query|eval|evaluate|set_trace|embed|interact|model_rebuild|update_forward_refs")
 _TAKES_QUOTED_TYPES = frozenset({"cast", "TypeVar", "NewType", "NamedTuple", "TypedDict", "assert_type", "ForwardRef"})
 _KEPT_FOR_PYLINT = re.compile(r"#\s*pylint:\s*disable\s*=[^#]*(?:unused-import|W0611)")
 _CODE_IN_TEXT = re.compile(r"(?:>>>|^\s*\.\.\. |#\s*type:(?!\s*ignore))(.*)", re.MULTILINE)
@@ -131,7 +132,7 @@ def _risk_in_file(module: SourceModule) -> str:
     if way := reads_own_namespace(module):
         return f"the file uses `{way}`, which can reach any of its names"
     for call in module.nodes(ast.Call):
-        if last_name(call) in _EVALUATES_TEXT and not (call.args and text_of(call.args[0])):
+        if _EVALUATES_TEXT.fullmatch(last_name(call)) and not (call.args and text_of(call.args[0])):
             return f"`{last_name(call)}` may run text that uses the name"
     top = module.walk.top
     for binding in top.bindings.get("__all__", ()):

@@ -17,7 +17,7 @@ from faultlens.project.discovery import ENVIRONMENT_MARKERS
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 from faultlens.rules.source.module import SourceModule
-from faultlens.rules.source.standard_library import is_standard, is_standard_submodule
+from faultlens.rules.source.standard_library import LOAD_THEIR_SUBMODULES, is_standard, is_standard_submodule
 
 _LOADERS = frozenset({"import_module", "__import__", "import_string", "resolve_name", "run_module", "run_path"})
 _REACH_ANY_MODULE = _LOADERS | {
@@ -134,6 +134,8 @@ def _unimported(module: SourceModule) -> Iterator[str]:
     for scope in module.walk.scopes:
         for name, bindings in scope.bindings.items():
             if bindings[0].kind != "import" or not is_standard(start := module.imported_name(bindings[0].node)):
+                continue
+            if start in LOAD_THEIR_SUBMODULES:
                 continue
             aliases = [binding.node for binding in bindings if binding.kind == "import"]
             loaded = [f"{alias.name}." for alias in aliases if module.parent(module.parent(alias)) is scope.node]

@@ -10,7 +10,7 @@ from faultlens.rules.source.module import SourceModule
 _TYPES = ("str", "bytes", "bytearray", "int", "float", "complex", "bool", "list", "dict", "set", "frozenset", "tuple")
 _TYPE_NAMES = frozenset({*(f"builtins.{n}" for n in (*_TYPES, "range")), *(f"typing.{n.title()}" for n in _TYPES)})
 _TYPE_NAMES |= {"typing.FrozenSet", "typing.Literal", "typing.Text"}
-_MAKERS = _TYPE_NAMES | {f"builtins.{n}" for n in ("len", "repr", "sorted", "input", "isinstance", "chr", "ord")}
+MAKERS = _TYPE_NAMES | {f"builtins.{n}" for n in ("len", "repr", "sorted", "input", "isinstance", "chr", "ord")}
 _DISPLAYS = (
     ast.Constant,
     ast.JoinedStr,
@@ -33,7 +33,7 @@ class BuiltinTypes:
         self._variables: dict[tuple[Scope, str], bool] = {}
 
     def is_sure(self, node: ast.expr | None, depth: int = 0) -> bool:
-        if depth > _MAX_DEPTH or self._module.has_star_import:  # a `*` can give `str` or `len` another meaning
+        if depth > _MAX_DEPTH:
             return False
         if isinstance(node, ast.IfExp | ast.BoolOp):
             options = [node.body, node.orelse] if isinstance(node, ast.IfExp) else node.values
@@ -49,7 +49,7 @@ class BuiltinTypes:
         return isinstance(node, _DISPLAYS)
 
     def _is_result(self, call: ast.Call, depth: int) -> bool:
-        name = self._module.named_calls.get(call)
+        name = self._module.sole_meaning(call.func)
         if name in ("os.getenv", "os.environ.get"):
             is_plain = not call.keywords and not any(isinstance(value, ast.Starred) for value in call.args)
             return is_plain and all(self.is_sure(value, depth + 1) for value in call.args[1:])
@@ -57,7 +57,7 @@ class BuiltinTypes:
             function = bindings[0].node
             is_plain = isinstance(function, ast.FunctionDef) and not function.decorator_list
             return is_plain and _names_builtin(self._module, function.returns, function)
-        return name in _MAKERS
+        return name in MAKERS
 
     def _is_variable(self, owner: Scope, name: str, depth: int) -> bool:
         if (owner, name) not in self._variables:
@@ -100,10 +100,10 @@ def _names_builtin(module: SourceModule, annotation: Any, place: ast.AST) -> boo
     if isinstance(annotation, ast.BinOp):
         return all(_names_builtin(module, side, place) for side in (annotation.left, annotation.right))
     if isinstance(annotation, ast.Subscript):
-        generic = module.qualified_name(annotation.value, place)
+        generic = module.sole_meaning(annotation.value, place)
         members = getattr(annotation.slice, "elts", [annotation.slice])
         if generic in ("typing.Optional", "typing.Union", "typing.Final", "typing.Annotated"):
             types = members[:1] if generic == "typing.Annotated" else members
             return all(_names_builtin(module, member, place) for member in types)
         return generic in _TYPE_NAMES
-    return module.qualified_name(annotation, place) in _TYPE_NAMES
+    return module.sole_meaning(annotation, place) in _TYPE_NAMES

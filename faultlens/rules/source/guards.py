@@ -1,6 +1,7 @@
 """Code whose author expects an error, or that is meant for another version or platform."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -58,11 +59,13 @@ def _expecting(module: SourceModule, errors: tuple[str, ...]) -> Iterator[tuple[
                     yield binding.node, binding.node
 
 
-def _conditional(module: SourceModule) -> Iterator[tuple[Any, Any]]:
-    lines = module.source.lines
+@functools.lru_cache(maxsize=1)  # several rules ask about each file in turn
+def _conditional(module: SourceModule) -> list[tuple[Any, Any]]:
+    lines, found = module.source.lines, []
     branch: Any
     for branch in module.nodes(ast.If, ast.IfExp):
         if _ASKS_THE_ENVIRONMENT.search(" ".join(lines[branch.test.lineno - 1 : branch.test.end_lineno])):
-            yield branch, branch
+            found.append((branch, branch))
             if isinstance(branch, ast.If) and isinstance(branch.body[-1], ast.Return) and not branch.orelse:
-                yield branch, module.block(branch)[-1]
+                found.append((branch, module.block(branch)[-1]))
+    return found

@@ -9,7 +9,7 @@ from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.syntax.nodes import FUNCTIONS
+from faultlens.engine.syntax.nodes import FUNCTIONS, root_of
 from faultlens.engine.syntax.scopes import Binding, Scope, Scopes
 from faultlens.project.root import is_test_name
 from faultlens.project.sources import Source
@@ -48,7 +48,10 @@ class SourceModule:
 
     def nodes(self, *kinds: type[_Node]) -> list[_Node]:
         """Every node of exactly these types, in no particular order."""
-        return [node for kind in kinds for node in self.walk.by_type.get(kind, ())]
+        found: list[_Node] = []
+        for kind in kinds:
+            found += self.walk.by_type.get(kind, ())
+        return found
 
     def parent(self, node: ast.AST) -> Any:
         """The node that holds this one; None for the tree itself."""
@@ -79,6 +82,14 @@ class SourceModule:
 
         start, end = self.start(node), self.end(node)
         return Edit(start, end, rewrite_fragment(self.text[start:end], isinstance(node, ast.expr), change))
+
+    def sole_meaning(self, node: ast.AST | None, place: ast.AST | None = None) -> str | None:
+        """The qualified name, unless a second import or a `*` may give the expression another meaning."""
+        root = root_of(node)
+        if not isinstance(root, ast.Name) or self.has_star_import:
+            return None
+        owner = self.scope(place or root).owner_of(root.id)
+        return None if owner and len(owner.bindings[root.id]) > 1 else self.qualified_name(node, place)
 
     def imported_name(self, alias: ast.alias) -> str:
         statement = self.walk.parents[alias]

@@ -21,6 +21,7 @@ WITHOUT_EFFECT = SELF_CONTAINED.union(
     shutil signal socket statistics subprocess sysconfig tempfile timeit tokenize traceback typing unittest urllib uuid
     """.split()  # noqa: SIM905
 )
+LOAD_THEIR_SUBMODULES = frozenset({"asyncio", "json", "re"})
 _FOLDER = os.path.dirname(os.__file__)
 
 
