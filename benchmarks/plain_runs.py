@@ -42,13 +42,13 @@ def offline(command: list, root: Path, cpu_seconds: int = 600, **variables: str)
     )
 
 
-def run_pytest(python: Path, root: Path, arguments: list[str], cpu_seconds: int = 600) -> PlainRun:
+def run_pytest(python: Path, root: Path, arguments: list[str], cpu_seconds: int = 600, **variables: str) -> PlainRun:
     command = [python, "-m", "pytest", "-q", "--tb=line", "-p", "plain_outcomes", *arguments]
-    return run_plainly(command, root, cpu_seconds, PYTHONPATH=str(PLUGINS))
+    return run_plainly(command, root, cpu_seconds, PYTHONPATH=str(PLUGINS), **variables)
 
 
-def run_unittest(python: Path, root: Path, runner: str, arguments: list[str]) -> PlainRun:
-    return run_plainly([python, PLUGINS / "plain_unittest.py", runner, *arguments], root)
+def run_unittest(python: Path, root: Path, runner: str, arguments: list[str], **variables: str) -> PlainRun:
+    return run_plainly([python, PLUGINS / "plain_unittest.py", runner, *arguments], root, **variables)
 
 
 def run_plainly(command: list, root: Path, cpu_seconds: int = 600, **variables: str) -> PlainRun:
