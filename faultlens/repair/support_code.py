@@ -161,15 +161,17 @@ class SupportCode:
         if not is_class and not isinstance(node, ast.Assign | ast.AnnAssign):
             return False
         by_tests, by_product = self._uses(file, name)
+        if by_product or not by_tests:
+            return False
         if is_class and any(_is_test_class(use.file.parents[use.node]) for use in by_tests):
             return True
         may_be_expected = not is_class or f"{name}.__eq__" in file.definitions
-        return may_be_expected and bool(by_tests) and not by_product and all(one.is_expected_value for one in by_tests)
+        return may_be_expected and all(one.is_expected_value for one in by_tests)
 
     def _is_helper(self, file: _File, name: str, node: FunctionNode) -> bool:
         if _is_assertion(file, node):
             by_tests, by_product = self._uses(file, name)
-            return bool(by_tests) or not by_product
+            return bool(by_tests) and not ("." in name and by_product)  # a method's name may well be another's
         raises = _returns_nothing(node) and any(isinstance(one, ast.Raise) for one in ast.walk(node))
         if _has_effects(node) or not (raises or _compares_parameters(node)):
             return False
@@ -307,7 +309,7 @@ def _has_effects(function: FunctionNode) -> bool:
 
 
 def _compares_parameters(function: FunctionNode) -> bool:
-    parameters = {one.arg for one in (*function.args.posonlyargs, *function.args.args)}
+    parameters = {one.arg for one in (*function.args.posonlyargs, *function.args.args)} - {"self", "cls"}
     comparisons = (node for node in ast.walk(function) if isinstance(node, ast.Compare) or last_name(node) == "isclose")
     return any(len(parameters.intersection(map(last_name, ast.walk(one)))) > 1 for one in comparisons)
 
