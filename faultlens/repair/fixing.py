@@ -179,7 +179,7 @@ def _result(
         flaky=tuple(flaky),
         set_aside=tuple(state.set_aside),
         findings=tuple(goal.remaining(state.snapshot)) if isinstance(goal, FindingsGoal) else (),
-        suspects=tuple(goal.suspects(state)[:_SHOWN_SUSPECTS]) if isinstance(goal, FailingTestsGoal) else (),
+        suspects=tuple(goal.last_suspects(state)[:_SHOWN_SUSPECTS]) if isinstance(goal, FailingTestsGoal) else (),
         warnings=tuple(dict.fromkeys(warnings)),
         _lacks_tests=lacks_tests,
         _found=tuple(found),

@@ -40,7 +40,12 @@ class FailingTestsGoal:
     def problems(self, state: RepairState) -> int:
         return len(state.failing())
 
-    def suspects(self, state: RepairState) -> Sequence[Suspect]:
+    def last_suspects(self, state: RepairState) -> Sequence[Suspect]:
+        """For the report. Once the time is up, no new ranking is begun."""
+        is_affordable = state.has_time or state.model is not None or state.snapshot in self._suspects
+        return self._ranked(state) if is_affordable else ()
+
+    def _ranked(self, state: RepairState) -> Sequence[Suspect]:
         if state.run is None or not _targets(state):
             return ()
         if state.snapshot not in self._suspects:
@@ -54,7 +59,7 @@ class FailingTestsGoal:
     def improve(self, state: RepairState) -> None:
         if not _targets(state):
             return
-        symptoms = Symptoms(state.scope, state.snapshot, state.run, suspects=self.suspects(state))
+        symptoms = Symptoms(state.scope, state.snapshot, state.run, suspects=self._ranked(state))
         if state.has_time:
             findings = state.scope.findings(state.snapshot)
             state.trace.note("detect", "check", findings=len(findings))

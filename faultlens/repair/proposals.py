@@ -1,10 +1,11 @@
 """The protocol between the loop and whatever suggests patches."""
 
 import math
+import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.engine.edits import Edit, apply_edits
@@ -130,8 +131,16 @@ def edits_between(old: str, new: str) -> tuple[Edit, ...]:
     """Line by line, so that the lines in between keep their own line ends."""
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
     starts = list(accumulate(map(len, before), initial=0))
+    # The matcher takes quadratic time on lines that repeat, so it is spared what is the same at either end.
+    head = _shared_lines(before, after)
+    tail = _shared_lines(before[head:][::-1], after[head:][::-1])
+    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     return tuple(
-        Edit(starts[first], starts[last], "".join(after[new_first:new_last]))
+        Edit(starts[head + first], starts[head + last], "".join(after[new_first:new_last]))
         for action, first, last, new_first, new_last in SequenceMatcher(None, before, after).get_opcodes()
         if action != "equal"
     )
+
+
+def _shared_lines(one: list[str], other: list[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(operator.eq, one, other)))

@@ -28,6 +28,8 @@ _USES_PYTEST = re.compile(r"""(?:\bimport|\bfrom|["'])\s*pytest\b""")
 
 @dataclass(frozen=True)
 class ModelChange:
+    """The files that a model's answer changes."""
+
     title: str
     files: tuple[tuple[Source, Source], ...]  # before and after
 
