@@ -23,7 +23,7 @@ Mount = tuple[Literal["hide", "read", "write"], str, str]  # how, what, and wher
 
 _TOOLS: dict[SandboxKind, str] = {"bubblewrap": "bwrap", "unshare": "unshare"}
 _BUBBLEWRAP_OPTIONS = {"hide": "--tmpfs", "read": "--ro-bind", "write": "--bind"}
-_MODEL_SETTINGS = re.compile(r"^(?:ANTHROPIC|OPENAI)_")  # never allowed
+MODEL_SETTINGS = re.compile(r"^(?:ANTHROPIC|OPENAI)_")  # never allowed
 _CREDENTIALS = re.compile(r"(?:API_?KEY|_TOKEN)$|^SSH_AUTH_SOCK$")
 _SECONDS_TO_START = 30
 # What tests say when they run into its walls. The sockets of database servers lie in /run.
@@ -127,7 +127,7 @@ def choose_sandbox(
     withheld = [
         name
         for name in sorted(os.environ)
-        if _MODEL_SETTINGS.search(name) or (_CREDENTIALS.search(name) and name not in allow_env)
+        if MODEL_SETTINGS.search(name) or (_CREDENTIALS.search(name) and name not in allow_env)
     ]
     needed = [*installation.needed_paths(), PROBE_FOLDER]
     if top := git.repository_root(root):  # the project may be a subfolder, a worktree or a submodule

@@ -118,6 +118,10 @@ def _start(
         run = tests.baseline(scope) if scope.may_have_tests else None
         if model and may_reproduce and not (run and any(test.id not in tests.set_aside for test in run.failing)):
             snapshot, run = model.reproduce(tests, run) or (snapshot, run)
+        if tests.runner_failure and not (run and run.failing) and not options.findings and not scope.is_one_file:
+            raise FaultlensError(
+                tests.runner_failure, "No test fails, so fix has nothing to aim at. Mend that by hand."
+            )
     tests = tests if run else None
     verifier = Verifier(scope, find_interpreter(project.root, options.testing.python), tests, trace)
     proposer = model.proposer(tests) if model else None
@@ -189,6 +193,8 @@ def _result(
 
 def _about_the_tests(state: RepairState, tests: SandboxedTests) -> list[str]:
     said = list(tests.warnings)
+    if tests.runner_failure:
+        said.append(tests.runner_failure)
     if why := tests.lack_of_a_sandbox:
         said.append(
             f"There is no sandbox here ({why}), so patches ran on a copy with only a guard against accidents. "
@@ -199,6 +205,8 @@ def _about_the_tests(state: RepairState, tests: SandboxedTests) -> list[str]:
     said += [
         f"The dependency {name} is missing. Install it for {python}, or give another --python." for name in missing
     ]
+    if state.last_objection:
+        said.append(f"A patch passed its first trials, and was rejected: {state.last_objection}.")
     if state.left_alone and state.failing():
         said.append(
             f"The tests rely on {', '.join(sorted(state.left_alone)[:3])} to judge the code, so no patch edits it."

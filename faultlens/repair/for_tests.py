@@ -96,7 +96,7 @@ class FailingTestsGoal:
         names = list(dict.fromkeys(name for test in tests for name in (*test.polluters, test.id)))
         most = self.tests.copy.command.timeout
         timeout = max(_LEAST_SECONDS, _SLOW_FACTOR * max(test.seconds for test in tests))
-        now = self.tests.rerun(snapshot, names, min(timeout, most))
+        now = self.tests.rerun(snapshot, names, min(timeout, most), tests[0].hash_seed)
         stopped = next((test for test in now.values() if test.failure and test.failure.killed), None)
         if stopped and timeout < most:  # a test that failed early may be slow once it gets further
             now |= self.tests.rerun(snapshot, [stopped.id], most)
@@ -121,8 +121,8 @@ def _search(state: RepairState, screener: Screener, symptoms: Symptoms) -> None:
                     if objection is None:
                         return
                     rejected += 1
+                    state.last_objection = objection
                     if rejected == _MAX_REJECTED or not state.has_time:
-                        state.warnings.append(f"A patch passed its first trials, and was rejected: {objection}.")
                         return
 
 

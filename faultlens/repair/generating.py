@@ -26,7 +26,7 @@ from faultlens.repair.for_tests import FailingTestsGoal
 from faultlens.repair.loop import RepairState, run_loop
 from faultlens.repair.model.examples import Retriever
 from faultlens.repair.proposers.coder import Coder
-from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
+from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests, refuse_if_broken_off
 from faultlens.repair.scope import RepairScope
 from faultlens.repair.task_tests import TaskTests, check_output, copy_neighbours, place_module, read_tests, runnable
 from faultlens.repair.verifier import Verifier
@@ -113,6 +113,7 @@ def _project_of(file: Path, cleanup: contextlib.ExitStack) -> tuple[Project, str
 
 def _run_without_code(tests: SandboxedTests, start: Snapshot, path: str) -> Run:
     run = tests.record(start)
+    refuse_if_broken_off(run)
     if not run.failing:
         raise FaultlensError(
             f"The tests pass or are skipped while {path} is empty, so they cannot verify it.",
@@ -142,7 +143,7 @@ def _result(state: RepairState, coder: Coder, given: TaskTests, tests_path: str,
     assert run is not None
     warnings = [*state.warnings, *coder.retriever.warnings, *coder.client.warnings, *run.warnings]
     passed, skipped = state.tests("passed"), state.tests("skipped")
-    dodged = [test for test in skipped if any(path == coder.path for path, _ in lines_run(run, test.blocks))]
+    dodged = [test for test in skipped if coder.path in lines_run(run, test.blocks)]
     failing = [test.id for test in run.tests if test.outcome in ("failed", "flaky") or test in dodged]
     is_verified = bool(passed) and not failing
     if is_verified and given.is_plain and not _an_assert_ran(run, tests_path, snapshot.read_bytes(tests_path)):
@@ -178,4 +179,6 @@ def _result(state: RepairState, coder: Coder, given: TaskTests, tests_path: str,
 
 def _an_assert_ran(run: Run, path: str, content: bytes) -> bool:
     ran = lines_run(run, (block for test in run.tests for block in test.blocks))
-    return any(isinstance(node, ast.Assert) and (path, node.lineno) in ran for node in ast.walk(ast.parse(content)))
+    return any(
+        isinstance(node, ast.Assert) and node.lineno in ran.get(path, ()) for node in ast.walk(ast.parse(content))
+    )

@@ -25,6 +25,7 @@ class RepairState:
     attempts: int = 0
     flaky: set[str] = field(default_factory=set)
     left_alone: set[str] = field(default_factory=set)  # suspects that are test support
+    last_objection: str | None = None  # to a patch that had passed its quick trials
     changes: list[Change] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -62,7 +63,7 @@ class RepairState:
         verdict = self.verifier.verify(self.snapshot, snapshot, self.run, self.excused, must_fix=must_fix)
         if verdict.objection is not None:
             return verdict
-        self.snapshot, self.run = snapshot, verdict.run
+        self.snapshot, self.run, self.last_objection = snapshot, verdict.run, None
         harmless = {change.path for change in changes if change.safe}
         checks = {path: line for path, line in verdict.access_checks if path not in harmless}
         self.warnings += [access_warning(path, line) for path, line in checks.items()]

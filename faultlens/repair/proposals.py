@@ -2,7 +2,9 @@
 
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import accumulate, takewhile
@@ -125,6 +127,13 @@ Proposer = Callable[[Symptoms], Iterator[Proposal]]  # the likeliest first; the 
 def identity(finding: Finding) -> Hashable:
     """What stays the same while edits move a finding."""
     return finding.rule, finding.path, finding.message, finding.source_line.strip()
+
+
+def edited_lines(text: str, edits: Iterable[Edit]) -> list[int]:
+    """The numbers of the lines that the edits change, or that they insert something before."""
+    ends = [found.start() for found in re.finditer("\n", text)]
+    spans = ((bisect_left(ends, edit.start), bisect_left(ends, max(edit.start, edit.end - 1))) for edit in edits)
+    return [line + 1 for first, last in spans for line in range(first, last + 1)]
 
 
 def edits_between(old: str, new: str) -> tuple[Edit, ...]:

@@ -82,8 +82,7 @@ def _objection(run: Run, own: list[TestRecord], baseline: Run | None, bug: BugCo
         is_raised_in_source = frames and frames[-1].path in bug.code.source_paths
         if not is_raised_in_source and (failure.phase != "call" or failure.raised[0].error in _OF_A_BROKEN_TEST):
             return f"the test itself is broken ({failure.summary})"
-        paths = {path for path, _ in lines_run(run, test.blocks)}
-        if not is_raised_in_source and paths.isdisjoint(bug.code.source_paths):
+        if not is_raised_in_source and lines_run(run, test.blocks).keys().isdisjoint(bug.code.source_paths):
             return "it runs none of the project's code"
     now = {test.id: test.outcome for test in run.tests}
     passed = (test.id for test in (baseline.tests if baseline else ()) if test.outcome == "passed")

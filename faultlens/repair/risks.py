@@ -9,6 +9,7 @@ from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.runs import TestRecord
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.parsed_source import ParsedSource
+from faultlens.repair.proposals import edited_lines
 from faultlens.repair.proposers.imports import misspelt_modules
 
 _NO_MODULE = re.compile(r"No module named '(\w+)'")  # a dotted name means that the package itself is there
@@ -37,14 +38,12 @@ def missing_dependency(test: TestRecord, snapshot: Snapshot) -> str | None:
 
 def changed_access_check(old: ParsedSource, edits: Iterable[Edit]) -> int | None:
     """The first edited line that, by the words in and around it, decides who may do something."""
-    text = old.source.text
     for edit in edits:
-        first = text.count("\n", 0, edit.start) + 1
-        lines = range(first, first + max(1, text.count("\n", edit.start, edit.end)))
+        lines = edited_lines(old.source.text, [edit])
         statements = {old.outline.at_line[line] for line in lines if line in old.outline.at_line}
         code = " ".join([edit.text, *(_telling_code(old, statement) for statement in statements)])
         if any(_OF_ACCESS.fullmatch(word.lower()) for word in _WORD.findall(re.sub("#.*", "", code))):
-            return first
+            return lines[0]
     return None
 
 

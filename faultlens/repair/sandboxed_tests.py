@@ -12,7 +12,7 @@ from faultlens.base.trace import Trace
 from faultlens.execution.options import Progress, TestCommand
 from faultlens.execution.recording import NoTestsFound, RunnerMissing, record_outcomes, record_run
 from faultlens.execution.runs import Run, TestRecord, Visit, Watch
-from faultlens.execution.sandbox import Sandbox
+from faultlens.execution.sandbox import MODEL_SETTINGS, Sandbox
 from faultlens.execution.session import Selection, Session
 from faultlens.execution.values import values_at
 from faultlens.project.snapshot import Snapshot
@@ -34,6 +34,7 @@ class SandboxedTests(ExitStack):
         super().__init__()
         self.set_aside: dict[str, bool] = {}  # the tests that behave differently here, and whether they fail outside
         self.warnings: list[str] = []
+        self.runner_failure: str | None = None  # why the runner fails in the project, though no test does
         self._outside, self._permissions, self._trace = Session(command, show), permissions, trace
 
     @cached_property
@@ -57,8 +58,10 @@ class SandboxedTests(ExitStack):
         """A whole run, in a new process."""
         return record_run(self.copy, snapshot)
 
-    def rerun(self, snapshot: Snapshot, names: Sequence[str], timeout: float) -> dict[str, TestRecord]:
-        return self.copy.run(Selection(names, timeout), snapshot, fresh=True).by_id
+    def rerun(
+        self, snapshot: Snapshot, names: Sequence[str], timeout: float | None = None, hash_seed: int | None = None
+    ) -> dict[str, TestRecord]:
+        return dict(self.copy.run(Selection(names, timeout), snapshot, (), fresh=True, hash_seed=hash_seed).by_id)
 
     def values_at(self, snapshot: Snapshot, test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
         return values_at(self.copy, test, watches, snapshot)
@@ -74,6 +77,7 @@ class SandboxedTests(ExitStack):
             if scope.expects_tests:
                 raise
             return None
+        refuse_if_broken_off(outside)
         if all(test.outcome == "skipped" for test in outside.tests):
             raise FaultlensError(
                 "Every test was skipped, so none could check a patch.",
@@ -81,21 +85,25 @@ class SandboxedTests(ExitStack):
             )
         try:
             inside = self.record(scope.start)
+            refuse_if_broken_off(inside)
         except FaultlensError as error:
             cause = f"The tests run in the project, but not in the sandbox: {error.cause}"
             raise FaultlensError(cause, self.what_is_withheld()) from None
         passed = sum(test.outcome == "passed" for test in inside.tests)
         self._trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in inside.failing])
         self._compare(outside, inside)
+        if outside.runner_failure and not outside.failing:
+            self.runner_failure = outside.runner_failure.reason
         for path in {*inside.test_files, *outside.test_files}:
             scope.originals.pop(path, None)
         return inside
 
     def _compare(self, outside: Run, inside: Run) -> None:
-        there, here = ({test.id: test for test in run.tests} for run in (outside, inside))
-        for name in there | here:
+        there, here = outside.by_id, inside.by_id
+        for name in {**there, **here}:
             one, other = there.get(name), here.get(name)
-            if not any(test and test.outcome == "flaky" for test in (one, other)) and _ending(one) != _ending(other):
+            is_explained = other is not None and (other.outcome == "flaky" or other.hash_seed is not None)
+            if not is_explained and _ending(one) != _ending(other):
                 self.set_aside[name] = one is not None and one.outcome == "failed"
         if not self.set_aside:
             return
@@ -108,11 +116,22 @@ class SandboxedTests(ExitStack):
         self.warnings.append(f"{cause} Such tests are no target, and check no patch. {self.what_is_withheld()}")
 
     def what_is_withheld(self) -> str:
+        """And how to allow it."""
         withheld = []
+        if names := self.sandbox.withheld:
+            allowable = [name for name in names if not MODEL_SETTINGS.match(name)]
+            how = " ".join(f"--allow-env {name}" for name in allowable) or "a model's keys cannot be allowed"
+            withheld.append(f"{', '.join(f'${name}' for name in names)} ({how})")
         if not self._permissions.network:
-            withheld.append("the network (--allow-network allows it)")
-        withheld.append("your home folder, /tmp, and writing outside the project (keep such files in the project)")
+            withheld.append("the network (--allow-network)")
+        withheld.append("your home folder, /tmp, and writing outside the project (move such files into the project)")
         return f"The sandbox withholds {'; '.join(withheld)}."
+
+
+def refuse_if_broken_off(run: Run) -> None:
+    """Tests that did not run before a patch cannot show that it breaks nothing."""
+    if run.runner_failure is not None and run.runner_failure.broke_off:
+        raise FaultlensError(run.runner_failure.reason, "Only a whole run can check a patch. Get the tests to finish.")
 
 
 def _ending(test: TestRecord | None) -> Any:

@@ -57,6 +57,9 @@ class Screener:
         self._text = cache(partial(state.scope.parsed, state.snapshot))
         self._coverage = CoveringTests(state.run)
         self._passing = state.tests("passed")
+        self._seeds = {
+            test.id: test.hash_seed for test in targets if test.hash_seed is not None
+        }  # that they fail under
         self._least = _LEAST_CPU_SECONDS
         self._objectors: Counter[str] = Counter()
         self._unreliable = state.excused  # passing tests that fail in a trial with no patch
@@ -84,6 +87,8 @@ class Screener:
         Returns the reason, if trials cannot run at all.
         """
         for test in [test for test in self.targets if not _is_special(test)][:_MAX_CONTROLLED]:
+            if not self._state.has_time:
+                break
             trial, seconds = self._trial([test], self._copy.command.timeout), []
             with self._runner() as runner:
                 for _ in _repeats(least=2):
@@ -114,8 +119,10 @@ class Screener:
         """Whether the tests that it fixed go on passing with it, and go on failing without it."""
         tests = [test for test in self.targets if test.id in result.fixed and not _is_special(test)][:_MAX_CONTROLLED]
         trial, names = self._trial(tests, self._copy.command.timeout), {test.id for test in tests}
+        if not tests:
+            return True
         with self._runner() as runner:
-            for _ in _repeats(least=1) if tests else ():
+            for _ in _repeats(least=1):
                 if lucky := names.intersection(_passed(self._run(runner, trial))):
                     self._state.flaky |= lucky
                     self.targets = [test for test in self.targets if test.id not in lucky]
@@ -153,7 +160,7 @@ class Screener:
                 future.cancel()
 
     def _try(self, proposal: Proposal, least: float) -> ScreenedProposal:
-        failing = self._noticing(proposal)
+        failing = self._failing_at(proposal) or self.targets
         is_quick = all(test.seconds < _QUICK_SECONDS for test in failing[:_PATIENCE])
         trial = replace(self._trial(failing, least), patience=_PATIENCE if is_quick else 1)
         try:
@@ -184,22 +191,22 @@ class Screener:
         return swap or self._snapshot.with_edits({proposal.source.path: proposal.patched().data})
 
     def _run(self, runner: Session, trial: Selection, edit: Swap | Snapshot | None = None) -> Run:
+        seed = next((self._seeds[name] for name in trial.ids if name in self._seeds), None)
         if isinstance(edit, Snapshot):
-            return runner.run(trial, edit, observers=(), fresh=True)
-        return runner.run(trial, self._snapshot, observers=(), swap=edit)
+            return runner.run(trial, edit, observers=(), fresh=True, hash_seed=seed)
+        return runner.run(trial, self._snapshot, observers=(), swap=edit, hash_seed=seed)
 
     def _failing_at(self, proposal: Proposal) -> list[TestRecord]:
         """The targets that run its statement or, failing that, its function."""
         text = self._text(proposal.source.path)
         statement = text and text.outline.at_line.get(proposal.line)
-        for span in (statement, statement.unit) if statement and statement.function else ():
+        if not statement or not statement.function:
+            return []
+        for span in (statement, statement.unit):
             names = {test.id for test in self._coverage.tests(span.path, span.line, span.end_line, "failed")}
             if found := [test for test in self.targets if test.id in names and collector_of(test) is None]:
                 return found
         return []
-
-    def _noticing(self, proposal: Proposal) -> list[TestRecord]:
-        return self._failing_at(proposal) or self.targets
 
     def _first_broken(self, runner: Session, proposal: Proposal, edit: Swap | Snapshot, least: float) -> str | None:
         text = self._text(proposal.source.path)

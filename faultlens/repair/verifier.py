@@ -6,16 +6,22 @@ from dataclasses import dataclass, replace
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
+from faultlens.engine.set_order import lines_that_show_set_order
+from faultlens.engine.syntax.outline import Unit
 from faultlens.execution.interpreter import Interpreter, compile_error
+from faultlens.execution.recording import START_UP
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.execution.session import DEFAULT_HASH_SEED
 from faultlens.project.snapshot import Snapshot
-from faultlens.repair.coverage import lines_run
-from faultlens.repair.proposals import edits_between
+from faultlens.repair.coverage import CoveringTests, lines_run
+from faultlens.repair.proposals import edited_lines, edits_between
 from faultlens.repair.risks import changed_access_check, missing_dependency
 from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import RepairScope
 from faultlens.rules.registry import SYNTAX_ERROR
 
+_SEEDS, _SEEDS_WHERE_ORDER_SHOWS = range(1, 4), range(1, 11)  # two strings keep their order under every other seed
+_SECONDS_FOR_A_SEED = 2.0  # of tests; the last one that is taken may run beyond it
 _IN_WORDS = {"skipped": "was skipped", "flaky": "was flaky", "gone": "did not run"}
 
 
@@ -53,6 +59,10 @@ class Verifier:
             verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
             if verdict.objection and verdict.run and any(test.outcome == "flaky" for test in verdict.run.tests):
                 verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
+            if verdict.objection is None and verdict.run:
+                objection = self._other_hash_seeds(before, after, edited, baseline, verdict.run)
+                self.trace.note("verify", "hash-seeds", error=objection, paths=edited)
+                verdict = replace(verdict, objection=objection)
         places = ((path, self._access_check(before, after, path)) for path in edited)
         return replace(verdict, access_checks=tuple((path, line) for path, line in places if line))
 
@@ -101,10 +111,13 @@ class Verifier:
         except FaultlensError as error:  # the patch may be the cause, and earlier rounds' gains must not be lost
             self.trace.note("verify", "run-tests", error=error.cause, passed=0, failing=[])
             return Verification(f"the tests cannot run with it ({error.cause})")
-        now = {test.id: test for test in run.tests}
+        # A test that fails only under some other seed is for `_other_hash_seeds` to judge.
+        now = {test.id: test if test.hash_seed is None else replace(test, outcome="passed") for test in run.tests}
         mended = [test for test in baseline.failing if test.id not in excused and _is_mended(test, now)]
         fixed = tuple(test.id for test in mended)
         objections = _harm(baseline, now, {*excused, *fixed})
+        if run.runner_failure and (run.runner_failure.broke_off or not (baseline.failing or baseline.runner_failure)):
+            objections.insert(0, f"with it, {' '.join(run.runner_failure.reason.split())}")
         objections += [
             f"{path} holds tests" for path in run.test_files if path in self.scope.originals.keys() & after.edits
         ]
@@ -114,12 +127,60 @@ class Verifier:
             objections.append("no failing test passes in the whole run")
         # The probe records a line only from the copy's own file, or from one with the very same content.
         ran = lines_run(run, {*run.import_time, *(block for test in run.tests for block in test.blocks)})
-        unseen = set(must_run or ()).difference(path for path, _ in ran)
+        unseen = set(must_run or ()).difference(ran)
         objections += [f"the tests never ran the patched {path}" for path in sorted(unseen)]
         objection = next(iter(objections), None)
         passed = sum(test.outcome == "passed" for test in run.tests)
         self.trace.note("verify", "run-tests", error=objection, passed=passed, failing=[t.id for t in run.failing])
         return Verification(objection, run, fixed)
+
+    def _other_hash_seeds(
+        self, before: Snapshot, after: Snapshot, edited: list[str], baseline: Run, run: Run
+    ) -> str | None:
+        """Tests run under one fixed seed, and a patch may pass by the luck of the order that it gives to a set."""
+        assert self.tests is not None
+        passed_before = {test.id for test in baseline.tests if test.outcome == "passed"}
+        ran = lines_run(run, (block for test in run.tests for block in test.blocks))
+        shows_order = any(lines_that_show_set_order(after, path, ran[path]) for path in edited if path in ran)
+        seeds = [test.hash_seed for test in (*run.failing, *baseline.failing) if test.hash_seed is not None]
+        seeds += _SEEDS_WHERE_ORDER_SHOWS if shows_order else _SEEDS
+        names = self._affected_tests(before, after, edited, run, passed_before)
+
+        def failing(snapshot: Snapshot, seed: int) -> set[str]:
+            assert self.tests is not None
+            return {name for name, test in self.tests.rerun(snapshot, names, hash_seed=seed).items() if test.failure}
+
+        for seed in dict.fromkeys(seeds):
+            if names and (failed := failing(after, seed)):
+                failed -= failing(after, DEFAULT_HASH_SEED)  # those only miss the tests that usually run before them
+                if failed & passed_before:
+                    failed -= failing(before, seed) & passed_before
+                if failed:
+                    return f"{min(failed)} fails with it under PYTHONHASHSEED={seed}, as the order of a set changes"
+        return None
+
+    def _affected_tests(
+        self, before: Snapshot, after: Snapshot, edited: list[str], run: Run, passed_before: set[str]
+    ) -> list[str]:
+        """Those that have started to pass, and as many as are quick of the others that run an edited function."""
+        coverage, reaching = CoveringTests(run), set[str]()
+        for path in edited:
+            for unit in self._edited_units(before, after, path):
+                reaching.update(test.id for test in coverage.tests(path, unit.line, unit.end_line))
+        passing = [test for test in run.tests if test.outcome == "passed" or test.hash_seed is not None]
+        chosen, seconds = set(), 0.0
+        for test in sorted(passing, key=lambda test: (test.id in passed_before, test.seconds)):
+            if seconds < _SECONDS_FOR_A_SEED and (test.id in reaching or test.id not in passed_before):
+                chosen.add(test.id)
+                seconds += test.seconds
+        return [test.id for test in passing if test.id in chosen]
+
+    def _edited_units(self, before: Snapshot, after: Snapshot, path: str) -> set[Unit]:
+        old, new = self.scope.source(before, path), self.scope.parsed(after, path)
+        if old is None or new is None:
+            return set()
+        lines = edited_lines(new.source.text, edits_between(new.source.text, old.text))
+        return {new.outline.at_line[line].unit for line in lines if line in new.outline.at_line}
 
 
 def access_warning(path: str, line: int) -> str:
@@ -132,7 +193,7 @@ def collector_of(test: TestRecord) -> str | None:
     """For a failure to collect, what the ids of the tests that it hides begin with."""
     if not test.is_collector:
         return None
-    return "" if test.id in ("conftest.py", "pytest start-up", ".") else test.id
+    return "" if test.id in ("conftest.py", START_UP, ".") else test.id
 
 
 def _is_mended(test: TestRecord, now: dict[str, TestRecord]) -> bool:

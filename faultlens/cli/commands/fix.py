@@ -29,6 +29,7 @@ _FORMATS = ("terminal", "json", "markdown")
 @click.option("--issue", metavar="FILE", help="A bug report, as further evidence; - reads standard input.")
 @click.option("--traceback", metavar="FILE", help="A pasted traceback, likewise.")
 @click.option("--allow-network", is_flag=True, help="Let tests and patches reach the network.")
+@click.option("--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox.")
 @model_options()
 def command(
     form: str | None, output: Path | None, issue: str | None, traceback: str | None, no_tests: bool, **options: Any
@@ -41,7 +42,7 @@ def command(
     if is_dry_run and options["apply"]:
         raise click.UsageError("--show-prompts changes nothing, so it does not go with --apply.")
     form = form or format_for(output, _FORMATS)
-    request = FixOptions(report=read_reports(issue, traceback), run_tests=not no_tests, allow_env=(), **options)
+    request = FixOptions(report=read_reports(issue, traceback), run_tests=not no_tests, **options)
     with progress_line() as progress:
         result = run_fix(request, progress)
     warn(result.warnings)

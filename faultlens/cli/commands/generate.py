@@ -20,6 +20,7 @@ from faultlens.cli.options import python_option, read_reports, timeout_option
 @timeout_option
 @click.option("--allow-network", is_flag=True, help="Let the tests and the code reach the network.")
 @click.option("--trace", metavar="FILE", help="Record what every stage does, as JSON Lines.")
+@click.option("--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox.")
 @model_options(without=("debug_mode",))
 def command(task: str, form: str, **options: Any) -> int:
     """Have a model write a module for a task, and verify it with tests."""
@@ -30,7 +31,7 @@ def command(task: str, form: str, **options: Any) -> int:
     from faultlens.reports.generation import summary
 
     with progress_line() as progress:
-        result = write_module(GenerateOptions(task=read_reports(task) or "", allow_env=(), **options), progress)
+        result = write_module(GenerateOptions(task=read_reports(task) or "", **options), progress)
     warn(result.warnings)
     if options["model"].dry_run:
         return show_prompts(result.usage)

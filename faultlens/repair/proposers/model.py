@@ -15,7 +15,7 @@ from faultlens.repair.model.examples import Retriever, as_news
 from faultlens.repair.model.logic_bugs import REPORTED_BUG
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch
-from faultlens.repair.proposals import Proposal, Symptoms, identity
+from faultlens.repair.proposals import Proposal, Symptoms, edited_lines, identity
 from faultlens.repair.proposers.attempts import attempts
 from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import RepairScope
@@ -105,11 +105,11 @@ def _answers(proposal: Proposal, finding: Finding, findings: Sequence[Finding], 
     """Nothing can check a model's finding again, so an edit answers it unless it may be meant for another finding."""
     if finding.rule != LOGIC_BUG or finding.path != proposal.source.path:
         return finding.rule == REPORTED_BUG
-    statement, text = code.statement(finding.path, finding.line), proposal.source.text
-    edited = [(text.count("\n", 0, edit.start) + 1, text.count("\n", 0, edit.end)) for edit in proposal.edits]
+    statement = code.statement(finding.path, finding.line)
+    edited = edited_lines(proposal.source.text, proposal.edits)
 
     def is_edited(line: int, end_line: int) -> bool:
-        return any(first <= end_line and line <= max(first, last) for first, last in edited)
+        return any(line <= one <= end_line for one in edited)
 
     if statement is None or is_edited(statement.line, statement.end_line):
         return statement is not None or len(findings) == 1
