@@ -15,6 +15,7 @@ from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.runs import Run
+from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
@@ -151,8 +152,11 @@ def _result(state: RepairState, coder: Coder, given: TaskTests, tests_path: str,
         warnings.append(f"No assert statement of {given.source.path} ran. Call the function that holds them.")
     if skipped:
         warnings.append(f"A skipped test verifies nothing: {len(skipped):,} of {len(run.tests):,} were skipped.")
-    if not is_verified and coder.objection:
-        warnings.append(f"The last draft was rejected: {coder.objection}. {tests.what_is_withheld()}")
+    if not is_verified and coder.rejection:
+        warnings.append(f"The last draft was rejected: {coder.rejection.objection}.")
+        said = " ".join(test.failure.summary for test in coder.rejection.failures if test.failure)
+        if SIGNS_OF_A_WALL.search(said) or any(name in said + coder.tests for name in tests.sandbox.withheld):
+            warnings.append(tests.what_is_withheld())
     if any(mask_secrets(text) != text for text in (coder.task, coder.tests)):
         warnings.append("The task or the tests hold what looks like a secret. The model did not see it.")
     is_kept = bool(passed and state.changes)

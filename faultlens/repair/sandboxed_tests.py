@@ -26,6 +26,15 @@ class Permissions:
     network: bool = False
     variables: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        if isinstance(self.variables, str):
+            raise FaultlensError("allow_env is one string.", 'Give a list, such as ["SHOP_TOKEN"].')
+        for name in self.variables:
+            if not name.isidentifier():  # it is not shown, since it may be NAME=value
+                raise FaultlensError("--allow-env takes only a variable's name.", "Set its value in your shell.")
+            if MODEL_SETTINGS.match(name):
+                raise FaultlensError(f"{name} belongs to a model's provider, and no patch may see it.", "Leave it out.")
+
 
 class SandboxedTests(ExitStack):
     """A project's tests, in a sandboxed copy that lasts as long as the `with`."""

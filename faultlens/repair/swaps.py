@@ -19,13 +19,14 @@ def swap_for(proposal: Proposal, text: ParsedSource) -> Swap | None:
     body = min(text.start(node.body[0]), text.line_start(function.end_line + 1))
     if min(proposal.edits).start < body or max(edit.end for edit in proposal.edits) > end:
         return None
-    classes, above = [], function.parent
+    classes: list[ast.ClassDef] = []
+    above = text.parents.get(node)
     while above:
-        classes += [above.node] if isinstance(above.node, ast.ClassDef) else []
-        above = above.parent
-    classes.reverse()
+        if isinstance(above, ast.ClassDef):
+            classes.insert(0, above)
+        above = text.parents.get(above)
     # The classes are kept for `super()` and private names, and the blank lines for the line numbers.
-    headers = ["if 1:\n"] * bool(text.indent([*classes, node][0]))
+    headers = ["if 1:\n"] if text.indent([*classes, node][0]) else []
     headers += [f"{text.indent(owner)}class {owner.name}:\n" for owner in classes]
     code = "".join(headers) + "\n" * (node.lineno - 1 - len(headers)) + proposal.between(start, end)
     names = (*(owner.name for owner in classes), node.name)

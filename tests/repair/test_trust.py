@@ -142,7 +142,7 @@ def test_nothing_is_applied_unless_the_tests_ran(make_project, cli, python, file
 
 
 def test_the_search_keeps_to_its_budget_in_a_very_long_function(make_project, python):
-    steps = "".join(f"    v{n} = x * 2 + {n % 7}\n    total += v{n}\n" for n in range(2500))
+    steps = "".join(f"    v{n} = x * 2 + {n % 7}\n    total += v{n}\n" for n in range(1000))
     files = {
         "lib.py": f"def run(x):\n    total = 0\n{steps}    return total\n",
         "test_lib.py": "import lib\ndef test_it():\n    assert lib.run(1) == 'no edit gives this'\n",

@@ -12,7 +12,7 @@ from faultlens.localization.simulation.context import describe_failure
 from faultlens.repair.model.examples import Retriever, as_news
 from faultlens.repair.model.patches import read_module
 from faultlens.repair.model.replies import TaskSteps, WholeFile
-from faultlens.repair.proposals import Proposal, Symptoms
+from faultlens.repair.proposals import Proposal, Rejection, Symptoms
 from faultlens.repair.proposers.attempts import attempts
 
 _LONG_TASK = 400  # tokens; a shorter one needs no plan
@@ -33,7 +33,7 @@ class Coder:
     show: Callable[[str], None]
     attempts: int = 0
     latest: Proposal | None = None
-    objection: str | None = None  # to the latest
+    rejection: Rejection | None = None  # of the latest
 
     def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
         source = symptoms.source(self.path)
@@ -60,9 +60,9 @@ class Coder:
             for proposal in attempts(
                 self.client, question, lambda reply: read_module(reply.code, source, title), symptoms, self._numbers()
             ):
-                self.latest, self.objection = proposal, None
+                self.latest, self.rejection = proposal, None
                 yield proposal
-                self.objection = symptoms.rejections[-1].objection
+                self.rejection = symptoms.rejections[-1]
 
     def _numbers(self) -> Iterator[int]:
         """The attempts are shared by all rounds."""

@@ -149,6 +149,9 @@ def _for_a_member(text: ParsedSource, index: Index, name: str, line: int, nodes:
         elif isinstance(node, ast.keyword) and node.arg == name:
             starts.append(text.start(node))
             known = {"key", "reverse", *(one[0] for symbol in index.symbols() for one in symbol.parameters or ())}
+        elif isinstance(node, ast.ImportFrom) and node.module == name and not node.level:
+            starts.append(text.source.text.index(name, text.start(node) + len("from")))
+            known = set(misspelt_modules(name))
         elif isinstance(node, ast.alias) and node.name == name:
             starts.append(text.start(node))
             uses = [use for use in text.parents if isinstance(use, ast.Name) and use.id == name and not node.asname]
