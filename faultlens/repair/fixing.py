@@ -35,7 +35,7 @@ from faultlens.results.repairs import FixResult, Status, StopReason
 from faultlens.results.suspects import Suspect
 
 if TYPE_CHECKING:
-    from faultlens.repair.with_model import ModelAssistant
+    from faultlens.repair.model.assistant import ModelAssistant
 
 _SHOWN_SUSPECTS = 5
 
@@ -79,7 +79,7 @@ def repair(options: FixOptions, progress: Progress) -> FixResult:
 
         model = None
         if connection is not None:
-            from faultlens.repair.with_model import ModelAssistant
+            from faultlens.repair.model.assistant import ModelAssistant
 
             model = ModelAssistant(connection, scope, options.report, trace, show)
         state = _start(options, scope, model, trace, show, cleanup)

@@ -25,8 +25,8 @@ from faultlens.project.snapshot import Snapshot
 from faultlens.repair.coverage import lines_run
 from faultlens.repair.for_tests import FailingTestsGoal
 from faultlens.repair.loop import RepairState, run_loop
+from faultlens.repair.model.coder import Coder
 from faultlens.repair.model.examples import Retriever
-from faultlens.repair.proposers.coder import Coder
 from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests, refuse_if_broken_off
 from faultlens.repair.scope import RepairScope
 from faultlens.repair.task_tests import TaskTests, check_output, copy_neighbours, place_module, read_tests, runnable

@@ -11,12 +11,12 @@ from faultlens.localization.simulation import diagnosis as simulation
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
 from faultlens.project.snapshot import Snapshot
+from faultlens.repair.model.attempts import attempts
 from faultlens.repair.model.examples import Retriever, as_news
 from faultlens.repair.model.logic_bugs import REPORTED_BUG
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch
 from faultlens.repair.proposals import Proposal, Symptoms, edited_lines, identity
-from faultlens.repair.proposers.attempts import attempts
 from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import RepairScope
 from faultlens.results.diagnoses import Diagnosis

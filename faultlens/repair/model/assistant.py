@@ -15,9 +15,9 @@ from faultlens.project.snapshot import Snapshot
 from faultlens.repair.for_findings import FindingsGoal, ListedFinding
 from faultlens.repair.model.examples import Retriever
 from faultlens.repair.model.logic_bugs import REPORTED_BUG, find_logic_bugs
+from faultlens.repair.model.proposer import ModelPatches, code_for_the_model
+from faultlens.repair.model.reproduction import Reproduction, reproduce
 from faultlens.repair.proposals import RANKED_STATEMENTS, Proposer, identity
-from faultlens.repair.proposers.model import ModelPatches, code_for_the_model
-from faultlens.repair.reproduction import Reproduction, reproduce
 from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import RepairScope
 from faultlens.results.findings import LOGIC_BUG, Finding

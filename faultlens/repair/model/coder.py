@@ -9,11 +9,11 @@ from faultlens.llm.client import Client, Question
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import clipped, count_tokens, fill
 from faultlens.localization.simulation.context import describe_failure
+from faultlens.repair.model.attempts import attempts
 from faultlens.repair.model.examples import Retriever, as_news
 from faultlens.repair.model.patches import read_module
 from faultlens.repair.model.replies import TaskSteps, WholeFile
 from faultlens.repair.proposals import Proposal, Rejection, Symptoms
-from faultlens.repair.proposers.attempts import attempts
 
 _LONG_TASK = 400  # tokens; a shorter one needs no plan
 _SHOWN_FAILURES = 3
