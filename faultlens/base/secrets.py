@@ -9,7 +9,8 @@ import functools
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 from faultlens.base.text import shared_start
@@ -173,8 +174,23 @@ def mask_secrets(text: str) -> str:
     spans += _credentials(text)
     for secret in _remembered.union(_values_in(text), _in_environment()):
         for spelling in _spellings(secret):
-            spans += _occurrences(spelling, text)
+            spans += (span for span in _occurrences(spelling, text) if not _names_a_file(text, *span))
     return _masked(text, spans)
+
+
+def mask_test_id(test: str) -> str:
+    """Only its parameters can hold a secret."""
+    name, bracket, parameters = test.partition("[")
+    return name + bracket + mask_secrets(parameters) if bracket else test
+
+
+def mask_within(value: Any, mask: Callable[[str], str] = mask_secrets) -> Any:
+    """Data for JSON, with each string in it masked."""
+    if isinstance(value, dict):
+        return {key: mask_within(inner, mask) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [mask_within(inner, mask) for inner in value]
+    return mask(value) if isinstance(value, str) else value
 
 
 def _issued_keys(text: str) -> Iterable[re.Match[str]]:
@@ -280,6 +296,11 @@ def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
             has_end = offset + after == len(secret) or text.startswith(_ELLIPSES, end)
             if (has_start and has_end) or _is_telling(text[start:end]):
                 yield start, end
+
+
+def _names_a_file(text: str, start: int, end: int) -> bool:
+    """A development database often has the project's name for its password, and paths have to stay readable."""
+    return bool(re.fullmatch(r"[a-z_]+", text[start:end]) and re.match(r"/|\.\w", text[end : end + 2]))
 
 
 def _positions(part: str, text: str) -> Iterator[int]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TextIO
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.secrets import mask_secrets
+from faultlens.base.secrets import mask_within
 
 SCHEMA = 1
 _START = re.compile(rb'{"schema": \d+, "time": ')
@@ -41,8 +41,8 @@ class Trace:
             "round": self.round,
             "stage": stage,
             "action": action,
-            "error": _masked(error),
-            "details": _masked(details),
+            "error": mask_within(error),
+            "details": mask_within(details),
         }
         self._file.write(json.dumps(event) + "\n")
 
@@ -75,11 +75,3 @@ def _holds_something_else(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(64)
     return bool(start) and not _START.match(start)
-
-
-def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_masked(inner) for inner in value]
-    return mask_secrets(value) if isinstance(value, str) else value

@@ -117,3 +117,8 @@ def test_a_plain_word_is_followed_only_from_an_assignment():
 )
 def test_keys_of_well_known_providers(start):
     assert mask_secrets(f"got {start}{'A1b2C' * (7 if start == 'AIza' else 11)}.") == "got [masked]."
+
+
+def test_paths_stay_readable_if_the_password_is_the_projects_name(monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "bookshop")
+    assert mask_secrets("bookshop/cart.py, bookshop.cart: 'bookshop'") == "bookshop/cart.py, bookshop.cart: '[masked]'"

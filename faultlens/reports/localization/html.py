@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from faultlens.base.secrets import mask_test_id
 from faultlens.base.text import printable
 from faultlens.execution.runs import Visit
 from faultlens.localization.investigation import Investigation, Tally, call_path
@@ -62,6 +63,7 @@ def render(found: Investigation) -> str:
         headline=headline(found),
         causes=causes,
         message_lines=message_lines,
+        mask_test_id=mask_test_id,
         words=diagnoses,
         style=Markup(style),
         script=Markup(script),

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, replace
 
+from faultlens.base.secrets import mask_test_id, mask_within
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.localization.content import headline, sections
 
@@ -15,4 +16,4 @@ def render(found: Investigation) -> str:
         for entry in section.entries
     ]
     report = {"schema": 1, "summary": headline(found), "suspects": suspects, **asdict(found.shortened())}
-    return json.dumps(report, indent=2) + "\n"
+    return json.dumps(mask_within(report, mask_test_id), indent=2) + "\n"

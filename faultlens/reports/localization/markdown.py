@@ -2,6 +2,7 @@
 
 from textwrap import indent
 
+from faultlens.base.secrets import mask_test_id
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import as_markdown, usage_line
 from faultlens.reports.localization.content import RankedFunction, Section, excerpt, headline, message_lines, sections
@@ -29,9 +30,9 @@ def _failures(section: Section) -> str:
     for test in shown:
         lines = message_lines(test)
         if len(lines) == 1:
-            rows.append(f"- {code(test.id)} fails with {code(lines[0])}")
+            rows.append(f"- {code(mask_test_id(test.id))} fails with {code(lines[0])}")
         else:
-            rows.append(f"- {code(test.id)} fails with\n{indent(fenced('text', lines), '  ')}")
+            rows.append(f"- {code(mask_test_id(test.id))} fails with\n{indent(fenced('text', lines), '  ')}")
     hidden = len(section.failures) - len(shown)
     return "\n".join([*rows, f"- and {hidden:,} more"] if hidden else rows)
 

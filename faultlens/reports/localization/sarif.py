@@ -1,5 +1,6 @@
 """The report for code-scanning tools."""
 
+from faultlens.base.secrets import mask_test_id
 from faultlens.localization.investigation import Investigation
 from faultlens.reports import sarif
 from faultlens.reports.localization.content import sections
@@ -22,6 +23,6 @@ def render(found: Investigation) -> str:
             place["logicalLocations"] = [{"name": function.name}]
             text = "\n".join([f"Suspect {position}: {function.name}", *entry.reasons])
             result = log.add(_RULE["id"], "warning" if position == 1 else "note", text, statement.path, place)
-            tests = [test.id for test in section.failures]
+            tests = [mask_test_id(test.id) for test in section.failures]
             result["properties"] = {"position": position, "score": function.score, "tests": tests}
     return log.as_json(warnings=found.result.warnings)

@@ -2,6 +2,7 @@
 
 import click
 
+from faultlens.base.secrets import mask_test_id
 from faultlens.base.text import printable
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import for_a_terminal, usage_line
@@ -29,7 +30,7 @@ def _failures(section: Section) -> list[str]:
     rows, shown = [], set()
     for test in section.failures[:_MAX_FAILURES]:
         first, *rest = map(printable, message_lines(test))
-        rows.append(f"{click.style('FAILED', fg='red')} {printable(test.id)} - {first}")
+        rows.append(f"{click.style('FAILED', fg='red')} {printable(mask_test_id(test.id))} - {first}")
         if rest:
             rows += ["       … as above"] if test.message in shown else [f"       {line}" for line in rest]
         shown.add(test.message)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 
+from faultlens.base.secrets import mask_test_id, mask_within
 from faultlens.reports.findings import as_record
 from faultlens.results.repairs import FixResult
 
@@ -29,4 +30,5 @@ def render(result: FixResult) -> bytes:
         "usage": result.usage and asdict(result.usage),
         "warnings": result.warnings,
     }
-    return json.dumps(document, indent=2).encode() + b"\n"
+    masked = mask_within(document, mask_test_id) | {"diff": document["diff"]}  # a masked patch would not apply
+    return json.dumps(masked, indent=2).encode() + b"\n"
