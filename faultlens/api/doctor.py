@@ -35,7 +35,7 @@ def doctor(path: StrPath = ".", *, python: StrPath | None = None) -> Checkup:
         "root": f"{project.root} ({f'has {project.marker}' if project.marker else 'nothing marks a root'})",
         "source": _summary(source),
         "tests": _summary(tests),
-        "git": "recent changes count as evidence" if has_history else "no commits, so no evidence from changes",
+        "git": "recent changes count as evidence" if has_history else "no history to read, so no evidence from changes",
         "timeout": f"{project.settings.test_timeout:g} s for each test",
     }
     problems = list(found.skipped)

@@ -14,13 +14,17 @@ from faultlens.project.sources import UnusableSource, fingerprint
 
 
 def read_table(snapshot: Snapshot) -> tuple[FileTable, list[str]]:
-    """The table of its Python files and scripts, and a warning for each file that is left out."""
+    """The table of its Python files and scripts, and a warning for each file that is left out.
+
+    The secrets that these files spell out are masked from here on, in whatever a run of them shows.
+    """
     files, warnings = [], list(snapshot.discovery.skipped)
     for path in sorted([*snapshot.files(), *snapshot.scripts()]):
         try:
             files.append(_recorded(path, snapshot.read_bytes(path)))
         except UnusableSource as reason:
             warnings.append(f"{path} was skipped: {reason}.")
+    snapshot.remember_secrets()
     return FileTable(tuple(files)), warnings
 
 

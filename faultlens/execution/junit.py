@@ -59,10 +59,10 @@ def _case(element: Element, files: PathMatcher) -> JunitCase:
 def _failure(element: Element, files: PathMatcher) -> Failure:
     headline = element.get("message", "")
     raised = [
-        replace(one, frames=_in_project(one.frames, files), message=mask_secrets(one.message[:_MAX_MESSAGE]))
+        replace(one, frames=_in_project(one.frames, files), message=mask_secrets(one.message)[:_MAX_MESSAGE])
         for one in reversed(parse_tracebacks(element.text or ""))
     ]
-    fallback = Traceback((), "Failed", mask_secrets(headline[:_MAX_MESSAGE]))
+    fallback = Traceback((), "Failed", mask_secrets(headline)[:_MAX_MESSAGE])
     return Failure("collect" if headline == "collection failure" else "call", tuple(raised) or (fallback,))
 
 

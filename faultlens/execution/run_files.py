@@ -7,12 +7,14 @@ import sys
 import zipfile
 import zlib
 from array import array
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any, TypeVar, get_args
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import save_atomically
+from faultlens.base.secrets import mask_secrets, mask_test_id
 from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.runs import (
     Block,
@@ -39,6 +41,7 @@ def save_run(run: Run, path: Path) -> None:
     def numbered(blocks: Iterable[Block]) -> list[int]:
         return [numbers.setdefault(block, len(numbers)) for block in blocks]
 
+    ids = _masked_ids(run)
     tests = []
     for test in run.tests:
         optional = {
@@ -46,9 +49,9 @@ def save_run(run: Run, path: Path) -> None:
             "failure": test.failure and _failure_entry(test.failure),
             "passed_parts": numbered(test.passed_parts),
             "alone": numbered(test.alone),
-            "polluters": test.polluters,
+            "polluters": [ids.get(name) or mask_test_id(name) for name in test.polluters],
         }
-        entry = {"id": test.id, "outcome": test.outcome, "seconds": test.seconds, "blocks": numbered(test.blocks)}
+        entry = {"id": ids[test.id], "outcome": test.outcome, "seconds": test.seconds, "blocks": numbered(test.blocks)}
         tests.append(entry | {key: value for key, value in optional.items() if value})
     document = {
         "format": FORMAT,
@@ -56,7 +59,7 @@ def save_run(run: Run, path: Path) -> None:
         "python": run.python,
         "tracer": run.tracer,
         "seconds": run.seconds,
-        "warnings": run.warnings,
+        "warnings": list(map(mask_secrets, run.warnings)),
         "files": [[file.path, file.fingerprint, file.line_count] for file in run.table.files],
         "test_files": run.test_files,
         "test_patterns": run.test_patterns,
@@ -72,6 +75,17 @@ def save_run(run: Run, path: Path) -> None:
             for block in numbers:
                 lines.write(_little_endian(block))
     save_atomically(path, buffer.getvalue())
+
+
+def _masked_ids(run: Run) -> dict[str, str]:
+    """Tests that differ only in a secret are numbered, so that they stay apart."""
+    ids = {}
+    seen: Counter[str] = Counter()
+    for name in dict.fromkeys(test.id for test in run.tests):
+        masked = mask_test_id(name)
+        seen[masked] += 1
+        ids[name] = masked if seen[masked] == 1 else f"{masked}{seen[masked]}"
+    return ids
 
 
 def load_run(path: Path) -> Run:
@@ -161,7 +175,11 @@ def _file(path: str, fingerprint: str, line_count: int) -> RecordedFile:
 
 def _failure_entry(failure: Failure) -> dict[str, Any]:
     raised = [
-        {"error": one.error, "message": one.message, "frames": [[f.path, f.line, f.function] for f in one.frames]}
+        {
+            "error": one.error,
+            "message": mask_secrets(one.message),
+            "frames": [[f.path, f.line, f.function] for f in one.frames],
+        }
         for one in failure.raised
     ]
     return {"phase": failure.phase, "killed": failure.killed, "raised": raised}

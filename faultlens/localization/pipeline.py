@@ -78,7 +78,7 @@ def _outcomes(run: Run) -> Localization:
         runner_failure=runner_failure,
         passed=counts["passed"],
         skipped=counts["skipped"],
-        warnings=run.all_warnings(),
+        warnings=tuple(map(mask_secrets, run.all_warnings())),
     )
 
 

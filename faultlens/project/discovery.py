@@ -128,7 +128,7 @@ class _Walk:
         if (paths := git.ignored_paths(self._root / folder)) is not None:
             return _Ignored(frozenset(folder + path for path in paths))
         if refusal := git.refusal(self._root / folder):
-            self._warnings.append(f"{refusal.cause} Its history is not used. {refusal.next_step}")
+            self._warnings.append(f"{refusal.cause} Its history and ignore rules are not used. {refusal.next_step}")
         return _Ignored()
 
     def _objection_to(self, entry: Path) -> str | None:

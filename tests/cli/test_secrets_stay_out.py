@@ -39,6 +39,7 @@ FILES = {
         def made(number): return "Z" + f"q{number}-gggg"
 
         def test_short(): assert check("a") == "a!"
+        def test_before_it_is_known(): check(made(89))
         def test_variable(): check(os.environ["DB_PASS"])
         def test_escaped(): check(os.environ["MYSQL_PWD"])
         def test_cut_short(): assert echo(os.environ["SECRET_KEY_BASE"]) == os.environ["SECRET_KEY_BASE"]
@@ -52,7 +53,7 @@ FILES = {
         def test_key():
             settings = {"db": {"api_key": made(90)}}
             check(settings["db"]["api_key"])
-        @pytest.mark.parametrize("password", [made(91)])
+        @pytest.mark.parametrize("password", [made(91), made(92)])
         def test_id(password): check(password)
     """,
 }
@@ -83,9 +84,10 @@ def test_reports_and_traces(run, form):
     assert leaks(report + (run.root / "trace.jsonl").read_text()) == []
 
 
-def test_run_files(run):
+def test_run_files(run, cli):
     run("record", "-o", "saved.run")
     assert leaks(zipfile.ZipFile(run.root / "saved.run").read("run.json").decode().replace(",", "\n")) == []
+    assert "12 of 13 tests fail" in cli(run.root, "localize", "--from", "saved.run").stdout
 
 
 def test_prompts(run):

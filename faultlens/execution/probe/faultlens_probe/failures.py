@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import islice
-from types import FrameType, TracebackType
+from types import FrameType, ModuleType, TracebackType
 from typing import Any
 
 from .files import ProjectFiles
@@ -15,7 +15,7 @@ from .values import fields_of
 MAX_TEXT = 4000
 _MAX_EXCEPTIONS = 12
 _MAX_FRAMES = 200
-_MAX_FRAMES_SEARCHED, _MAX_FIELDS_SEARCHED = 40, 200  # for secrets
+_MAX_FRAMES_SEARCHED, _MAX_FIELDS_SEARCHED, _MAX_VALUES_SEARCHED = 40, 200, 5000  # for secrets
 _WRAPPERS = ("CollectError", "ConftestImportFailure")  # pytest's own, which say less than their causes
 
 
@@ -52,11 +52,17 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
 
 
 def _possible_secrets(frames: list[FrameType], files: ProjectFiles, hint: str) -> list[tuple[str, str]]:
-    """The strings under a name that matches `hint`: in variables, and one level down in objects and dictionaries."""
+    """The strings under a name that matches `hint`: in variables, and a few levels down in objects and dictionaries."""
     ours = [frame for frame in frames if files.of(frame.f_code) is not None]
     scopes = [frame.f_locals for frame in ours] + list({id(f.f_globals): f.f_globals for f in ours}.values())
     named = [pair for scope in scopes for pair in list(scope.items())]
-    for _, value in list(named):
+    variables, searched = len(named), set()
+    for position, (_, value) in enumerate(named):  # the list grows, so this goes down level by level
+        if position >= variables and len(named) > variables + _MAX_VALUES_SEARCHED:
+            break
+        if id(value) in searched or (position >= variables and issubclass(type(value), (type, ModuleType))):
+            continue
+        searched.add(id(value))
         fields = value if type(value) is dict else fields_of(value)
         named += islice(fields.copy().items(), _MAX_FIELDS_SEARCHED)
     named += [pair for frame in frames for pair in list(frame.f_locals.items())]
