@@ -1,9 +1,9 @@
-"""Localization: gathers the evidence that is asked for, and ranks it."""
+"""`localize`: checks the arguments, gets the run that they name, and hands it to the ranking pipeline."""
 
 import contextlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError, suggestion
@@ -25,22 +25,6 @@ from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import Localization
 
 FORMULA_NAMES = ("ochiai", "tarantula", "dstar", "op2", "ratio")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    path: StrPath = "."
-    testing: RunOptions = field(default_factory=RunOptions)
-    top: int = 20
-    formula: str | None = None
-    since: str | None = None
-    runs: Sequence[StrPath] = ()
-    coverage: StrPath | None = None
-    junit: StrPath | None = None
-    report: str | None = None
-    run_tests: bool = True
-    model: AnyModel | None = None
-    trace: StrPath | None = None
 
 
 def localize(
@@ -67,7 +51,7 @@ def localize(
     `report` is the text of a bug report or a traceback. A `model` debugs the top suspects, and reranks them.
     Raises FaultlensError if it cannot do its job.
     """
-    request = Request(
+    return investigate(
         path=path,
         testing=RunOptions(pytest_args, python, test_timeout, runner),
         top=top,
@@ -80,29 +64,59 @@ def localize(
         run_tests=run_tests,
         model=model,
         trace=trace,
-    )
-    return investigate(request, quietly).shortened()
+    ).shortened()
 
 
-def investigate(request: Request, progress: Progress) -> Investigation:
-    _validate(request)
-    connection = connect(request.model)
-    project = find_project(request.path)
+def investigate(
+    *,
+    path: StrPath,
+    testing: RunOptions,
+    top: int,
+    formula: str | None = None,
+    since: str | None = None,
+    runs: Sequence[StrPath] = (),
+    coverage: StrPath | None = None,
+    junit: StrPath | None = None,
+    report: str | None = None,
+    run_tests: bool = True,
+    model: AnyModel | None = None,
+    trace: StrPath | None = None,
+    progress: Progress = quietly,
+) -> Investigation:
+    """`localize`, with all that the reports show."""
+    is_saved = bool(runs) or coverage is not None
+    if top < 1:
+        raise FaultlensError(f"--top is {top}.", "Give a number from 1.")
+    if formula not in (None, *FORMULA_NAMES):
+        raise FaultlensError(f"There is no formula {formula!r}.", suggestion(formula, FORMULA_NAMES))
+    if formula is not None and report is not None:
+        raise FaultlensError("--formula ranks by coverage alone, so it cannot use a bug report.", "Leave one out.")
+    if formula is not None and model is not None:
+        raise FaultlensError("--formula ranks by coverage alone, so it cannot use a model.", "Add --model none.")
+    if (coverage is None) != (junit is None):
+        raise FaultlensError("--coverage and --junit go together.", "Give both files of one pytest run.")
+    if runs and coverage is not None:
+        raise FaultlensError("--from and --coverage are two sources for the same evidence.", "Give one of them.")
+    if is_saved or not run_tests:
+        testing.refuse_if_set()
+    if not run_tests and not is_saved and report is None:
+        raise FaultlensError("With --no-tests there is no evidence to rank.", "Add --issue FILE or --traceback FILE.")
+
+    connection = connect(model)
+    project = find_project(path)
     snapshot = Snapshot(project)
-    changes = find_changes(project.root, request.since) if request.since is not None else None  # fails before tests run
+    changes = find_changes(project.root, since) if since is not None else None  # fails before tests run
     with contextlib.ExitStack() as cleanup:
-        trace = cleanup.enter_context(open_trace(request.trace))
-        client = connection.client(trace) if connection else None
-        session, run = None, _saved_run(request, project)
-        if run is None and request.run_tests:
-            session = cleanup.enter_context(
-                Session(command_for(project, request.path, request.testing), progress, snapshot)
-            )
+        log = cleanup.enter_context(open_trace(trace))
+        client = connection.client(log) if connection else None
+        session, run = None, _saved_run(project, runs, coverage, junit)
+        if run is None and run_tests:
+            session = cleanup.enter_context(Session(command_for(project, path, testing), progress, snapshot))
             run = record_run(session)
         if run is not None:
             refuse_broken_run(run)
             passed = sum(test.outcome == "passed" for test in run.tests)
-            trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
+            log.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
 
         def observe(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
             progress(f"Looking at the values in {test.id}")
@@ -112,19 +126,19 @@ def investigate(request: Request, progress: Progress) -> Investigation:
             from faultlens.localization.simulation.causes import diagnose_groups
 
             progress("Asking the model")
-            return diagnose_groups(ranked, client, project, request.report, run, session) if client else []
+            return diagnose_groups(ranked, client, project, report, run, session) if client else []
 
         progress("Ranking")
         found = locate(
             snapshot,
             run=run,
-            report=request.report,
+            report=report,
             changes=changes,
-            formula=request.formula,
-            top=request.top,
+            formula=formula,
+            top=top,
             observe=observe if session else None,
             ask_model=ask_model if client else None,
-            trace=trace,
+            trace=log,
         )
     if client is not None:
         warnings = tuple(dict.fromkeys([*found.result.warnings, *client.warnings]))
@@ -132,41 +146,23 @@ def investigate(request: Request, progress: Progress) -> Investigation:
     return replace(found, setting=_setting(run, session)) if run else found
 
 
-def _validate(request: Request) -> None:
-    is_saved = bool(request.runs) or request.coverage is not None
-    if request.top < 1:
-        raise FaultlensError(f"--top is {request.top}.", "Give a number from 1.")
-    if request.formula not in (None, *FORMULA_NAMES):
-        raise FaultlensError(f"There is no formula {request.formula!r}.", suggestion(request.formula, FORMULA_NAMES))
-    if request.formula is not None and request.report is not None:
-        raise FaultlensError("--formula ranks by coverage alone, so it cannot use a bug report.", "Leave one out.")
-    if request.formula is not None and request.model is not None:
-        raise FaultlensError("--formula ranks by coverage alone, so it cannot use a model.", "Add --model none.")
-    if (request.coverage is None) != (request.junit is None):
-        raise FaultlensError("--coverage and --junit go together.", "Give both files of one pytest run.")
-    if request.runs and request.coverage is not None:
-        raise FaultlensError("--from and --coverage are two sources for the same evidence.", "Give one of them.")
-    if is_saved or not request.run_tests:
-        request.testing.refuse_if_set()
-    if not request.run_tests and not is_saved and request.report is None:
-        raise FaultlensError("With --no-tests there is no evidence to rank.", "Add --issue FILE or --traceback FILE.")
-
-
-def _saved_run(request: Request, project: Project) -> Run | None:
-    if request.runs:
+def _saved_run(
+    project: Project, runs: Sequence[StrPath], coverage: StrPath | None, junit: StrPath | None
+) -> Run | None:
+    if runs:
         from faultlens.execution.merging import merge_runs
         from faultlens.execution.run_files import load_run
 
-        run = merge_runs([load_run(Path(file)) for file in request.runs])
+        run = merge_runs([load_run(Path(file)) for file in runs])
         if not any((project.root / path).exists() for path in run.table.offsets):
             raise FaultlensError(
                 f"None of the run's files is in {project.root}.", "Give the path of the project that was recorded."
             )
         return run
-    if request.coverage is not None and request.junit is not None:
+    if coverage is not None and junit is not None:
         from faultlens.execution.coverage_data import import_run
 
-        return import_run(project, Path(request.coverage), Path(request.junit))
+        return import_run(project, Path(coverage), Path(junit))
     return None
 
 

@@ -111,6 +111,7 @@ def _with_tests(found: Investigation, ranker: "RunRanker", depth: int, formula: 
     return replace(
         found,
         result=result,
+        uncollected=sum(test.is_collector for test in grouping.whole.tests),
         tallies=ranker.tallies(),
         visits=tuple(ranker.visits),
         value_reasons=frozenset(ranker.value_reasons),

@@ -17,13 +17,13 @@ from pydantic import Field
 
 from faultlens.api.check import check
 from faultlens.api.graph import CallGraph, Edge, call_graph
-from faultlens.api.localize import Request, investigate
+from faultlens.api.localize import investigate
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import MAX_TEXT_BYTES
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import printable, printable_lines
 from faultlens.engine.syntax.outline import Statement
-from faultlens.execution.options import RunOptions, command_for, quietly
+from faultlens.execution.options import RunOptions, command_for
 from faultlens.execution.runners import PYTEST
 from faultlens.llm.code import MaskedCode
 from faultlens.project.discovery import discover, without_outside_links
@@ -68,8 +68,7 @@ class _Tools:
         if not run_tests and report is None:
             raise FaultlensError("With no tests there is no evidence to rank.", "Give a report, or run the tests.")
         testing = self._selecting(tests) if run_tests else RunOptions()
-        request = Request(path=self._root, testing=testing, top=top, report=report, run_tests=run_tests)
-        found = investigate(request, quietly)
+        found = investigate(path=self._root, testing=testing, top=top, report=report, run_tests=run_tests)
         return click.unstyle(render(found)) + _warnings(found.result.warnings)
 
     def check(

@@ -248,3 +248,31 @@ def test_a_kind_of_evidence_is_one_new_file(make_project, tmp_path, monkeypatch,
     best, second, *_ = faultlens.localize(root, runs=[tmp_path / "run"]).lines
     assert (best.name, best.reasons[-1]) == ("first", "has a FIXME comment")
     assert "has a FIXME comment" not in second.reasons
+
+
+def test_a_script_with_no_suffix_is_a_suspect(make_project):
+    script = """
+        #!/usr/bin/env python3
+        import sys
+        def postage(grams):
+            if grams > 500:
+                return grams // 10
+            return 3
+        print(postage(int(sys.argv[1])))
+    """
+    tests = """
+        import subprocess, sys
+        def ask(grams): return int(subprocess.check_output([sys.executable, "bin/postage", str(grams)]))
+        def test_letter(): assert ask(20) == 3
+        def test_parcel(): assert ask(900) == 9
+    """
+    result = localize(make_project({"pytest.ini": "", "bin/postage": script, "tests/test_postage.py": tests}))
+    assert (first_line(result), result.functions[0].name) == (("bin/postage", 5), "postage")
+
+
+def test_a_file_that_cannot_be_collected_is_not_called_a_test(make_project, cli):
+    files = {"shop/limits.py": "LIMIT = int('5x')\n", "tests/test_limits.py": "import shop.limits\n"}
+    arguments = ("--python", sys.executable, "--", "--continue-on-collection-errors")
+    report = cli(make_project(SHOP | files), "localize", *arguments).stdout
+    assert report.startswith("1 of 2 tests fails and 1 test file cannot be collected, with 2 likely causes")
+    assert "\n   run by the import of tests/test_limits.py\n" in report

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 from sarif_schema import valid_sarif
 
-from faultlens.api.localize import Request, investigate
+from faultlens.api.localize import investigate
 from faultlens.execution.options import RunOptions
 
 MARKUP = "<img src=x onerror=alert(1)></script> [a](b) ``` @here \x1b[31m\u202e"
@@ -37,7 +37,7 @@ def render(tmp_path_factory):
     root = tmp_path_factory.mktemp("<b>project")
     for name, text in FILES.items():
         (root / name).write_text(text, "utf-8")
-    found = investigate(Request(path=root, testing=RunOptions(python=sys.executable)), lambda _: None)
+    found = investigate(path=root, testing=RunOptions(python=sys.executable), top=20)
     return lambda form: importlib.import_module(f"faultlens.reports.localization.{form}").render(found)
 
 

@@ -32,7 +32,9 @@ def connect(kind):
     try:
         raise ImportError("Install the driver with pip.")
     except ImportError as error:
-        raise RuntimeError("No driver.") from error
+        failure = RuntimeError("No driver.")
+        failure.add_note("Or use the mock driver.")
+        raise failure from error
 """,
     "test_shop.py": """
 import pytest, shop
@@ -42,7 +44,7 @@ def test_sum(): assert shop.many(1) == 0
 def test_connect(kind): shop.connect(kind)
 """,
 }
-ADVICE = ("Run <make> database first.", "so set DB_HOST.", "Install the driver with pip.")
+ADVICE = ("Run <make> database first.", "so set DB_HOST.", "Install the driver with pip.", "Or use the mock driver.")
 
 
 @pytest.fixture(scope="module")

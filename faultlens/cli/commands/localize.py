@@ -42,17 +42,13 @@ def command(
     **evidence: Any,
 ) -> int:
     """Rank the statements and functions most likely at fault, and say why."""
-    from faultlens.api.localize import Request, investigate
+    from faultlens.api.localize import investigate
 
     form = form or format_for(output, _FORMATS)
-    request = Request(
-        top=_FORMATS[form] if top is None else top,
-        report=read_reports(issue, traceback),
-        run_tests=not no_tests,
-        **evidence,
-    )
+    text = read_reports(issue, traceback)
     with progress_line() as progress:
-        found = investigate(request, progress)
+        top = _FORMATS[form] if top is None else top
+        found = investigate(top=top, report=text, run_tests=not no_tests, progress=progress, **evidence)
     warn(found.result.warnings)
     if evidence["model"] and evidence["model"].dry_run:
         return show_prompts(found.result.usage)

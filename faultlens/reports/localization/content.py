@@ -48,12 +48,16 @@ class Section:
 
 def headline(found: Investigation) -> str:
     result = found.result
-    failed, ran = len(result.failed), len(result.failed) + result.passed + len(result.flaky)
+    failed = len(result.failed) - found.uncollected
+    ran = failed + result.passed + len(result.flaky)
     if not found.ran_tests:
         return "Suspects for the bug report" if result.files else "Nothing in the project matches the bug report"
-    if failed:
+    if result.failed:
+        troubles = [f"{failed:,} of {counted(ran, 'test')} {'fails' if failed == 1 else 'fail'}"] if failed else []
+        if found.uncollected:
+            troubles.append(f"{counted(found.uncollected, 'test file')} cannot be collected")
         causes = "one likely cause" if len(result.groups) == 1 else f"{len(result.groups)} likely causes"
-        return f"{failed:,} of {counted(ran, 'test')} {'fails' if failed == 1 else 'fail'}, with {causes}"
+        return f"{' and '.join(troubles)}, with {causes}"
     if not ran:
         return f"No test ran: {result.skipped:,} skipped"
     passing = f"{counted(result.passed, 'test')} {'passes' if result.passed == 1 else 'pass'}"

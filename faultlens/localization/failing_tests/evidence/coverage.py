@@ -38,6 +38,8 @@ def _reason(group: FailureGroup, row: int) -> str | None:
     """Counts only tests that were recorded to run the statement. Which tests use a constant, no record shows."""
     spectrum, statement = group.spectrum, group.statements[row]
     ran_outside = spectrum.code.ran_outside_tests(statement)
+    if group.failing_runs[row] and all(test.is_collector for test in group.tests):
+        return f"run by {_failing(group, row)}"  # no passing test can be compared with an import
     if group.failing_runs[row]:
         sentence = f"run by {_failing(group, row)}{_passing(group.context, row)}"
         return f"{sentence}; it also ran outside tests, as on import" if ran_outside else sentence
@@ -63,6 +65,8 @@ def _reason(group: FailureGroup, row: int) -> str | None:
 
 def _failing(group: FailureGroup, row: int) -> str:
     count, tests = group.failing_runs[row], len(group.tests)
+    if all(test.is_collector for test in group.tests):
+        return f"the import of {group.tests[0].id}" if tests == 1 else f"the import of {counted(count, 'test file')}"
     if count < tests:
         words = f"{count} of the {tests} failing tests"
     else:
