@@ -11,7 +11,7 @@ from pathlib import Path
 from faultlens.base.secrets import SECRET_HINT
 from faultlens.execution.events import RunLog
 from faultlens.execution.file_table import ProjectPaths, read_table, write_for_probe
-from faultlens.execution.probe.faultlens_probe.protocol import LINES, Request, Setup
+from faultlens.execution.probe.faultlens_probe.protocol import LINES, RunRequest, Setup
 from faultlens.execution.probe.faultlens_probe.reporter import Reporter
 from faultlens.execution.recording import tidied
 from faultlens.execution.runs import Run
@@ -23,7 +23,7 @@ _NO_TIMEOUT = 24 * 3600  # nothing supervises these tests
 
 def reporter_for(folder: str) -> Reporter:
     """One that writes to the `folder` of an EmbeddedRecording."""
-    return Reporter(folder, Setup(Request(None, _NO_TIMEOUT, {LINES: None}), SECRET_HINT))
+    return Reporter(folder, Setup(RunRequest(None, _NO_TIMEOUT, {LINES: None}), SECRET_HINT))
 
 
 class EmbeddedRecording:

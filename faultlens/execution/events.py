@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets, remember_secrets
@@ -19,25 +19,13 @@ from faultlens.execution.journals import read_segments
 from faultlens.execution.launcher import ran_out_of_cpu_time
 from faultlens.execution.probe.faultlens_probe import protocol
 from faultlens.execution.probe.faultlens_probe.protocol import Began, Collected, Ended, Event, ImportedCopy, Started
-from faultlens.execution.runs import CRASH, HANG, Block, Execution, Failure, FileTable, Run, TestRecord
+from faultlens.execution.requests import Observer
+from faultlens.execution.runs import CRASH, HANG, Block, Execution, Failure, Run, TestRecord
 
 _Event = TypeVar("_Event")
 
 _STACK_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _ESCAPE = re.compile(r"\\(?:x([89a-f][0-9a-f])|u([0-9a-f]{4})|U([0-9a-f]{8}))")
-
-
-class Observer(Protocol):
-    """Something to record about each test. `name` is that of the probe's module that does the observing."""
-
-    @property
-    def name(self) -> str: ...
-
-    def options(self, table: FileTable) -> Any:
-        """What that module is told, as JSON."""
-
-    def add_to(self, test: TestRecord, seen: Any) -> TestRecord:
-        """The test's record with what that module has sent back."""
 
 
 @dataclass

@@ -8,8 +8,9 @@ import os
 from dataclasses import replace
 
 from faultlens.engine.set_order import lines_that_show_set_order
+from faultlens.execution.requests import Selection
 from faultlens.execution.runs import Run, TestRecord, block_keys
-from faultlens.execution.session import DEFAULT_HASH_SEED, Selection, Session
+from faultlens.execution.session import DEFAULT_HASH_SEED, Session
 from faultlens.project.snapshot import Snapshot
 
 _OTHER_SEEDS = (1, 2, 3)

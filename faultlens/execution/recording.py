@@ -11,10 +11,11 @@ from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets
 from faultlens.execution.file_table import ProjectPaths
 from faultlens.execution.hash_seeds import try_other_seeds
+from faultlens.execution.requests import Selection
 from faultlens.execution.reruns import examine_failures
 from faultlens.execution.runners import PYTEST
 from faultlens.execution.runs import Failure, Run, RunnerFailure, TestRecord, block_keys, make_block
-from faultlens.execution.session import Selection, Session
+from faultlens.execution.session import Session
 from faultlens.execution.workspace import file_stamps
 from faultlens.project.snapshot import Snapshot
 

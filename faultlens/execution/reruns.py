@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from faultlens.execution.requests import Selection
 from faultlens.execution.runs import Block, Run, TestRecord, block_keys, make_block
-from faultlens.execution.session import Selection, Session
+from faultlens.execution.session import Session
 from faultlens.execution.workspace import FileStamps, changed_files
 from faultlens.project.snapshot import Snapshot
 

@@ -7,23 +7,24 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import SECRET_HINT
 from faultlens.execution import launcher
-from faultlens.execution.events import Observer, ProcessLog, RunLog
+from faultlens.execution.events import ProcessLog, RunLog
 from faultlens.execution.file_table import ProjectPaths, edited_table, read_table, write_for_probe
 from faultlens.execution.interpreter import describe_installation
 from faultlens.execution.launcher import ForkPipes, Launcher, ProcessGroup, kill_strays
 from faultlens.execution.monitor import follow
 from faultlens.execution.options import Progress, TestCommand, quietly
 from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VARIABLE, protocol
-from faultlens.execution.probe.faultlens_probe.protocol import Collected, Effect, Finished, Request, Serving, Setup
-from faultlens.execution.runs import FileTable, Run, TestRecord
+from faultlens.execution.probe.faultlens_probe.protocol import Collected, Effect, Finished, Serving, Setup
+from faultlens.execution.requests import LINES, Observer, Selection, Swap, request_for
+from faultlens.execution.runs import Run
 from faultlens.execution.sandbox import PROBE_FOLDER, Sandbox, choose_sandbox
 from faultlens.execution.workspace import SCRATCH_PREFIX, Inventory, Workspace
 from faultlens.project.snapshot import Snapshot
@@ -32,43 +33,6 @@ DEFAULT_HASH_SEED = 0  # without a fixed one, sets would be in another order whe
 _SECONDS_TO_EXIT = 10.0  # after its summary, pytest may still be held by a thread that a test left running
 _MAX_OUTPUT_BYTES = 20_000
 _LEAST_FREE_BYTES = 1_000_000
-
-
-class _Lines:
-    """The observer of the lines that each test runs. They come through journals, into `TestRecord.blocks`."""
-
-    name = protocol.LINES
-
-    def options(self, table: FileTable) -> None:
-        return None
-
-    def add_to(self, test: TestRecord, seen: Any) -> TestRecord:
-        return test
-
-
-LINES: Observer = _Lines()
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Some tests to run, in this order, and when to give up."""
-
-    ids: Sequence[str]  # a file or folder stands for its tests, and "" for all
-    timeout: float | None = None  # for each test; the command's by default
-    cpu_seconds: Mapping[str, float] = field(default_factory=dict)  # a closer limit for some of `ids`
-    patience: int | None = None  # the run ends once this many tests have failed and none has passed
-    stop_at_failure: bool = False
-
-
-@dataclass(frozen=True)
-class Swap:
-    """An edit inside one function, whose new code a fork can take without importing the file again."""
-
-    path: str
-    content: bytes  # of the whole file
-    line: int  # of the old function, or of its first decorator
-    names: tuple[str, ...]  # the classes around it, and then its own
-    code: str  # a module that holds only those
 
 
 @dataclass
@@ -265,7 +229,7 @@ class Session:
         if self._workspace is not None and server.setup.only_serves:
             made = [os.path.relpath(path, self._launcher.root) for path in server.serving.made]
             self._workspace.lay_out(edits, keep=made)
-        request = self._request(tests, observers, server.paths.table, swap if is_imported else None)
+        request = request_for(tests, observers, server.paths.table, self.command.timeout, swap if is_imported else None)
         log = RunLog(server.folder / str(next(self._numbers)))
         log.folder.mkdir()
         server.pipes.send(protocol.encode((str(log.folder), request)))
@@ -304,20 +268,6 @@ class Session:
                 self._workspace.is_as_laid_out()  # but for what collection has made, which the forks need
         return self._server
 
-    def _request(
-        self, tests: Selection | None, observers: Sequence[Observer], table: FileTable, swap: Swap | None = None
-    ) -> Request:
-        limits = tests or Selection([])
-        return Request(
-            tests=None if tests is None else list(tests.ids),
-            timeout=min(limits.timeout or self.command.timeout, self.command.timeout),
-            cpu_seconds=dict(limits.cpu_seconds),
-            patience=limits.patience,
-            stop_at_failure=limits.stop_at_failure,
-            observers={observer.name: observer.options(table) for observer in observers},
-            swap={"path": swap.path, "line": swap.line, "names": swap.names, "code": swap.code} if swap else None,
-        )
-
     def _start(
         self,
         tests: Selection | None,
@@ -345,7 +295,7 @@ class Session:
             if pipes is not None:
                 on_error.callback(pipes.close)
             setup = Setup(
-                request=self._request(tests, observers, table),
+                request=request_for(tests, observers, table, self.command.timeout),
                 only_serves=may_serve and tests is not None,
                 pipes=pipes.their_ends if pipes else None,
                 is_confined=self.sandbox is not None,

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from faultlens.base.secrets import mask_secrets, remember_secrets
+from faultlens.execution.requests import LINES, Selection
 from faultlens.execution.runs import FileTable, TestRecord, Values, Visit, Watch
-from faultlens.execution.session import LINES, Selection, Session
+from faultlens.execution.session import Session
 from faultlens.project.snapshot import Snapshot
 
 _MAX_VALUE = 80

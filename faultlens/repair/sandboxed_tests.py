@@ -11,9 +11,10 @@ from faultlens.base.text import counted
 from faultlens.base.trace import Trace
 from faultlens.execution.options import Progress, TestCommand
 from faultlens.execution.recording import NoTestsFound, RunnerMissing, record_outcomes, record_run
+from faultlens.execution.requests import Selection
 from faultlens.execution.runs import Run, TestRecord, Visit, Watch
 from faultlens.execution.sandbox import MODEL_SETTINGS, Sandbox
-from faultlens.execution.session import Selection, Session
+from faultlens.execution.session import Session
 from faultlens.execution.values import values_at
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.scope import RepairScope

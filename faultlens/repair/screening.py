@@ -14,8 +14,9 @@ from typing import Self
 from faultlens.engine.cache.workers import usable_cores
 from faultlens.engine.edits import UnfaithfulEdit
 from faultlens.execution.recording import last_lines
+from faultlens.execution.requests import Selection, Swap
 from faultlens.execution.runs import Run, TestRecord
-from faultlens.execution.session import Selection, Session, Swap
+from faultlens.execution.session import Session
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.coverage import CoveringTests
 from faultlens.repair.loop import RepairState

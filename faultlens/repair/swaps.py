@@ -3,7 +3,7 @@
 import ast
 
 from faultlens.engine.syntax.nodes import FunctionNode
-from faultlens.execution.session import Swap
+from faultlens.execution.requests import Swap
 from faultlens.repair.mutations.context import outermost_function
 from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Proposal

@@ -38,6 +38,8 @@ def _as_an_ordinary_import() -> Iterator[None]:
 
 
 class _RankingPlugin:
+    """Records the tests of this pytest, and prints a ranking under its summary."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._recording: EmbeddedRecording | None = None
         self._reporter: Reporter | None = None

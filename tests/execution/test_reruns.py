@@ -31,12 +31,12 @@ def test_the_tests_that_leak_state_are_named(make_project):
     assert [name[-3:] for name in tests["test_needs_two"].polluters] == ["[b]", "[f]"]
 
 
-def test_a_test_that_fails_every_other_time_is_flaky_not_polluted(make_project):
-    test = """
+def test_a_test_that_fails_every_other_time_is_flaky_not_polluted(make_project, tmp_path):
+    test = f"""
         import pathlib
         def test_before(): pass
         def test_toggle():
-            flag = pathlib.Path("flag")
+            flag = pathlib.Path({str(tmp_path / "flag")!r})
             was_set = flag.exists()
             flag.unlink() if was_set else flag.touch()
             assert was_set

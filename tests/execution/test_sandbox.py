@@ -9,7 +9,7 @@ from shop import commit, session
 
 from faultlens.execution import sandbox
 from faultlens.execution.recording import record_run
-from faultlens.execution.session import Selection, Swap
+from faultlens.execution.requests import Selection, Swap
 from faultlens.execution.workspace import Inventory, Workspace
 
 WALLS = """

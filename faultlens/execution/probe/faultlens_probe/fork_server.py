@@ -17,7 +17,7 @@ from io import BufferedReader, FileIO
 from typing import Callable
 
 from . import protocol, system
-from .protocol import Effect, Request
+from .protocol import Effect, RunRequest
 from .reporter import Reporter
 from .system import os
 
@@ -109,7 +109,7 @@ class ForkServer:
                     os.killpg(fork, signal.SIGKILL)  # whatever changed code has left running
             os.write(self._statuses, b"%d\n" % status)
 
-    def _run(self, folder: str, request: Request, run_tests: Callable[[], None]) -> None:
+    def _run(self, folder: str, request: RunRequest, run_tests: Callable[[], None]) -> None:
         reporter = self._reporter
         os.close(self._statuses)
         for file in self._files:

@@ -1,6 +1,6 @@
 """The messages between a session and the probe. Both sides import these types.
 
-The session writes a `Setup` for each process that it starts, and sends a `Request` to a fork server for each later
+The session writes a `Setup` for each process that it starts, and sends a `RunRequest` to a fork server for each later
 run. The probe answers with events, one line of JSON each, in a file named for its process.
 """
 
@@ -14,7 +14,7 @@ VERSION = 2
 LINES = "lines"  # the observer that records which lines each test runs
 
 
-class Request(NamedTuple):
+class RunRequest(NamedTuple):
     """Which tests to run, within what limits, and what to observe."""
 
     tests: list[str] | None  # in order; a file stands for its tests, and "" for all; None leaves it to the runner
@@ -29,7 +29,7 @@ class Request(NamedTuple):
 class Setup(NamedTuple):
     """All that a new process of the runner is told."""
 
-    request: Request
+    request: RunRequest
     secret_hint: str  # a pattern for the names of values that may be secrets
     only_serves: bool = False  # it runs no test itself: `request` is like those that its forks will get
     pipes: list[int] | None = None  # for a fork server: the descriptors of requests and of exit statuses
@@ -130,10 +130,10 @@ def encode(message: tuple[Any, ...]) -> bytes:
 
 def decode_setup(data: bytes) -> Setup:
     request, *fields = _decode(data.decode())[1]
-    return Setup(Request(*request), *fields)
+    return Setup(RunRequest(*request), *fields)
 
 
-def decode_request(line: bytes) -> tuple[str, Request]:
+def decode_request(line: bytes) -> tuple[str, RunRequest]:
     """A fork server gets each request together with the folder for its records."""
     folder, request = _decode(line.decode())[1]
-    return folder, Request(*request)
+    return folder, RunRequest(*request)

@@ -14,7 +14,7 @@ from typing import Any, Callable, NoReturn
 from . import FOLDER_VARIABLE, OUTSIDE_TESTS, protocol, system
 from .attribution import set_explanations_apart, wrap_subtests
 from .failures import MAX_TEXT, describe_failure
-from .protocol import LINES, Event, Request, Setup
+from .protocol import LINES, Event, RunRequest, Setup
 from .recorder import Recorder
 from .system import os
 
@@ -47,7 +47,7 @@ class Reporter:
         self._last_outcome = ""
         self.open(folder, setup.request)
 
-    def open(self, folder: str, request: Request) -> None:
+    def open(self, folder: str, request: RunRequest) -> None:
         """Begin the records of a run. A fork begins records of its own."""
         self.folder, self.request, self._pid = folder, request, os.getpid()
         stem = os.path.join(folder, str(self._pid))

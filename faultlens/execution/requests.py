@@ -1,0 +1,75 @@
+"""What a session can be asked for: which tests to run, with what change, and what to observe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from faultlens.execution.probe.faultlens_probe import protocol
+from faultlens.execution.probe.faultlens_probe.protocol import RunRequest
+from faultlens.execution.runs import FileTable, TestRecord
+
+
+class Observer(Protocol):
+    """Something to record about each test. `name` is that of the probe's module that does the observing."""
+
+    @property
+    def name(self) -> str: ...
+
+    def options(self, table: FileTable) -> Any:
+        """What that module is told, as JSON."""
+
+    def add_to(self, test: TestRecord, seen: Any) -> TestRecord:
+        """The test's record with what that module has sent back."""
+
+
+class _Lines:
+    """The observer of the lines that each test runs. They come through journals, into `TestRecord.blocks`."""
+
+    name = protocol.LINES
+
+    def options(self, table: FileTable) -> None:
+        return None
+
+    def add_to(self, test: TestRecord, seen: Any) -> TestRecord:
+        return test
+
+
+LINES: Observer = _Lines()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some tests to run, in this order, and when to give up."""
+
+    ids: Sequence[str]  # a file or folder stands for its tests, and "" for all
+    timeout: float | None = None  # for each test; the command's by default
+    cpu_seconds: Mapping[str, float] = field(default_factory=dict)  # a closer limit for some of `ids`
+    patience: int | None = None  # the run ends once this many tests have failed and none has passed
+    stop_at_failure: bool = False
+
+
+@dataclass(frozen=True)
+class Swap:
+    """An edit inside one function, whose new code a fork can take without importing the file again."""
+
+    path: str
+    content: bytes  # of the whole file
+    line: int  # of the old function, or of its first decorator
+    names: tuple[str, ...]  # the classes around it, and then its own
+    code: str  # a module that holds only those
+
+
+def request_for(
+    tests: Selection | None, observers: Sequence[Observer], table: FileTable, timeout: float, swap: Swap | None = None
+) -> RunRequest:
+    """In the probe's terms. No test gets longer than `timeout`."""
+    limits = tests or Selection([])
+    return RunRequest(
+        tests=None if tests is None else list(tests.ids),
+        timeout=min(limits.timeout or timeout, timeout),
+        cpu_seconds=dict(limits.cpu_seconds),
+        patience=limits.patience,
+        stop_at_failure=limits.stop_at_failure,
+        observers={observer.name: observer.options(table) for observer in observers},
+        swap={"path": swap.path, "line": swap.line, "names": swap.names, "code": swap.code} if swap else None,
+    )
