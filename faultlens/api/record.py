@@ -8,8 +8,8 @@ from faultlens.execution.options import Progress, RunOptions, command_for, quiet
 from faultlens.execution.recording import record_run, refuse_broken_run
 from faultlens.execution.run_files import save_run
 from faultlens.execution.session import Session
-from faultlens.project.destinations import check_destination
 from faultlens.project.root import StrPath, find_project
+from faultlens.project.sources import check_destination
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,10 +21,11 @@ MASK = "[masked]"
 SECRET_HINT = "pass|pw|secret|key|token|credential|auth|cookie"
 
 _HINT = re.compile(SECRET_HINT, re.IGNORECASE)
-_SECRET_WORD = (
+_LONG_WORD = (
     r"(?:passw(?:or)?d|passphrase|secret|credentials?|(?:api|access|auth|private|secret)[_-]?(?:key|token)"
-    r"|(?:bearer|refresh|session)_?token|(?<![a-z])(?:pwd|(?:db|admin|smtp|ftp|user)_pass))"
+    r"|(?:bearer|refresh|session)_?token)"
 )
+_SECRET_WORD = rf"(?:{_LONG_WORD}|(?<![a-z])(?:pwd|(?:db|admin|smtp|ftp|user)_pass))"
 # These also name a parser's tokens, a compiler's passes and the like, so the value has to look like a secret too.
 _DOUBTFUL_WORD = (
     r"(?:token|(?:signing|encryption|license|master)_?key|(?<![a-z])(?:pass|pw|auth|authorization|cookie|secrets))"
@@ -74,7 +75,7 @@ _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}:(?P<value>[^\s/@{}]{1,200})@")
 _BY_CONTEXT = (
     _URL_PASSWORD,
     re.compile(
-        rf"""(?:{_SECRET_WORD}|[_-]token)["']?\]?\s{{0,4}}(?::\s?\w{{1,10}}\s)?(?:==?|:)\s{{0,4}}b?["']"""
+        rf"""(?:{_LONG_WORD}|[_-]token)["']?\]?\s{{0,4}}(?::\s?\w{{1,10}}\s)?(?:==?|:)\s{{0,4}}b?["']"""
         r"""(?P<value>[^"'\s]{4,})""",
         re.IGNORECASE,
     ),

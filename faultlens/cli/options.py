@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from faultlens.base.files import read_text
-from faultlens.project.destinations import check_destination
 
 Command = Callable[..., int]
 
@@ -30,7 +29,10 @@ def output_option(
     """A place that cannot take the report is refused before the work is done."""
 
     def checked(_context: click.Context, _option: click.Parameter, output: Path | None) -> Path | None:
-        check_destination(output, advice)
+        from faultlens.project.sources import check_destination  # late, since `--help` loads this module
+
+        if output is not None:
+            check_destination(output, advice)
         return output
 
     return click.option("-o", "--output", type=FILE, callback=checked, help=text)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from faultlens.base.errors import FaultlensError
 from faultlens.base.files import decode_text
 from faultlens.project.languages.language import language_of
 
@@ -70,3 +71,11 @@ def decode_source(path: str, data: bytes) -> Source:
         return Source(path, data, encoding, clean.decode(encoding))
     except (SyntaxError, UnicodeError, LookupError):
         raise UndecodableSource("it is not valid text in its declared encoding (UTF-8 by default)") from None
+
+
+def check_destination(output: Path, advice: str = "Choose another --output.") -> None:
+    """Refuse a place where a report cannot be saved, or would overwrite source code, before the work is done."""
+    if output.suffix == ".py" or language_of(output.name):
+        raise FaultlensError(f"The report would overwrite source code, {output}.", advice)
+    if not output.parent.is_dir():
+        raise FaultlensError(f"The folder {output.parent} does not exist.", "Create it, or choose another --output.")

@@ -20,7 +20,9 @@ def test_secrets_are_masked(text, masked):
     assert mask_secrets(text) == masked
 
 
-@pytest.mark.parametrize("text", ["password = read_password()", "if token == 'name':", "http://host:80/a@b"])
+@pytest.mark.parametrize(
+    "text", ["password = read_password()", "if token == 'name':", 'pwd = "/srv/shop"', "http://host:80/a@b"]
+)
 def test_ordinary_code_is_left_alone(text):
     assert mask_secrets(text) == text
 

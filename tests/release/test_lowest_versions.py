@@ -43,7 +43,7 @@ EXTRA_TESTS = [
     "tests/cli/test_graph_command.py::test_pyan",
 ]
 EMBEDDING = """
-from faultlens.repair.model.retrieval.embeddings import Encoder
+from faultlens.repair.model.embeddings import Encoder
 assert Encoder().best(["open a file", "sort the numbers"], "put integers in order") == [1, 0]
 """
 
