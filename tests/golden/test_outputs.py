@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from model_server import says, serving
+from progress_lines import without_progress
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 EXPECTED = Path(__file__).with_name("expected")
@@ -153,7 +154,8 @@ def test_the_output_is_as_expected(name, projects, python, request):
         filled = command.format(python=shlex.quote(str(python)), run=shlex.quote(str(run)), model=model)
         done = faultlens(projects / folder, shlex.split(filled))
 
-    output = f"$ faultlens {command}\n{done.stdout}--- standard error\n{done.stderr}--- exit {done.returncode}\n"
+    remarks = without_progress(done.stderr)
+    output = f"$ faultlens {command}\n{done.stdout}--- standard error\n{remarks}--- exit {done.returncode}\n"
     places = {
         python.parents[1]: "<environment>",
         projects: "<projects>",

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 from model_server import says, serving
+from progress_lines import without_progress
 from scripted_model import patch, simulation, step
 from shop import REMARK, SHOP, commit
 
@@ -145,7 +146,8 @@ def test_the_output_is_as_shown(tmp_path, shell, page):
             (folder / file[1]).write_text(shown.rstrip() + "\n", "utf-8")
         elif OURS.match(command) or PREPARATION.match(command):
             done = shell(command, tmp_path if " fixtures/" in command else folder)
-            if not matches(shown, done.stdout) or (done.returncode > 1 and not re.search("(?i)error|warning", shown)):
+            is_as_shown = matches(shown, without_progress(done.stdout))
+            if not is_as_shown or (done.returncode > 1 and not re.search("(?i)error|warning", shown)):
                 wrong.append(f"$ {command}\n--- shown\n{shown}--- printed (exit {done.returncode})\n{done.stdout}")
         elif shown.strip():
             wrong.append(f"$ {command}\n--- shows output, and is not a command that this test runs\n")
