@@ -31,7 +31,7 @@ def unused_name(module: SourceModule, scope: Scope) -> str:
 
 def enclose_statement(module: SourceModule, call: ast.Call, name_in: Callable[[Scope], str]) -> list[Edit]:
     """`use(call)` becomes `with call as file: use(file)`. Fixes of one pass never nest, so they can share the name."""
-    from faultlens.rules.rewrites.fragments import expression, rewrite_lines
+    from faultlens.rules.source.fragments import expression, rewrite_lines
 
     statement = module.statement(call)
     name = name_in(module.scope(statement))
@@ -45,7 +45,7 @@ def enclose_up_to(module: SourceModule, statements: Sequence[Any], ends_in_close
     """`name = call` and the statements after it become `with call as name:` around those statements."""
     import libcst as cst
 
-    from faultlens.rules.rewrites.fragments import rewrite_lines
+    from faultlens.rules.source.fragments import rewrite_lines
 
     def enclosed(lines: Sequence[Any]) -> list[Any]:
         first, *body = lines

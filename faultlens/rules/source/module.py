@@ -78,7 +78,7 @@ class SourceModule:
 
     def rewrite(self, node: ast.expr | ast.stmt, change: Callable[[Any], Any]) -> Edit:
         """An edit that replaces an expression or simple statement with what `change` makes of its libcst node."""
-        from faultlens.rules.rewrites.fragments import rewrite_fragment
+        from faultlens.rules.source.fragments import rewrite_fragment
 
         start, end = self.start(node), self.end(node)
         return Edit(start, end, rewrite_fragment(self.text[start:end], isinstance(node, ast.expr), change))
