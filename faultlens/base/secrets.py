@@ -214,11 +214,11 @@ def _has_letters_and_digits(text: str) -> bool:
 def _holds_secret(name: str, value: str) -> bool:
     """For a value seen in a run. Only the last part of `user.password` counts."""
     name = name.rpartition(".")[2]
-    if is_secret_name(name) or (name.isupper() and is_secret_variable(name)):
-        return not _is_path(value)
+    if is_secret_name(name):
+        return name != "PWD" and not _is_path(value)
     words = _snake_case(name)
-    shortest = 8 if words.endswith(("pass", "pw")) else 12
-    return re.search(rf"{_DOUBTFUL_WORD}$", words) is not None and _looks_secret(value, shortest)
+    is_doubtful = re.search(rf"{_DOUBTFUL_WORD}$", words) or (name.isupper() and is_secret_variable(name))
+    return bool(is_doubtful) and _looks_secret(value, 8 if words.endswith(("pass", "pw")) else 12)
 
 
 def _looks_secret(value: str, shortest_word: int) -> bool:

@@ -27,7 +27,7 @@ ERROR_NAME = r"(?:Error|Exception|Warning|Exit|Interrupt|ExceptionGroup|DoesNotE
 
 _COLOUR = re.compile(r"(?:\x1b|#x1B|#033|\\u001b|\\x1b|\^\[)\[[0-9;]{0,30}m")  # JUnit and syslog spell the escape out
 _MESSAGE_KEYS = ("log", "message", "MESSAGE", "msg", "text", "textPayload", "line")
-_BACKSLASHED_FRAME = re.compile(r"""\\n[ |]{0,40}File |File \\+["']|\\nE   """)
+_BACKSLASHED_FRAME = re.compile(r"""\\n[ |,'"]{0,40}File |File \\+["']|\\nE   """)
 _BACKSLASHED = re.compile(r'File "[^"]{1,500}"|\\u[0-9a-fA-F]{4}|\\.|"')
 _HTML_FRAME = re.compile(
     r"File ?(?:&[#\w]+;|</?(?:span|a|b|font)\b)|(?:<br ?/?>|<pre\b|<div\b).{0,80}(?:File |Traceback)"
@@ -38,17 +38,29 @@ _RIGHT_EDGE = re.compile(r"(?<=\s)[│┃║|]$")
 _FRAME_START = re.compile(r"""File\s*(?:["“]|$)|(?<=│ )(?=/|[A-Z]:\\)""")
 _RICH_FRAME = re.compile(r"(?P<place>.+\.py:\d+) ?in ?(?P<function>[\w.<>]+)$")
 _HEADING = re.compile(r"Traceback \(most recent call last\):")
+_JOINED_THEN_WRAPPED = re.compile(
+    rf"^.{{0,200}}call last\):\S{{0,6}} *File(?:(?!.*{ERROR_NAME}: ).{{0,200}}\n(?!\n)){{1,60}}"
+    rf".*{ERROR_NAME}: .*",
+    re.MULTILINE,
+)
 _SEPARATOR = re.compile(r" ?([^\w\s][^\s]{0,7}?)(?=\s|File|[A-Z][a-z])")
 _ERROR_START = re.compile(rf"\s(?=(?:\w+\.)*(?:\w*{ERROR_NAME}(?::|$)|[A-Z]\w*: ))")
 
 
 def plain_lines(text: str) -> list[str]:
+    text = _JOINED_THEN_WRAPPED.sub(_as_one_line, text)
     for _ in range(_MAX_LAYERS):
         escaped, text = text, _unescaped(text)
         if text == escaped:
             break
     lines = [_RIGHT_EDGE.sub("", line.rstrip()).rstrip() for line in text.replace("\xa0", " ").split("\n")]
     return _without_prefixes([part.rstrip() for line in _unwrapped(lines) for part in _split(line)])
+
+
+def _as_one_line(found: re.Match[str]) -> str:
+    *full, last = found[0].split("\n")
+    was_cut_anywhere = len(set(map(len, full))) == 1  # otherwise it was wrapped at spaces
+    return ("" if was_cut_anywhere else " ").join([*full, last])
 
 
 def _unescaped(text: str) -> str:
@@ -103,7 +115,7 @@ def _without_backslashes(line: str) -> str:
             return chr(int(found[0][2:], 16))
         return meanings.get(found[0], found[0][1:] if found[0] in ("\\\\", '\\"', "\\'", "\\/") else found[0])
 
-    return _BACKSLASHED.sub(plain, line)
+    return _BACKSLASHED.sub(plain, re.sub(r"""\\n['"], ['"]""", r"\\n", line))  # a list of lines is one text
 
 
 def _unwrapped(lines: list[str]) -> Iterator[str]:
@@ -124,7 +136,7 @@ def _completed(line: str, following: list[str]) -> tuple[str, int]:
     indent = len(before) - len(before.rstrip())
     rests = [_without_prefix(one, prefix) for one in following]
     for taken in range(len(rests) + 1):
-        joined = frame + "".join(rest.strip() for rest in rests[:taken])
+        joined = "".join(part.strip().removesuffix("=") for part in (frame, *rests[:taken]))  # mail ends a wrap so
         if (found := FRAME.match(joined)) and found["function"]:
             rest = rests[taken] if taken < len(rests) and found.end() == len(joined) else ""
             # The end of a function's name is told from a line of code by standing further left than the frame.

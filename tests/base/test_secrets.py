@@ -95,7 +95,7 @@ def test_a_value_seen_under_a_secret_name_is_masked_under_any_other(name, descri
     assert mask_secrets("text = 'annabel:opensesame42'") == "text = 'annabel:[masked]'"
 
 
-@pytest.mark.parametrize("name", ["token", "cache_key", "first_pass", "password_field", "secretary"])
+@pytest.mark.parametrize("name", ["token", "cache_key", "first_pass", "password_field", "secretary", "SORT_KEY", "PWD"])
 def test_values_of_names_that_only_sound_secret_stay(name):
     remember_secrets(name, "'lambda'")
     assert mask_secrets("got 'lambda'") == "got 'lambda'"

@@ -2,6 +2,7 @@ import csv
 import html
 import io
 import json
+import quopri
 import random
 import re
 import subprocess
@@ -217,6 +218,23 @@ KeyError: 6
     [found] = parse_tracebacks(text)
     assert found.frames[1:] == (Frame(r"C:\My Env\shop\cart.py", 14, "total", "return PRICES[count]"),)
     assert (found.error, found.message) == ("KeyError", "6")
+
+
+@pytest.mark.parametrize(
+    "dress",
+    [
+        lambda text: textwrap.fill(text, 60),
+        lambda text: folded(json.dumps({"error": text}), 70),
+        lambda text: repr(text.splitlines(keepends=True)),
+        lambda text: quopri.encodestring(text.replace("/srv", "/srv" * 15).encode()).decode(),
+    ],
+    ids=["joined and wrapped", "escaped and wrapped", "list", "mail"],
+)
+def test_several_changes_at_once(dress):
+    frames = [f'  File "/srv/shop/cart.py", line {line}, in total\n    return price(count)\n' for line in (3, 12)]
+    [found] = parse_tracebacks(dress(f"Traceback (most recent call last):\n{''.join(frames)}KeyError: 6"))
+    assert (places(found), found.error) == ([("cart.py", 3, "total"), ("cart.py", 12, "total")], "KeyError")
+    assert all(frame.path.endswith("/shop/cart.py") for frame in found.frames)
 
 
 def test_a_chain_on_one_line_and_a_frame_in_a_sentence():
