@@ -12,8 +12,7 @@ from locations import top_k
 from report_evidence import Case, load_cases
 from scipy.optimize import minimize
 
-from faultlens.localization.bug_report.calls import Calls
-from faultlens.localization.bug_report.stages import STAGES
+from faultlens.localization.bug_report.stages import STAGES, Calls
 from faultlens.localization.features import FeatureTable
 from faultlens.localization.scorer import WEIGHTS_FILE, Scorer
 

@@ -10,10 +10,9 @@ from faultlens.base.files import MAX_TEXT_BYTES, check_size
 from faultlens.engine import terms
 from faultlens.engine.cache.building import collector_paused
 from faultlens.localization.bug_report import evidence
-from faultlens.localization.bug_report.calls import find_calls
 from faultlens.localization.bug_report.report import parse_report
 from faultlens.localization.bug_report.search import ReportSearch
-from faultlens.localization.bug_report.stages import ReportFeatures, fitted_scorers
+from faultlens.localization.bug_report.stages import ReportFeatures, find_calls, fitted_scorers
 from faultlens.localization.bug_report.statements import StatementEvidence
 from faultlens.localization.features import Feature, Mask, Vector, evidence_in
 from faultlens.localization.investigation import said_of

@@ -53,10 +53,9 @@ class Spectrum:
         self.unit_of = np.array([unit_numbers.setdefault(s.unit, len(unit_numbers)) for s in self.statements], np.intp)
         self.units = list(unit_numbers)
 
-        self._row_of_key = self._map_keys(self.statements)
-        self._scored_row_of_key = self._map_keys(executed | names.computing)
-        self._marks = np.zeros(self.size, bool)
-        self._positions = np.zeros(self.size, np.intp)
+        self._row_of_key = self._map_keys()
+        is_scored = np.isin(self._row_of_key, self.rows(executed | names.computing))  # the rest count through links
+        self._scored_row_of_key = np.where(is_scored, self._row_of_key, -1)
 
         # What speaks for a statement: subtests that pass do, and a test that makes another fail does not.
         polluters = {name for test in self.failing for name in test.polluters}
@@ -93,25 +92,17 @@ class Spectrum:
 
     def in_order(self, blocks: tuple[Block, ...]) -> Indices:
         """The rows that these blocks ran, each once, in the order of their first execution."""
-        rows = self._scored_row_of_key[keys_of(blocks)]
-        rows = rows[rows >= 0]
-        positions = np.arange(len(rows))
-        self._positions[rows[::-1]] = positions[::-1]
-        distinct: Indices = rows[self._positions[rows] == positions]
-        return distinct
+        rows = self._scored_rows(blocks)
+        return rows[np.sort(np.unique(rows, return_index=True)[1])]
 
     def with_links(self, rows: Indices) -> Indices:
-        """These distinct rows, and those that they are linked to."""
-        self._marks[rows] = True
-        linked = self.link_to[self._marks[self.link_from]]
-        linked = linked[~self._marks[linked]]
-        self._marks[rows] = False
-        positions = np.arange(len(linked))
-        self._positions[linked] = positions
-        return np.concatenate([rows, linked[self._positions[linked] == positions]])
+        """These rows and those that they are linked to, each once."""
+        mask = self.mask(rows)
+        mask[self.link_to[mask[self.link_from]]] = True
+        return np.flatnonzero(mask)
 
     def reached(self, blocks: tuple[Block, ...]) -> Indices:
-        return self.with_links(self.in_order(blocks))
+        return self.with_links(self._scored_rows(blocks))
 
     def best_of_unit(self, values: Vector) -> Vector:
         """For each statement, the highest value in its function."""
@@ -149,16 +140,19 @@ class Spectrum:
             if file := self.code.file(path):
                 yield from (file.at_line[line] for line in lines if line in file.at_line)
 
-    def _map_keys(self, statements: Iterable[StatementFacts]) -> Indices:
-        """For each recorded line, its row if it belongs to one of `statements`, or else -1."""
-        table, wanted = self.code.run.table, set(statements)
-        paths = {statement.path for statement in wanted}
+    def _scored_rows(self, blocks: tuple[Block, ...]) -> Indices:
+        rows: Indices = self._scored_row_of_key[keys_of(blocks)]
+        return rows[rows >= 0]
+
+    def _map_keys(self) -> Indices:
+        """For each recorded line, its row, or -1."""
+        table, paths = self.code.run.table, {statement.path for statement in self.statements}
         row_of_key = np.full(table.last_key + 1, -1, np.intp)
         for recorded in table.files:
             if recorded.path in paths and (file := self.code.file(recorded.path)):
                 for line, statement in file.at_line.items():
-                    if line <= recorded.line_count and statement in wanted:
-                        row_of_key[table.offsets[recorded.path] + line] = self.row_of[statement]
+                    if line <= recorded.line_count:
+                        row_of_key[table.offsets[recorded.path] + line] = self.row_of.get(statement, -1)
         return row_of_key
 
     def _count_passing(self) -> Vector:

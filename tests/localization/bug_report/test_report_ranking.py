@@ -114,6 +114,24 @@ def test_a_frame_from_another_version_is_found_by_its_code(root):
     assert (ranking.lines[0].line, ranking.lines[0].name) == (3, "render")
 
 
+@pytest.mark.parametrize(
+    ("line", "code", "reason"),
+    [
+        (3, 'town = address["town"].upper()', "passes through this line"),
+        (7, 'town = address["town"].upper()', "shows a line with this code"),
+        (3, "town = address.town", "gives this line's number"),
+    ],
+)
+def test_a_line_claims_only_the_part_of_a_frame_that_matches(root, line, code, reason):
+    frame = f'  File "depot/labels.py", line {line}, in render\n    {code}\n'
+    text = f"Traceback (most recent call last):\n{frame}KeyError: 'x'\n"
+    [town] = [one for one in ranked(root, text).lines if (one.name, one.line) == ("render", 3)]
+    assert town.reasons == (
+        f"the report's traceback {reason}",
+        "render: the project's innermost frame in the report's KeyError",
+    )
+
+
 def test_code_is_followed_through_its_imports_and_re_exports(root):
     suspects = ranked(root, "Odd\n\n```\nimport depot as d\nd.draw(x)\n```").functions
     best = next(suspect for suspect in suspects if suspect.path == "depot/labels.py")

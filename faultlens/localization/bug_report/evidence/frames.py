@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from faultlens.engine import terms
 from faultlens.engine.tracebacks import Frame
-from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import FUNCTION
-from faultlens.localization.bug_report.search import ReportSearch
+from faultlens.localization.bug_report.search import Corpus, ReportSearch
 from faultlens.localization.features import Feature, SparseFeature
 
 

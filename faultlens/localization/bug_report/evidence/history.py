@@ -8,9 +8,8 @@ import numpy as np
 from faultlens.base.secrets import mask_secrets
 from faultlens.engine.text_search import Hits, TextIndex
 from faultlens.localization.bug_report.commits import Commit
-from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.report import query_words
-from faultlens.localization.bug_report.search import ReportSearch, relative
+from faultlens.localization.bug_report.search import Corpus, ReportSearch, relative
 from faultlens.localization.features import Feature, Indices, Vector
 
 _RECENT = 500  # commits; the scale on which a change stops counting as recent
@@ -31,7 +30,7 @@ def features(search: ReportSearch) -> Iterator[Feature]:
         share = np.array([change[2] for change in changes])
         share /= np.sqrt(np.bincount(commit, share)[commit])
         known = np.bincount(commit, minlength=len(commits)) > 0
-        likeness = {name: relative(hits.total(hits.bm25(query)) * known) for name, query in queries.items()}
+        likeness = {name: relative(np.where(known, hits.total(hits.bm25(q)), 0)) for name, q in queries.items()}
 
         def explain(where: int) -> str:
             name, subject, _, _ = commits[max(commit[place == where], key=lambda n: likeness["report"][n])]

@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import CLASS, IMPORT
 from faultlens.localization.bug_report.report import Mentions
-from faultlens.localization.bug_report.search import ReportSearch, relative
+from faultlens.localization.bug_report.search import Corpus, ReportSearch, relative
 from faultlens.localization.features import Feature, Vector
 
 _WHERE = {

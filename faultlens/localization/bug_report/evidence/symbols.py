@@ -6,10 +6,9 @@ from itertools import pairwise
 
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
-from faultlens.localization.bug_report.corpus import Corpus
 from faultlens.localization.bug_report.digest import CLASS
 from faultlens.localization.bug_report.report import Report
-from faultlens.localization.bug_report.search import ReportSearch
+from faultlens.localization.bug_report.search import Corpus, ReportSearch
 from faultlens.localization.features import Feature, SparseFeature
 
 _FROM_IMPORT = re.compile(r"\bfrom ([\w.]+) import (?:\(([\w\s,]{1,2000})\)|([\w ,*]+))")
