@@ -8,9 +8,14 @@ from faultlens.engine.syntax.parsing import parse
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 
+# Most files are ruled out by these two, without being parsed.
 _MAY_MAKE_A_SET = re.compile(r"(?<![\w.])(?:set|frozenset|hash)\(|\.keys\(\) [-&|^]|(?:[=(]|in|return) ?\{[^:{}]+\}")
+_MAY_SHOW_ORDER = re.compile(
+    r"\b(?:for|list|tuple|iter|enumerate|zip|map|str|repr|join|extend|pop|key|hash)\b|[*{]|,.*="
+)
 _SET_METHODS = frozenset({"union", "intersection", "difference", "symmetric_difference", "copy"})
 _KEEP_ORDER = frozenset({"list", "tuple", "iter", "enumerate", "zip", "map", "str", "repr", "join", "extend"})
+_BUILD_IN_ORDER = frozenset({"append", "extend", "insert", "write", "print"})
 _LOSE_ORDER = frozenset({"sorted", "set", "frozenset", "sum", "any", "all", "min", "max", "len"})
 
 
@@ -18,7 +23,8 @@ def lines_that_show_set_order(snapshot: Snapshot, path: str, among: Set[int]) ->
     """Within the file, sets are followed through the names of variables, attributes and functions."""
     try:
         source = snapshot.source(path)
-        if not _MAY_MAKE_A_SET.search(source.text):
+        lines = {number for number in among if _MAY_SHOW_ORDER.search("".join(source.lines[number - 1 : number]))}
+        if not lines or not _MAY_MAKE_A_SET.search(source.text):
             return set()
         nodes = list(ast.walk(parse(source)))
     except (UnusableSource, SyntaxError):
@@ -26,29 +32,32 @@ def lines_that_show_set_order(snapshot: Snapshot, path: str, among: Set[int]) ->
     sets: set[str] = set()
     harmless: set[ast.AST] = set()
     for node in nodes:
-        if isinstance(node, ast.Assign | ast.AnnAssign) and _is_set(node.value, sets):
-            sets.update(map(_last_name, node.targets if isinstance(node, ast.Assign) else [node.target]))
-        elif isinstance(node, ast.FunctionDef):
-            if node.name == "__hash__":
-                harmless.update(ast.walk(node))
-            elif isinstance(node.body[-1], ast.Return) and _is_set(node.body[-1].value, sets):
-                sets.add(node.name)
-        elif isinstance(node, ast.Call) and _last_name(node.func) in _LOSE_ORDER:
-            harmless.update(node.args)
+        match node:
+            case ast.Call(func=function, args=arguments) if _last_name(function) in _LOSE_ORDER:
+                harmless.update(arguments)
+            case (
+                ast.Assign(targets=[target, *_], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value)
+            ):
+                if _is_set(value, sets):
+                    sets.add(_last_name(target))
+            case ast.FunctionDef(name=name, body=[*_, ast.Return(value=result)]) if _is_set(result, sets):
+                sets.add(name)
     sets.discard("")
-    in_reach = (node for node in nodes if isinstance(node, ast.expr | ast.stmt) and node.lineno in among)
-    return {node.lineno for node in in_reach if node not in harmless and _shows_order(node, sets)}
+    in_reach = [(line, node) for node in nodes if (line := getattr(node, "lineno", 0)) in lines]
+    return {line for line, node in in_reach if node not in harmless and _shows_order(node, sets)}
 
 
 def _shows_order(node: ast.AST, sets: set[str]) -> bool:
     match node:
-        case ast.For(iter=value) | ast.Starred(value=value) | ast.FormattedValue(value=value):
+        case ast.For(iter=value):
+            return _is_set(value, sets) and any(map(_depends_on_turn, ast.walk(node)))
+        case ast.Starred(value=value) | ast.FormattedValue(value=value):
             return _is_set(value, sets)
-        case ast.ListComp(generators=loops) | ast.DictComp(generators=loops) | ast.GeneratorExp(generators=loops):
+        case ast.ListComp(generators=loops) | ast.GeneratorExp(generators=loops):
             return any(_is_set(loop.iter, sets) for loop in loops)
         case ast.Assign(targets=[ast.Tuple() | ast.List()], value=value):
             return _is_set(value, sets)
-        case ast.Call(func=ast.Name(id="hash")):
+        case ast.BinOp(left=ast.Call(func=ast.Name(id="hash")), op=ast.Mod() | ast.BitAnd()):
             return True
         case ast.Call(func=ast.Attribute(value=value, attr="pop"), args=[]):
             return _is_set(value, sets)
@@ -56,6 +65,13 @@ def _shows_order(node: ast.AST, sets: set[str]) -> bool:
             breaks_ties = _last_name(function) in ("sorted", "min", "max") and any(k.arg == "key" for k in keywords)
             return (breaks_ties or _last_name(function) in _KEEP_ORDER) and any(_is_set(a, sets) for a in arguments)
     return False
+
+
+def _depends_on_turn(node: ast.AST) -> bool:
+    """Whether this part of a loop may give another result if the items come in another order."""
+    if isinstance(node, ast.Call):
+        return _last_name(node.func) in _BUILD_IN_ORDER
+    return isinstance(node, ast.Return | ast.Break | ast.Yield | ast.AugAssign)
 
 
 def _is_set(node: ast.expr | None, sets: set[str]) -> bool:

@@ -13,8 +13,8 @@ from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.execution.session import DEFAULT_HASH_SEED, Session
 from faultlens.project.snapshot import Snapshot
 
-_OTHER_SEEDS = (1, 2, 3)
-_MAX_SECONDS = 2.0  # of tests, for each seed
+_OTHER_SEEDS = (1, 2)
+_MAX_SECONDS = 0.5  # of tests, for each seed
 
 
 def try_other_seeds(session: Session, snapshot: Snapshot, run: Run) -> Run:

@@ -16,6 +16,8 @@ class Cart:
         print(", ".join(self.seen))  # shows
         for key in a.keys() & b.keys():  # shows
             print([tag for tag in tags(key)])  # shows
+        for tag in self.seen:
+            b[tag] = 1
         first, second = self.seen - {1}  # shows
         print(self.seen.pop())  # shows
         print(max(self.seen, key=len))  # shows
