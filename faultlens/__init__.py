@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult, check, list_rules
-    from faultlens.api.doctor import Checkup, doctor
+    from faultlens.api.doctor import doctor
     from faultlens.api.document import document
     from faultlens.api.fix import fix
     from faultlens.api.generate import generate
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from faultlens.api.record import Recording, record
     from faultlens.api.review import Review, review, review_outcome
     from faultlens.base.errors import FaultlensError
+    from faultlens.execution.checkup import Checkup
     from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
     from faultlens.llm.options import Model
     from faultlens.results.diagnoses import Diagnosis, ModelUsage, Step, StepValue
@@ -87,7 +88,8 @@ __all__ = [
 # Every command and worker process imports this package, so each name is loaded only when it is used.
 _HOMES = {
     "api.check": ("CheckResult", "check", "list_rules"),
-    "api.doctor": ("Checkup", "doctor"),
+    "api.doctor": ("doctor",),
+    "execution.checkup": ("Checkup",),
     "api.document": ("document",),
     "api.fix": ("fix",),
     "api.generate": ("generate",),

@@ -20,6 +20,7 @@ MASK = "[masked]"
 # Every name that can count as a secret's matches this, ignoring case. It spares a closer look at all others.
 SECRET_HINT = "pass|pw|secret|key|token|credential|auth|cookie"
 
+_MODEL_PREFIXES = ("ANTHROPIC_", "OPENAI_")
 _HINT = re.compile(SECRET_HINT, re.IGNORECASE)
 _LONG_WORD = (
     r"(?:passw(?:or)?d|passphrase|secret|credentials?|(?:api|access|auth|private|secret)[_-]?(?:key|token)"
@@ -122,6 +123,25 @@ def is_secret_variable(name: str) -> bool:
     return (
         is_secret_name(words) or re.search(r"token(?![a-z])|(?:_key|_pw|_pat|(?:_|ssh)pass)_?\d*$", words) is not None
     )
+
+
+def is_model_setting(name: str) -> bool:
+    """Whether an environment variable belongs to a model's provider. Changed code never gets one."""
+    return name.startswith(_MODEL_PREFIXES)
+
+
+def without_model_keys(dotenv: bytes) -> bytes:
+    """The content of a `.env` file, for the copy in which changed code runs."""
+    prefixes = "|".join(_MODEL_PREFIXES).encode()
+    return re.sub(rb"\b((?:%b)\w*(?:KEY|TOKEN)[ \t]*=)[^\r\n]*" % prefixes, rb"\1withheld", dotenv)
+
+
+def opens_a_service(name: str) -> bool:
+    """Whether changed code gets this variable only when the user allows it.
+
+    These are fewer than the secrets that are masked, since tests commonly need their own database's password.
+    """
+    return name.endswith(("API_KEY", "APIKEY", "_TOKEN")) or name == "SSH_AUTH_SOCK"
 
 
 def is_credential(name: str, value: str) -> bool:

@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Mapping, Set
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from faultlens.base.errors import FaultlensError
 from faultlens.engine import terms
@@ -56,7 +56,6 @@ def _documented(source: Source, entries: Mapping[int, Entry], inheritable: Set[s
     lines = source.lines
     if any(map(_GENERATED.match, lines[:10])):
         raise UnfaithfulEdit("it is generated")
-    starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
     statements, edits = outline_of(source).statements, []
     for header, first in pairwise(statements):
         if first.parent is not header or header.line not in entries or not _needs_a_docstring(header, inheritable):
@@ -67,7 +66,8 @@ def _documented(source: Source, entries: Mapping[int, Entry], inheritable: Set[s
             continue
         while lines[above - 1].strip()[:1] in ("", "#"):  # comments stay with the statement below them
             above -= 1
-        edits.append(Edit(starts[above], starts[above], _docstring(entries[header.line], indent)))
+        start = source.line_start(above + 1)
+        edits.append(Edit(start, start, _docstring(entries[header.line], indent)))
     documented = apply_edits(source, edits)
     if _without_docstrings(documented) != _without_docstrings(source):
         raise UnfaithfulEdit("more than its docstrings would change")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from faultlens.base.secrets import is_model_setting, opens_a_service
 from faultlens.execution.interpreter import Installation
 from faultlens.execution.workspace import SCRATCH_PREFIX, Inventory, Workspace
 from faultlens.project import git
@@ -23,14 +23,7 @@ Mount = tuple[Literal["hide", "read", "write"], str, str]  # how, what, and wher
 
 _TOOLS: dict[SandboxKind, str] = {"bubblewrap": "bwrap", "unshare": "unshare"}
 _BUBBLEWRAP_OPTIONS = {"hide": "--tmpfs", "read": "--ro-bind", "write": "--bind"}
-MODEL_SETTINGS = re.compile(r"^(?:ANTHROPIC|OPENAI)_")  # never allowed
-_CREDENTIALS = re.compile(r"(?:API_?KEY|_TOKEN)$|^SSH_AUTH_SOCK$")
 _SECONDS_TO_START = 30
-# What tests say when they run into its walls. The sockets of database servers lie in /run.
-SIGNS_OF_A_WALL = re.compile(
-    "Network is unreachable|name resolution|Connection refused|server (on|through) socket|Read-only file"
-    "|faultlens (lets|runs)"
-)
 
 
 @dataclass(frozen=True)
@@ -124,11 +117,8 @@ def choose_sandbox(
 ) -> Sandbox:
     """The first kind in which the project's Python starts."""
     root = inventory.root
-    withheld = [
-        name
-        for name in sorted(os.environ)
-        if MODEL_SETTINGS.search(name) or (_CREDENTIALS.search(name) and name not in allow_env)
-    ]
+    credentials = {name for name in os.environ if opens_a_service(name)}.difference(allow_env)
+    withheld = sorted(credentials.union(filter(is_model_setting, os.environ)))
     needed = [*installation.needed_paths(), PROBE_FOLDER]
     if top := git.repository_root(root):  # the project may be a subfolder, a worktree or a submodule
         needed += [top / ".git", *git.storage_folders(root)]

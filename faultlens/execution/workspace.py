@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import without_model_keys
 from faultlens.project import git
 from faultlens.project.discovery import ENVIRONMENT_MARKERS
 from faultlens.project.snapshot import Edits
@@ -30,7 +31,6 @@ _TOOL_OUTPUT = re.compile(
 )
 _GIT_STATE = ("HEAD", "index", "packed-refs", "shallow", "refs", "info")
 _HOLDS_VARIABLES = re.compile(r"^\.env|\.env$")
-_MODEL_KEY = re.compile(rb"\b((?:ANTHROPIC|OPENAI)_\w*(?:KEY|TOKEN)[ \t]*=)[^\r\n]*")
 
 
 class Inventory:
@@ -150,7 +150,7 @@ class Workspace:
                 if stat.S_ISLNK(mode):
                     copy.symlink_to(self._link_target(original))
                 elif _HOLDS_VARIABLES.search(original.name):
-                    copy.write_bytes(_MODEL_KEY.sub(rb"\1withheld", original.read_bytes()))
+                    copy.write_bytes(without_model_keys(original.read_bytes()))
                 else:
                     shutil.copy2(original, copy)
         self._stamps[path] = _stamp(copy)

@@ -5,7 +5,9 @@ import io
 import tokenize
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import decode_text
@@ -35,6 +37,27 @@ class Source:
     def lines(self) -> list[str]:
         # str.splitlines would also split at form feeds, which Python does not count as line ends.
         return self.text.removesuffix("\n").split("\n")
+
+    def line_start(self, line: int) -> int:
+        """The line's offset in `text`; for the line after the last, the end of the text."""
+        return min(self._line_starts[line - 1], len(self.text))
+
+    def column(self, line: int, byte: int) -> int:
+        """A column in characters, given one as `ast` counts it: in bytes of UTF-8."""
+        if self.text.isascii():
+            return byte
+        return len(self.lines[line - 1].encode()[:byte].decode(errors="ignore"))
+
+    def start(self, node: Any) -> int:
+        """The offset in `text` at which a node of the file's syntax tree begins."""
+        return self.line_start(node.lineno) + self.column(node.lineno, node.col_offset)
+
+    def end(self, node: Any) -> int:
+        return self.line_start(node.end_lineno) + self.column(node.end_lineno, node.end_col_offset)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.lines)]
 
 
 def fingerprint(data: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,6 @@ from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.runs import Run
-from faultlens.execution.sandbox import SIGNS_OF_A_WALL
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
@@ -35,6 +35,11 @@ from faultlens.results.repairs import Generation
 from faultlens.rules.linter import linter_for
 
 MOST_ATTEMPTS = 5
+
+# What tests say when the sandbox is in their way. The sockets of database servers lie in /run.
+_DENIED_BY_THE_SYSTEM = re.compile(
+    "Network is unreachable|name resolution|Connection refused|server (on|through) socket|Read-only|PermissionError"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +160,7 @@ def _result(state: RepairState, coder: Coder, given: TaskTests, tests_path: str,
     if not is_verified and coder.rejection:
         warnings.append(f"The last draft was rejected: {coder.rejection.objection}.")
         said = " ".join(test.failure.summary for test in coder.rejection.failures if test.failure)
-        if SIGNS_OF_A_WALL.search(said) or any(name in said + coder.tests for name in tests.sandbox.withheld):
+        if _DENIED_BY_THE_SYSTEM.search(said) or any(name in said + coder.tests for name in tests.sandbox.withheld):
             warnings.append(tests.what_is_withheld())
     if any(mask_secrets(text) != text for text in (coder.task, coder.tests)):
         warnings.append("The task or the tests hold what looks like a secret. The model did not see it.")

@@ -3,7 +3,6 @@
 import ast
 import re
 from functools import cached_property, lru_cache
-from itertools import accumulate
 from typing import Any
 
 from faultlens.engine.edits import Edit
@@ -43,7 +42,7 @@ class ParsedSource:
         self.outline = build_outline(source.path, self.tree)
         self.scopes = Scopes(self.tree)
         self.parents = self.scopes.parents
-        self._starts = list(accumulate((len(line) + 1 for line in source.lines), initial=0))
+        self.start, self.end, self.line_start = source.start, source.end, source.line_start
 
     @cached_property
     def attributes(self) -> list[ast.Attribute]:
@@ -58,19 +57,6 @@ class ParsedSource:
     def indent_step(self) -> str:
         indents = (self.indent(one.node) for one in self.outline.statements if isinstance(one.node, ast.stmt))
         return next(filter(None, indents), "    ")
-
-    def line_start(self, line: int) -> int:
-        return min(self._starts[line - 1], len(self.source.text))
-
-    def start(self, node: Any) -> int:
-        return self._offset(node.lineno, node.col_offset)
-
-    def end(self, node: Any) -> int:
-        return self._offset(node.end_lineno, node.end_col_offset)
-
-    def _offset(self, line: int, byte: int) -> int:
-        text = self.source.lines[line - 1]
-        return self._starts[line - 1] + (byte if text.isascii() else len(text.encode()[:byte].decode(errors="ignore")))
 
     def of(self, node: ast.AST) -> str:
         return self.source.text[self.start(node) : self.end(node)]

@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import is_model_setting
 from faultlens.base.text import counted
 from faultlens.base.trace import Trace
 from faultlens.execution.options import Progress, TestCommand
 from faultlens.execution.recording import NoTestsFound, RunnerMissing, record_outcomes, record_run
 from faultlens.execution.requests import Selection
 from faultlens.execution.runs import Run, TestRecord, Visit, Watch
-from faultlens.execution.sandbox import MODEL_SETTINGS, Sandbox
+from faultlens.execution.sandbox import Sandbox
 from faultlens.execution.session import Session
 from faultlens.execution.values import values_at
 from faultlens.project.snapshot import Snapshot
@@ -33,7 +34,7 @@ class Permissions:
         for name in self.variables:
             if not name.isidentifier():  # it is not shown, since it may be NAME=value
                 raise FaultlensError("--allow-env takes only a variable's name.", "Set its value in your shell.")
-            if MODEL_SETTINGS.match(name):
+            if is_model_setting(name):
                 raise FaultlensError(f"{name} belongs to a model's provider, and no patch may see it.", "Leave it out.")
 
 
@@ -129,7 +130,7 @@ class SandboxedTests(ExitStack):
         """And how to allow it."""
         withheld = []
         if names := self.sandbox.withheld:
-            allowable = [name for name in names if not MODEL_SETTINGS.match(name)]
+            allowable = [name for name in names if not is_model_setting(name)]
             how = " ".join(f"--allow-env {name}" for name in allowable) or "a model's keys cannot be allowed"
             withheld.append(f"{', '.join(f'${name}' for name in names)} ({how})")
         if not self._permissions.network:

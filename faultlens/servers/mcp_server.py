@@ -17,7 +17,6 @@ from pydantic import Field
 
 from faultlens.api.check import check
 from faultlens.api.graph import CallGraph, Edge, call_graph
-from faultlens.api.localize import investigate
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import MAX_TEXT_BYTES
 from faultlens.base.secrets import mask_secrets
@@ -26,6 +25,7 @@ from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.options import RunOptions, command_for
 from faultlens.execution.runners import PYTEST
 from faultlens.llm.code import MaskedCode
+from faultlens.localization.localizing import investigate
 from faultlens.project.discovery import discover, without_outside_links
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from faultlens.api.localize import FORMULA_NAMES
 from faultlens.localization.failing_tests.formulas import FORMULAS
+from faultlens.localization.localizing import FORMULA_NAMES
 
 
 def test_known_values():

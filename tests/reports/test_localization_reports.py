@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 from sarif_schema import valid_sarif
 
-from faultlens.api.localize import investigate
 from faultlens.execution.options import RunOptions
+from faultlens.localization.localizing import investigate
 
 MARKUP = "<img src=x onerror=alert(1)></script> [a](b) ``` @here \x1b[31m\u202e"
 TOKEN = "ghp_" + "a" * 36

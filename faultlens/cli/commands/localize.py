@@ -42,7 +42,7 @@ def command(
     **evidence: Any,
 ) -> int:
     """Rank the statements and functions most likely at fault, and say why."""
-    from faultlens.api.localize import investigate
+    from faultlens.localization.localizing import investigate
 
     form = form or format_for(output, _FORMATS)
     text = read_reports(issue, traceback)

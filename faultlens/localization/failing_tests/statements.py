@@ -83,7 +83,7 @@ def describe_file(source: Source, lines: Container[int]) -> FileStatements:
                 name: original or name for name, original in zip(bound_names(node), originals, strict=True)
             }
         if statement in wanted or not statement.unit.is_function:
-            described[statement] = facts = _describe(statement)
+            described[statement] = facts = describe_statement(statement)
             facts.parent, facts.function = described[statement.parent], described[statement.function]
             file.statements.append(facts)
     file.at_line = {line: found for line, statement in outline.at_line.items() if (found := described.get(statement))}
@@ -95,7 +95,7 @@ def unparsed_line(path: str, line: int) -> StatementFacts:
     return StatementFacts(path, line, line, line, Unit(path, "<module>", line, line, False), "Unparsed")
 
 
-def _describe(statement: Statement) -> StatementFacts:
+def describe_statement(statement: Statement) -> StatementFacts:
     node = statement.node
     names: list[str] = []
     attributes, calls, traits = [], [], set()

@@ -20,7 +20,7 @@ def plan_watches(group: ScoredGroup) -> Iterator[tuple[TestRecord, list[Watch]]]
     """The failing test that runs most of the group's suspects, and the passing test most like it."""
     spectrum, suspects = group.spectrum, _leading_statements(group)
     conditions = filter(None, map(_condition_above, suspects))  # where a passing test may have taken another way
-    watches = [_watch(one) for one in dict.fromkeys([*suspects, *conditions]) if not one.is_definition]
+    watches = [watch_for(one) for one in dict.fromkeys([*suspects, *conditions]) if not one.is_definition]
     if watches:
         failing = max(group.sample, key=lambda test: group.chances[spectrum.reached_by[test.id]].sum())
         yield failing, watches
@@ -42,7 +42,8 @@ def _condition_above(statement: StatementFacts) -> StatementFacts | None:
     return statement.parent if statement.parent is not None and statement.parent.kind in _BRANCHES else None
 
 
-def _watch(statement: StatementFacts) -> Watch:
+def watch_for(statement: StatementFacts) -> Watch:
+    """With the expressions whose values say most about the statement."""
     owners = {owner for owner, _ in statement.attributes}
     attributes = [f"{owner}.{name}" for owner, name in statement.attributes if owner in statement.names]
     # Of `book.cents` the value tells more than that of `book`; of `items.append`, only `items` has one.

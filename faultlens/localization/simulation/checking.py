@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from faultlens.base.secrets import MASK
-from faultlens.engine.syntax.nodes import dotted
-from faultlens.engine.syntax.outline import Statement, header_nodes
+from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.runs import Run, TestRecord, Values, Visit, Watch, block_keys
 from faultlens.llm.code import LineRange, MaskedCode
+from faultlens.localization.failing_tests.statements import describe_statement
+from faultlens.localization.failing_tests.values import watch_for
 from faultlens.results.diagnoses import Step, StepValue
 
 Looker = Callable[[TestRecord, Sequence[Watch]], list[Visit]]
 
-_MAX_WATCHED, _MAX_EXPRESSIONS, _MAX_ACTUAL = 40, 6, 4
+_MAX_WATCHED, _MAX_ACTUAL = 40, 4
 _NOT_A_LITERAL = object()
 
 
@@ -34,7 +35,12 @@ class StepChecker:
         for step, statement in zip(steps, statements, strict=True):
             if statement and step.values and self._ran(statement):
                 names.setdefault(statement, {}).update(dict.fromkeys(value.name for value in step.values))
-        visits = self._visits([_watch(one, tuple(wanted), tuple(wanted), True) for one, wanted in names.items()])
+        visits = self._visits(
+            [
+                Watch(one.path, one.line, one.end_line, tuple(wanted), tuple(wanted), keeps_history=True)
+                for one, wanted in names.items()
+            ]
+        )
         results = []
         for step, statement in zip(steps, statements, strict=True):
             visit = statement and visits.get((statement.path, statement.line))
@@ -50,7 +56,7 @@ class StepChecker:
             for statement in self.code.outline(span.path).statements
             if span.line <= statement.line <= span.end_line and self._ran(statement)
         ]
-        visits = self._visits([_watch(one, *_expressions(one), False) for one in statements[:_MAX_WATCHED]])
+        visits = self._visits([watch_for(describe_statement(one)) for one in statements[:_MAX_WATCHED]])
         rows = [_describe(visit) for visit in visits.values()]
         return "\n".join(["## The real run: each line at its last visit, in order", *rows]) if rows else ""
 
@@ -77,19 +83,6 @@ class StepChecker:
     def _visits(self, watches: list[Watch]) -> dict[tuple[str, int], Visit]:
         visits = self.look(self.test, watches) if self.look and watches else []
         return {(visit.watch.path, visit.watch.line): visit for visit in visits}
-
-
-def _watch(statement: Statement, reads: tuple[str, ...], writes: tuple[str, ...], keeps_history: bool) -> Watch:
-    return Watch(statement.path, statement.line, statement.end_line, reads, writes, keeps_history)
-
-
-def _expressions(statement: Statement) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Those that it reads, and those that it writes."""
-    reads, writes = list[str](), list[str]()
-    for node in header_nodes(statement.node):
-        if isinstance(node, ast.Name | ast.Attribute) and (name := dotted(node)) and name != "self":
-            (writes if isinstance(node.ctx, ast.Store) else reads).append(name)
-    return tuple(dict.fromkeys(reads))[:_MAX_EXPRESSIONS], tuple(dict.fromkeys(writes))[:_MAX_EXPRESSIONS]
 
 
 def _describe(visit: Visit) -> str:

@@ -5,7 +5,7 @@ import builtins
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any, TypeVar
 
 from faultlens.engine.edits import Edit
@@ -44,7 +44,6 @@ class SourceModule:
         self.oldest_python = oldest_python
         self.walk = scopes or Scopes(tree)
         self._places: dict[ast.stmt, tuple[list[ast.stmt], int]] = {}
-        self._is_ascii = source.text.isascii()
 
     def nodes(self, *kinds: type[_Node]) -> list[_Node]:
         """Every node of exactly these types, in no particular order."""
@@ -168,21 +167,21 @@ class SourceModule:
         line = getattr(node, "lineno", 0)
         if not line:
             return 1, 1, 1, 1
-        column = self._column(line, node.col_offset)
+        column = self.source.column(line, node.col_offset)
         if isinstance(getattr(node, "body", None), list) or isinstance(node, ast.Match):
             text = self.source.lines[line - 1]
             if isinstance(node, (*FUNCTIONS, ast.ClassDef)) and (name := _DEFINED_NAME.match(text, column)):
                 return line, name.start(1) + 1, line, name.end(1) + 1
             end = column + len("except") if isinstance(node, ast.ExceptHandler) else len(text.rstrip())
             return line, column + 1, line, end + 1
-        return line, column + 1, node.end_lineno, self._column(node.end_lineno, node.end_col_offset) + 1
+        return line, column + 1, node.end_lineno, self.source.column(node.end_lineno, node.end_col_offset) + 1
 
     def start(self, node: Any) -> int:
         """The node's offset in `text`."""
-        return self.line_start(node.lineno) + self._column(node.lineno, node.col_offset)
+        return self.source.start(node)
 
     def end(self, node: Any) -> int:
-        return self.line_start(node.end_lineno) + self._column(node.end_lineno, node.end_col_offset)
+        return self.source.end(node)
 
     def segment(self, node: ast.AST) -> str:
         return self.text[self.start(node) : self.end(node)]
@@ -202,16 +201,7 @@ class SourceModule:
 
     def line_start(self, line: int) -> int:
         """For the line after the last, the end of the text."""
-        return min(self._line_starts[line - 1], len(self.text))
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.source.lines)]
-
-    def _column(self, line: int, byte_offset: int) -> int:
-        if self._is_ascii:
-            return byte_offset
-        return len(self.source.lines[line - 1].encode()[:byte_offset].decode(errors="ignore"))
+        return self.source.line_start(line)
 
 
 def holds(outer: Any, inner: Any) -> bool:
