@@ -1,0 +1,134 @@
+"""The whole of `localize`: gets the run that the options name, and hands it to the ranking pipeline."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from faultlens.base.errors import FaultlensError, suggestion
+from faultlens.base.trace import open_trace
+from faultlens.execution.options import Progress, RunOptions, command_for, quietly
+from faultlens.execution.recording import record_run, refuse_broken_run
+from faultlens.execution.runners import PYTEST
+from faultlens.execution.runs import Run, TestRecord, Visit, Watch
+from faultlens.execution.session import Session
+from faultlens.execution.values import values_at
+from faultlens.llm.connection import connect
+from faultlens.llm.options import AnyModel
+from faultlens.localization.investigation import Investigation
+from faultlens.localization.pipeline import locate
+from faultlens.project.changes import find_changes
+from faultlens.project.root import Project, StrPath, find_project
+from faultlens.project.snapshot import Snapshot
+from faultlens.results.diagnoses import Diagnosis
+
+FORMULA_NAMES = ("ochiai", "tarantula", "dstar", "op2", "ratio")
+
+
+def investigate(
+    *,
+    path: StrPath,
+    testing: RunOptions,
+    top: int,
+    formula: str | None = None,
+    since: str | None = None,
+    runs: Sequence[StrPath] = (),
+    coverage: StrPath | None = None,
+    junit: StrPath | None = None,
+    report: str | None = None,
+    run_tests: bool = True,
+    model: AnyModel | None = None,
+    trace: StrPath | None = None,
+    progress: Progress = quietly,
+) -> Investigation:
+    """`localize`, with all that the reports show."""
+    is_saved = bool(runs) or coverage is not None
+    if top < 1:
+        raise FaultlensError(f"--top is {top}.", "Give a number from 1.")
+    if formula not in (None, *FORMULA_NAMES):
+        raise FaultlensError(f"There is no formula {formula!r}.", suggestion(formula, FORMULA_NAMES))
+    if formula is not None and report is not None:
+        raise FaultlensError("--formula ranks by coverage alone, so it cannot use a bug report.", "Leave one out.")
+    if formula is not None and model is not None:
+        raise FaultlensError("--formula ranks by coverage alone, so it cannot use a model.", "Add --model none.")
+    if (coverage is None) != (junit is None):
+        raise FaultlensError("--coverage and --junit go together.", "Give both files of one pytest run.")
+    if runs and coverage is not None:
+        raise FaultlensError("--from and --coverage are two sources for the same evidence.", "Give one of them.")
+    if is_saved or not run_tests:
+        testing.refuse_if_set()
+    if not run_tests and not is_saved and report is None:
+        raise FaultlensError("With --no-tests there is no evidence to rank.", "Add --issue FILE or --traceback FILE.")
+
+    connection = connect(model)
+    project = find_project(path)
+    snapshot = Snapshot(project)
+    changes = find_changes(project.root, since) if since is not None else None  # fails before tests run
+    with contextlib.ExitStack() as cleanup:
+        log = cleanup.enter_context(open_trace(trace))
+        client = connection.client(log) if connection else None
+        session, run = None, _saved_run(project, runs, coverage, junit)
+        if run is None and run_tests:
+            session = cleanup.enter_context(Session(command_for(project, path, testing), progress, snapshot))
+            run = record_run(session)
+        if run is not None:
+            refuse_broken_run(run)
+            passed = sum(test.outcome == "passed" for test in run.tests)
+            log.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
+
+        def observe(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
+            progress(f"Looking at the values in {test.id}")
+            return values_at(session, test, watches) if session else []
+
+        def ask_model(ranked: Investigation) -> list[Diagnosis]:
+            from faultlens.localization.simulation.causes import diagnose_groups
+
+            progress("Asking the model")
+            return diagnose_groups(ranked, client, project, report, run, session) if client else []
+
+        progress("Ranking")
+        found = locate(
+            snapshot,
+            run=run,
+            report=report,
+            changes=changes,
+            formula=formula,
+            top=top,
+            observe=observe if session else None,
+            ask_model=ask_model if client else None,
+            trace=log,
+        )
+    if client is not None:
+        warnings = tuple(dict.fromkeys([*found.result.warnings, *client.warnings]))
+        found = replace(found, result=replace(found.result, usage=client.usage(), warnings=warnings))
+    return replace(found, setting=_setting(run, session)) if run else found
+
+
+def _saved_run(
+    project: Project, runs: Sequence[StrPath], coverage: StrPath | None, junit: StrPath | None
+) -> Run | None:
+    if runs:
+        from faultlens.execution.merging import merge_runs
+        from faultlens.execution.run_files import load_run
+
+        run = merge_runs([load_run(Path(file)) for file in runs])
+        if not any((project.root / path).exists() for path in run.table.offsets):
+            raise FaultlensError(
+                f"None of the run's files is in {project.root}.", "Give the path of the project that was recorded."
+            )
+        return run
+    if coverage is not None and junit is not None:
+        from faultlens.execution.coverage_data import import_run
+
+        return import_run(project, Path(coverage), Path(junit))
+    return None
+
+
+def _setting(run: Run, session: Session | None) -> str:
+    if session is None:
+        return f"recorded with Python {run.python}" if run.python else "from coverage.py's data"
+    command = session.command
+    parts = [f"Python {run.python.rpartition('.')[0]} {command.python.origin}", f"{run.seconds:.1f} s"]
+    if command.runner.name != PYTEST:
+        parts.insert(1, command.runner.name)
+    return ", ".join(parts)
