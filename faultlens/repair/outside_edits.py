@@ -17,18 +17,18 @@ from faultlens.repair.verifier import Verification, Verifier, access_warning
 
 
 def verify_edits(
-    root: Path, edits: Sequence[Replacement], testing: RunOptions, *, needs_sandbox: bool
+    root: Path, edits: Sequence[Replacement], testing: RunOptions, permissions: Permissions, *, needs_sandbox: bool
 ) -> tuple[Verification, list[str]]:
     """The verdict, and the warnings that go with it."""
     scope = find_scope(root, testing, run_tests=True)
     patch = Patch.model_construct(explanation="", edits=list(edits))
     try:
-        rewrite = read_patch(patch, partial(scope.source, scope.start)).change
+        files = read_patch(patch, partial(scope.source, scope.start)).files
     except InvalidReply as reason:
         return Verification(str(reason)), []
-    after = scope.start.with_edits({new.path: new.data for _, new in rewrite.files})
+    after = scope.start.with_edits({new.path: new.data for _, new in files})
     command = command_for(scope.start.project, root, testing)
-    with SandboxedTests(command, Permissions(), Trace(), quietly) as tests:
+    with SandboxedTests(command, permissions, Trace(), quietly) as tests:
         run = tests.baseline(scope)
         if run and needs_sandbox and (why := tests.lack_of_a_sandbox):
             raise FaultlensError(

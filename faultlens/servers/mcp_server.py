@@ -31,6 +31,7 @@ from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.model.replies import Replacement
 from faultlens.repair.outside_edits import verify_edits
+from faultlens.repair.sandboxed_tests import Permissions
 from faultlens.reports.findings import as_concise
 from faultlens.reports.localization.terminal import render
 
@@ -49,9 +50,10 @@ _Depth = Annotated[int, Field(ge=1, le=10)]
 class _Tools:
     """The tools for one project. The call graph is kept until a file or a setting changes."""
 
-    def __init__(self, root: Path, testing: RunOptions, *, needs_sandbox: bool) -> None:
+    def __init__(self, root: Path, testing: RunOptions, permissions: Permissions, *, needs_sandbox: bool) -> None:
         self._root = root
         self._testing = testing
+        self._permissions = permissions
         self._needs_sandbox = needs_sandbox
         self._warm: tuple[object, CallGraph] | None = None
 
@@ -114,7 +116,9 @@ class _Tools:
         In each edit, `old` must occur exactly once in the Python file `path`. Tests may not be edited.
         """
         named = [edit.model_copy(update={"path": self._relative(edit.path)}) for edit in edits]
-        verdict, warnings = verify_edits(self._root, named, self._selecting(tests), needs_sandbox=self._needs_sandbox)
+        verdict, warnings = verify_edits(
+            self._root, named, self._selecting(tests), self._permissions, needs_sandbox=self._needs_sandbox
+        )
         run = verdict.run
         if verdict.objection:
             head = f"Rejected: {verdict.objection}."
@@ -191,9 +195,9 @@ def _guarded(tool: Callable[..., str], lock: threading.Lock) -> Callable[..., st
     return guarded
 
 
-def make_server(root: Path, testing: RunOptions, *, needs_sandbox: bool) -> MCPServer:
+def make_server(root: Path, testing: RunOptions, permissions: Permissions, *, needs_sandbox: bool) -> MCPServer:
     server = MCPServer("faultlens", instructions=_INSTRUCTIONS, version=version("faultlens"), log_level="WARNING")
-    tools = _Tools(root, testing, needs_sandbox=needs_sandbox)
+    tools = _Tools(root, testing, permissions, needs_sandbox=needs_sandbox)
     # Two test runs in one folder would disturb each other, while a look-up need not wait for either.
     running, reading = threading.Lock(), threading.Lock()
     for tool in (tools.localize, tools.check, tools.symbol, tools.callers, tools.callees, tools.verify_patch):

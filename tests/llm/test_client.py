@@ -82,7 +82,7 @@ def test_the_reply_shrinks_with_the_prompt_to_fit_a_small_window():
 
 def test_samples_that_were_never_drawn_do_not_disagree():
     client = client_of(Scripted(Program=[{"code": "x"}, {"code": "y"}]), max_calls=2)
-    assert draw(client, QUESTION, lambda reply: Sample(None, reply.code, reply.code), 0).uncertainty == 0.5
+    assert draw(client, QUESTION, lambda reply: Sample("", (), reply.code, reply.code), 0).uncertainty == 0.5
 
 
 def test_material_cannot_close_its_bracket_or_pass_the_budget():

@@ -62,7 +62,7 @@ def fix(root, **options):
 
 def test_trials_drop_their_database(make_project, server):
     root = make_project(SITE | {"shop/price.py": "def total(count):\n    return 'none'\n"})
-    result = fix(root, allow_network=True, budget=0.2)
+    result = fix(root, allow_network=True, budget=5)
     assert (result.status, server.has_database) == ("unfixed", False)
     assert result.rounds[0].attempts > 0
 
@@ -81,14 +81,16 @@ def test_the_user_s_own_database_is_left_alone(make_project, server):
 
 
 def test_a_server_out_of_reach_is_put_down_to_the_sandbox(make_project, server):
-    with pytest.raises(faultlens.FaultlensError, match="such as a database, add --allow-network"):
+    with pytest.raises(faultlens.FaultlensError, match=r"but not in the sandbox(?s:.*)--allow-network"):
         result = fix(make_project(SITE))
         assert result.sandbox == "guard"
         pytest.skip("the guard lets loopback through")
 
 
-def test_trials_that_cannot_start_are_not_taken_for_failures(make_project, server):
-    refusing = MANAGE + "    ask(b'create')\n"
+def test_trials_that_cannot_start_are_not_taken_for_failures(make_project, server, monkeypatch, tmp_path):
+    refusing = MANAGE + "    if os.environ['TMPDIR'] != os.environ['OUTSIDE']:\n        ask(b'create')\n"
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("OUTSIDE", str(tmp_path))
     root = make_project(SITE | {"run.py": refusing})
     result = faultlens.fix(root, runner="run.py", allow_network=True)
     assert result.rounds[0].attempts == 0

@@ -59,5 +59,5 @@ def test_every_byte_outside_an_edit_is_kept():
         lines = [f"n{number}_ = 'é'".encode() + rng.choice([b"\n", b"\r\n"]) for number in range(8)]
         data, number = rng.choice([b"", b"\xef\xbb\xbf"]) + b"".join(lines), rng.randrange(7)
         old = f"n{number}_ = 'é'\nn{number + 1}_"
-        ((_, patched),) = read(("a.py", old, f"m{old[1:]}"), data=data).change.files
+        ((_, patched),) = read(("a.py", old, f"m{old[1:]}"), data=data).files
         assert patched.data == data.replace(b"n%d_" % number, b"m%d_" % number)

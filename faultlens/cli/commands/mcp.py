@@ -17,15 +17,18 @@ if TYPE_CHECKING:
 @click.command("mcp", cls=TestingCommand)
 @test_options
 @click.option("--no-sandbox", is_flag=True, help="Run an agent's patches even where no sandbox works.")
-def command(path: str, testing: "RunOptions", no_sandbox: bool) -> int:
+@click.option("--allow-network", is_flag=True, help="Let tests and patches reach the network.")
+@click.option("--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox.")
+def command(path: str, testing: "RunOptions", no_sandbox: bool, allow_network: bool, allow_env: tuple[str, ...]) -> int:
     """Serve a project to a coding agent, by the Model Context Protocol on standard input and output."""
     if importlib.util.find_spec("mcp") is None:
         raise FaultlensError("The MCP SDK is not installed.", 'Install the extra: pip install "faultlens[mcp]"')
     from faultlens.project.root import find_project
+    from faultlens.repair.sandboxed_tests import Permissions
     from faultlens.servers.mcp_server import make_server
 
     root = find_project(path).root
     testing = testing.seen_from(root)
     os.chdir(root)  # where nothing marks a root, the working folder is taken for it
-    make_server(root, testing, needs_sandbox=not no_sandbox).run()
+    make_server(root, testing, Permissions(allow_network, allow_env), needs_sandbox=not no_sandbox).run()
     return EXIT_CLEAN

@@ -7,7 +7,6 @@ from faultlens.llm.client import Client, Question
 from faultlens.llm.prompting import clipped
 from faultlens.llm.replies import Shape
 from faultlens.localization.simulation.context import describe_failure
-from faultlens.repair.model.patches import ModelChange
 from faultlens.repair.model.sampling import Sample, Samples, draw
 from faultlens.repair.proposals import Proposal, Rejection, Symptoms, edits_between
 
@@ -17,7 +16,7 @@ _RETOLD = 2  # of the rejected answers, the latest
 def attempts(
     client: Client,
     question: Question[Shape],
-    read: Callable[[Shape], Sample[ModelChange]],
+    read: Callable[[Shape], Sample],
     symptoms: Symptoms,
     numbers: Iterable[int],
 ) -> Iterator[Proposal]:
@@ -37,7 +36,7 @@ def attempts(
             client.warn(f"An answer of the model was dropped, as {fault}.")
         for candidate in drawn.candidates:
             if candidate.normal_form not in rejected:
-                yield _proposal(candidate.change, drawn)
+                yield _proposal(candidate, drawn)
                 rejected[candidate.normal_form] = _retold(candidate, symptoms.rejections[-1], client.room_for_news // 3)
             heading = (
                 f"## Your attempt {number + 1} (uncertainty {drawn.uncertainty:.2f}) was rejected. Try another way"
@@ -45,12 +44,12 @@ def attempts(
             feedback.append(f"{heading}\n{rejected[candidate.normal_form]}")
 
 
-def _proposal(rewrite: ModelChange, drawn: Samples[ModelChange]) -> Proposal:
-    (old, new), *others = rewrite.files
+def _proposal(sample: Sample, drawn: Samples) -> Proposal:
+    (old, new), *others = sample.files
     edits = edits_between(old.text, new.text)
     return Proposal(
         proposer="model",
-        title=rewrite.title,
+        title=sample.title,
         source=old,
         edits=edits,
         line=old.text.count("\n", 0, edits[0].start) + 1,
@@ -62,6 +61,6 @@ def _proposal(rewrite: ModelChange, drawn: Samples[ModelChange]) -> Proposal:
     )
 
 
-def _retold(candidate: Sample[ModelChange], rejection: Rejection, tokens: int) -> str:
+def _retold(candidate: Sample, rejection: Rejection, tokens: int) -> str:
     failures = [describe_failure(test, tokens // 4) for test in rejection.failures[:2]]
     return "\n".join([clipped(candidate.text, tokens // 2), f"With it: {rejection.objection}.", *failures])

@@ -4,7 +4,7 @@ import ast
 import difflib
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from faultlens.base.secrets import MASK, mask_secrets
 from faultlens.engine.edits import Edit, UnfaithfulEdit, apply_edits
@@ -26,15 +26,7 @@ _FORBIDDEN = {
 _USES_PYTEST = re.compile(r"""(?:\bimport|\bfrom|["'])\s*pytest\b""")
 
 
-@dataclass(frozen=True)
-class ModelChange:
-    """The files that a model's answer changes."""
-
-    title: str
-    files: tuple[tuple[Source, Source], ...]  # before and after
-
-
-def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Sample[ModelChange]:
+def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Sample:
     """Raises InvalidReply. One bad edit spoils the patch, since the others may count on it."""
     by_file: dict[Source, list[Edit]] = {}
     for replacement in patch.edits:
@@ -45,13 +37,13 @@ def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Sample
             by_file[source].append(edit)
     title = as_prose(patch.explanation) or "An edit by the model"
     candidate = _candidate(title, [(source, tuple(edits)) for source, edits in by_file.items()])
-    for old, new in candidate.change.files:
+    for old, new in candidate.files:
         if (kept := _doctests(new)) is not None and not (_doctests(old) or set()) <= kept:
             raise InvalidReply("it edits a doctest")
     return candidate
 
 
-def read_module(code: str, source: Source, title: str) -> Sample[ModelChange]:
+def read_module(code: str, source: Source, title: str) -> Sample:
     """A file's whole new text. Raises InvalidReply."""
     return replace(_candidate(title, [(source, (Edit(0, len(source.text), as_file(code)),))]), text=as_file(code))
 
@@ -82,7 +74,7 @@ def _located(replacement: Replacement, source: Source) -> Edit:
     return Edit(start, start + len(old), _unnumbered(replacement.new))
 
 
-def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> Sample[ModelChange]:
+def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> Sample:
     changed, forms, diff = [], [], list[str]()
     for source, edits in files:
         try:
@@ -100,7 +92,7 @@ def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> 
             diff += difflib.unified_diff(old, new, source.path, source.path, n=1, lineterm="")
     if not changed:
         raise InvalidReply("it changes no code")
-    return Sample(ModelChange(title, tuple(changed)), tuple(sorted(forms)), "\n".join(diff))
+    return Sample(title, tuple(changed), tuple(sorted(forms)), "\n".join(diff))
 
 
 def _doctests(source: Source) -> set[str] | None:

@@ -4,43 +4,40 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
 
 from faultlens.llm.backend import Reply
 from faultlens.llm.client import Answer, Client, Question
 from faultlens.llm.prompting import as_prose, clipped, fill
 from faultlens.llm.replies import InvalidReply, Shape
+from faultlens.project.sources import Source
 from faultlens.repair.model.replies import Opinion
-
-_Change = TypeVar("_Change")
 
 _FURTHER_SAMPLES = 2
 _SAMPLES_OF_AN_ATTEMPT = 4
 
 
 @dataclass(frozen=True)
-class Sample(Generic[_Change]):
+class Sample:
     """One usable answer of the model."""
 
-    change: _Change
+    title: str
+    files: tuple[tuple[Source, Source], ...]  # before and after
     normal_form: Hashable  # equal for answers that differ only in layout, comments or the way of saying the edit
     text: str  # for the second opinion, and for feedback
 
 
 @dataclass(frozen=True)
-class Samples(Generic[_Change]):
+class Samples:
     """The different answers to one question, the most promising first, and how sure the model seems."""
 
-    candidates: list[Sample[_Change]]
+    candidates: list[Sample]
     faults: list[str]  # of the answers that make no candidate, as clauses
     uncertainty: float
     is_uncertain: bool
     second_opinion: str | None
 
 
-def draw(
-    client: Client, question: Question[Shape], read: Callable[[Shape], Sample[_Change]], attempt: int
-) -> Samples[_Change] | None:
+def draw(client: Client, question: Question[Shape], read: Callable[[Shape], Sample], attempt: int) -> Samples | None:
     """`read` raises InvalidReply. `attempt` counts from 0. None if the model gave no answer."""
     base = attempt * _SAMPLES_OF_AN_ATTEMPT
     first = client.ask(question, base)
@@ -85,28 +82,28 @@ def from_logprobs(reply: Reply) -> float:
     return 1 - math.exp(sum(chosen) / max(len(chosen), 1))
 
 
-def _read(read: Callable[[Shape], Sample[_Change]], answer: Answer[Shape] | None) -> Sample[_Change] | str | None:
+def _read(read: Callable[[Shape], Sample], answer: Answer[Shape] | None) -> Sample | str | None:
     try:
         return read(answer.value) if answer else None
     except InvalidReply as fault:
         return str(fault)
 
 
-def _merged(outcomes: Sequence[Sample[_Change] | str | None]) -> list[list[Sample[_Change]]]:
+def _merged(outcomes: Sequence[Sample | str | None]) -> list[list[Sample]]:
     """Those that say the same, the largest group first."""
-    groups: dict[Hashable, list[Sample[_Change]]] = {}
+    groups: dict[Hashable, list[Sample]] = {}
     for outcome in outcomes:
         if isinstance(outcome, Sample):
             groups.setdefault(outcome.normal_form, []).append(outcome)
     return sorted(groups.values(), key=lambda votes: -len(votes))
 
 
-def _disagreement(outcomes: Sequence[Sample[_Change] | str | None]) -> float:
+def _disagreement(outcomes: Sequence[Sample | str | None]) -> float:
     """A lone answer is unconfirmed, which counts as one half."""
     return 1 - max(map(len, _merged(outcomes)), default=0) / max(len(outcomes), 2)
 
 
-def _second_opinion(client: Client, question: Question[Shape], candidates: list[Sample[_Change]]) -> Opinion | None:
+def _second_opinion(client: Client, question: Question[Shape], candidates: list[Sample]) -> Opinion | None:
     share = client.room_for_news // len(candidates) - 10
     listed = [f"## Candidate {number}\n{clipped(one.text, share)}" for number, one in enumerate(candidates, 1)]
     answer = client.ask(
