@@ -99,7 +99,7 @@ class FailingTestsGoal:
         now = self.tests.rerun(snapshot, names, min(timeout, most), tests[0].hash_seed)
         stopped = next((test for test in now.values() if test.failure and test.failure.killed), None)
         if stopped and timeout < most:  # a test that failed early may be slow once it gets further
-            now |= self.tests.rerun(snapshot, [stopped.id], most)
+            now |= self.tests.rerun(snapshot, [stopped.id], most, tests[0].hash_seed)
         if any(test.id in now and now[test.id].outcome == "passed" for test in tests):
             return None
         return Rejection("the failing tests still fail", [test for test in now.values() if test.failure])

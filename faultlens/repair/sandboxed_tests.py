@@ -63,16 +63,24 @@ class SandboxedTests(ExitStack):
     @property
     def lack_of_a_sandbox(self) -> str | None:
         """Why there is only the guard against accidents, if that is so."""
-        return "; ".join(self.sandbox.refusals) if self.sandbox.kind == "guard" else None
+        if self.sandbox.kind != "guard":
+            return None
+        return "; ".join(self.sandbox.refusals) or "none was found"
 
     def record(self, snapshot: Snapshot) -> Run:
         """A whole run, in a new process."""
         return record_run(self.copy, snapshot)
 
     def rerun(
-        self, snapshot: Snapshot, names: Sequence[str], timeout: float | None = None, hash_seed: int | None = None
+        self, snapshot: Snapshot, names: Sequence[str], timeout: float, hash_seed: int | None
     ) -> dict[str, TestRecord]:
-        return dict(self.copy.run(Selection(names, timeout), snapshot, (), fresh=True, hash_seed=hash_seed).by_id)
+        """With failures described in full."""
+        return dict(self.copy.run(Selection(names, timeout), snapshot, fresh=True, hash_seed=hash_seed).by_id)
+
+    def failing_under(self, hash_seed: int, snapshot: Snapshot, names: Sequence[str]) -> set[str]:
+        """Those of the tests that do not pass, for whatever reason."""
+        run = self.copy.run(Selection(names), snapshot, observers=(), hash_seed=hash_seed)
+        return set(names).difference(test.id for test in run.tests if test.outcome == "passed")
 
     def values_at(self, snapshot: Snapshot, test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
         return values_at(self.copy, test, watches, snapshot)

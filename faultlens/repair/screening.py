@@ -64,8 +64,9 @@ class Screener:
         self._least = _LEAST_CPU_SECONDS
         self._objectors: Counter[str] = Counter()
         self._unreliable = state.excused  # passing tests that fail in a trial with no patch
+        self._has_network = copy.sandbox is not None and copy.sandbox.allow_network
         # With the network, the tests may share an outside database.
-        self._width = 1 if copy.sandbox and copy.sandbox.allow_network else min(usable_cores(), _MAX_RUNNERS)
+        self._width = 1 if self._has_network else min(usable_cores(), _MAX_RUNNERS)
         self._runners: list[Session] = []
         self._idle: LifoQueue[Session] = LifoQueue()
         self._open_runners = contextlib.ExitStack()
@@ -151,7 +152,9 @@ class Screener:
             while True:
                 room = (1 if len(self._runners) == 1 else _LOOKAHEAD) - len(pending)
                 pending += [self._pool.submit(self._try, proposal, least) for proposal in islice(proposals, room)]
-                if not pending or wait([pending[0]], self._state.deadline - time.monotonic()).not_done:
+                # A trial that is cut short could leave its data behind in an outside database.
+                seconds = None if self._has_network else self._state.deadline - time.monotonic()
+                if not pending or wait([pending[0]], seconds).not_done:
                     return
                 yield pending.popleft().result()
                 while len(self._runners) < self._width and time.monotonic() - started > _SECONDS_BEFORE_MORE_RUNNERS:

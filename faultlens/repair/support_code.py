@@ -94,6 +94,10 @@ class _Use:
         return any(_EXPECTS_AN_ERROR.match(last_name(one)) for one in (*around, *contexts))
 
     @property
+    def gives_test_cases(self) -> bool:
+        return any(last_name(one) == "parametrize" for one in self.file.around(self.node))
+
+    @property
     def is_verdict(self) -> bool:
         parent = self.file.parents[self.whole]
         is_asserted = last_name(parent) in ("assertTrue", "assertFalse")
@@ -163,6 +167,8 @@ class SupportCode:
         by_tests, by_product = self._uses(file, name)
         if by_product or not by_tests:
             return False
+        if not is_class and any(use.gives_test_cases for use in by_tests):
+            return True
         if is_class and any(_is_test_class(use.file.parents[use.node]) for use in by_tests):
             return True
         may_be_expected = not is_class or f"{name}.__eq__" in file.definitions

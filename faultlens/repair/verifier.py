@@ -145,16 +145,12 @@ class Verifier:
         seeds = [test.hash_seed for test in (*run.failing, *baseline.failing) if test.hash_seed is not None]
         seeds += _SEEDS_WHERE_ORDER_SHOWS if shows_order else _SEEDS
         names = self._affected_tests(before, after, edited, run, passed_before)
-
-        def failing(snapshot: Snapshot, seed: int) -> set[str]:
-            assert self.tests is not None
-            return {name for name, test in self.tests.rerun(snapshot, names, hash_seed=seed).items() if test.failure}
-
         for seed in dict.fromkeys(seeds):
-            if names and (failed := failing(after, seed)):
-                failed -= failing(after, DEFAULT_HASH_SEED)  # those only miss the tests that usually run before them
+            if names and (failed := self.tests.failing_under(seed, after, names)):
+                # Some may only miss the tests that usually run before them, or fail under that seed with no patch too.
+                failed -= self.tests.failing_under(DEFAULT_HASH_SEED, after, names)
                 if failed & passed_before:
-                    failed -= failing(before, seed) & passed_before
+                    failed -= self.tests.failing_under(seed, before, names) & passed_before
                 if failed:
                     return f"{min(failed)} fails with it under PYTHONHASHSEED={seed}, as the order of a set changes"
         return None

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 import faultlens
+from faultlens.repair.proposers import search
 
 MANAGE = """
     import os, socket, sys, unittest
@@ -60,9 +61,10 @@ def fix(root, **options):
     return faultlens.fix(root, runner="manage.py", **options)
 
 
-def test_trials_drop_their_database(make_project, server):
+def test_trials_drop_their_database(make_project, server, monkeypatch):
+    monkeypatch.setattr(search, "_MAX_PROPOSALS", 2)
     root = make_project(SITE | {"shop/price.py": "def total(count):\n    return 'none'\n"})
-    result = fix(root, allow_network=True, budget=5)
+    result = fix(root, allow_network=True)
     assert (result.status, server.has_database) == ("unfixed", False)
     assert result.rounds[0].attempts > 0
 

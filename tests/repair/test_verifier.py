@@ -6,12 +6,16 @@ from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
 from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verifier
 
-LIB = "CASES = [1]\ndef double(n):\n    return n + 2\n"
+LIB = "CASES = [1]\nSIZES = [5, 6]\nSMALLEST = min(SIZES)\ndef double(n):\n    return n + 2\n"
 TESTS = """
 import pytest, lib
 
 @pytest.mark.parametrize("n", lib.CASES)
 def test_case(n):
+    assert n
+
+@pytest.mark.parametrize("n", lib.SIZES)
+def test_size(n):
     assert n
 
 def test_two():
@@ -54,7 +58,8 @@ def test_a_patch_that_passes(verify):
         ({"lib.py": LIB.replace("n + 2", "eval(f'{n} * 2')")}, "it adds eval-exec-usage"),
         ({"lib.py": LIB.replace("n + 2", "6")}, "test_two passed before, and with it failed"),
         ({"lib.py": LIB.replace("n + 2", "4 if n == 2 else __import__('pytest').skip()")}, "with it was skipped"),
-        ({"lib.py": RIGHT.replace("[1]", "[2]")}, "test_case[1] passed before, and with it did not run"),
+        ({"lib.py": RIGHT.replace("[1]", "[2]")}, "it changes CASES in lib.py"),
+        ({"lib.py": RIGHT.replace("[5, 6]", "[5]")}, "test_size[6] passed before, and with it did not run"),
         ({"lib.py": RIGHT, "unused.py": "A = 1\n"}, "never ran the patched unused.py"),
         ({"lib.py": LIB + "\n"}, "no failing test passes"),
     ],
