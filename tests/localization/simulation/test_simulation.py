@@ -85,7 +85,7 @@ def test_real_mode_gives_the_values_and_repeating_them_earns_no_trust(make_proje
     result, backend = run(make_project(PROJECT), python, reply, debug_mode="real")
     (diagnosis,) = result.diagnoses
     assert (diagnosis.path, diagnosis.steps[0].values[0].check, diagnosis.trust) == ("shop.py", "confirmed", 0.45)
-    assert "shop.py:13 (run 2 times); with count = 2; then result = 32" in backend.prompts[0].request
+    assert "shop.py:13 (run 2 times); with count = 2, result = 12; then result = 32" in backend.prompts[0].request
 
 
 def test_it_works_when_nothing_can_run(make_project):
