@@ -70,12 +70,15 @@ class FailureGroup:
         self.tests = list(tests)
         ids = {test.id for test in tests}
         self.sample = [test for test in context.sample if test.id in ids] or self.tests[:1]
-        self.failed: Vector = np.zeros(spectrum.size)  # for each statement, how many of the tests reach it
+        # For each statement, how many of the tests reach it. That is for scores; reasons need `failing_runs`.
+        self.failing_reach: Vector = np.zeros(spectrum.size)
         for test in tests:
-            self.failed[spectrum.reached_by[test.id]] += 1
-        own = (self.failed > 0) & spectrum.is_source
+            self.failing_reach[spectrum.reached_by[test.id]] += 1
+        own = (self.failing_reach > 0) & spectrum.is_source
         self.reaches_source = bool(own.any())
-        self.candidates: Mask = own if self.reaches_source else self.failed > 0  # test code only as a last resort
+        self.candidates: Mask = (
+            own if self.reaches_source else self.failing_reach > 0
+        )  # test code only as a last resort
 
     def text(self, statement: StatementFacts) -> str:
         """The statement's lines, with their comments. Of a compound statement, only the header."""

@@ -50,13 +50,16 @@ class Grouping:
 def _kinship(singles: list[ScoredGroup]) -> Vector:
     """For each pair of tests, how likely it seems that they have one cause."""
     spectrum = singles[0].spectrum
-    runs = np.array([single.failed > 0 for single in singles])
+    runs = np.array([single.failing_reach > 0 for single in singles])
+    # The first sign: how much of each test's suspicion lies on statements that the other reaches.
     covered = np.array([[single.chances[ran].sum() for ran in runs] for single in singles])
     own = runs & spectrum.is_source
-    rarest = 1 + np.array([[spectrum.passed[one & other].min(initial=np.inf) for other in own] for one in own])
-    alone = np.nan_to_num(np.sqrt(rarest.diagonal()), posinf=0.0)
-    # The second term is 1 where they share a statement as rare among passing tests as any that either runs.
-    kinship: Vector = np.maximum(np.sqrt(covered * covered.T), (np.outer(alone, alone) / rarest) ** 2)
+    # A second sign is that both reach a statement which few passing tests do. `rarest` has, for each pair, the fewest
+    # passing tests at a statement that they share, plus 1. The sign is 1 if neither test reaches anything rarer.
+    rarest = 1 + np.array([[spectrum.passing_reach[one & other].min(initial=np.inf) for other in own] for one in own])
+    own_rarest = np.nan_to_num(rarest.diagonal(), posinf=0.0)
+    share_rare_code = np.outer(own_rarest, own_rarest) / rarest**2
+    kinship: Vector = np.maximum(np.sqrt(covered * covered.T), share_rare_code)
     endings = [{test.failure.summary for test in single.tests if test.failure} for single in singles]
     for one, other in np.ndindex(kinship.shape):
         if not singles[one].reaches_source and not singles[other].reaches_source and endings[one] == endings[other]:

@@ -59,7 +59,7 @@ class RunRanker:
         return self._rank(self.grouping.groups, self.grouping.chances, None, top)
 
     def rank_group(self, group: ScoredGroup, top: int, formula: str | None) -> Ranking:
-        counts = (group.failed, self.spectrum.passed, len(group.tests), len(self.spectrum.passing))
+        counts = (group.failing_reach, self.spectrum.passing_reach, len(group.tests), len(self.spectrum.clearing))
         return self._rank([group], group.chances, FORMULAS[formula](*counts) if formula else None, top)
 
     def _rank(self, groups: list[ScoredGroup], chances: Vector, by_formula: Vector | None, top: int) -> Ranking:
@@ -110,7 +110,7 @@ class RunRanker:
             len(self.grouping.groups) == 1
             and all(feature.name in self._scorer.weights and feature.kind != "changes" for feature in in_play)
             and whole.reaches_source
-            and len(self.spectrum.passing) >= _LEAST_PASSING_FOR_CALIBRATION
+            and len(self.spectrum.clearing) >= _LEAST_PASSING_FOR_CALIBRATION
             and any(test.alone for test in self.spectrum.failing)
             and not self.spectrum.code.changed
         )
@@ -142,7 +142,7 @@ class RunRanker:
             )
         if self.spectrum.sum_of_unit(group.chances).max() < _WEAK_BELOW:
             return f"The evidence is weak for {subject}: no function stands out. A smaller failing test would help."
-        if not self.spectrum.passing and not first.is_collector:
+        if not self.spectrum.clearing and not first.is_collector:
             return "The evidence is weak: no passing test clears any code. Run more of the suite."
         return None
 

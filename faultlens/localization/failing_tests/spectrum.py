@@ -57,11 +57,12 @@ class Spectrum:
         is_scored = np.isin(self._row_of_key, self.rows(executed | names.computing))  # the rest count through links
         self._scored_row_of_key = np.where(is_scored, self._row_of_key, -1)
 
-        # What speaks for a statement: subtests that pass do, and a test that makes another fail does not.
+        # The tests that make a statement less suspicious by running it: those that pass, unless they make another
+        # fail, and the subtests that pass inside a failing test.
         polluters = {name for test in self.failing for name in test.polluters}
-        self.passing = [(t.id, t.blocks) for t in code.run.tests if t.outcome == "passed" and t.id not in polluters]
-        self.passing += [(test.id, (part,)) for test in self.failing for part in test.passed_parts]
-        self.passed = self._count_passing()  # for each statement, how many of `passing` reach it
+        self.clearing = [(t.id, t.blocks) for t in code.run.tests if t.outcome == "passed" and t.id not in polluters]
+        self.clearing += [(test.id, (part,)) for test in self.failing for part in test.passed_parts]
+        self.passing_reach = self._count_passing()  # for each statement, how many of `clearing` reach it
         self._share_one_time_setup()
         self.reached_by = {test.id: self._reached_by_failing(test) for test in self.failing}
 
@@ -120,15 +121,15 @@ class Spectrum:
             reaches[self.reached_by[test.id], column] = 1
         reaches[~self.is_source] = 0
         sizes = reaches.sum(axis=0)
-        likeness = np.zeros((len(self.passing), len(tests)), np.float32)
-        for number, (_, blocks) in enumerate(self.passing):
+        likeness = np.zeros((len(self.clearing), len(tests)), np.float32)
+        for number, (_, blocks) in enumerate(self.clearing):
             rows = self.reached(blocks)
             common = reaches[rows].sum(axis=0)
             elsewhere = int(np.count_nonzero(self._scored_row_of_key[keys_of(blocks)] < 0))
             likeness[number] = common / np.maximum(sizes + len(rows) + elsewhere - common, 1)
         return {
             test.id: [
-                SimilarTest(self.passing[n][0], float(alike[n]), self.reached(self.passing[n][1]))
+                SimilarTest(self.clearing[n][0], float(alike[n]), self.reached(self.clearing[n][1]))
                 for n in np.argsort(-alike, kind="stable")[:_NEAREST].tolist()
                 if alike[n] > 0
             ]
@@ -157,7 +158,7 @@ class Spectrum:
 
     def _count_passing(self) -> Vector:
         passed = np.zeros(self.size)
-        for _, blocks in self.passing:
+        for _, blocks in self.clearing:
             passed[self.reached(blocks)] += 1
         return passed
 
@@ -171,13 +172,17 @@ class Spectrum:
                     caller, entry = row, -1
                     continue
                 entry = row if entry < 0 else entry
-                if caller >= 0 and self.is_source[caller] and _RARELY * self.passed[entry] < self.passed[caller]:
+                if (
+                    caller >= 0
+                    and self.is_source[caller]
+                    and _RARELY * self.passing_reach[entry] < self.passing_reach[caller]
+                ):
                     links[caller, row] = None
         if links:
             reached = [(caller, one) for caller, row in links for one in self.with_links(np.array([row])).tolist()]
             self.link_from = np.concatenate([self.link_from, [caller for caller, _ in reached]])
             self.link_to = np.concatenate([self.link_to, [row for _, row in reached]])
-            self.passed = self._count_passing()
+            self.passing_reach = self._count_passing()
 
     def _reached_by_failing(self, test: TestRecord) -> Indices:
         ran = self.in_order(failing_blocks(test, self.code.tests_by_id))

@@ -13,6 +13,7 @@ from faultlens.results.suspects import Suspect
 
 _MAX_STATEMENT_LINES = 4
 _MAX_LINE_LENGTH = 160
+_CLOSE = 1 / 3  # of the best statement's score, for another of its function to be named
 _MAX_RUNNERS_UP = 3
 _MESSAGE_START, _MESSAGE_END = 10, 20  # lines
 _MAX_MESSAGE_LINE = 1000
@@ -90,7 +91,7 @@ def _entry(function: Suspect, group: Group, is_calibrated: bool) -> RankedFuncti
     reasons = [one for one in dict.fromkeys((*best.reasons, *function.reasons)) if one not in repeated]
     if own and best is group.lines[0] and function is not group.functions[0]:
         reasons.append("the most suspicious single statement; the functions above rank by all of theirs together")
-    if close := [str(other.line) for other in others[:_MAX_RUNNERS_UP] if other.score >= best.score / 3]:
+    if close := [str(other.line) for other in others[:_MAX_RUNNERS_UP] if other.score >= _CLOSE * best.score]:
         reasons.append(f"also suspect here: {'line' if len(close) == 1 else 'lines'} {', '.join(close)}")
     return RankedFunction(function, best, tuple(reasons), _percent(function.score) if is_calibrated else "")
 

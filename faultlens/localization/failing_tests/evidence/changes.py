@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from faultlens.localization.failing_tests.failures import FailureGroup
 from faultlens.localization.features import Feature, SparseFeature
 
-ORDER = 4
+ORDER = 4  # the place of its reason among the others
 
 
 def features(group: FailureGroup) -> Iterator[Feature]:

@@ -16,12 +16,14 @@ ORDER = 2
 
 def features(group: FailureGroup) -> Iterator[Feature]:
     spectrum, failing = group.spectrum, len(group.tests)
-    scores = np.where(group.candidates, ochiai(group.failed, spectrum.passed, failing, len(spectrum.passing)), 0)
+    scores = np.where(
+        group.candidates, ochiai(group.failing_reach, spectrum.passing_reach, failing, len(spectrum.clearing)), 0
+    )
     scores /= scores.max()
     yield Feature("coverage.highest_ochiai", scores > 0.999)
     yield Feature("coverage.best_of_class", _best_of_class(spectrum, scores), partial(_reason, group))
-    yield Feature("coverage.passing_tests", np.log1p(spectrum.passed))
-    yield Feature("coverage.failing_tests_elsewhere", np.log1p(failing - group.failed))
+    yield Feature("coverage.passing_tests", np.log1p(spectrum.passing_reach))
+    yield Feature("coverage.failing_tests_elsewhere", np.log1p(failing - group.failing_reach))
 
 
 def _best_of_class(spectrum: Spectrum, values: Vector) -> Vector:
@@ -46,7 +48,7 @@ def _reason(group: FailureGroup, row: int) -> str | None:
     if polluter := _polluter(group, row):
         return f"run by {polluter}"
     users = np.unique(spectrum.link_from[spectrum.link_to == row]).tolist()
-    for user_row in sorted(users, key=lambda user: (-group.failing_runs[user], spectrum.passed[user])):
+    for user_row in sorted(users, key=lambda user: (-group.failing_runs[user], spectrum.passing_reach[user])):
         user = group.statements[user_row]
         if tests := _failing(group, user_row) if group.failing_runs[user_row] else _polluter(group, user_row):
             names = {name.lstrip(".") for name in statement.writes} & {name.lstrip(".") for name in user.reads}

@@ -24,7 +24,7 @@ def _shapes(context: RunContext) -> list[Feature]:
     size = np.array([one.size for one in statements])
     in_function = np.array([one.unit.is_function for one in statements])
     return [
-        Feature("shape.shared_definition", ~spectrum.was_executed & (spectrum.passed > 0)),
+        Feature("shape.shared_definition", ~spectrum.was_executed & (spectrum.passing_reach > 0)),
         Feature("shape.size", np.log(np.minimum(size, _LARGEST_STATEMENT))),
         Feature("shape.single_value", ~spectrum.was_executed & (size <= _LARGEST_VALUE)),
         Feature("shape.table_size", np.where(in_function, 0, np.log(np.maximum(size / _SMALLEST_TABLE, 1)))),
