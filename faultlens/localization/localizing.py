@@ -84,7 +84,7 @@ def investigate(
             from faultlens.localization.simulation.causes import diagnose_groups
 
             progress("Asking the model")
-            return diagnose_groups(ranked, client, project, report, run, session) if client else []
+            return diagnose_groups(ranked, client, snapshot, report, run, session) if client else []
 
         progress("Ranking")
         found = locate(

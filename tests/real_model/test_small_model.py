@@ -1,4 +1,4 @@
-"""Both SDKs end to end against llama-server. The model is tiny, so its tasks are ones that it can do."""
+"""Both SDKs end to end against llama-server. The model is tiny: it can read and keep to a schema, but not debug."""
 
 import json
 import socket
@@ -15,6 +15,7 @@ from shop import SHOP
 from faultlens import Model, Prompt, fix, generate, localize
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.connection import connect
+from faultlens.llm.prompting import listed_lines
 from faultlens.llm.replies import strict_schema
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
@@ -90,11 +91,16 @@ def test_the_model_reads_the_context_and_a_cut_reply_is_reported(server, kind):
     assert 20 < cut.input_tokens < 100
 
 
-def test_localize_reports_a_diagnosis_in_a_file_that_was_shown(options, make_project):
+def test_localize_offers_the_shown_paths_and_believes_only_shown_lines(options, make_project):
     result = localize(make_project(SHOP), **options)
-    said, (diagnosis,) = only_reply(options, result), result.diagnoses
-    assert diagnosis.text == " ".join(said["diagnosis"].split()) != ""
-    assert diagnosis.path == said["faulty_path"] and diagnosis.path in SHOP
+    said = only_reply(options, result)
+    events = [json.loads(line)["details"] for line in options["trace"].read_text().splitlines()]
+    shown = listed_lines(next(event["prompt"]["context"] for event in events if "reply" in event))
+    places = [(step["path"], step["line"]) for step in said["steps"]]
+    assert places and {path for path, _ in places} | {said["faulty_path"]} <= {path for path, _ in shown}
+    first_wrong = [place for number, place in enumerate(places, 1) if number == said["first_wrong_step"]]
+    believable = [place for place in [(said["faulty_path"], said["faulty_line"]), *first_wrong] if place in shown]
+    assert [(one.path, one.line) for one in result.diagnoses] == believable[:1]
 
 
 def test_fix_gets_a_reply_in_the_shape_of_a_patch(options, make_project):
@@ -105,13 +111,14 @@ def test_fix_gets_a_reply_in_the_shape_of_a_patch(options, make_project):
     assert said["edits"] and all(edit.keys() == {"path", "old", "new"} for edit in said["edits"])
 
 
-def test_generate_writes_code_that_works(options, make_project):
+def test_generate_tests_the_models_code_and_does_not_save_it_when_it_fails(options, make_project):
+    """This model's likeliest reply, even to so plain a task, is code that does not work."""
     root = make_project({"checks.py": "assert add(2, 3) == 5\n"})
     task = "Write this function:\n\ndef add(a, b):\n    return a + b\n"
     result = generate(task, root / "checks.py", output=root / "adding.py", max_attempts=1, **options)
-    assert (result.status, result.passed) == ("verified", 1), only_reply(options, result)
-    assert 0 < result.uncertainty < 1
-    assert "def add(" in (root / "adding.py").read_text()
+    assert result.draft.strip() == only_reply(options, result)["code"].strip() != ""
+    assert (result.status, result.candidates, result.passed, result.code) == ("unverified", 1, 0, None)
+    assert not (root / "adding.py").exists()
 
 
 def test_embeddings_find_an_example_that_shares_no_word(make_project):

@@ -12,7 +12,6 @@ from faultlens.localization.investigation import Investigation
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
 from faultlens.localization.simulation.diagnosis import diagnose
-from faultlens.project.root import Project
 from faultlens.project.snapshot import Snapshot
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import Group
@@ -23,12 +22,12 @@ _MAX_GROUPS = 3
 def diagnose_groups(
     found: Investigation,
     client: Client,
-    project: Project,
+    snapshot: Snapshot,
     report: str | None,
     run: Run | None,
     session: Session | None,
 ) -> list[Diagnosis]:
-    result, code = found.result, MaskedCode(Snapshot(project), with_notes=client.options.reply_cache)
+    result, code = found.result, MaskedCode(snapshot, with_notes=client.options.reply_cache)
     tests = {test.id: test for test in run.failing} if run else {}
 
     def ask_about(group: Group) -> Diagnosis | None:
