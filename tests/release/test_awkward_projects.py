@@ -7,11 +7,16 @@ from pathlib import Path
 import cases
 import pytest
 
-CASES = tomllib.loads(Path(cases.__file__).with_name("localize_cases.toml").read_text("utf-8"))
-BASE = CASES.pop("base")
+
+def each_case():
+    for kind in ("localize", "check", "recording", "safety"):
+        found = tomllib.loads(Path(cases.__file__).with_name(f"{kind}_cases.toml").read_text("utf-8"))
+        base = found.pop("base")
+        for name, case in found.items():
+            yield pytest.param(case, base, id=f"{kind}-{name}")
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_the_bug_is_on_top(name, tmp_path):
+@pytest.mark.parametrize(("case", "base"), list(each_case()))
+def test_the_answer_is_right(case, base, tmp_path):
     tool = [sys.executable, "-m", "faultlens"]
-    assert cases.problem(CASES[name], BASE, tmp_path / "my projé", Path(sys.executable), tool) is None
+    assert cases.problem(case, base, tmp_path / "my projé", Path(sys.executable), tool) is None
