@@ -33,10 +33,12 @@ def try_other_seeds(session: Session, snapshot: Snapshot, run: Run) -> Run:
         changed = [t.id for t in suspects if t.id in other and other[t.id].outcome not in (t.outcome, "skipped")]
         if not changed:
             continue
-        # The test may only miss those that ran before it, or see what they have left.
+        # The test may only miss those that ran before it, see what they have left, or end by chance.
         control = session.run(Selection(ids), snapshot, hash_seed=DEFAULT_HASH_SEED).by_id
+        again = session.run(Selection(ids), snapshot, hash_seed=seed).by_id
         for name in changed:
-            if name in control and control[name].outcome == tests[name].outcome:
+            outcomes = [one[name].outcome if name in one else None for one in (control, again)]
+            if outcomes == [tests[name].outcome, other[name].outcome]:
                 fails, passes = (seed, DEFAULT_HASH_SEED) if other[name].failure else (DEFAULT_HASH_SEED, seed)
                 warnings.append(
                     f"{name} depends on the hash seed, and so on the order of a set: "

@@ -329,7 +329,8 @@ class Session:
         return self._launcher.abort(runner.group, process.file, at_once=at_once)
 
     def _read(self, log: RunLog, runner: _RunnerProcess, observers: Sequence[Observer], output: str) -> Run:
-        if shutil.disk_usage(self._folder).free < _LEAST_FREE_BYTES:  # any part of the record may be missing
+        disk = shutil.disk_usage(self._folder)  # some file systems report no size at all
+        if disk.total and disk.free < _LEAST_FREE_BYTES:  # any part of the record may be missing
             raise _disk_error("it is full")
         if LINES in observers and any(process.running for process in log.processes):
             kill_strays(OWNER_VARIABLE, f"{log.folder}{os.sep}")  # a killed test has stopped none of its children

@@ -22,6 +22,7 @@ class PytestHooks:
         self._fixture_segments: dict[Any, int] = {}
         self._segments_before_teardown: dict[Any, int] = {}
         self._ids: dict[int, str] = {}  # by the item's identity, since items compare by an id that plug-ins change
+        self._items: list[Any] = []  # kept, so that no later item takes the identity of a deselected one
         self._parametrized: dict[str, list[Any]] = {}  # the items of each test function, in their written order
         self._test_files: set[str] = set()
         self._deselected = 0
@@ -47,9 +48,11 @@ class PytestHooks:
 
     def pytest_itemcollected(self, item: Any) -> None:
         self._ids[id(item)] = item.nodeid
-        if isinstance(item, pytest.Function):
-            self._test_files.add(str(getattr(item, "path", None) or item.fspath))
-        if hasattr(item, "callspec"):
+        self._items.append(item)
+        if not isinstance(item, pytest.Function):
+            return
+        self._test_files.add(str(getattr(item, "path", None) or item.fspath))
+        if hasattr(item, "callspec") and item.parent is not None:
             self._parametrized.setdefault(f"{item.parent.nodeid}::{item.originalname}", []).append(item)
 
     def pytest_deselected(self, items: list[Any]) -> None:
