@@ -120,13 +120,15 @@ def test_a_session_that_cannot_fork(make_project, python):
     assert b"-    return False\n+    return True\n" in result.diff()
 
 
-def test_a_flaky_test_is_no_target(make_project, python):
+def test_a_flaky_test_is_no_target(make_project, python, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "x")
     # It fails in the whole run and again alone, which is all that the recording tries.
     test = """
-        import sys, lib
+        import os, lib
 
         def test_lucky():
-            assert lib.one() == 2 or "faultlens_probe.trials" in sys.modules
+            is_a_trial = "OPENAI_API_KEY" not in os.environ and "@py_builtins" not in globals()  # plain asserts
+            assert lib.one() == 2 or is_a_trial
     """
     result = fix(make_project({"lib.py": "def one():\n    return 1\n", "test_lib.py": test}), python=python)
     assert (result.status, result.attempts, result.flaky) == ("nothing-to-fix", 0, ("test_lib.py::test_lucky",))
@@ -155,7 +157,7 @@ def test_a_kill_leaves_the_tree_unchanged_and_nothing_running(make_project, pyth
     with subprocess.Popen(
         command, cwd=root, env={**os.environ, "TMPDIR": str(scratch), "OPENAI_API_KEY": "x"}
     ) as process:
-        wait_for(lambda: any(copy.stat().st_size == 0 for copy in scratch.glob("*/whole/*/lib.py")))
+        wait_for(lambda: any(copy.stat().st_size == 0 for copy in scratch.glob("*/copy/*/lib.py")))
         process.send_signal(signal.SIGKILL)
     wait_for(lambda: not any(os.fsencode(scratch) in environment for environment in environments()))
     assert contents(root) == before
