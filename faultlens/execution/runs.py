@@ -136,6 +136,11 @@ class TestRecord:
     visits: tuple[Visit, ...] = ()  # from a ValueObserver
 
     @property
+    def raised(self) -> tuple[Traceback, ...]:
+        """What ended the test, then what led to it; empty unless it failed."""
+        return self.failure.raised if self.failure else ()
+
+    @property
     def hung(self) -> bool:
         return self.failure is not None and self.failure.killed and self.failure.signature[0] == HANG
 

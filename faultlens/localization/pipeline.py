@@ -84,7 +84,7 @@ def _outcomes(run: Run) -> Localization:
 
 def _whole_message(test: TestRecord) -> str:
     """What to do about an error often comes last, or in the exception that caused it."""
-    raised = test.failure.raised if test.failure else ()
+    raised = test.raised
     return mask_secrets("\nwith ".join(dict.fromkeys(map(_as_printed, raised))))
 
 

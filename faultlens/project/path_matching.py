@@ -30,10 +30,12 @@ class PathMatcher:
     def _match(self, foreign_path: str) -> str | None:
         spelled = [part for part in re.split(r"[\\/]+", foreign_path.strip()) if part not in ("", ".", "..")]
         parts = [part.lower() for part in spelled]  # Windows prints paths in any case
+        if not parts:
+            return None
         installed = _installed_depth(parts)
         is_absolute = re.match(r"[\\/~]|[A-Za-z]:", foreign_path) is not None
         scored = []
-        for file, own in self._by_name.get(parts[-1], []) if parts else []:
+        for file, own in self._by_name.get(parts[-1], []):
             shared = 0
             while shared < min(len(own), len(parts)) and own[-1 - shared] == parts[-1 - shared]:
                 shared += 1

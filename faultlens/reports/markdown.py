@@ -10,13 +10,18 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>&~|!$#@]|:(?=[/\w])|(?<=www)\.|^[-+=]|(?<=\d
 
 
 def escaped(text: str) -> str:
-    # A backslash stops markup but not a mention, which an invisible joiner does.
-    return _SPECIAL.sub(lambda found: f"\\{found[0]}" + "&#8288;" * (found[0] in "@#"), printable(text))
+    return _SPECIAL.sub(_escaped_mark, printable(text))
+
+
+def _escaped_mark(found: re.Match[str]) -> str:
+    if found[0] in "@#":  # a backslash stops markup but not a mention, which an invisible joiner does
+        return f"\\{found[0]}&#8288;"
+    return f"\\{found[0]}"
 
 
 def code(text: str) -> str:
     ticks = _backticks_around(text, least=1)
-    padding = " " * ("`" in text or not text)
+    padding = " " if "`" in text or not text else ""
     return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
 
 

@@ -128,7 +128,8 @@ class _Tools:
             passed = sum(test.outcome == "passed" for test in run.tests)
             counts = f"{len(verdict.fixed)} fixed, {passed} pass, {len(run.failing)} fail"
             head = f"{'Partly verified' if run.failing else 'Verified'}: it breaks no test that ran; {counts}."
-        failures = [f"FAILED {one.id} - {one.failure.summary}" for one in (run.failing if run else ()) if one.failure]
+        failing = run.failing if run else []
+        failures = [f"FAILED {one.id} - {one.failure.summary}" for one in failing if one.failure]
         return "\n".join([head, *warnings, _listed(failures, _MAX_FAILURES)])
 
     def _graph(self) -> CallGraph:

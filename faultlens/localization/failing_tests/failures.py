@@ -99,7 +99,7 @@ class FailureGroup:
         counts = np.zeros(self.spectrum.size, np.intp)
         for test in self.tests:
             ran = self.spectrum.count_runs([(*test.blocks, *test.alone, *test.passed_parts)])
-            for raised in test.failure.raised if test.failure else ():
+            for raised in test.raised:
                 ends_in_unrun_code = raised.error in (*SYNTAX_ERRORS, NEAR_MISS)
                 for frame in raised.frames[:-1] if ends_in_unrun_code else raised.frames:
                     if statement := self.spectrum.code.statement_at(frame.path, frame.line):

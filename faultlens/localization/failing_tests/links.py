@@ -94,7 +94,9 @@ class NameLinks:
         """The statements outside functions that set each name."""
         by_name = defaultdict(list)
         file, imported = self._code.file(path), self._code.import_lines.get(path)
-        for one in file.statements if file else ():
+        if file is None:
+            return defaultdict(list)
+        for one in file.statements:
             has_run = not imported or not imported.isdisjoint(one.lines)
             if one.function is None and one.kind not in _NOT_VALUES and has_run:
                 for name in one.writes:

@@ -57,7 +57,7 @@ class RecordedCode:
         self.import_lines = self._by_file(np.unique(keys_of(run.import_time)))
         self._frame_lines: defaultdict[str, set[int]] = defaultdict(set)
         for test in run.failing:
-            for raised in test.failure.raised if test.failure else ():
+            for raised in test.raised:
                 for frame in raised.frames:
                     self._frame_lines[frame.path].add(frame.line)
 

@@ -67,7 +67,7 @@ class Spectrum:
         self.reached_by = {test.id: self._reached_by_failing(test) for test in self.failing}
 
     def frames(self, test: TestRecord) -> Iterator[StatementFacts]:
-        for raised in test.failure.raised if test.failure else ():
+        for raised in test.raised:
             yield from filter(None, (self.code.statement_at(frame.path, frame.line) for frame in raised.frames))
 
     def function_of(self, test: TestRecord) -> Unit | None:

@@ -147,7 +147,7 @@ def _fixtures(code: MaskedCode, test: Symbol) -> list[Symbol]:
 
 def describe_failure(test: TestRecord, tokens: int) -> str:
     rows: list[str] = []
-    chain = test.failure.raised if test.failure else ()
+    chain = test.raised
     for raised in chain[:2]:
         said = f"{raised.error}: {raised.message.strip()}"
         rows.append(f"Caused by {said}" if rows else said)

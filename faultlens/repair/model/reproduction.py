@@ -85,13 +85,16 @@ def _objection(run: Run, own: list[TestRecord], baseline: Run | None, bug: BugCo
         if not is_raised_in_source and lines_run(run, test.blocks).keys().isdisjoint(bug.code.source_paths):
             return "it runs none of the project's code"
     now = {test.id: test.outcome for test in run.tests}
-    passed = (test.id for test in (baseline.tests if baseline else ()) if test.outcome == "passed")
+    if baseline is None:
+        return ""
+    passed = (test.id for test in baseline.tests if test.outcome == "passed")
     return next((f"{name} no longer passes beside it" for name in passed if now.get(name) != "passed"), "")
 
 
 def _place(bug: BugContext, baseline: Run | None) -> str:
     """Beside the tests of the first suspect's module, or else where most tests are, and named as those are."""
-    root, files = bug.code.project.root, [PurePosixPath(one) for one in (baseline.test_files if baseline else ())]
+    root = bug.code.project.root
+    files = list(map(PurePosixPath, baseline.test_files)) if baseline else []
     crowds = Counter(file.parent for file in files)
     stem = PurePosixPath(bug.suspects[0].path).stem
     plain = PurePosixPath("tests/test_.py" if (root / "tests").is_dir() else "test_.py")

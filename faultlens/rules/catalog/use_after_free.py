@@ -52,7 +52,9 @@ class _FreedPointers(PathWalker[int]):
             self.evaluate(value)
 
     def forget(self, form: Form) -> None:
-        for inner in form.walk() if self.facts else ():
+        if not self.facts:
+            return
+        for inner in form.walk():
             if inner.kind in (f.SET, f.DECLARE, f.OPERATION) and inner.parts:
                 self._drop(inner.parts[0].place)
             elif inner.kind == f.CALL:

@@ -123,9 +123,11 @@ class Program:
     def gets_computed_names(self, module: Module) -> bool:
         """Whether some file gives the module attributes with computed names."""
         facts = self.facts.get(module.path)
-        return module in self._given_computed_names or any(
+        if module in self._given_computed_names:
+            return True
+        return facts is not None and any(
             isinstance(target, Symbol) and target.local_name in self.facts[target.path].module_writers
-            for scope, name, _ in (facts.run_on_import if facts else ())
+            for scope, name, _ in facts.run_on_import
             for target in self.index.resolve(module, name, scope)
             if getattr(target, "path", None) in self.facts
         )

@@ -22,7 +22,9 @@ def features(search: ReportSearch) -> Iterator[Feature]:
     for path, line in search.named_places:
         if path in corpus.file_number:
             named.add(corpus.file_number[path], 1.0, "the report names its file")
-        for unit in corpus.units_of(path) if line else ():
+        if not line:
+            continue
+        for unit in corpus.units_of(path):
             distance = max(0, corpus.first_line[unit] - line, line - corpus.end_line[unit])
             reason = f"the report points near it, at line {line}" if distance else f"the report points at line {line}"
             at_line.add(unit, 0.5 * (1 - distance / _LINE_DRIFT) if distance else 1.0, reason)

@@ -46,7 +46,7 @@ def features(group: FailureGroup) -> Iterator[Feature]:
 
 
 def _raised(test: TestRecord) -> tuple[Traceback, ...]:
-    return test.failure.raised if test.failure else ()
+    return test.raised
 
 
 def _own_frames(spectrum: Spectrum, raised: Traceback) -> list[int]:
