@@ -27,7 +27,7 @@ from faultlens.execution.requests import LINES, Observer, Selection, Swap, reque
 from faultlens.execution.runs import Run
 from faultlens.execution.sandbox import PROBE_FOLDER, Sandbox, choose_sandbox
 from faultlens.execution.workspace import SCRATCH_PREFIX, Inventory, Workspace
-from faultlens.project.snapshot import Snapshot
+from faultlens.project.snapshot import Edits, Snapshot
 
 DEFAULT_HASH_SEED = 0  # without a fixed one, sets would be in another order when a test runs again
 _SECONDS_TO_EXIT = 10.0  # after its summary, pytest may still be held by a thread that a test left running
@@ -39,9 +39,24 @@ _LEAST_FREE_BYTES = 1_000_000
 class _SharedKnowledge:
     """What earlier runs have shown. Sessions that were made from one another share it."""
 
-    known_ids: dict[str, list[str]] = field(default_factory=dict)
+    ids: dict[str, list[str]] = field(default_factory=dict)  # of each parametrized test, in its first run
+    unstable: set[str] = field(default_factory=set)  # those whose ids have changed with no edit
+    first_edits: Edits | None = None  # of the first whole run that got as far as its tests
     order_seed: object = None
-    has_started: bool = False  # the runner has got as far as its tests
+
+    def learn(self, collected: Collected, snapshot: Snapshot, *, is_whole_run: bool) -> None:
+        if is_whole_run and collected.ids:
+            self.ids, self.order_seed = collected.parametrized | self.ids, collected.order_seed
+            if self.first_edits is None:
+                self.first_edits = snapshot.edits
+        if snapshot.edits == self.first_edits:
+            self.unstable.update(collected.renamed)
+
+    def ids_to_restore(self, snapshot: Snapshot) -> dict[str, list[str]]:
+        """A test whose parameters an edit has changed is another test, and must not pass under the old one's id."""
+        if snapshot.edits == self.first_edits:
+            return self.ids
+        return {name: self.ids[name] for name in self.unstable}
 
 
 @dataclass
@@ -210,9 +225,8 @@ class Session:
         run = self._read(log, process, observers, process.output())
         if process.serving is None:
             shutil.rmtree(process.folder, ignore_errors=True)
-        if tests is None and (collected := log.latest(Collected)) and collected.ids:
-            self._known.known_ids = collected.parametrized | self._known.known_ids
-            self._known.order_seed, self._known.has_started = collected.order_seed, True
+        if collected := log.latest(Collected):
+            self._known.learn(collected, snapshot, is_whole_run=tests is None)
         return run
 
     def _run_in_fork(
@@ -287,7 +301,7 @@ class Session:
             self._workspace.lay_out(snapshot.edits)
             self._workspace.may_have_changed()
             runner = runner.moved(self.command.project.root, root)
-        if self._known.has_started:
+        if self._known.first_edits is not None:
             runner = runner.for_later_runs()
         command = runner.command(self.command.python.path, explains_failures=bool(observers))
         with contextlib.ExitStack() as on_error, self._starting:
@@ -303,7 +317,7 @@ class Session:
                 focus=self.command.focus,
                 skipped_files=self.skipped_files,
                 order_seed=self._known.order_seed,
-                known_ids=self._known.known_ids,
+                known_ids=self._known.ids_to_restore(snapshot),
                 secret_hint=SECRET_HINT,
             )
             (folder / "first" / "setup").write_bytes(protocol.encode(setup))

@@ -119,6 +119,22 @@ def test_a_test_keeps_its_id_when_its_parameters_change(make_project, python):
     assert [(test.id, test.outcome) for test in again.tests] == [(test.id, test.outcome) for test in first.tests]
 
 
+def test_a_test_whose_parameters_an_edit_has_changed_gets_a_new_id(make_project, python):
+    test = """
+        import uuid, pytest, sizes
+        @pytest.mark.parametrize("n", sizes.ALL)
+        def test_size(n): pass
+        @pytest.mark.parametrize("code", [uuid.uuid4().hex])
+        def test_code(code): pass
+    """
+    with session(make_project({"pytest.ini": "", "test_it.py": test, "sizes.py": "ALL = [1]"}), python=python) as plain:
+        first = plain.run()
+        with plain.in_copy() as copy:
+            copy.run()
+            edited = copy.run(None, copy.snapshot.with_edits({"sizes.py": b"ALL = [2]"}))
+    assert list(edited.by_id) == ["test_it.py::test_size[2]", first.tests[1].id]
+
+
 def test_an_xdist_group_is_no_part_of_an_id(make_project):
     test = "import pytest\n@pytest.mark.xdist_group('till')\ndef test_it(): assert 0\n"
     (failed,) = record(make_project({"pytest.ini": "", "test_it.py": test}), "-n1", "--dist=loadgroup").tests

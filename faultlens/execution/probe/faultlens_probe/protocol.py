@@ -56,6 +56,7 @@ class Collected(NamedTuple):
     test_patterns: list[str] | None  # pytest's `python_files`
     deselected: int
     parametrized: dict[str, list[str]]  # becomes `Setup.known_ids`
+    renamed: list[str]  # those of `parametrized` whose ids were not the known ones
     order_seed: Any
     tracer: str
 

@@ -59,23 +59,26 @@ class PytestHooks:
         self._deselected += len(items)
 
     def pytest_collection_finish(self, session: Any) -> None:
-        for function, items in self._parametrized.items():
-            self._restore_ids(items, self._reporter.setup.known_ids.get(function, []))
+        known = self._reporter.setup.known_ids
+        renamed = [name for name, items in self._parametrized.items() if self._restore_ids(items, known.get(name, []))]
         self._reporter.collected(
             [self.id_of(item) for item in session.items],
             self._test_files,
             test_patterns=session.config.getini("python_files"),
             deselected=self._deselected,
             parametrized={name: list(map(self.id_of, items)) for name, items in self._parametrized.items()},
+            renamed=renamed,
             order_seed=getattr(session.config.option, "randomly_seed", None),
         )
 
-    def _restore_ids(self, items: list[Any], known: list[str]) -> None:
+    def _restore_ids(self, items: list[Any], known: list[str]) -> bool:
         """An id made from a random value or the time differs in each run, so new ids take the place of missing ones."""
         before, now = set(known), set(map(self.id_of, items))
-        if len(items) == len(known):
-            renamed = [item for item in items if self.id_of(item) not in before]
-            self._ids.update(zip(map(id, renamed), (name for name in known if name not in now)))
+        if len(items) != len(known) or before == now:
+            return False
+        renamed = [item for item in items if self.id_of(item) not in before]
+        self._ids.update(zip(map(id, renamed), (name for name in known if name not in now)))
+        return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:

@@ -88,7 +88,7 @@ class Reporter:
             wrap_subtests(sys.modules["unittest"].TestCase, "subTest", self.subtest)
         files = [file.path for name in file_names if (file := self.recorder.files.named(name)) is not None]
         tracer = self.recorder.tracer.name if self.recorder.tracer else ""
-        self.send(protocol.Collected(ids, files, None, 0, {}, None, tracer)._replace(**from_pytest))
+        self.send(protocol.Collected(ids, files, None, 0, {}, [], None, tracer)._replace(**from_pytest))
 
     def run_requested(self, names: Collection[str], run_test: Callable[[str, str | None], None]) -> None:
         """Run those of `names` that the request asks for. `run_test` is also told which test follows."""
