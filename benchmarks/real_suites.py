@@ -122,6 +122,15 @@ def unittest_name(test: str) -> str:
     return ".".join(re.split(r"(?:/__init__)?\.py::|::|[/.]", test)[-3:])
 
 
+def unmasked(test: str, known: dict[str, str]) -> str:
+    """A run file masks a password in a test's id. This gives the one plain id that fits, if there is one."""
+    if "[masked]" not in test:
+        return test
+    pattern = re.compile(".+".join(map(re.escape, test.split("[masked]"))))
+    fitting = list(filter(pattern.fullmatch, known))
+    return fitting[0] if len(fitting) == 1 else test
+
+
 def recording_differences(suite: Suite, plain: PlainRun) -> list[str]:
     file = suite.home / "recorded.run"
     file.unlink(missing_ok=True)
@@ -131,8 +140,8 @@ def recording_differences(suite: Suite, plain: PlainRun) -> list[str]:
         found.append(f"exit {plain.status} plainly, now {done.returncode}: {done.stdout[-300:]!r}")
     if file.exists():
         with zipfile.ZipFile(file) as archive:
-            recorded = {test["id"]: test["outcome"] for test in json.loads(archive.read("run.json"))["tests"]}
-        expected = plain.outcomes
+            tests = json.loads(archive.read("run.json"))["tests"]
+        expected, recorded = plain.outcomes, {unmasked(test["id"], plain.outcomes): test["outcome"] for test in tests}
         if suite.runner:
             expected, recorded = ({unittest_name(k): v for k, v in one.items()} for one in (expected, recorded))
         found += changed_outcomes(expected, recorded)
@@ -196,28 +205,33 @@ def safe_fix_differences(suite: Suite, plain: PlainRun) -> tuple[int, list[str]]
     return len(changed), found + changed_outcomes(plain.outcomes, suite.run_plainly().outcomes)
 
 
-def repair_differences(suite: Suite, plain: PlainRun, written: list[str]) -> list[str]:
-    """What `fix --apply` does to the project, made green by leaving out the tests that fail plainly."""
-    left_out = [f"--deselect={test}" for test in plain.errors]
-    done = faultlens(suite, "fix", "--apply", *suite.testing_options(), *left_out)
+def repair_differences(suite: Suite, plain: PlainRun, written: list[str]) -> tuple[list, list[str]]:
+    """The tests that `fix --apply` sets aside, and what it does to the project. Failing tests are left out."""
+    left_out, file = [f"--deselect={test}" for test in plain.errors], suite.home / "fix.json"
+    done = faultlens(suite, "fix", "--apply", "-o", file, *suite.testing_options(), *left_out)
     changed = differing(digests(suite.home / "pristine"), digests(suite.tree))
     found = [f"changed {path}" for path in changed if path not in written]
     if done.returncode:
-        found.append(f"exit {done.returncode}: {done.stdout[-300:]!r}")
-    return found
+        return [], [*found, f"exit {done.returncode}: {done.stdout[-300:]!r}"]
+    report, expected = json.loads(file.read_bytes()), list(plain.outcomes.values()).count("passed")
+    if report["passed"] + len(report["set_aside"]) != expected:
+        found.append(f"{expected} tests pass plainly, now {report['passed']}")
+    if report["sandbox"] != "bubblewrap":
+        found.append(f"the sandbox was {report['sandbox']}")
+    return report["set_aside"], found
 
 
 def compare(suite: Suite) -> dict:
     plain, written = build(suite)
     start = time.monotonic()
     fixed_files, broken = safe_fix_differences(suite, plain)
-    differences = {
-        "record": recording_differences(suite, plain),
-        "check": broken,
-        "fix": repair_differences(suite, plain, written),
+    set_aside, harmed = repair_differences(suite, plain, written)
+    return describe(suite, plain) | {
+        "differences": {"record": recording_differences(suite, plain), "check": broken, "fix": harmed},
+        "fixed_files": fixed_files,
+        "set_aside": len(set_aside),
+        "seconds": round(time.monotonic() - start),
     }
-    seconds = round(time.monotonic() - start)
-    return describe(suite, plain) | {"fixed_files": fixed_files, "differences": differences, "seconds": seconds}
 
 
 def describe(suite: Suite, plain: PlainRun) -> dict:
@@ -227,8 +241,8 @@ def describe(suite: Suite, plain: PlainRun) -> dict:
 
 def show(result: dict) -> None:
     is_alike = not any(result["differences"].values())
-    counts = "{name}: {tests} tests, {failed} fail plainly, {fixed_files} files fixed, {seconds} s".format(**result)
-    print(f"{counts}: {'alike' if is_alike else 'DIFFERENT'}", flush=True)
+    counts = "{tests} tests, {failed} fail plainly, {fixed_files} files fixed, {set_aside} set aside, {seconds} s"
+    print(f"{result['name']}: {counts.format(**result)}: {'alike' if is_alike else 'DIFFERENT'}", flush=True)
     for step, found in result["differences"].items():
         for difference in found[:3]:
             print(f"  {step} ({len(found)}): {difference}", flush=True)
