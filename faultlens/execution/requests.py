@@ -43,7 +43,7 @@ class Selection:
 
     ids: Sequence[str]  # a file or folder stands for its tests, and "" for all
     timeout: float | None = None  # for each test; the command's by default
-    cpu_seconds: Mapping[str, float] = field(default_factory=dict)  # a closer limit for some of `ids`
+    cpu_seconds: Mapping[str, float] = field(default_factory=dict)  # for quick trials, whose failures are only named
     patience: int | None = None  # the run ends once this many tests have failed and none has passed
     stop_at_failure: bool = False
 

@@ -128,8 +128,8 @@ class SandboxedTests(ExitStack):
             return
         name = min(self.set_aside, key=lambda name: name not in here)
         failure = here[name].failure if name in here else None
-        how = f"fails there with {failure.summary}" if failure else "does not end there as it does outside"
-        cause = f"The sandbox changes the outcome of {counted(len(self.set_aside), 'test')}: {name} {how}."
+        how = f"failed there with {failure.summary}" if failure else "is one"
+        cause = f"{counted(len(self.set_aside), 'test')} ended differently in the sandbox than outside: {name} {how}."
         if outside.failing and all(test.id in self.set_aside for test in outside.failing):
             raise FaultlensError(f"{cause} No failure is left to try a patch on.", self.what_is_withheld())
         self.warnings.append(f"{cause} Such tests are no target, and check no patch. {self.what_is_withheld()}")

@@ -56,7 +56,7 @@ def test_a_models_key_cannot(make_project, python):
 def test_a_failure_that_the_sandbox_hides_is_not_nothing_to_fix(make_project, python, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "made-up-value")
     test = "import client, pytest\ndef test_it():\n    pytest.raises(RuntimeError, client.headers)\n"
-    with pytest.raises(FaultlensError, match="The sandbox changes the outcome of 1 test"):
+    with pytest.raises(FaultlensError, match="1 test ended differently in the sandbox than outside"):
         fix(make_project({**TOKEN, "test_client.py": test}), python=python)
 
 

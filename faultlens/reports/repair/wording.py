@@ -43,7 +43,7 @@ def evidence(result: FixResult) -> str:
         tests += " with the patch"
     said = f"{tests}, run in {SANDBOXES[result.sandbox]}."
     if result.set_aside:
-        said += f" Set aside, since the sandbox changes the outcome: {counted(len(result.set_aside), 'test')}."
+        said += f" Set aside for ending differently in the sandbox: {counted(len(result.set_aside), 'test')}."
     return said
 
 

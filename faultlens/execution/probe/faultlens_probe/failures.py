@@ -31,9 +31,9 @@ def describe_failure(error: BaseException, phase: str, files: ProjectFiles, secr
     }
 
 
-def plain_failure(report: Any, phase: str) -> dict[str, Any]:
-    """For a report of pytest that comes with no exception."""
-    raised = {"error": "Failed", "message": str(report.longrepr)[-MAX_TEXT:], "frames": []}
+def plain_failure(phase: str, error: str, message: str) -> dict[str, Any]:
+    """A failure with no stack."""
+    raised = {"error": error, "message": message[-MAX_TEXT:], "frames": []}
     return {"phase": phase, "raised": [raised], "stderr": "", "secrets": []}
 
 
@@ -55,20 +55,29 @@ def _possible_secrets(frames: list[FrameType], files: ProjectFiles, hint: str) -
     """The strings under a name that matches `hint`: in variables, and a few levels down in objects and dictionaries."""
     ours = [frame for frame in frames if files.of(frame.f_code) is not None]
     scopes = [frame.f_locals for frame in ours] + list({id(f.f_globals): f.f_globals for f in ours}.values())
-    named = [pair for scope in scopes for pair in list(scope.items())]
-    variables, searched = len(named), set()
-    for position, (_, value) in enumerate(named):  # the list grows, so this goes down level by level
-        if position >= variables and len(named) > variables + _MAX_VALUES_SEARCHED:
-            break
-        if id(value) in searched or (position >= variables and issubclass(type(value), (type, ModuleType))):
-            continue
-        searched.add(id(value))
-        fields = value if type(value) is dict else fields_of(value)
-        named += islice(fields.copy().items(), _MAX_FIELDS_SEARCHED)
+    named = [pair for scope in scopes for pair in list(scope.items()) if not str(pair[0]).startswith("__")]
+    limit, searched = len(named) + _MAX_VALUES_SEARCHED, set()
+    for _, value in named:  # the list grows, so this goes down level by level
+        if id(value) not in searched and len(named) < limit:
+            searched.add(id(value))
+            named += islice(_searchable_fields(value, files).copy().items(), _MAX_FIELDS_SEARCHED)
     named += [pair for frame in frames for pair in list(frame.f_locals.items())]
     named += os.environ.items()
     texts = {(name, value) for name, value in named if type(name) is str and type(value) in (str, bytes)}
     return [(name, repr(value[:MAX_TEXT])) for name, value in texts if re.search(hint, name, re.IGNORECASE)]
+
+
+def _searchable_fields(value: Any, files: ProjectFiles) -> dict[Any, Any]:
+    """Those of pytest's objects and of libraries' modules would lead to thousands of values, none the project's."""
+    if type(value) is dict:
+        return value
+    if issubclass(type(value), type) or str(type(value).__module__).startswith("_pytest"):
+        return {}
+    fields = fields_of(value)
+    if issubclass(type(value), ModuleType):
+        is_ours = files.named(str(fields.get("__file__"))) is not None
+        return {name: field for name, field in list(fields.items()) if is_ours and not str(name).startswith("__")}
+    return fields
 
 
 def _child_errors(error: BaseException) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -146,3 +147,5 @@ def pytest_unconfigure(config: Any) -> None:
         _reporter.send(Finished(_exit_statuses[-1]))
     if _server is not None:
         _server.wait()
+    if _is_later_run:
+        gc.freeze()  # pytest would collect garbage several times, for warnings that only the first run reports

@@ -43,7 +43,7 @@ class PytestHooks:
             test.failure = reporter.failure(outcome.excinfo[1], "collect")
         elif (report := outcome.get_result()).failed:
             caught = getattr(getattr(report, "call", None), "excinfo", None)
-            test.failure = reporter.failure(caught.value, "collect") if caught else plain_failure(report, "collect")
+            test.failure = reporter.failure(caught.value, "collect") if caught else _reported(report, "collect")
         reporter.end(test)
 
     def pytest_itemcollected(self, item: Any) -> None:
@@ -122,7 +122,7 @@ class PytestHooks:
         test.seconds += 0 if is_subtest else report.duration
         if report.failed and test.failure is None:
             failure = getattr(report, "faultlens_failure", None) or test.subtest_failure
-            test.failure = failure or plain_failure(report, report.when)
+            test.failure = failure or _reported(report, report.when)
             test.failure["stderr"] += report.capstderr
         elif report.skipped and not is_subtest:
             test.outcome = "skipped"
@@ -154,3 +154,8 @@ class PytestHooks:
         if fixturedef in self._segments_before_teardown:
             self._fixture_segments.pop(fixturedef, None)
             self._reporter.recorder.switch(self._segments_before_teardown.pop(fixturedef))
+
+
+def _reported(report: Any, phase: str) -> dict[str, Any]:
+    """For a report that comes with no exception."""
+    return plain_failure(phase, "Failed", str(report.longrepr))
