@@ -13,10 +13,11 @@ demo: .venv/installed
 	$(BIN)/faultlens localize fixtures/bookshop --python $(BIN)/python --top 3; test $$? -eq 1
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(BIN)/python -m pytest -q -n auto --dist worksteal -m "not slow"
 
-# The slow tests of the whole product; docs/architecture.md lists them.
+# The slow tests, and those of the whole product; docs/contributing.md lists them.
 test-release: .venv/installed
+	$(BIN)/python -m pytest -q -n auto --dist worksteal -m slow
 	$(BIN)/python -m pytest -q -n auto --dist worksteal tests/release
 
 # Starts and stops llama-server with a small real model. The first run needs micromamba, and downloads about 1 GB.

@@ -11,6 +11,13 @@ from pydantic.json_schema import GenerateJsonSchema
 import faultlens as api
 
 FOLDER = Path(__file__).parents[1] / "faultlens" / "schemas"
+# Reports of the first release lack these, and must stay valid.
+ADDED_LATER = {
+    "localize": {"runner_failure", "suspects"},
+    "check": {"reason"},
+    "review": {"reason"},
+    "fix": {"changes_access_check", "reason", "set_aside"},
+}
 
 
 class _Plain(GenerateJsonSchema):
@@ -59,6 +66,9 @@ def schemas() -> dict[str, str]:
     for command, own in reports.items():
         model = create_model(f"faultlens {command}", **{"schema_": Literal[1]} | own)
         schema = {"$schema": _Plain.schema_dialect, **model.model_json_schema(schema_generator=_Plain)}
+        for part in (schema, *schema.get("$defs", {}).values()):
+            if "required" in part:
+                part["required"] = [name for name in part["required"] if name not in ADDED_LATER.get(command, ())]
         texts[f"{command}.json"] = json.dumps(schema, indent=1).replace('"schema_"', '"schema"') + "\n"
     return texts
 

@@ -145,7 +145,11 @@ def saved_run(projects, python):
     return projects / "bookshop.run"
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+def marked(name):
+    return pytest.param(name, marks=pytest.mark.slow) if name.startswith(("fix", "generate")) else name
+
+
+@pytest.mark.parametrize("name", list(map(marked, COMMANDS)))
 def test_the_output_is_as_expected(name, projects, python, request):
     folder, command = COMMANDS[name]
     run = request.getfixturevalue("saved_run") if "{run}" in command else ""

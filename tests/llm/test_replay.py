@@ -7,6 +7,8 @@ from scripted_model import Scripted, patch, simulation, step
 
 from faultlens import Model, fix, generate, localize, review
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).with_name("samples")
 PRICE = "def total(count):\n    if count > 5:\n        return count * 3\n    return count * 2\n"
 PROJECT = {

@@ -35,6 +35,12 @@ def test_the_published_schemas_are_current():
     assert published == TOOL["schemas"](), "run tools/write_schemas.py"
 
 
+@pytest.mark.parametrize("command", ["localize", "check", "fix"])
+def test_a_report_of_the_first_release_is_still_valid(command):
+    report = json.loads(Path(__file__).with_name("samples").joinpath(f"{command}-schema-1.json").read_text("utf-8"))
+    jsonschema.validate(report, json.loads((TOOL["FOLDER"] / f"{command}.json").read_text("utf-8")))
+
+
 @pytest.mark.parametrize(
     ("command", "filled"),
     [

@@ -8,6 +8,8 @@ import pytest
 import faultlens
 from faultlens.repair.proposers import search
 
+pytestmark = pytest.mark.slow
+
 MANAGE = """
     import os, socket, sys, unittest
     sys.path.insert(0, os.getcwd())

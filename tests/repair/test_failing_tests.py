@@ -9,6 +9,8 @@ import pytest
 
 from faultlens import fix
 
+pytestmark = pytest.mark.slow
+
 SHOP = {
     "pyproject.toml": "",
     "shop.py": """

@@ -6,6 +6,8 @@ from scripted_model import Scripted
 
 from faultlens import FaultlensError, Model, generate
 
+pytestmark = pytest.mark.slow
+
 TASK = "Write `double`, which doubles a number."
 RIGHT = "def double(x):\n    return 2 * x\n"
 ASSERTS = "assert double(2) == 4\nassert double(3) == 6\n"

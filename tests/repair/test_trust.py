@@ -7,6 +7,8 @@ import pytest
 
 from faultlens import FaultlensError, fix
 
+pytestmark = pytest.mark.slow
+
 TOKEN = {
     "pyproject.toml": "",
     "client.py": """

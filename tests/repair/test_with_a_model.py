@@ -8,6 +8,8 @@ from faultlens import Model, fix
 from faultlens.execution import sandbox
 from faultlens.repair import for_tests
 
+pytestmark = pytest.mark.slow
+
 WORDS = {
     "pytest.ini": "",
     "words.py": """
