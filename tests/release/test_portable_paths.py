@@ -10,7 +10,7 @@ from shop import BUG, SHOP
 
 # Libraries choose their ways when they are imported, and must choose those of the real system.
 ELSEWHERE = """
-import sys, click, filelock, libcst, numpy, pathspec, platformdirs, pydantic, shutil, subprocess, tempfile
+import sys, click, filelock, libcst, numpy, pathspec, platformdirs, psutil, pydantic, shutil, subprocess, tempfile
 from faultlens.cli.main import main
 sys.platform = sys.argv.pop(1)
 main()
