@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from faultlens.execution.checkup import Checkup
     from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
     from faultlens.llm.options import Model
+    from faultlens.results.causes import Cause, ExperimentLog, GuiltyHunk, Place
     from faultlens.results.diagnoses import Diagnosis, ModelUsage, Step, StepValue
     from faultlens.results.documents import Component, Documentation, Entry
     from faultlens.results.findings import Finding, Fix, FlowStep, PanelView
     from faultlens.results.localizations import FailedTest, Group, Localization
+    from faultlens.results.origins import OriginStep
     from faultlens.results.repairs import Alternative, Change, FixResult, Generation, Round
     from faultlens.results.suspects import Suspect, SuspectFile
     from faultlens.rules.harness import verify_rule
@@ -35,6 +37,7 @@ __all__ = [
     "Backend",
     "BackendError",
     "CallGraph",
+    "Cause",
     "Change",
     "CheckResult",
     "Checkup",
@@ -45,6 +48,7 @@ __all__ = [
     "Edge",
     "Entry",
     "Example",
+    "ExperimentLog",
     "FailedTest",
     "FaultlensError",
     "Finding",
@@ -53,10 +57,13 @@ __all__ = [
     "FlowStep",
     "Generation",
     "Group",
+    "GuiltyHunk",
     "Localization",
     "Model",
     "ModelUsage",
+    "OriginStep",
     "PanelView",
+    "Place",
     "Problem",
     "Prompt",
     "Recording",
@@ -97,6 +104,8 @@ _HOMES = {
     "api.localize": ("localize",),
     "api.record": ("Recording", "record"),
     "api.review": ("Review", "review", "review_outcome"),
+    "results.causes": ("Cause", "ExperimentLog", "GuiltyHunk", "Place"),
+    "results.origins": ("OriginStep",),
     "results.diagnoses": ("Diagnosis", "ModelUsage", "Step", "StepValue"),
     "results.documents": ("Component", "Documentation", "Entry"),
     "base.errors": ("FaultlensError",),

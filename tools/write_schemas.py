@@ -13,7 +13,17 @@ import faultlens as api
 FOLDER = Path(__file__).parents[1] / "faultlens" / "schemas"
 # Reports of the first release lack these, and must stay valid.
 ADDED_LATER = {
-    "localize": {"runner_failure", "suspects"},
+    "localize": {
+        "runner_failure",
+        "suspects",
+        "causes",
+        "experiments",
+        "origin",
+        "origin_test",
+        "origin_limit",
+        "values",
+        "call_path",
+    },
     "check": {"reason"},
     "review": {"reason"},
     "fix": {"changes_access_check", "reason", "set_aside"},

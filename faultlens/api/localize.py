@@ -4,7 +4,9 @@ import os
 from collections.abc import Sequence
 
 from faultlens.execution.options import RunOptions
+from faultlens.execution.sandbox import Permissions
 from faultlens.llm.options import AnyModel
+from faultlens.localization.causes.options import experiment_options
 from faultlens.localization.localizing import investigate
 from faultlens.project.root import StrPath
 from faultlens.results.localizations import Localization
@@ -27,11 +29,17 @@ def localize(
     run_tests: bool = True,
     model: AnyModel | None = None,
     trace: StrPath | None = None,
+    experiments: bool = True,
+    bisect: bool = False,
+    experiment_budget: float | None = None,
+    allow_network: bool = False,
+    allow_env: Sequence[str] = (),
 ) -> Localization:
     """Rank the files, functions and statements of the project at `path` that may be at fault.
 
     It runs the tests, unless it is given saved `runs`, or `coverage` and `junit` files, or `run_tests` is false.
     `report` is the text of a bug report or a traceback. A `model` debugs the top suspects, and reranks them.
+    `experiments` find the change to blame, with `bisect` also the commit, and the origin of the wrong value.
     Raises FaultlensError if it cannot do its job.
     """
     return investigate(
@@ -45,6 +53,12 @@ def localize(
         junit=junit,
         report=report,
         run_tests=run_tests,
+        experiments=experiment_options(
+            wanted=experiments,
+            bisect=bisect,
+            budget=experiment_budget,
+            permissions=Permissions(allow_network, allow_env),
+        ),
         model=model,
         trace=trace,
     ).shortened()

@@ -23,6 +23,14 @@ since_option = click.option(
 )
 
 
+def sandbox_options(command: Command) -> Command:
+    network = click.option("--allow-network", is_flag=True, help="Let code in the sandbox reach the network.")
+    variable = click.option(
+        "--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox."
+    )
+    return network(variable(command))
+
+
 def output_option(
     text: str = "Write the report to this file.", advice: str = "Choose another --output."
 ) -> Callable[[Command], Command]:

@@ -117,6 +117,7 @@ class RunLog:
             status=finished.status if finished and self.status is None else self.status,
             stopped=mask_secrets(stops[0]) if stops else "",
             output=output,
+            imports_copy=bool(self.every(ImportedCopy)),
         )
         return Run(
             table=paths.table,

@@ -1,7 +1,7 @@
 """What a session can be asked for: which tests to run, with what change, and what to observe."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from faultlens.execution.probe.faultlens_probe import protocol
@@ -38,6 +38,20 @@ LINES: Observer = _Lines()
 
 
 @dataclass(frozen=True)
+class PlainObserver:
+    """An observer whose result goes into `TestRecord.observed` as the probe sent it, with no secret masked yet."""
+
+    name: str
+    settings: Any = None
+
+    def options(self, table: FileTable) -> Any:
+        return self.settings
+
+    def add_to(self, test: TestRecord, seen: Any) -> TestRecord:
+        return replace(test, observed={**test.observed, self.name: seen})
+
+
+@dataclass(frozen=True)
 class Selection:
     """Some tests to run, in this order, and when to give up."""
 
@@ -53,14 +67,14 @@ class Swap:
     """An edit inside one function, whose new code a fork can take without importing the file again."""
 
     path: str
-    content: bytes  # of the whole file
+    content: bytes  # of the whole file, with all the swaps of one run
     line: int  # of the old function, or of its first decorator
     names: tuple[str, ...]  # the classes around it, and then its own
     code: str  # a module that holds only those
 
 
 def request_for(
-    tests: Selection | None, observers: Sequence[Observer], table: FileTable, timeout: float, swap: Swap | None = None
+    tests: Selection | None, observers: Sequence[Observer], table: FileTable, timeout: float, swaps: Sequence[Swap] = ()
 ) -> RunRequest:
     """In the probe's terms. No test gets longer than `timeout`."""
     limits = tests or Selection([])
@@ -71,5 +85,5 @@ def request_for(
         patience=limits.patience,
         stop_at_failure=limits.stop_at_failure,
         observers={observer.name: observer.options(table) for observer in observers},
-        swap={"path": swap.path, "line": swap.line, "names": swap.names, "code": swap.code} if swap else None,
+        swaps=[{"path": swap.path, "line": swap.line, "names": swap.names, "code": swap.code} for swap in swaps],
     )

@@ -3,11 +3,11 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import Literal
+from typing import Any, Literal
 
 from faultlens.engine.tracebacks import Traceback
 
@@ -134,6 +134,7 @@ class TestRecord:
     polluters: tuple[str, ...] = ()  # the earlier tests without which it passes
     hash_seed: int | None = None  # the one under which it fails, if it passes under the usual one
     visits: tuple[Visit, ...] = ()  # from a ValueObserver
+    observed: Mapping[str, Any] = field(default_factory=dict, compare=False)  # from each PlainObserver, by its name
 
     @property
     def raised(self) -> tuple[Traceback, ...]:
@@ -168,6 +169,7 @@ class Execution:
     status: int | None = None
     stopped: str = ""  # what broke the run off, where that is known
     output: str = ""  # the end of it, not yet masked
+    imports_copy: bool = False  # the tests load an installed copy of the project, which no edit reaches
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import is_model_setting, opens_a_service
 from faultlens.execution.interpreter import Installation
 from faultlens.execution.workspace import SCRATCH_PREFIX, Inventory, Workspace
@@ -27,6 +28,23 @@ _SECONDS_TO_START = 30
 
 
 @dataclass(frozen=True)
+class Permissions:
+    """What the user lets the tests have in the sandbox."""
+
+    network: bool = False
+    variables: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.variables, str):
+            raise FaultlensError("allow_env is one string.", 'Give a list, such as ["SHOP_TOKEN"].')
+        for name in self.variables:
+            if not name.isidentifier():  # it is not shown, since it may be NAME=value
+                raise FaultlensError("--allow-env takes only a variable's name.", "Set its value in your shell.")
+            if is_model_setting(name):
+                raise FaultlensError(f"{name} belongs to a model's provider, and no patch may see it.", "Leave it out.")
+
+
+@dataclass(frozen=True)
 class Sandbox:
     """What changed code may see and do."""
 
@@ -37,6 +55,18 @@ class Sandbox:
     needed: tuple[Path, ...]  # what stays readable, even inside a hidden folder
     git_settings: dict[str, str]  # stand in for those in the home folder
     refusals: tuple[str, ...] = ()  # why each better kind would not do
+
+    def what_is_withheld(self) -> str:
+        """And how to allow it."""
+        withheld = []
+        if names := self.withheld:
+            allowable = [name for name in names if not is_model_setting(name)]
+            how = " ".join(f"--allow-env {name}" for name in allowable) or "a model's keys cannot be allowed"
+            withheld.append(f"{', '.join(f'${name}' for name in names)} ({how})")
+        if not self.allow_network:
+            withheld.append("the network (--allow-network)")
+        withheld.append("your home folder, /tmp, and writing outside the project (move such files into the project)")
+        return f"The sandbox withholds {'; '.join(withheld)}."
 
     def seen_root(self, workspace: Workspace) -> Path:
         """The copy is mounted over the project, so that editable installs and absolute paths lead into it."""
@@ -109,20 +139,16 @@ class Sandbox:
 
 
 def choose_sandbox(
-    installation: Installation,
-    inventory: Inventory,
-    has_namespaces: bool,
-    allow_network: bool,
-    allow_env: Sequence[str],
+    installation: Installation, inventory: Inventory, has_namespaces: bool, permissions: Permissions
 ) -> Sandbox:
     """The first kind in which the project's Python starts."""
     root = inventory.root
-    credentials = {name for name in os.environ if opens_a_service(name)}.difference(allow_env)
+    credentials = {name for name in os.environ if opens_a_service(name)}.difference(permissions.variables)
     withheld = sorted(credentials.union(filter(is_model_setting, os.environ)))
     needed = [*installation.needed_paths(), PROBE_FOLDER]
     if top := git.repository_root(root):  # the project may be a subfolder, a worktree or a submodule
         needed += [top / ".git", *git.storage_folders(root)]
-    guard = Sandbox("guard", installation, allow_network, tuple(withheld), tuple(needed), git.user_settings(root))
+    guard = Sandbox("guard", installation, permissions.network, tuple(withheld), tuple(needed), git.user_settings(root))
     if not has_namespaces:
         return replace(guard, refusals=("sandboxes need Linux",))
     refusals: list[str] = []

@@ -25,7 +25,7 @@ from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VAR
 from faultlens.execution.probe.faultlens_probe.protocol import Collected, Effect, Finished, Serving, Setup
 from faultlens.execution.requests import LINES, Observer, Selection, Swap, request_for
 from faultlens.execution.runs import Run
-from faultlens.execution.sandbox import PROBE_FOLDER, Sandbox, choose_sandbox
+from faultlens.execution.sandbox import PROBE_FOLDER, Permissions, Sandbox, choose_sandbox
 from faultlens.execution.workspace import SCRATCH_PREFIX, Inventory, Workspace
 from faultlens.project.snapshot import Edits, Snapshot
 
@@ -102,12 +102,12 @@ class Session:
         self._starting = threading.Lock()
         self._is_running = self._is_interrupted = False
 
-    def in_copy(self, *, allow_network: bool = False, allow_env: Sequence[str] = ()) -> "Session":
+    def in_copy(self, permissions: Permissions | None = None) -> "Session":
         """A session that runs changed code: in a copy of the project, inside the best sandbox that works here."""
         root = self.command.project.root
         installation = describe_installation(self.command.python, root)
         inventory = Inventory(root)
-        sandbox = choose_sandbox(installation, inventory, launcher.has_namespaces(), allow_network, allow_env)
+        sandbox = choose_sandbox(installation, inventory, launcher.has_namespaces(), permissions or Permissions())
         python = replace(self.command.python, path=installation.executable)
         return self._relative(replace(self.command, python=python), inventory, sandbox)
 
@@ -162,26 +162,26 @@ class Session:
         snapshot: Snapshot | None = None,
         observers: Sequence[Observer] = (LINES,),
         *,
-        swap: Swap | None = None,
+        swaps: Sequence[Swap] = (),
         fresh: bool = False,
         hash_seed: int | None = None,
     ) -> Run:
         """Run some tests, or with None all as the runner would, in a process that has run no test before.
 
-        Only a session in a copy can run an edited `snapshot`, or a `swap` on top of it. With `fresh` or a
+        Only a session in a copy can run an edited `snapshot`, or `swaps` on top of it. With `fresh` or a
         `hash_seed`, the runner starts again, and nothing is forked.
         """
         snapshot = snapshot or self.snapshot
-        if self._workspace is None and (snapshot.edits or swap):
+        if self._workspace is None and (snapshot.edits or swaps):
             raise ValueError("Changed code runs only in a copy of the project.")
         self._is_running = True
         try:
             with _explained_if_disk_fails():
                 may_fork = not fresh and hash_seed is None
-                if tests is not None and may_fork and (run := self._run_in_fork(tests, snapshot, observers, swap)):
+                if tests is not None and may_fork and (run := self._run_in_fork(tests, snapshot, observers, swaps)):
                     return run
-                if swap is not None:
-                    snapshot = snapshot.with_edits({swap.path: swap.content})
+                if swaps:
+                    snapshot = snapshot.with_edits({swap.path: swap.content for swap in swaps})
                 return self._run_in_new_process(tests, snapshot, observers, hash_seed)
         finally:
             self._is_running = False
@@ -230,20 +230,20 @@ class Session:
         return run
 
     def _run_in_fork(
-        self, tests: Selection, snapshot: Snapshot, observers: Sequence[Observer], swap: Swap | None
+        self, tests: Selection, snapshot: Snapshot, observers: Sequence[Observer], swaps: Sequence[Swap]
     ) -> Run | None:
         """None where a fork cannot be had, or cannot show what a new process would."""
-        server = self._server_for(snapshot, observers, needs_swaps=swap is not None)
+        server = self._server_for(snapshot, observers, needs_swaps=bool(swaps))
         if server is None or server.serving is None or server.pipes is None:
             return None
-        is_imported = swap is not None and swap.path in server.serving.imported
-        edits = snapshot.edits
-        if swap is not None and (self._tests_start_children or not is_imported):
-            edits = {**edits, swap.path: swap.content}  # written only for those who would read it
+        imported = [swap for swap in swaps if swap.path in server.serving.imported]
+        # A file is written only for those who would read it.
+        written = (swap for swap in swaps if self._tests_start_children or swap not in imported)
+        edits = {**snapshot.edits, **{swap.path: swap.content for swap in written}}
         if self._workspace is not None and server.setup.only_serves:
             made = [os.path.relpath(path, self._launcher.root) for path in server.serving.made]
             self._workspace.lay_out(edits, keep=made)
-        request = request_for(tests, observers, server.paths.table, self.command.timeout, swap if is_imported else None)
+        request = request_for(tests, observers, server.paths.table, self.command.timeout, imported)
         log = RunLog(server.folder / str(next(self._numbers)))
         log.folder.mkdir()
         server.pipes.send(protocol.encode((str(log.folder), request)))
@@ -261,8 +261,8 @@ class Session:
             self.stop_forking()
         if "child process" in effects and not self._tests_start_children:
             self._tests_start_children = True
-            if is_imported:
-                return self._run_in_fork(tests, snapshot, observers, swap)
+            if imported:
+                return self._run_in_fork(tests, snapshot, observers, swaps)
         return None if "unswappable" in effects else run
 
     def _server_for(

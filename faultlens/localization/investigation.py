@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from faultlens.execution.runs import Visit
 from faultlens.results.localizations import Localization
+from faultlens.results.origins import Origin
 
 if TYPE_CHECKING:
     from faultlens.localization.features import FeatureTable
@@ -35,6 +36,7 @@ class Investigation:
     tallies: dict[tuple[str, int], Tally] = field(default_factory=dict)  # by path and line
     visits: tuple[Visit, ...] = ()
     value_reasons: frozenset[str] = frozenset()  # those of the suspects' reasons that come from `visits`
+    origins: dict[str, Origin] = field(default_factory=dict)  # by test
     table: "FeatureTable | None" = None  # of all failing tests together
     places: Sequence[tuple[str, int]] = ()  # the path and line of each of the table's rows
 

@@ -15,12 +15,15 @@ from faultlens.execution.session import Session
 from faultlens.execution.values import values_at
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
+from faultlens.localization.causes.options import ExperimentOptions
 from faultlens.localization.investigation import Investigation
 from faultlens.localization.pipeline import locate
-from faultlens.project.changes import find_changes
+from faultlens.project.changes import Changes, find_changes
 from faultlens.project.root import Project, StrPath, find_project
 from faultlens.project.snapshot import Snapshot
+from faultlens.results.causes import Cause
 from faultlens.results.diagnoses import Diagnosis
+from faultlens.results.origins import Origin
 
 FORMULA_NAMES = ("ochiai", "tarantula", "dstar", "op2", "ratio")
 
@@ -37,11 +40,12 @@ def investigate(
     junit: StrPath | None = None,
     report: str | None = None,
     run_tests: bool = True,
+    experiments: ExperimentOptions | None = None,
     model: AnyModel | None = None,
     trace: StrPath | None = None,
     progress: Progress = quietly,
 ) -> Investigation:
-    """`localize`, with all that the reports show."""
+    """`localize`, with all that the reports show. Without `experiments` none is made, and no origin is traced."""
     is_saved = bool(runs) or coverage is not None
     if top < 1:
         raise FaultlensError(f"--top is {top}.", "Give a number from 1.")
@@ -57,6 +61,8 @@ def investigate(
         raise FaultlensError("--from and --coverage are two sources for the same evidence.", "Give one of them.")
     if is_saved or not run_tests:
         testing.refuse_if_set()
+        if experiments is not None and experiments.bisect:
+            raise FaultlensError("No tests will run, so --bisect would do nothing.", "Leave it out.")
     if not run_tests and not is_saved and report is None:
         raise FaultlensError("With --no-tests there is no evidence to rank.", "Add --issue FILE or --traceback FILE.")
 
@@ -76,6 +82,22 @@ def investigate(
             passed = sum(test.outcome == "passed" for test in run.tests)
             log.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
 
+        causes, experiment_log = list[Cause](), None
+        if session is not None and run is not None and run.failing and experiments is not None:
+            from faultlens.localization.causes.finding import find_causes
+
+            causes, experiment_log = find_causes(session, run, since, experiments)
+            explained = {name for cause in causes for name in cause.tests}
+            if experiment_log and explained.union(experiment_log.cleared).issuperset(test.id for test in run.failing):
+                changes = Changes(since)  # every change that is no cause has been cleared
+
+        def trace_origin(test: TestRecord) -> Origin:
+            from faultlens.inspection.origins import origin_of
+
+            assert session is not None
+            progress(f"Following the wrong value in {test.id}")
+            return origin_of(session, test)
+
         def observe(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
             progress(f"Looking at the values in {test.id}")
             return values_at(session, test, watches) if session else []
@@ -94,10 +116,13 @@ def investigate(
             changes=changes,
             formula=formula,
             top=top,
+            causes=causes,
+            trace_origin=trace_origin if session and experiments else None,
             observe=observe if session else None,
             ask_model=ask_model if client else None,
             trace=log,
         )
+    found = replace(found, result=replace(found.result, experiments=experiment_log))
     if client is not None:
         warnings = tuple(dict.fromkeys([*found.result.warnings, *client.warnings]))
         found = replace(found, result=replace(found.result, usage=client.usage(), warnings=warnings))

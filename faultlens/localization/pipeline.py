@@ -17,8 +17,10 @@ from faultlens.localization.investigation import Investigation
 from faultlens.project.changes import Changes, find_changes
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
+from faultlens.results.causes import Cause
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import FailedTest, Group, Localization
+from faultlens.results.origins import Origin
 from faultlens.results.suspects import Ranking, traced
 
 if TYPE_CHECKING:
@@ -36,6 +38,8 @@ def locate(
     changes: Changes | None = None,
     formula: str | None = None,
     top: int = _LEAST_DEPTH,
+    causes: Sequence[Cause] = (),
+    trace_origin: Callable[[TestRecord], Origin] | None = None,
     observe: Callable[[TestRecord, Sequence[Watch]], Iterable[Visit]] | None = None,
     ask_model: Callable[[Investigation], Iterable[Diagnosis]] | None = None,
     scorer: "Scorer | None" = None,
@@ -43,21 +47,28 @@ def locate(
 ) -> Investigation:
     """Rank the code of `snapshot` by a run of its tests, by the text of a bug report, or by both.
 
-    `changes` are by default the uncommitted ones. `observe` runs a test again to see values at the top suspects.
+    `changes` are by default the uncommitted ones. `causes` are what experiments have shown; no test has two.
+    `trace_origin` follows a test's wrong value back, and `observe` runs a test again for values at the top suspects.
     `ask_model` is shown the ranking, and its diagnoses are the last evidence. `scorer` replaces the tests' weights.
     """
     result = Localization() if run is None else _outcomes(run)
     found = Investigation(result=result, top=top, root=snapshot.root, ran_tests=run is not None)
     depth = max(top, _LEAST_DEPTH)
     if run is not None and run.failing:
+        from faultlens.localization.failing_tests.origins import trace_origins
         from faultlens.localization.failing_tests.ranking import RunRanker
 
-        ranker = RunRanker(snapshot, run, changes or find_changes(snapshot.root, None), scorer)
+        changes = changes or find_changes(snapshot.root, None)
+        ranker = RunRanker(snapshot, run, changes, scorer, [cause.tests for cause in causes])
+        if trace_origin is not None:
+            found = replace(found, origins=trace_origins(ranker.grouping, trace_origin))
         if observe is not None:
             ranker.watch_values(observe)
         found = _with_tests(found, ranker, depth, formula)
     if report is not None:
         found = replace(found, result=_with_report(found.result, snapshot, report, depth))
+    if causes:
+        found = replace(found, result=_with_causes(found.result, snapshot, causes, leads=formula is None))
     if trace is not None:
         trace.note("localize", "rank", suspects=traced(found.result.lines))
     if ask_model is not None:
@@ -102,7 +113,7 @@ def _with_tests(found: Investigation, ranker: "RunRanker", depth: int, formula: 
         found.result,
         **vars(rankings[0] if len(rankings) == 1 else ranker.rank_all(depth, formula)),
         groups=tuple(
-            Group(tests=tuple(test.id for test in group.tests), functions=ranking.functions, lines=ranking.lines)
+            _group(tuple(test.id for test in group.tests), ranking, found.origins)
             for group, ranking in zip(grouping.groups, rankings, strict=True)
         ),
         warnings=tuple(dict.fromkeys([*found.result.warnings, *ranker.warnings()])),
@@ -118,6 +129,28 @@ def _with_tests(found: Investigation, ranker: "RunRanker", depth: int, formula: 
         table=grouping.whole.table,
         places=[(statement.path, statement.line) for statement in grouping.whole.statements],
     )
+
+
+def _group(tests: tuple[str, ...], ranking: Ranking, origins: dict[str, Origin]) -> Group:
+    group = Group(tests=tests, functions=ranking.functions, lines=ranking.lines)
+    origin = next((one for one in origins.values() if one.test in tests), None)
+    return replace(group, origin=origin.steps, origin_test=origin.test, origin_limit=origin.limit) if origin else group
+
+
+def _with_causes(result: Localization, snapshot: Snapshot, causes: Sequence[Cause], *, leads: bool) -> Localization:
+    """A formula ranks by coverage alone, so there the causes stand beside the ranking and do not lead it."""
+    from faultlens.localization.causes.leading import CausePlaces
+
+    result, places = replace(result, causes=tuple(causes)), CausePlaces(snapshot)
+    if not leads:
+        return result
+
+    def of_group(group: Group) -> Group:
+        own = [cause for cause in causes if group.tests[0] in cause.tests]
+        ranking = places.leading(Ranking(functions=group.functions, lines=group.lines), own)
+        return replace(group, functions=ranking.functions, lines=ranking.lines)
+
+    return replace(result, **vars(places.leading(result, causes)), groups=tuple(map(of_group, result.groups)))
 
 
 def _with_report(result: Localization, snapshot: Snapshot, text: str, depth: int) -> Localization:

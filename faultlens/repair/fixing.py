@@ -16,6 +16,7 @@ from faultlens.engine.edits import write_source
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runs import Run
+from faultlens.execution.sandbox import Permissions
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.localization.pipeline import locate
@@ -27,7 +28,7 @@ from faultlens.repair.for_tests import FailingTestsGoal
 from faultlens.repair.loop import RepairState, run_loop
 from faultlens.repair.proposals import RANKED_STATEMENTS
 from faultlens.repair.risks import missing_dependency
-from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
+from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import RepairScope, find_scope
 from faultlens.repair.verifier import Verifier
 from faultlens.results.findings import LOGIC_BUG, Finding

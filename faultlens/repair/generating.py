@@ -16,6 +16,7 @@ from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.runs import Run
+from faultlens.execution.sandbox import Permissions
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
@@ -27,7 +28,7 @@ from faultlens.repair.for_tests import FailingTestsGoal
 from faultlens.repair.loop import RepairState, run_loop
 from faultlens.repair.model.coder import Coder
 from faultlens.repair.model.examples import Retriever
-from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests, refuse_if_broken_off
+from faultlens.repair.sandboxed_tests import SandboxedTests, refuse_if_broken_off
 from faultlens.repair.scope import RepairScope
 from faultlens.repair.task_tests import TaskTests, check_output, copy_neighbours, place_module, read_tests, runnable
 from faultlens.repair.verifier import Verifier
@@ -161,7 +162,7 @@ def _result(state: RepairState, coder: Coder, given: TaskTests, tests_path: str,
         warnings.append(f"The last draft was rejected: {coder.rejection.objection}.")
         said = " ".join(test.failure.summary for test in coder.rejection.failures if test.failure)
         if _DENIED_BY_THE_SYSTEM.search(said) or any(name in said + coder.tests for name in tests.sandbox.withheld):
-            warnings.append(tests.what_is_withheld())
+            warnings.append(tests.sandbox.what_is_withheld())
     if any(mask_secrets(text) != text for text in (coder.task, coder.tests)):
         warnings.append("The task or the tests hold what looks like a secret. The model did not see it.")
     is_kept = bool(passed and state.changes)

@@ -8,10 +8,11 @@ from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import RunOptions, command_for, quietly
+from faultlens.execution.sandbox import Permissions
 from faultlens.llm.replies import InvalidReply
 from faultlens.repair.model.patches import read_patch
 from faultlens.repair.model.replies import Patch, Replacement
-from faultlens.repair.sandboxed_tests import Permissions, SandboxedTests
+from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verification, Verifier, access_warning
 

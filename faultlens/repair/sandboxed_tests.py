@@ -2,40 +2,21 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.secrets import is_model_setting
 from faultlens.base.text import counted
 from faultlens.base.trace import Trace
 from faultlens.execution.options import Progress, TestCommand
 from faultlens.execution.recording import NoTestsFound, RunnerMissing, record_outcomes, record_run
 from faultlens.execution.requests import Selection
 from faultlens.execution.runs import Run, TestRecord, Visit, Watch
-from faultlens.execution.sandbox import Sandbox
+from faultlens.execution.sandbox import Permissions, Sandbox
 from faultlens.execution.session import Session
 from faultlens.execution.values import values_at
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.scope import RepairScope
-
-
-@dataclass(frozen=True)
-class Permissions:
-    """What the user lets the tests have in the sandbox."""
-
-    network: bool = False
-    variables: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if isinstance(self.variables, str):
-            raise FaultlensError("allow_env is one string.", 'Give a list, such as ["SHOP_TOKEN"].')
-        for name in self.variables:
-            if not name.isidentifier():  # it is not shown, since it may be NAME=value
-                raise FaultlensError("--allow-env takes only a variable's name.", "Set its value in your shell.")
-            if is_model_setting(name):
-                raise FaultlensError(f"{name} belongs to a model's provider, and no patch may see it.", "Leave it out.")
 
 
 class SandboxedTests(ExitStack):
@@ -50,7 +31,7 @@ class SandboxedTests(ExitStack):
 
     @cached_property
     def copy(self) -> Session:
-        copy = self._outside.in_copy(allow_network=self._permissions.network, allow_env=self._permissions.variables)
+        copy = self._outside.in_copy(self._permissions)
         assert copy.sandbox is not None
         self._trace.note("detect", "sandbox", kind=copy.sandbox.kind, refusals=copy.sandbox.refusals)
         return self.enter_context(copy)
@@ -107,7 +88,7 @@ class SandboxedTests(ExitStack):
             refuse_if_broken_off(inside)
         except FaultlensError as error:
             cause = f"The tests run in the project, but not in the sandbox: {error.cause}"
-            raise FaultlensError(cause, self.what_is_withheld()) from None
+            raise FaultlensError(cause, self.sandbox.what_is_withheld()) from None
         passed = sum(test.outcome == "passed" for test in inside.tests)
         self._trace.note("detect", "run-tests", passed=passed, failing=[test.id for test in inside.failing])
         self._compare(outside, inside)
@@ -131,20 +112,8 @@ class SandboxedTests(ExitStack):
         how = f"failed there with {failure.summary}" if failure else "is one"
         cause = f"{counted(len(self.set_aside), 'test')} ended differently in the sandbox than outside: {name} {how}."
         if outside.failing and all(test.id in self.set_aside for test in outside.failing):
-            raise FaultlensError(f"{cause} No failure is left to try a patch on.", self.what_is_withheld())
-        self.warnings.append(f"{cause} Such tests are no target, and check no patch. {self.what_is_withheld()}")
-
-    def what_is_withheld(self) -> str:
-        """And how to allow it."""
-        withheld = []
-        if names := self.sandbox.withheld:
-            allowable = [name for name in names if not is_model_setting(name)]
-            how = " ".join(f"--allow-env {name}" for name in allowable) or "a model's keys cannot be allowed"
-            withheld.append(f"{', '.join(f'${name}' for name in names)} ({how})")
-        if not self._permissions.network:
-            withheld.append("the network (--allow-network)")
-        withheld.append("your home folder, /tmp, and writing outside the project (move such files into the project)")
-        return f"The sandbox withholds {'; '.join(withheld)}."
+            raise FaultlensError(f"{cause} No failure is left to try a patch on.", self.sandbox.what_is_withheld())
+        self.warnings.append(f"{cause} Such tests are no target, and check no patch. {self.sandbox.what_is_withheld()}")
 
 
 def refuse_if_broken_off(run: Run) -> None:

@@ -198,7 +198,7 @@ class Screener:
         seed = next((self._seeds[name] for name in trial.ids if name in self._seeds), None)
         if isinstance(edit, Snapshot):
             return runner.run(trial, edit, observers=(), fresh=True, hash_seed=seed)
-        return runner.run(trial, self._snapshot, observers=(), swap=edit, hash_seed=seed)
+        return runner.run(trial, self._snapshot, observers=(), swaps=[edit] if edit else (), hash_seed=seed)
 
     def _failing_at(self, proposal: Proposal) -> list[TestRecord]:
         """The targets that run its statement or, failing that, its function."""

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from faultlens.results.causes import Cause, ExperimentLog
 from faultlens.results.diagnoses import Diagnosis, ModelUsage
+from faultlens.results.origins import OriginStep
 from faultlens.results.suspects import Ranking, Suspect
 
 
@@ -13,6 +15,9 @@ class Group:
     tests: tuple[str, ...]
     functions: tuple[Suspect, ...]
     lines: tuple[Suspect, ...]
+    origin: tuple[OriginStep, ...] = ()  # of the wrong value in one of the tests, from the failed check back
+    origin_test: str | None = None
+    origin_limit: str | None = None  # why `origin` is empty or was cut short
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,3 +43,5 @@ class Localization(Ranking):
     calibrated: bool = False  # whether a function's score may be read as the chance that it is at fault
     diagnoses: tuple[Diagnosis, ...] = ()  # a model's, at most one for each group
     usage: ModelUsage | None = None
+    causes: tuple[Cause, ...] = ()  # only what an experiment has shown
+    experiments: ExperimentLog | None = None  # None where no change was tried

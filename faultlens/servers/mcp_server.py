@@ -24,6 +24,7 @@ from faultlens.base.text import printable, printable_lines
 from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.options import RunOptions, command_for
 from faultlens.execution.runners import PYTEST
+from faultlens.execution.sandbox import Permissions
 from faultlens.llm.code import MaskedCode
 from faultlens.localization.localizing import investigate
 from faultlens.project.discovery import discover, without_outside_links
@@ -31,7 +32,6 @@ from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.model.replies import Replacement
 from faultlens.repair.outside_edits import verify_edits
-from faultlens.repair.sandboxed_tests import Permissions
 from faultlens.reports.findings import as_concise
 from faultlens.reports.localization.terminal import render
 

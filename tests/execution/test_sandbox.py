@@ -64,7 +64,7 @@ def ending(copy, code=None, *, in_fork=True, cpu_seconds=30):
     """How test_lib.py's one test ends with this code in lib.py: "passed", "skipped", or the name of its error."""
     trial = Selection(["test_lib.py::test_it"], cpu_seconds={"test_lib.py::test_it": cpu_seconds})
     swap = code and Swap("lib.py", code.encode(), 1, (code[4 : code.index("(")],), code)
-    (test,) = copy.run(trial, observers=(), swap=swap, fresh=not in_fork).tests
+    (test,) = copy.run(trial, observers=(), swaps=[swap] if swap else (), fresh=not in_fork).tests
     return test.failure.signature[0] if test.failure else test.outcome
 
 

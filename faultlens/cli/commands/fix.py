@@ -9,7 +9,7 @@ import click
 
 from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, progress_line, wants_colour, warn
 from faultlens.cli.models import model_options, show_prompts
-from faultlens.cli.options import format_for, output_option, read_reports, since_option
+from faultlens.cli.options import format_for, output_option, read_reports, sandbox_options, since_option
 from faultlens.cli.testing import TestingCommand, test_options
 
 _FORMATS = ("terminal", "json", "markdown")
@@ -28,8 +28,7 @@ _FORMATS = ("terminal", "json", "markdown")
 @since_option
 @click.option("--issue", metavar="FILE", help="A bug report, as further evidence; - reads standard input.")
 @click.option("--traceback", metavar="FILE", help="A pasted traceback, likewise.")
-@click.option("--allow-network", is_flag=True, help="Let tests and patches reach the network.")
-@click.option("--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox.")
+@sandbox_options
 @model_options()
 def command(
     form: str | None, output: Path | None, issue: str | None, traceback: str | None, no_tests: bool, **options: Any

@@ -7,7 +7,7 @@ import click
 
 from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, progress_line, say, warn
 from faultlens.cli.models import model_options, show_prompts
-from faultlens.cli.options import python_option, read_reports, timeout_option
+from faultlens.cli.options import python_option, read_reports, sandbox_options, timeout_option
 
 
 @click.command("generate")
@@ -18,9 +18,8 @@ from faultlens.cli.options import python_option, read_reports, timeout_option
 @click.option("--max-attempts", type=int, default=5, show_default=True, metavar="N", help="From 1 to 5.")
 @python_option
 @timeout_option
-@click.option("--allow-network", is_flag=True, help="Let the tests and the code reach the network.")
 @click.option("--trace", metavar="FILE", help="Record what every stage does, as JSON Lines.")
-@click.option("--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox.")
+@sandbox_options
 @model_options(without=("debug_mode",))
 def command(task: str, form: str, **options: Any) -> int:
     """Have a model write a module for a task, and verify it with tests."""

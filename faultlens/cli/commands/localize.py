@@ -8,7 +8,7 @@ import click
 
 from faultlens.cli.console import deliver, exit_status, progress_line, wants_colour, warn
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
-from faultlens.cli.options import format_for, output_option, read_reports, since_option
+from faultlens.cli.options import format_for, output_option, read_reports, sandbox_options, since_option
 from faultlens.cli.testing import TestingCommand, test_options
 
 # Each format with the number of suspects that it lists by default.
@@ -23,6 +23,15 @@ _FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "g
 @output_option()
 @click.option("--top", type=int, metavar="N", help="How many suspects to list.")
 @since_option
+@click.option("--bisect", is_flag=True, help="Also find the commit that broke the tests.")
+@click.option("--no-experiments", is_flag=True, help="Undo no change, and follow no value back.")
+@click.option(
+    "--experiment-budget",
+    type=float,
+    metavar="SECONDS",
+    help="Time for undoing changes.  [default: 30, or 300 with --bisect]",
+)
+@sandbox_options
 @click.option("--issue", metavar="FILE", help="A bug report; - reads standard input.")
 @click.option("--traceback", metavar="FILE", help="A pasted traceback; - reads standard input.")
 @click.option("--no-tests", is_flag=True, help="Rank from the bug report or traceback alone.")
@@ -39,16 +48,31 @@ def command(
     issue: str | None,
     traceback: str | None,
     no_tests: bool,
+    bisect: bool,
+    no_experiments: bool,
+    experiment_budget: float | None,
+    allow_network: bool,
+    allow_env: tuple[str, ...],
     **evidence: Any,
 ) -> int:
     """Rank the statements and functions most likely at fault, and say why."""
+    from faultlens.execution.sandbox import Permissions
+    from faultlens.localization.causes.options import experiment_options
     from faultlens.localization.localizing import investigate
 
     form = form or format_for(output, _FORMATS)
     text = read_reports(issue, traceback)
+    experiments = experiment_options(
+        wanted=not no_experiments,
+        bisect=bisect,
+        budget=experiment_budget,
+        permissions=Permissions(allow_network, allow_env),
+    )
     with progress_line() as progress:
         top = _FORMATS[form] if top is None else top
-        found = investigate(top=top, report=text, run_tests=not no_tests, progress=progress, **evidence)
+        found = investigate(
+            top=top, report=text, run_tests=not no_tests, experiments=experiments, progress=progress, **evidence
+        )
     warn(found.result.warnings)
     if evidence["model"] and evidence["model"].dry_run:
         return show_prompts(found.result.usage)

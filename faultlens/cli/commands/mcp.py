@@ -8,6 +8,7 @@ import click
 
 from faultlens.base.errors import FaultlensError
 from faultlens.cli.console import EXIT_CLEAN
+from faultlens.cli.options import sandbox_options
 from faultlens.cli.testing import TestingCommand, test_options
 
 if TYPE_CHECKING:
@@ -17,14 +18,13 @@ if TYPE_CHECKING:
 @click.command("mcp", cls=TestingCommand)
 @test_options
 @click.option("--no-sandbox", is_flag=True, help="Run an agent's patches even where no sandbox works.")
-@click.option("--allow-network", is_flag=True, help="Let tests and patches reach the network.")
-@click.option("--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox.")
+@sandbox_options
 def command(path: str, testing: "RunOptions", no_sandbox: bool, allow_network: bool, allow_env: tuple[str, ...]) -> int:
     """Serve a project to a coding agent, by the Model Context Protocol on standard input and output."""
     if importlib.util.find_spec("mcp") is None:
         raise FaultlensError("The MCP SDK is not installed.", 'Install the extra: pip install "faultlens[mcp]"')
+    from faultlens.execution.sandbox import Permissions
     from faultlens.project.root import find_project
-    from faultlens.repair.sandboxed_tests import Permissions
     from faultlens.servers.mcp_server import make_server
 
     root = find_project(path).root

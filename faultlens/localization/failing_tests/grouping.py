@@ -1,6 +1,6 @@
 """Scores failing tests, and sorts them by likely cause: two share one if each runs much of what the other suspects."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -29,19 +29,43 @@ class ScoredGroup(FailureGroup):
 
 
 class Grouping:
-    """All failing tests taken as one group (`whole`), and split by likely cause (`groups`, the largest first)."""
+    """All failing tests taken as one group (`whole`), and split by cause (`groups`).
 
-    def __init__(self, context: RunContext, scorer: Scorer) -> None:
-        self.whole = ScoredGroup(context, context.spectrum.failing, scorer)
+    Each of `proven` names tests that are known to share a cause. Those groups come first, and then the largest.
+    """
+
+    def __init__(self, context: RunContext, scorer: Scorer, proven: Sequence[Collection[str]] = ()) -> None:
+        self._context, self._scorer = context, scorer
+        self._proven = {name for names in proven for name in names}
+        failing = context.spectrum.failing
+        self.whole = ScoredGroup(context, failing, scorer)
+        known = [[test for test in failing if test.id in names] for names in map(set, proven)]
+        self._split([*known, *self._guess([test for test in failing if test.id not in self._proven])])
+
+    def is_proven(self, group: ScoredGroup) -> bool:
+        return group.tests[0].id in self._proven
+
+    def join(self, groups: Sequence[ScoredGroup]) -> None:
+        """For groups that have turned out to share a cause."""
+        others = [group.tests for group in self.groups if group not in groups]
+        self._split([*others, [test for group in groups for test in group.tests]])
+
+    def _guess(self, tests: list[TestRecord]) -> list[list[TestRecord]]:
+        sample = [test for test in self._context.sample if test.id not in self._proven]
+        if len(sample) > 1:
+            clusters = _clusters([ScoredGroup(self._context, [test], self._scorer) for test in sample])
+            if len(clusters) > 1:
+                return _assign(self._context, tests, clusters)
+        return [tests] if tests else []
+
+    def _split(self, parts: list[list[TestRecord]]) -> None:
         self.groups = [self.whole]
         self.chances = self.whole.chances  # that each statement is the faulty one for some group
-        if len(context.sample) == 1:
+        if len(parts) == 1:
             return
-        clusters = _clusters([ScoredGroup(context, [test], scorer) for test in context.sample])
-        if len(clusters) == 1:
-            return
-        self.groups = [ScoredGroup(context, tests, scorer) for tests in _assign(context, clusters)]
+        self.groups = [ScoredGroup(self._context, tests, self._scorer) for tests in parts]
         self.groups.sort(key=lambda group: (not group.reaches_source, -len(group.tests), group.tests[0].id))
+        self.groups.sort(key=lambda group: not self.is_proven(group))
         shares = [1.0 if group.reaches_source else _SHARE_OUTSIDE_THE_SOURCE for group in self.groups]
         split = np.average([group.chances for group in self.groups], axis=0, weights=shares)
         self.chances = (1 - _SHARE_OF_ONE_CAUSE) * split + _SHARE_OF_ONE_CAUSE * self.whole.chances
@@ -80,12 +104,12 @@ def _clusters(singles: list[ScoredGroup]) -> list[list[ScoredGroup]]:
     return [[singles[number] for number in cluster] for cluster in clusters]
 
 
-def _assign(context: RunContext, clusters: list[list[ScoredGroup]]) -> list[list[TestRecord]]:
+def _assign(context: RunContext, tests: list[TestRecord], clusters: list[list[ScoredGroup]]) -> list[list[TestRecord]]:
     """Only the sample was compared. Every other failing test joins the cluster whose suspects it runs most."""
     home = {single.tests[0].id: number for number, cluster in enumerate(clusters) for single in cluster}
     suspects = np.array([np.mean([single.chances for single in cluster], axis=0) for cluster in clusters])
     members: list[list[TestRecord]] = [[] for _ in clusters]
-    for test in context.spectrum.failing:
+    for test in tests:
         closest = int(suspects[:, context.spectrum.reached_by[test.id]].sum(axis=1).argmax())
         members[home.get(test.id, closest)].append(test)
     return members

@@ -1,7 +1,7 @@
 """From a recorded run with failures to ranked statements, functions and files, with their reasons."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -31,16 +31,23 @@ _LEAST_PASSING_FOR_CALIBRATION = 50
 class RunRanker:
     """The scored failures of one run, which can be ranked together or group by group."""
 
-    def __init__(self, snapshot: Snapshot, run: Run, changes: Changes, scorer: Scorer | None) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        run: Run,
+        changes: Changes,
+        scorer: Scorer | None,
+        proven: Sequence[Collection[str]] = (),
+    ) -> None:
         self.spectrum = Spectrum(RecordedCode(snapshot, run))
         self.visits: list[Visit] = []
         self.value_reasons: set[str] = set()
         self._scorer = scorer or fitted_scorer("tests")
         context = RunContext(self.spectrum, changes)
-        self.grouping = Grouping(context, self._scorer)
+        self.grouping = Grouping(context, self._scorer, proven)
         context.findings = bug_findings(snapshot, self._likeliest_files())
         if context.findings:
-            self.grouping = Grouping(context, self._scorer)
+            self.grouping = Grouping(context, self._scorer, proven)
 
     def _likeliest_files(self) -> list[str]:
         chances = self.grouping.chances
@@ -108,6 +115,7 @@ class RunRanker:
         in_play = (feature for feature in whole.table.features if whole.table.column(feature).any())
         return (
             len(self.grouping.groups) == 1
+            and not self.grouping.is_proven(whole)
             and all(feature.name in self._scorer.weights and feature.kind != "changes" for feature in in_play)
             and whole.reaches_source
             and len(self.spectrum.clearing) >= _LEAST_PASSING_FOR_CALIBRATION
@@ -129,7 +137,8 @@ class RunRanker:
                 f"The source has changed since the run, so lines may be off: {', '.join(changed[:5])}{more}. "
                 "Record it again, or check out the commit that was tested."
             )
-        return said + list(filter(None, map(self._doubt, self.grouping.groups)))[:_MAX_DOUBTS]
+        guessed = (group for group in self.grouping.groups if not self.grouping.is_proven(group))
+        return said + list(filter(None, map(self._doubt, guessed)))[:_MAX_DOUBTS]
 
     def _doubt(self, group: ScoredGroup) -> str | None:
         first, others = group.tests[0], len(group.tests) - 1

@@ -7,8 +7,10 @@ from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import counted
 from faultlens.localization.investigation import Investigation, said_of
 from faultlens.project.sources import UnusableSource, read_source
+from faultlens.results.causes import Cause
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import FailedTest, Group
+from faultlens.results.origins import Origin
 from faultlens.results.suspects import Suspect
 
 _MAX_STATEMENT_LINES = 4
@@ -45,6 +47,8 @@ class Section:
     failures: tuple[FailedTest, ...]
     entries: tuple[RankedFunction, ...]
     diagnosis: Diagnosis | None
+    cause: Cause | None
+    origin: Origin | None
 
 
 def headline(found: Investigation) -> str:
@@ -79,6 +83,8 @@ def sections(found: Investigation) -> list[Section]:
             tuple(failed[name] for name in group.tests),
             tuple(_entry(function, group, result.calibrated) for function in group.functions[: found.top]),
             diagnoses.get(group.tests),
+            next((cause for cause in result.causes if cause.tests[0] in group.tests), None),
+            found.origins.get(group.origin_test or ""),
         )
         for group in result.groups or [Group(tests=(), functions=result.functions, lines=result.lines)]
     ]

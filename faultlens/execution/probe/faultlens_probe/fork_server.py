@@ -121,7 +121,7 @@ class ForkServer:
         if self._effects is not None:
             os.setpgid(0, 0)
             self._effects.report_to(lambda kind: reporter.send(Effect(kind)))
-        if request.swap is not None and not self._functions.swap(**request.swap):
+        if request.swaps and not self._functions.swap_all(request.swaps):
             reporter.send(Effect("unswappable"))
             return
         run_tests()

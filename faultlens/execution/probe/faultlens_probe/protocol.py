@@ -23,7 +23,7 @@ class RunRequest(NamedTuple):
     cpu_seconds: Mapping[str, float] = {}  # a closer limit for some of `tests`
     patience: int | None = None  # the run ends once this many tests have failed and none has passed
     stop_at_failure: bool = False
-    swap: dict[str, Any] | None = None  # new code for one function; only a fork can take it
+    swaps: Sequence[dict[str, Any]] = ()  # new code for some functions; only a fork can take it
 
 
 class Setup(NamedTuple):

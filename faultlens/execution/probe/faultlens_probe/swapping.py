@@ -6,8 +6,9 @@ import __future__
 import gc
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 from .system import os
 
@@ -25,11 +26,17 @@ class LiveFunctions:
         for name, functions in by_name.items():
             self._by_file.setdefault(os.path.realpath(name), []).extend(functions)
 
-    def swap(self, path: str, line: int, names: list[str], code: str) -> bool:
-        """False where only importing the changed file can show what it does."""
-        functions = self._by_file.get(os.path.join(self._root, path), [])
-        place = (names[-1], line)
-        old = next((f.__code__ for f in functions if (f.__code__.co_name, f.__code__.co_firstlineno) == place), None)
+    def swap_all(self, swaps: Sequence[dict[str, Any]]) -> bool:
+        """False where only importing a changed file can show what it does."""
+        # All are found first, since new code may begin at the line of another old function.
+        found = [self._code_at(swap["path"], swap["names"][-1], swap["line"]) for swap in swaps]
+        return all(self._swap(old, swap["path"], swap["names"], swap["code"]) for old, swap in zip(found, swaps))
+
+    def _code_at(self, path: str, name: str, line: int) -> CodeType | None:
+        codes = (function.__code__ for function in self._by_file.get(os.path.join(self._root, path), []))
+        return next((code for code in codes if (code.co_name, code.co_firstlineno) == (name, line)), None)
+
+    def _swap(self, old: CodeType | None, path: str, names: list[str], code: str) -> bool:
         if old is None:
             return False
         with warnings.catch_warnings():
@@ -41,7 +48,7 @@ class LiveFunctions:
             if new is None:
                 return False
         successors = dict(_pairs(old, new))
-        for function in functions:
+        for function in self._by_file[os.path.join(self._root, path)]:
             if function.__code__ in successors:
                 successor = successors[function.__code__]
                 if successor is None or successor.co_freevars != function.__code__.co_freevars:

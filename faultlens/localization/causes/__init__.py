@@ -1,0 +1,1 @@
+"""Causes that experiments show: a change, a commit, or a test that leaves state behind."""

@@ -1,0 +1,96 @@
+"""Puts the places of shown causes at the head of a ranking."""
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from faultlens.engine.syntax.outline import Outline, outline_of
+from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import UnusableSource
+from faultlens.results.causes import Cause, Place
+from faultlens.results.suspects import Ranking, Suspect, SuspectFile
+
+_Entry = TypeVar("_Entry", Suspect, SuspectFile)
+
+_SHARE = 0.9  # of all scores. The rest stays, since a sound change may only have exposed an older fault
+_MAX_STATEMENTS = 10  # of one place, among those that the ranking lacks
+_REASONS = {
+    "change": "part of the change that breaks the tests, as undoing it has shown",
+    "commit": "part of the commit that broke the tests, as undoing it has shown",
+    "pollution": "leaves behind the state that differs when the test fails",
+}
+
+
+class CausePlaces:
+    """The statements and functions at the places of causes."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._outlines: dict[str, Outline] = {}
+
+    def leading(self, ranking: Ranking, causes: Sequence[Cause]) -> Ranking:
+        """Among themselves, the places keep the order that the other evidence gives them."""
+        lines, functions = [], []
+        for cause in causes:
+            for place in cause.places:
+                for line, function in self._suspects(place, ranking):
+                    lines.append(replace(line, reasons=(_REASONS[cause.kind], *line.reasons)))
+                    functions.append(replace(function, reasons=(_REASONS[cause.kind], *function.reasons)))
+        if not lines:
+            return Ranking(files=ranking.files, functions=ranking.functions, lines=ranking.lines)
+        lines.sort(key=lambda one: -one.score)
+        functions.sort(key=lambda one: -one.score)
+        files = [SuspectFile(path=one.path, score=0.0) for one in lines]
+        return Ranking(
+            files=_led_by(files, ranking.files, lambda one: one.path),
+            functions=_led_by(functions, ranking.functions, lambda one: (one.path, one.line)),
+            lines=_led_by(lines, ranking.lines, lambda one: (one.path, one.line)),
+        )
+
+    def _suspects(self, place: Place, ranking: Ranking) -> Iterator[tuple[Suspect, Suspect]]:
+        """Each statement at the place with its function, as the ranking has them if it does."""
+        ranked = [
+            one
+            for one in ranking.lines
+            if one.path == place.path and one.line <= place.end_line and place.line <= one.end_line
+        ]
+        for line in ranked or self._unranked(place):
+            holders = (one for one in ranking.functions if one.path == line.path)
+            around = next((one for one in holders if one.line <= line.line <= one.end_line), None)
+            yield line, around or self._function_of(line)
+
+    def _unranked(self, place: Place) -> list[Suspect]:
+        at_line = self._outline(place.path).at_line
+        statements = dict.fromkeys(filter(None, map(at_line.get, range(place.line, place.end_line + 1))))
+        spans = [(one.line, one.end_line, one.unit.name) for one in statements][:_MAX_STATEMENTS]
+        return [
+            Suspect(path=place.path, line=line, end_line=end_line, name=name, score=0.0, reasons=())
+            for line, end_line, name in spans or [(place.line, place.end_line, place.path.rpartition("/")[2])]
+        ]
+
+    def _function_of(self, line: Suspect) -> Suspect:
+        statement = self._outline(line.path).at_line.get(line.line)
+        span = statement.unit if statement else line
+        return replace(line, line=span.line, end_line=span.end_line)
+
+    def _outline(self, path: str) -> Outline:
+        if path not in self._outlines:
+            self._outlines[path] = Outline()
+            with contextlib.suppress(UnusableSource, SyntaxError):
+                if path.endswith(".py"):
+                    self._outlines[path] = outline_of(self._snapshot.source(path))
+        return self._outlines[path]
+
+
+def _led_by(
+    leaders: Sequence[_Entry], others: Sequence[_Entry], identify: Callable[[_Entry], Hashable]
+) -> tuple[_Entry, ...]:
+    first: dict[Hashable, _Entry] = {}
+    for one in leaders:
+        first.setdefault(identify(one), one)
+    share: float = _SHARE / len(first)
+    scale: float = min(1 - _SHARE, share)  # so that scores still fall, however many leaders there are
+    scored = [(one, share + scale * one.score) for one in first.values()]
+    scored += [(one, scale * one.score) for one in others if identify(one) not in first]
+    return tuple(replace(one, score=float(f"{score:.5g}")) for one, score in scored)

@@ -1,0 +1,29 @@
+"""Chooses the tests whose wrong values are followed back, and joins the groups that share an origin."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from faultlens.execution.runs import TestRecord
+from faultlens.localization.failing_tests.grouping import Grouping, ScoredGroup
+from faultlens.results.origins import Origin
+
+_GROUPS_TO_TRACE = 3
+
+
+def trace_origins(grouping: Grouping, trace: Callable[[TestRecord], Origin]) -> dict[str, Origin]:
+    """One test for each of the first groups. Two groups are one if their values were made at the same statement."""
+    origins = {}
+    made_at: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
+    for group in grouping.groups[:_GROUPS_TO_TRACE]:
+        origin = origins[_simplest(group).id] = trace(_simplest(group))
+        if origin.is_conclusive and not grouping.is_proven(group):
+            made_at[origin.steps[-1].path, origin.steps[-1].line].append(origin.test)
+    for names in made_at.values():
+        if len(names) > 1:
+            grouping.join([group for group in grouping.groups if any(test.id in names for test in group.tests)])
+    return origins
+
+
+def _simplest(group: ScoredGroup) -> TestRecord:
+    """The test that reaches the least code has the shortest chain."""
+    return min(group.sample, key=lambda test: len(group.spectrum.reached_by[test.id]))
