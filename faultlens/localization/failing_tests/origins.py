@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+import numpy as np
+
 from faultlens.execution.runs import TestRecord
 from faultlens.localization.failing_tests.grouping import Grouping, ScoredGroup
 from faultlens.results.origins import Origin
@@ -15,7 +17,7 @@ def trace_origins(grouping: Grouping, trace: Callable[[TestRecord], Origin]) -> 
     origins = {}
     made_at: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
     for group in grouping.groups[:_GROUPS_TO_TRACE]:
-        origin = origins[_simplest(group).id] = trace(_simplest(group))
+        origin = origins[simplest_test(group).id] = trace(simplest_test(group))
         if origin.is_conclusive and not grouping.is_proven(group):
             made_at[origin.steps[-1].path, origin.steps[-1].line].append(origin.test)
     for names in made_at.values():
@@ -24,6 +26,12 @@ def trace_origins(grouping: Grouping, trace: Callable[[TestRecord], Origin]) -> 
     return origins
 
 
-def _simplest(group: ScoredGroup) -> TestRecord:
+def simplest_test(group: ScoredGroup) -> TestRecord:
     """The test that reaches the least code has the shortest chain."""
     return min(group.sample, key=lambda test: len(group.spectrum.reached_by[test.id]))
+
+
+def chances_of(group: ScoredGroup) -> dict[tuple[str, int], float]:
+    """The chance that each statement is the faulty one, by its path and line."""
+    rows = np.flatnonzero(group.chances).tolist()
+    return {(group.statements[row].path, group.statements[row].line): float(group.chances[row]) for row in rows}

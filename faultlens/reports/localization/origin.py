@@ -1,0 +1,28 @@
+"""The origin of a wrong value as plain lines, for the terminal and for Markdown."""
+
+from faultlens.base.text import printable
+from faultlens.results.origins import Origin, OriginStep
+
+
+def origin_lines(origin: Origin) -> list[str]:
+    """What the test got, and then one line for each step back."""
+    places = [f"{step.path}:{step.line}" for step in origin.steps]
+    width = max(map(len, places), default=0)
+    lines = [_heading(origin)]
+    lines += [f"   ← {place:{width}}   {_said(step)}" for place, step in zip(places, origin.steps, strict=True)]
+    if origin.limit:
+        lines.append(f"   {origin.limit}")
+    return list(map(printable, lines))
+
+
+def _heading(origin: Origin) -> str:
+    name, bracket, parameters = origin.test.partition("[")
+    test = name.rpartition("::")[2] + bracket + parameters
+    if origin.got is None:
+        return f"Where the value came from in {test}"
+    return f"{test} got {origin.got}" + (f", and expects {origin.expected}" if origin.expected is not None else "")
+
+
+def _said(step: OriginStep) -> str:
+    said = f"{step.name} = {step.value}" if step.value else step.name
+    return f"{said}   ({step.note})" if step.note else said
