@@ -10,7 +10,7 @@ from faultlens.execution.runs import FileTable, TestRecord, Values, Visit, Watch
 from faultlens.execution.session import Session
 from faultlens.project.snapshot import Snapshot
 
-_MAX_VALUE = 80
+_MAX_VALUE = 160
 _MAX_SECONDS = 10.0  # a slower test is not worth running a third time
 
 

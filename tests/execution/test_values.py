@@ -37,7 +37,7 @@ def test_no_project_code_runs_for_a_value_and_secrets_are_masked(make_project):
     }
     root = make_project(SHOP | files)
     (values,) = [reason for reason in reasons(root, 6) if reason.startswith("in test_login")]
-    assert "rows = [0, 1, 2, 3, 4, … 99995 more], password = '[masked]', options = {'api_key': '[masked]'}" in values
+    assert "26, 27, … 99972 more], password = '[masked]', options = {'api_key': '[masked]'}" in values
     assert "hunter22" not in values and "abc123456" not in values
     assert not (root / "touched").exists()
 
