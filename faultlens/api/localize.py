@@ -19,6 +19,9 @@ def localize(
     python: StrPath | None = None,
     test_timeout: float | None = None,
     runner: StrPath | None = None,
+    run: str | None = None,
+    expect: str | None = None,
+    passing: Sequence[str] = (),
     top: int = 20,
     formula: str | None = None,
     since: str | None = None,
@@ -38,13 +41,15 @@ def localize(
     """Rank the files, functions and statements of the project at `path` that may be at fault.
 
     It runs the tests, unless it is given saved `runs`, or `coverage` and `junit` files, or `run_tests` is false.
+    `run` is a command line such as "bill.py 0" to run in place of tests. It fails if it exits non-zero or does not
+    print `expect`. `passing` are command lines with which the program works.
     `report` is the text of a bug report or a traceback. A `model` debugs the top suspects, and reranks them.
     `experiments` find the change to blame, with `bisect` also the commit, and the origin of the wrong value.
     Raises FaultlensError if it cannot do its job.
     """
     return investigate(
         path=path,
-        testing=RunOptions(pytest_args, python, test_timeout, runner),
+        testing=RunOptions(pytest_args, python, test_timeout, runner, run, expect, passing),
         top=top,
         formula=formula,
         since=since,

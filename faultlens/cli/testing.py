@@ -19,7 +19,9 @@ class TestingCommand(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         from faultlens.execution.options import RunOptions
 
-        ctx.params["testing"] = RunOptions(*map(ctx.params.pop, ("pytest_args", "python", "test_timeout", "runner")))
+        for_tests = map(ctx.params.pop, ("pytest_args", "python", "test_timeout", "runner"))
+        for_program = {name: ctx.params.pop(name) for name in ("program", "expect", "passing") if name in ctx.params}
+        ctx.params["testing"] = RunOptions(*for_tests, **for_program)
         return super().invoke(ctx)
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:

@@ -13,13 +13,13 @@ from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource, fingerprint
 
 
-def read_table(snapshot: Snapshot) -> tuple[FileTable, list[str]]:
-    """The table of its Python files and scripts, and a warning for each file that is left out.
+def read_table(snapshot: Snapshot, scripts: Iterable[str] = ()) -> tuple[FileTable, list[str]]:
+    """The table of its Python files and scripts and of these `scripts`, and a warning for each file that is left out.
 
     The secrets that these files spell out are masked from here on, in whatever a run of them shows.
     """
     files, warnings = [], list(snapshot.discovery.skipped)
-    for path in sorted([*snapshot.files(), *snapshot.scripts()]):
+    for path in sorted({*snapshot.files(), *snapshot.scripts(), *scripts}):
         try:
             files.append(_recorded(path, snapshot.read_bytes(path)))
         except UnusableSource as reason:

@@ -11,6 +11,7 @@ from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets
 from faultlens.execution.file_table import ProjectPaths
 from faultlens.execution.hash_seeds import try_other_seeds
+from faultlens.execution.programs import examine_programs
 from faultlens.execution.requests import Selection
 from faultlens.execution.reruns import examine_failures
 from faultlens.execution.runners import PYTEST
@@ -40,8 +41,13 @@ def record_run(session: Session, snapshot: Snapshot | None = None, *, hash_seed:
     """All tests with their lines, and each failure examined. Under a `hash_seed` of the caller's, no other is tried."""
     started, snapshot = time.monotonic(), snapshot or session.snapshot
     files_before = file_stamps(snapshot.root) if session.sandbox is None else None
+    if programs := session.command.runner.programs:
+        session.progress("Running the program")
     run = _whole_run(session, functools.partial(session.run, snapshot=snapshot, hash_seed=hash_seed))
-    run = examine_failures(session, snapshot, hash_seed, run, files_before)
+    if programs:
+        run = examine_programs(programs, run)
+    else:
+        run = examine_failures(session, snapshot, hash_seed, run, files_before)
     if hash_seed is None:
         run = try_other_seeds(session, snapshot, run)
     if session.sandbox is not None:
@@ -187,7 +193,7 @@ def _startup_failure(session: Session, run: Run) -> TestRecord:
             "After `--`, give it --keepdb to use that database, or --noinput to replace it.",
         )
     next_step = f"Get `{python} {runner.spelled}` to run in {root} with the same arguments."
-    if runner.name != PYTEST:
+    if runner.name != PYTEST and not runner.programs:
         next_step += " It must run unittest's suites in its own process."
     raise FaultlensError(f"{runner.name} stopped before it ran a test:\n{said}", next_step)
 

@@ -1,4 +1,4 @@
-"""What runs the tests: pytest, or a module or script that is built on unittest."""
+"""What runs the tests: pytest, a module or script that is built on unittest, or the probe for a plain program."""
 
 import contextlib
 import os
@@ -9,11 +9,20 @@ from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
 from faultlens.execution.interpreter import Interpreter, describe_installation
+from faultlens.execution.probe.faultlens_probe.protocol import CommandLine
 from faultlens.project.discovery import discover
 from faultlens.project.root import Project, is_test_name
 from faultlens.project.sources import UnusableSource, read_bytes
 
-PYTEST = "pytest"
+PYTEST, PROGRAM = "pytest", "the program"
+
+# The working folder leaves the path first, so that no file of the project stands in for a module that the probe needs.
+_START_PROGRAM = """import sys
+sys.path = sys.path[sys.path[0] == "":]
+modules_at_start = set(sys.modules)
+from faultlens_probe.program_main import main
+main(modules_at_start)
+"""
 
 _DJANGO_SCRIPTS = ("runtests.py", "tests/runtests.py", "manage.py")  # where its manual puts them
 _IMPORTS_PYTEST = re.compile(rb"^[ \t]*(?:import|from) pytest\b", re.MULTILINE)
@@ -25,10 +34,13 @@ class Runner:
 
     name: str = PYTEST  # a module, or the path of a script from the project's root
     arguments: Sequence[str] = ()
+    programs: Sequence[CommandLine] = ()  # the commands that stand in for tests, where the name is PROGRAM
 
     @property
     def spelled(self) -> str:
         """As it is typed after `python`."""
+        if self.programs:
+            return self.programs[0].id
         return self.name if self.name.endswith(".py") else f"-m {self.name}"
 
     def for_later_runs(self) -> "Runner":
@@ -40,9 +52,16 @@ class Runner:
     def moved(self, old_root: Path, new_root: Path) -> "Runner":
         """For a copy of the project that lies elsewhere."""
         old, new = f"{old_root}{os.sep}", f"{new_root}{os.sep}"
-        return replace(self, arguments=[argument.replace(old, new) for argument in self.arguments])
+
+        def in_copy(arguments: Sequence[str]) -> list[str]:
+            return [argument.replace(old, new) for argument in arguments]
+
+        programs = [program._replace(arguments=in_copy(program.arguments)) for program in self.programs]
+        return replace(self, arguments=in_copy(self.arguments), programs=programs)
 
     def command(self, python: Path, *, explains_failures: bool) -> list[str]:
+        if self.programs:
+            return [str(python), "-c", _START_PROGRAM]
         if self.name != PYTEST:
             return [str(python), "-m", "faultlens_probe.unittest_main", self.name, *self.arguments]
         # The probe takes exceptions as objects, so pytest's slow rendering of them would be wasted.

@@ -186,7 +186,13 @@ class Run:
     seconds: float = 0.0
     warnings: tuple[str, ...] = ()
     runner_failure: RunnerFailure | None = None
+    ran_program: bool = False  # its tests are the command lines of a program
     execution: Execution = field(default_factory=Execution, compare=False, repr=False)
+
+    @property
+    def test_noun(self) -> str:
+        """What a sentence calls one of its tests."""
+        return "command" if self.ran_program else "test"
 
     @cached_property
     def by_id(self) -> dict[str, TestRecord]:

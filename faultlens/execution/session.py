@@ -23,6 +23,7 @@ from faultlens.execution.monitor import follow
 from faultlens.execution.options import Progress, TestCommand, quietly
 from faultlens.execution.probe.faultlens_probe import FOLDER_VARIABLE, OWNER_VARIABLE, protocol
 from faultlens.execution.probe.faultlens_probe.protocol import Collected, Effect, Finished, Serving, Setup
+from faultlens.execution.programs import own_scripts, run_separately
 from faultlens.execution.requests import LINES, Observer, Selection, Swap, request_for
 from faultlens.execution.runs import Run
 from faultlens.execution.sandbox import PROBE_FOLDER, Permissions, Sandbox, choose_sandbox
@@ -93,8 +94,8 @@ class Session:
         self._inventory: Inventory | None = None
         self._workspace: Workspace | None = None
         self._known = _SharedKnowledge()
-        self._disk_table = functools.cache(lambda: read_table(self.snapshot))
-        self._may_fork = launcher.can_fork()
+        self._disk_table = functools.cache(lambda: read_table(self.snapshot, own_scripts(command.runner.programs)))
+        self._may_fork = launcher.can_fork() and not command.runner.programs  # a program does its own imports
         self._tests_start_children = False
         self._server: _RunnerProcess | None = None
         self._processes: list[_RunnerProcess] = []
@@ -182,7 +183,11 @@ class Session:
                     return run
                 if swaps:
                     snapshot = snapshot.with_edits({swap.path: swap.content for swap in swaps})
-                return self._run_in_new_process(tests, snapshot, observers, hash_seed)
+                run_anew = functools.partial(
+                    self._run_in_new_process, snapshot=snapshot, observers=observers, hash_seed=hash_seed
+                )
+                programs = self.command.runner.programs
+                return run_separately(programs, tests, run_anew) if programs else run_anew(tests)
         finally:
             self._is_running = False
 
@@ -319,6 +324,7 @@ class Session:
                 order_seed=self._known.order_seed,
                 known_ids=self._known.ids_to_restore(snapshot),
                 secret_hint=SECRET_HINT,
+                programs=runner.programs,
             )
             (folder / "first" / "setup").write_bytes(protocol.encode(setup))
             if self._is_interrupted:

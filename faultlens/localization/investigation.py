@@ -31,6 +31,7 @@ class Investigation:
     top: int
     root: Path
     ran_tests: bool
+    ran_program: bool = False  # its tests are command lines, given with `--run` and `--passing`
     uncollected: int = 0  # how many of the failures are files whose tests could not be collected
     setting: str = ""  # "Python 3.12 in .venv, 3.4 s"
     tallies: dict[tuple[str, int], Tally] = field(default_factory=dict)  # by path and line

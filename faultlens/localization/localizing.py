@@ -154,6 +154,6 @@ def _setting(run: Run, session: Session | None) -> str:
         return f"recorded with Python {run.python}" if run.python else "from coverage.py's data"
     command = session.command
     parts = [f"Python {run.python.rpartition('.')[0]} {command.python.origin}", f"{run.seconds:.1f} s"]
-    if command.runner.name != PYTEST:
+    if command.runner.name != PYTEST and not run.ran_program:
         parts.insert(1, command.runner.name)
     return ", ".join(parts)

@@ -52,7 +52,13 @@ def locate(
     `ask_model` is shown the ranking, and its diagnoses are the last evidence. `scorer` replaces the tests' weights.
     """
     result = Localization() if run is None else _outcomes(run)
-    found = Investigation(result=result, top=top, root=snapshot.root, ran_tests=run is not None)
+    found = Investigation(
+        result=result,
+        top=top,
+        root=snapshot.root,
+        ran_tests=run is not None,
+        ran_program=run is not None and run.ran_program,
+    )
     depth = max(top, _LEAST_DEPTH)
     if run is not None and run.failing:
         from faultlens.localization.failing_tests.origins import trace_origins

@@ -17,6 +17,9 @@ _FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "g
 
 @click.command("localize", cls=TestingCommand)
 @test_options
+@click.option("--run", "program", metavar="'SCRIPT ARGS'", help="Run a program in place of tests; or '-m MODULE ARGS'.")
+@click.option("--expect", metavar="TEXT", help="The program of --run fails unless it prints this.")
+@click.option("--passing", metavar="'SCRIPT ARGS'", multiple=True, help="A command with which the program works.")
 @click.option(
     "--format", "form", type=click.Choice(list(_FORMATS)), help="[default: by --output's suffix, or terminal]"
 )

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Union
 
 VERSION = 2
 LINES = "lines"  # the observer that records which lines each test runs
+WRONG_OUTPUT, NOT_FOUND = "WrongOutput", "NotFound"  # stand in for an exception's name when a program fails
 
 
 class RunRequest(NamedTuple):
@@ -24,6 +25,19 @@ class RunRequest(NamedTuple):
     patience: int | None = None  # the run ends once this many tests have failed and none has passed
     stop_at_failure: bool = False
     swaps: Sequence[dict[str, Any]] = ()  # new code for some functions; only a fork can take it
+
+
+class CommandLine(NamedTuple):
+    """One way to start a program, which stands in for a test."""
+
+    id: str
+    target: str  # a module, or a script's path: from the project's root, or absolute if it lies outside
+    arguments: list[str]
+    folder: str  # in which it runs, given like a script's path
+    is_module: bool = False
+    source: str | None = None  # the bytes, as Latin-1, of a script outside the project, which a sandbox may hide
+    stdin: str | None = None  # a file, from `folder`
+    expect: str | None = None  # it fails unless it prints this
 
 
 class Setup(NamedTuple):
@@ -39,6 +53,7 @@ class Setup(NamedTuple):
     skipped_files: Sequence[str] = ()  # they hang or crash when they are imported
     order_seed: Any = None  # that of pytest-randomly in the first run
     known_ids: Mapping[str, list[str]] = {}  # the ids that each parametrized test had in the first run
+    programs: Sequence[CommandLine] = ()  # in place of tests; `request` names at most one
 
 
 class Started(NamedTuple):

@@ -40,11 +40,12 @@ def _reason(group: FailureGroup, row: int) -> str | None:
     """Counts only tests that were recorded to run the statement. Which tests use a constant, no record shows."""
     spectrum, statement = group.spectrum, group.statements[row]
     ran_outside = spectrum.code.ran_outside_tests(statement)
+    when = "on import" if spectrum.code.run.ran_program else "outside tests, as on import"
     if group.failing_runs[row] and all(test.is_collector for test in group.tests):
         return f"run by {_failing(group, row)}"  # no passing test can be compared with an import
     if group.failing_runs[row]:
         sentence = f"run by {_failing(group, row)}{_passing(group.context, row)}"
-        return f"{sentence}; it also ran outside tests, as on import" if ran_outside else sentence
+        return f"{sentence}; it also ran {when}" if ran_outside else sentence
     if polluter := _polluter(group, row):
         return f"run by {polluter}"
     users = np.unique(spectrum.link_from[spectrum.link_to == row]).tolist()
@@ -58,7 +59,7 @@ def _reason(group: FailureGroup, row: int) -> str | None:
                 verb = "may change" if min(names) in statement.names else "defines"
                 link = f"{verb} {min(names)}, a name used at {user.place}"
             elif ran_outside:
-                link = f"ran outside tests, as on import, and may affect {user.place}"
+                link = f"ran {when}, and may affect {user.place}"
             else:
                 link = f"may affect {user.place}"
             return f"{link}, which is run by {tests}"
@@ -67,19 +68,20 @@ def _reason(group: FailureGroup, row: int) -> str | None:
 
 def _failing(group: FailureGroup, row: int) -> str:
     count, tests = group.failing_runs[row], len(group.tests)
+    noun = group.spectrum.code.run.test_noun
     if all(test.is_collector for test in group.tests):
         return f"the import of {group.tests[0].id}" if tests == 1 else f"the import of {counted(count, 'test file')}"
     if count < tests:
-        words = f"{count} of the {tests} failing tests"
+        words = f"{count} of the {tests} failing {noun}s"
     else:
-        words = {1: "the failing test", 2: "both failing tests"}.get(tests, f"all {tests} failing tests")
+        words = {1: f"the failing {noun}", 2: f"both failing {noun}s"}.get(tests, f"all {tests} failing {noun}s")
     return words if tests == len(group.spectrum.failing) else f"{words} of this cause"
 
 
 def _passing(context: RunContext, row: int) -> str:
     count, tests = context.passing_runs[row], len(context.passing)
     if tests == 0:
-        words = "; there is no passing test to compare with"
+        words = f"; there is no passing {context.spectrum.code.run.test_noun} to compare with"
     elif tests == 1:
         words = " and by the passing one" if count else " and not by the passing one"
     else:

@@ -20,7 +20,7 @@ def features(group: FailureGroup) -> Iterator[Feature]:
             for nearest in context.similar.get(test.id, [])[:1]:
                 if nearest.likeness > _MUCH_ALIKE and context.once(_run_by_one_only, test.id, nearest.id)[row]:
                     passing, failing = context.name_of(nearest.id), context.name_of(test.id)
-                    return f"not run by {passing}, a passing test much like {failing}"
+                    return f"not run by {passing}, a passing {group.spectrum.code.run.test_noun} much like {failing}"
         return None
 
     yield Feature("nearest.missed", group.average(_missed)["missed"], reason)

@@ -7,6 +7,7 @@ import numpy as np
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.engine.tracebacks import Traceback
+from faultlens.execution.probe.faultlens_probe.protocol import WRONG_OUTPUT
 from faultlens.execution.runs import CRASH, HANG, TestRecord
 from faultlens.localization.failing_tests.failures import SYNTAX_ERRORS, FailureGroup, RunContext
 from faultlens.localization.failing_tests.recorded_code import NEAR_MISS
@@ -61,7 +62,8 @@ def _positions(context: RunContext, test: TestRecord) -> dict[str, Vector]:
     innermost, nearness, stopped = (np.zeros(spectrum.size) for _ in range(3))
     for raised in _raised(test):
         if rows := _own_frames(spectrum, raised):
-            innermost[rows[0]] = spectrum.statements[rows[0]].kind != "Raise"  # that mostly reports another's fault
+            # A `raise` or an exit mostly reports another statement's fault.
+            innermost[rows[0]] = spectrum.statements[rows[0]].kind != "Raise" and raised.error != "SystemExit"
             nearness[rows] = np.maximum(nearness[rows], 1 / np.arange(1, len(rows) + 1))
             if test.is_collector or (test.failure and test.failure.killed):
                 stopped[rows[0]] = 3 if raised.error in (*SYNTAX_ERRORS, NEAR_MISS) else 1
@@ -77,7 +79,7 @@ def _positions(context: RunContext, test: TestRecord) -> dict[str, Vector]:
 
 def _quoted_names(raised: Traceback) -> set[str]:
     """An assertion quotes data, but other errors quote the attributes, keys and functions that they concern."""
-    found = _QUOTED.findall(raised.message[:1000]) if raised.error != "AssertionError" else []
+    found = _QUOTED.findall(raised.message[:1000]) if raised.error not in ("AssertionError", WRONG_OUTPUT) else []
     return {quoted or called for quoted, called in found}
 
 
