@@ -1,9 +1,120 @@
 """Follows a wrong value back from the check that failed to where it was made."""
 
+import keyword
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from faultlens.base.errors import FaultlensError
+from faultlens.base.secrets import mask_secrets, remember_secrets
+from faultlens.execution.requests import PlainObserver, Selection
 from faultlens.execution.runs import TestRecord
 from faultlens.execution.session import Session
-from faultlens.results.origins import Origin
+from faultlens.inspection.origin_steps import FlowNode, Place, choose_steps
+from faultlens.results.origins import Origin, OriginStep
+
+_OBSERVER = "origins"
+_MAX_SECONDS = 10.0  # a slower test is not worth running again, many times slower
+_MAX_NAME, _MAX_VALUE, _MAX_NOTE = 60, 80, 200
 
 
-def origin_of(session: Session, test: TestRecord) -> Origin:
-    return Origin(test=test.id)
+@dataclass(frozen=True)
+class OriginStart:
+    """A variable, or an attribute of one, as it is just before a line runs for the last time."""
+
+    path: str
+    line: int
+    name: str
+
+    def __post_init__(self) -> None:
+        if not all(part.isidentifier() and not keyword.iskeyword(part) for part in self.name.split(".")):
+            raise FaultlensError(f"{self.name!r} is not a variable.", "Give a name such as total or order.total.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TracedOrigin(Origin):
+    """An origin with all the values that its steps were chosen from, so that a ranking can help to choose again."""
+
+    nodes: tuple[FlowNode, ...] = field(default=(), repr=False)
+    is_cut: bool = False
+
+    def guided_by(self, chances: Mapping[Place, float]) -> "TracedOrigin":
+        """`chances` says how likely each statement is to be the faulty one."""
+        chosen, is_conclusive = choose_steps(self.nodes, chances)
+        return replace(self, steps=tuple(map(_step, chosen)), is_conclusive=is_conclusive and not self.is_cut)
+
+
+def origin_of(
+    session: Session, test: TestRecord, start: OriginStart | None = None, *, expected_output: str | None = None
+) -> Origin:
+    """Runs the test once more. With no `start` the value is the one that made it fail.
+
+    A failure outside the project's code is followed from what was printed last, or is most like `expected_output`.
+    """
+    if reason := _reason_not_to_trace(test, start):
+        return Origin(test=test.id, limit=reason)
+    options = _options(test, start) | {"expected_output": expected_output}
+    tests = Selection([*test.polluters, test.id], timeout=20 + 20 * test.seconds)
+    run = session.run(tests, observers=[PlainObserver(_OBSERVER, options)], hash_seed=test.hash_seed)
+    again = run.by_id.get(test.id)
+    if again is None or _ending(again) != _ending(test) or _OBSERVER not in again.observed:
+        return Origin(test=test.id, limit="The test ended differently when it was traced, so the trace is not shown.")
+    found = again.observed[_OBSERVER]
+    if not found["nodes"]:
+        return Origin(test=test.id, limit=_reason_for_no_steps(found, start))
+    in_source = set(session.snapshot.project.source_files({one["path"] for one in found["nodes"]}, run.test_files))
+    nodes = tuple(FlowNode(**one, is_in_source=one["path"] in in_source) for one in found["nodes"])
+    for node in nodes:  # first, since a value may be a password under one name and plain under another
+        remember_secrets(node.name, node.value)
+    got, expected = (_shown(found[side], _MAX_VALUE) if side in found else None for side in ("got", "expected"))
+    limit = "Part of the test was not traced, so steps may be missing." if found["is_cut"] else None
+    traced = TracedOrigin(test=test.id, got=got, expected=expected, limit=limit, nodes=nodes, is_cut=found["is_cut"])
+    return traced.guided_by({})
+
+
+def _reason_not_to_trace(test: TestRecord, start: OriginStart | None) -> str | None:
+    if test.is_collector:
+        return "The tests of this file could not be collected, so there is none to trace."
+    if test.failure is not None and test.failure.killed:
+        return "The test hung or crashed, so it was not traced."
+    if test.failure is None and start is None:
+        return "The test did not fail, so it has no wrong value to follow."
+    if test.seconds > _MAX_SECONDS and start is None:
+        return f"The test takes more than {_MAX_SECONDS:.0f} s, so it was not traced."
+    return None
+
+
+def _options(test: TestRecord, start: OriginStart | None) -> dict[str, Any]:
+    if start is not None:
+        return {"place": [start.path, start.line], "name": start.name}
+    raised = test.raised[0]
+    test_files = [test.id.partition("::")[0], *(test.place or ())[:1]]
+    if raised.error == "AssertionError":  # the frames of its traceback are those of the test and its helpers
+        test_files += [frame.path for frame in raised.frames]
+    place = [raised.frames[-1].path, raised.frames[-1].line] if raised.frames else None
+    message = "" if raised.message.startswith("assert ") else raised.message
+    return {"place": place, "name": None, "error": raised.error, "message": message, "test_files": test_files}
+
+
+def _ending(test: TestRecord) -> object:
+    return test.failure.signature if test.failure else test.outcome
+
+
+def _reason_for_no_steps(found: dict[str, Any], start: OriginStart | None) -> str:
+    if "error" in found:
+        return mask_secrets(f"The trace could not be read: {found['error']}.")
+    if found["is_cut"]:
+        return "Part of the test was not traced, and the value was not seen in the rest."
+    if start is not None:
+        return f"The test does not run {start.path}:{start.line} inside a function."
+    return "The failure was not seen in a function of the project."
+
+
+def _step(node: FlowNode) -> OriginStep:
+    name, value, note = _shown(node.name, _MAX_NAME), _shown(node.value, _MAX_VALUE), _shown(node.note, _MAX_NOTE)
+    return OriginStep(path=node.path, line=node.line, name=name, value=value, note=note)
+
+
+def _shown(text: str, length: int) -> str:
+    text = mask_secrets(text)  # before it is cut short, which could make a secret unrecognisable
+    return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from faultlens.execution.runs import TestRecord
+from faultlens.inspection.origins import TracedOrigin
 from faultlens.localization.failing_tests.grouping import Grouping, ScoredGroup
 from faultlens.results.origins import Origin
 
@@ -17,7 +18,10 @@ def trace_origins(grouping: Grouping, trace: Callable[[TestRecord], Origin]) -> 
     origins = {}
     made_at: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
     for group in grouping.groups[:_GROUPS_TO_TRACE]:
-        origin = origins[simplest_test(group).id] = trace(simplest_test(group))
+        origin = trace(simplest_test(group))
+        if isinstance(origin, TracedOrigin):
+            origin = origin.guided_by(chances_of(group))
+        origins[origin.test] = origin
         if origin.is_conclusive and not grouping.is_proven(group):
             made_at[origin.steps[-1].path, origin.steps[-1].line].append(origin.test)
     for names in made_at.values():

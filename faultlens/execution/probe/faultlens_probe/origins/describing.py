@@ -1,0 +1,138 @@
+"""Puts the nodes of a walk into words, as JSON. Secrets are masked, and long texts cut, by the session."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import cache
+from typing import Any
+
+from ..values import MISSING, describe_value
+from .objects import Identity, is_scalar, name_of_class
+from .starts import Start
+from .statements import FUNCTIONS, RAISE, RETURN
+from .walking import EQUAL, GUARD, OUTPUT, SKIP, Node
+from .wrong_parts import WrongPart
+
+_MAX_KEYS = 5
+_BEFORE_THE_PART, _LONG_TEXT = 25, 70
+_PLAIN_SOURCES = (ast.Name, ast.Attribute, ast.Subscript, ast.Await, ast.Starred)
+
+
+def describe_nodes(nodes: list[Node], part: WrongPart) -> list[dict[str, Any]]:
+    numbers = {node: number for number, node in enumerate(nodes)}
+    described = []
+    for node in nodes:
+        assignment, statement = node.assignment, node.assignment.step.statement
+        name, value = _name_and_value(node, part)
+        described.append(
+            {
+                "path": statement.path,
+                "line": statement.line,
+                "name": name,
+                "value": value,
+                "note": _note(node),
+                "parent": numbers.get(node.parent),  # type: ignore[arg-type]
+                "link": node.link.kind,
+                "time": assignment.time,
+                "closeness": node.closeness,
+                "is_wrong": node.is_wrong,
+                "passes_on": node.passes_on,
+                "spoils": node.spoils,
+                "is_copy": _is_copy(node),
+                "lacks_key": node.missing is not None,
+            }
+        )
+    return described
+
+
+def describe_compared(start: Start) -> dict[str, str]:
+    if start.compared is None:
+        return {}
+    return {side: _describe(value, start.part) for side, value in zip(("got", "expected"), start.compared)}
+
+
+def _is_copy(walked: Node) -> bool:
+    """It only hands on a variable or the result of a project's function, or makes an empty container."""
+    assignment = walked.assignment
+    node, step = assignment.source.node, assignment.step
+    if walked.missing is not None or walked.link.kind in (GUARD, SKIP):
+        return False
+    if walked.is_filled_later and not assignment.source.terms:
+        return True
+    if isinstance(node, ast.Call):
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+        return any(one.step.invocation.function.code.co_name == name for one in step.results)
+    return isinstance(node, _PLAIN_SOURCES) or (node is None and assignment.target is not None)
+
+
+def _name_and_value(node: Node, part: WrongPart) -> tuple[str, str]:
+    assignment, step = node.assignment, node.assignment.step
+    target, source = assignment.target, assignment.source.node
+    if node.link.kind in (GUARD, SKIP):
+        has_outcome = step.entered is not None and isinstance(target, (ast.If, ast.While))
+        if step.statement.is_for:
+            return f"for {_source(target.target)} in {_source(source)}", ""
+        return _source(source if step.statement.is_branch else target), str(step.entered) if has_outcome else ""
+    if type(target) is str:
+        name = target
+    elif target is None and (source is None or isinstance(source, ast.Constant) or len(_source(source)) > 50):
+        name = _source(source) if assignment.seen is MISSING else f"{step.invocation.function.code.co_name}(…)"
+    elif target is None or (assignment.seen is MISSING and isinstance(source, ast.Call)):
+        name = _source(source)
+    else:
+        name = _source(target)
+    seen = assignment.seen
+    if type(seen) is Identity:
+        return name, assignment.text or f"<{name_of_class(seen.kind)}>"
+    return name, "" if seen is MISSING else _describe(seen, part)
+
+
+@cache
+def _source(node: ast.AST | None) -> str:
+    return "" if node is None else ast.unparse(node).partition("\n")[0][:300]
+
+
+def _describe(value: Any, part: WrongPart) -> str:
+    """A long text is shown from a word shortly before the wrong part, so that no secret is cut in two."""
+    if type(value) is str and len(value) > _LONG_TEXT:
+        before = value[: max(part.position_in(value) - _BEFORE_THE_PART, 0)]
+        if word := re.search(r"[\s<>](?=[^\s<>]*$)", before[-200:]):
+            return "…" + describe_value(value[len(before) - len(before[-200:]) + word.end() :])
+    return describe_value(value)
+
+
+def _note(node: Node) -> str:
+    assignment, link = node.assignment, node.link
+    if node.missing is not None:
+        place, (keys, count) = node.missing
+        step = assignment.step
+        key = step.seen[step.statement.places[place].key]
+        alike = [one for one in keys if type(one) is type(key) and _loosely(one) == _loosely(key)]
+        shown = [*alike, *(one for one in keys if one not in alike)][:_MAX_KEYS]
+        listed = ", ".join(map(describe_value, sorted(shown, key=keys.index)))
+        more = f" and {count - len(shown)} more" if count > len(shown) else ""
+        lookup = _source(step.statement.places[place].node)
+        subject = "" if lookup == _source(assignment.source.node) else f"{lookup} "
+        outcome = "gave its default" if isinstance(step.statement.places[place].node, ast.Call) else "found nothing"
+        return f"{subject}{outcome} for {describe_value(key)}; " + (
+            f"the keys are {listed}{more}" if keys else "there are no keys"
+        )
+    if link.kind == SKIP:
+        what = {RAISE: "a raise", RETURN: "a return or yield"}.get(link.about, f"an update of {link.about}")
+        return (
+            f"so {what} was skipped" if not assignment.step.statement.is_for else f"had no items, so {what} was skipped"
+        )
+    if link.kind == EQUAL:
+        return "matched by name or value, across a library"
+    if link.kind == OUTPUT:
+        return "output that the check may have read"
+    if isinstance(assignment.step.statement.node, FUNCTIONS):
+        return "the parameter's default"
+    if assignment.target is None and assignment.source.node is None and assignment.seen is None:
+        return "it ended here, with nothing to return"
+    return ""
+
+
+def _loosely(key: Any) -> str:
+    return str(key).strip().casefold() if is_scalar(key) else ""

@@ -1,0 +1,94 @@
+"""What the tracer keeps of a run. A value is kept as it was `seen`: a scalar as itself, and all else as an Identity."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .expressions import Expression
+from .statements import Function, Statement
+
+
+class Invocation:
+    """One call of a project function."""
+
+    __slots__ = ("caller", "function", "is_cut", "is_direct", "parameters", "returning", "steps", "variables")
+
+    def __init__(self, function: Function, caller: Step | None, is_direct: bool) -> None:
+        self.function = function
+        self.caller = caller
+        self.is_direct = is_direct  # no library stands between it and its caller
+        self.parameters: dict[str, Parameter] = {}
+        self.variables: dict[str, Assignment | Parameter] = {}  # where each got its present value
+        self.steps: list[Step] = []
+        self.returning: Step | None = None
+        self.is_cut = False
+
+
+class Step:
+    """One execution of a statement."""
+
+    __slots__ = (
+        "caught",
+        "entered",
+        "has_raised",
+        "invocation",
+        "number",
+        "opening",
+        "results",
+        "seen",
+        "sources",
+        "statement",
+        "time",
+    )
+
+    def __init__(self, statement: Statement, invocation: Any, time: int) -> None:
+        self.statement = statement
+        self.invocation: Invocation = invocation  # None for a definition that ran before the test
+        self.time = time
+        self.number = len(invocation.steps) if invocation else 0
+        self.seen: list[Any] = []  # for each of the statement's places, just before it ran
+        self.sources: list[Any] = []  # and its Assignment, Parameter, Constant or MissingKey, if that is known
+        self.results: list[Assignment] = []  # what project functions returned or yielded to it
+        self.opening = self  # the first step of a `for`, which evaluates what it goes through
+        self.entered: bool | None = None  # whether a branch went into its body
+        self.has_raised = False
+        self.caught: Step | None = None  # for a handler: the step that raised
+
+
+class Assignment:
+    """A value that a step assigned, returned or put into an object."""
+
+    __slots__ = ("key", "seen", "source", "step", "target", "text", "time")
+
+    def __init__(self, step: Step, target: Any, source: Expression, seen: Any, text: str | None, time: int) -> None:
+        self.step = step
+        self.target = target  # its syntax, or None for a result
+        self.source = source
+        self.seen = seen
+        self.text = text  # the description of what is not a scalar
+        self.time = time
+        self.key: Any = None  # the attribute or key that it set
+
+
+class Parameter(NamedTuple):
+    """The value with which a function was called."""
+
+    invocation: Invocation
+    name: str
+    seen: Any
+
+
+class Constant(NamedTuple):
+    """A name in a module or a class, which got its value before the test began."""
+
+    module: str
+    owner: str | None  # the class
+    name: str
+    text: str | None
+
+
+class MissingKey(NamedTuple):
+    """A look-up of a key that the dictionary lacked."""
+
+    keys: list[Any]  # the first of those that it had
+    count: int  # type: ignore[assignment]

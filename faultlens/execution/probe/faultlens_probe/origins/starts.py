@@ -1,0 +1,147 @@
+"""Where a walk starts: at a failed comparison, an exception, a variable, or what a program printed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from types import FrameType
+from typing import Any, NamedTuple
+
+from ..values import MISSING
+from .dependences import Dependences
+from .expressions import Expression
+from .objects import is_scalar
+from .records import Assignment, Step
+from .statements import RAISE
+from .walking import DATA, GUARD, OUTPUT, SKIP, Link, Node, Walk, branch_link
+from .wrong_parts import Comparer, Difference, WrongPart, difference_in_membership
+
+_EQUAL, _IN, _NOT_IN = "==", "in", "not in"
+_OPERATORS = {ast.Eq: _EQUAL, ast.Is: _EQUAL, ast.In: _IN, ast.NotIn: _NOT_IN}
+_EQUALITY_METHOD = re.compile(r"assert(?!_?not|IsNot)\w*(equals?|close)|assertIs$", re.IGNORECASE)
+_NOT_RAISED = re.compile(r"DID NOT (RAISE|WARN)|not (raised|triggered)")
+_OTHER_SIDE = 0.4
+_NODES_TO_TELL_SIDES = 30
+
+
+class Check(NamedTuple):
+    """The step that failed, with what could be seen of its values only then."""
+
+    step: Step
+    operator: str = ""
+    sides: tuple[Expression, ...] = ()
+    values: tuple[Any, ...] = ()
+
+
+def read_check(step: Step, frame: FrameType, error: tuple[Any, Any, Any], compared: Any) -> Check:
+    """pytest hands the two sides to its explainer, and unittest and its like have them as their first parameters."""
+    statement, below = step.statement, error[2].tb_next
+    if not issubclass(error[0], AssertionError):
+        return Check(step)
+    test = getattr(statement.node, "test", None)
+    if isinstance(test, ast.Compare) and len(test.ops) == 1:
+        sides = statement.part(test.left), statement.part(test.comparators[0])
+        values = compared[1] if compared and compared[0] is step else ()
+        return Check(step, _OPERATORS.get(type(test.ops[0]), ""), sides, tuple(values))
+    if below is None or not statement.calls or len((site := statement.calls[-1]).arguments) < 2:
+        return Check(step)
+    code, variables = below.tb_frame.f_code, below.tb_frame.f_locals
+    names = [name for name in code.co_varnames[: code.co_argcount] if name != "self"][:2]
+    operator = _EQUAL if _EQUALITY_METHOD.match(site.name) else {"assertIn": _IN, "assertNotIn": _NOT_IN}.get(site.name)
+    if operator is None or len(names) < 2:
+        return Check(step)
+    return Check(step, operator, tuple(site.arguments[:2]), tuple(variables.get(name, MISSING) for name in names))
+
+
+class Start(NamedTuple):
+    """The first node of a walk, with further ways to go from it."""
+
+    walk: Walk
+    root: Node
+    more: list[Link]
+    part: WrongPart
+    compared: tuple[Any, Any] | None = None  # what the check got, and what it expected
+
+
+def from_check(dependences: Dependences, check: Check, message: str, test_files: list[str]) -> Start:
+    step = check.step
+    if not check.sides:
+        walk = Walk(dependences, WrongPart(), message)
+        more = _of_missing_exception(dependences, step) if _NOT_RAISED.search(message) else []
+        if step.statement.path in test_files:
+            more += walk.output_links(step.time)
+        return Start(walk, _root(step, step.statement.inputs), more, WrongPart())
+    got = 1 if check.operator in (_IN, _NOT_IN) else _side_that_was_computed(dependences, check, test_files)
+    difference, compared = None, None
+    if len(check.values) == 2 and check.operator == _EQUAL:
+        compared = check.values[got], check.values[1 - got]
+        difference = Comparer().difference(*compared)
+    elif len(check.values) == 2 and check.operator:
+        difference = difference_in_membership(check.values[0], check.values[1], is_wanted=check.operator == _IN)
+    part = WrongPart(difference)
+    walk = Walk(dependences, part)
+    other = Assignment(step, check.sides[1 - got].node, check.sides[1 - got], MISSING, None, step.time)
+    more = [Link(other, DATA, _OTHER_SIDE, part.fields, step.time), *walk.output_links(step.time)]
+    return Start(walk, _root(step, check.sides[got], part), more, part, compared)
+
+
+def from_expression(dependences: Dependences, step: Step, expression: Expression) -> Start:
+    seen = step.seen[place] if (place := expression.terms[0].place) is not None else MISSING
+    root = _root(step, expression)
+    root.assignment.seen, root.wanted = seen, seen if is_scalar(seen) else MISSING
+    return Start(Walk(dependences, WrongPart()), root, [], WrongPart())
+
+
+def from_output(dependences: Dependences, expected: str | None) -> Start | None:
+    """The output statement that shares most words with the expected text, and of those the last."""
+    words = set(re.findall(r"\w+", expected or ""))
+
+    def likeness(output: Assignment) -> int:
+        literals = [node.value for node in ast.walk(output.target) if isinstance(node, ast.Constant)]
+        values = [str(seen)[:1000] for seen in output.step.seen + literals if type(seen) is str]
+        return len(words.intersection(re.findall(r"\w+", " ".join(values))))
+
+    outputs = [
+        one for one in dependences.outputs if getattr(one.target.func, "attr", "print") in ("print", "write", "echo")
+    ]
+    if not outputs:
+        return None
+    best = max(reversed(outputs[-1000:]), key=likeness)
+    part = WrongPart(Difference(MISSING, expected or MISSING))
+    walk = Walk(dependences, part)
+    others = [link._replace(kind=OUTPUT) for link in walk.output_links(outputs[-1].time + 1) if link.to is not best]
+    return Start(walk, _root(best.step, best.source), others, part)
+
+
+def _root(step: Step, source: Expression, part: WrongPart | None = None) -> Node:
+    # The latest time, since the check also sees what its own calls have done.
+    time = max([step.time + 1, *(result.time for result in step.results)])
+    link = Link(
+        Assignment(step, source.node or step.statement.node, source, MISSING, None, time),
+        DATA,
+        1.0,
+        part.fields if part else (),
+        time,
+    )
+    return Node(link, None, 1.0, part.got if part else MISSING, True)
+
+
+def _side_that_was_computed(dependences: Dependences, check: Check, test_files: list[str]) -> int:
+    """People write the expected value on either side. It is the one that owes less to the project's code."""
+
+    def reach(side: Expression) -> float:
+        if not side.terms or "expect" in ast.dump(side.node).lower():  # type: ignore[arg-type]
+            return -1
+        nodes = Walk(dependences, WrongPart()).run(_root(check.step, side), [], _NODES_TO_TELL_SIDES)
+        own = (node for node in nodes if node.assignment.step.statement.path not in test_files)
+        return max((node.closeness for node in own if node.link.kind == DATA), default=0) > 0.2
+
+    return int(reach(check.sides[1]) > reach(check.sides[0]))
+
+
+def _of_missing_exception(dependences: Dependences, step: Step) -> list[Link]:
+    """The branches that went past a `raise`, and what the calls returned in place of raising."""
+    block = next((one for one in reversed(step.invocation.steps) if one.statement.is_with), step)
+    links = [branch_link(skip, SKIP, RAISE) for skip in dependences.skips_of(RAISE, block.time, 1 << 60)]
+    inside = [one for one in step.invocation.steps[block.number :] if one is not step]
+    return links + [branch_link(one, GUARD) for one in inside[-3:]]

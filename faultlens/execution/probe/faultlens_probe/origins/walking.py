@@ -1,0 +1,305 @@
+"""Walks back through a trace from one step, always going on from the value that is closest to the wrong one.
+
+Each link has a weight up to 1, and a value's closeness is the product of the weights on the best way to it.
+"""
+
+from __future__ import annotations
+
+import ast
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..values import MISSING
+from .dependences import Dependences
+from .expressions import ATTRIBUTE, ITEM, LITERAL, NAME, Expression, Term, arguments_of
+from .objects import CONTAINERS, Identity, is_same, is_scalar
+from .records import Assignment, Constant, MissingKey, Parameter, Step
+from .statements import RETURN
+from .wrong_parts import AGREED, EXPECTED, UNKNOWN, WRONG, WrongPart
+
+# How a node bears on the one before it.
+DATA, KEY, GUARD, SKIP, EQUAL, OUTPUT = "data", "key", "guard", "skip", "equal", "output"
+
+_MAX_NODES = 1200
+_MAX_VISITS, _MAX_VISITS_OF_THE_WRONG_VALUE = 4, 30  # of one statement
+_LEAST_CLOSENESS = 1e-5
+
+_SAME_VALUE = 0.98
+_BY_RELATION = {WRONG: 0.95, EXPECTED: 0.7, UNKNOWN: 0.75, AGREED: 0.2}
+_BESIDE_THE_WRONG_VALUE = 0.3  # for the other inputs, where one has the wrong value
+_ONLY_CHOOSES = 0.6
+_OTHER_FIELD = 0.15
+_OWNER = 0.25  # which object it was, where the field's own assignment is known
+_ENCLOSING, _PASSED, _SKIPPED = 0.5, 0.3, 0.5
+_BY_VALUE_ALONE = 0.6
+
+
+class Link(NamedTuple):
+    """One way to go on from a node."""
+
+    to: Assignment
+    kind: str = DATA
+    weight: float = 1.0
+    fields: tuple[Any, ...] = ()  # the attributes and keys under which the wrong part lies in it
+    until: int | None = None  # changes to it count up to this time; None if only its identity matters
+    about: str = ""  # the name whose update was skipped
+
+
+class Node:
+    """A value on the way back, and what is known there of the wrong part."""
+
+    def __init__(self, link: Link, parent: Node | None, closeness: float, wanted: Any, is_wrong: bool) -> None:
+        self.link, self.assignment, self.parent, self.closeness = link, link.to, parent, closeness
+        self.wanted = wanted  # the scalar that is being followed
+        self.is_wrong = is_wrong  # it is, or holds, the wrong value
+        self.passes_on = False  # one of its inputs has that value already
+        self.spoils = False  # one of its inputs still has the expected value
+        self.is_filled_later = False  # it is an object, and later statements have changed it
+        self.missing: tuple[int, MissingKey] | None = None  # a look-up in it that found nothing
+
+
+class Walk:
+    """The nodes behind one expression, in `nodes`, closest first."""
+
+    def __init__(self, dependences: Dependences, part: WrongPart, error: str = "") -> None:
+        self.nodes: list[Node] = []
+        self._dependences, self._part, self._error = dependences, part, error
+        self._pending: list[tuple[float, int, Node]] = []
+        self._queued = 0
+        self._done: set[Any] = set()
+        self._relations: dict[Assignment, str] = {}
+
+    def run(self, root: Node, more: list[Link], most: int = _MAX_NODES) -> list[Node]:
+        visits: Counter[Any] = Counter()
+        self.nodes.append(root)
+        self._expand(root, more)
+        while self._pending and len(self.nodes) < most:
+            node = heapq.heappop(self._pending)[2]
+            assignment = node.assignment
+            key = assignment.step if node.link.kind in (GUARD, SKIP) else assignment, node.link.until is None
+            statement = assignment.step.statement
+            where = statement.path, statement.line
+            if key not in self._done and visits[where] < (_MAX_VISITS, _MAX_VISITS_OF_THE_WRONG_VALUE)[node.is_wrong]:
+                self._done.add(key)
+                visits[where] += 1
+                self.nodes.append(node)
+                self._expand(node, [])
+        return self.nodes
+
+    def _expand(self, node: Node, more: list[Link]) -> None:
+        assignment, step = node.assignment, node.assignment.step
+        if step.invocation is None:
+            return
+        links = [*more, *self._inputs(node)]
+        if type(assignment.seen) is Identity and node.link.until is not None:
+            links += self._changes(assignment.seen, node.link.fields, node.link.until, 1.0)
+        links += self._through_libraries(node, links)
+        has_it = [link.kind in (DATA, EQUAL) and self._has_wrong_value(link.to, node) for link in links]
+        node.passes_on = any(has_it)
+        for link, is_it in zip(links, has_it):
+            relation = self._relation(link.to)
+            if link.kind == KEY or (is_it and is_same(link.to.seen, node.wanted)):
+                weight = _SAME_VALUE
+            elif link.kind == SKIP:
+                weight = 0.5 if node.passes_on and is_scalar(assignment.seen) else 1.0
+            else:
+                weight = _BY_RELATION[relation] * (_BESIDE_THE_WRONG_VALUE if node.passes_on and not is_it else 1)
+            node.spoils = node.spoils or (relation == EXPECTED and link.kind == DATA)
+            self._queue(node, link, weight * link.weight, is_it)
+        node.is_filled_later = any(link.to.time > assignment.time for link in links if link.kind == DATA)
+        is_constant = not any(link.kind == DATA for link in links)
+        if node.link.kind != SKIP or node.parent is None:
+            for guard, encloses in self._dependences.guards_of(step):
+                weight = (0.9 if is_constant else _ENCLOSING) if encloses else _PASSED
+                weight *= (0.5 if node.passes_on else 1) * (1 if guard.invocation is step.invocation else 0.6)
+                self._queue(node, branch_link(guard, GUARD), weight, False)
+        if assignment.target is None:
+            for link in self._skips(RETURN, step.invocation.steps[0].time, step, None, True):
+                self._queue(node, link, link.weight * (0.5 if node.passes_on else 1), False)
+
+    def _queue(self, parent: Node, link: Link, weight: float, has_wrong_value: bool) -> None:
+        closeness, seen = parent.closeness * weight, link.to.seen
+        if closeness < _LEAST_CLOSENESS:
+            return
+        holds_parts = link.kind == DATA and not is_scalar(seen)
+        wanted = parent.wanted if holds_parts else seen if is_scalar(seen) else MISSING
+        is_wrong = link.kind == KEY or self._relation(link.to) == WRONG or (parent.is_wrong and has_wrong_value)
+        if parent.is_wrong and holds_parts and not parent.passes_on and weight >= 0.7:
+            is_wrong = is_wrong or link.to.text not in ("[]", "{}", "set()")
+        self._queued += 1
+        heapq.heappush(self._pending, (-closeness, self._queued, Node(link, parent, closeness, wanted, is_wrong)))
+
+    def _relation(self, assignment: Assignment) -> str:
+        if assignment not in self._relations:
+            relation = self._part.relation(assignment.seen, assignment.text if assignment.seen is not MISSING else None)
+            self._relations[assignment] = relation
+        return self._relations[assignment]
+
+    def _has_wrong_value(self, assignment: Assignment, node: Node) -> bool:
+        if node.parent is None and self._error:
+            return is_blamed(assignment.seen, self._error)
+        return (node.wanted is not MISSING and is_same(assignment.seen, node.wanted)) or (
+            self._relation(assignment) == WRONG
+        )
+
+    def _inputs(self, node: Node) -> Iterator[Link]:
+        assignment, step = node.assignment, node.assignment.step
+        holds_parts = not is_scalar(assignment.seen) or node.parent is None
+        fields = node.link.fields if holds_parts else ()
+        until = node.link.until if type(assignment.seen) is Identity else step.time
+        yield from self._of_terms(node, assignment.source.terms, Link(assignment, DATA, 1.0, fields, until))
+        if isinstance(assignment.source.node, ast.Name) and type(assignment.target) is str:
+            return
+        results = [
+            one for one in self._dependences.other_results(step) if one.time <= assignment.time or not node.parent
+        ]
+        for result in self._fewer(results, node):
+            # The test of an `assert` or a branch has no part in what was returned while it ran.
+            yield Link(result, DATA, 0.9 if result.seen is not None else 0.4, fields, until and max(until, result.time))
+
+    def _of_terms(self, node: Node, terms: list[Term], outer: Link) -> Iterator[Link]:
+        step = node.assignment.step
+        is_labelled = any(term.label is not None and term.label in outer.fields for term in terms)
+        for term in terms:
+            weight = outer.weight * (_ONLY_CHOOSES if term.only_chooses else 1)
+            if is_labelled and term.label not in outer.fields:
+                weight *= _OTHER_FIELD
+            fields = term.fields if term.only_chooses else (*outer.fields, *term.fields)
+            link = outer._replace(weight=weight, fields=fields)
+            if term.call is None:
+                assert term.place is not None
+                yield from self._of_place(node, term.place, link)
+            elif results := self._dependences.results_of(step, term.call):
+                for result in self._fewer(results, node):
+                    yield link._replace(to=result, until=link.until and max(link.until, result.time))
+            else:
+                inputs = term.call.receiver.terms + arguments_of(term.call)
+                yield from self._of_terms(node, inputs, link._replace(until=link.until or step.time))
+
+    def _of_place(self, node: Node, number: int, link: Link) -> Iterator[Link]:
+        step = node.assignment.step
+        kind, owner, key, _ = step.statement.places[number]
+        seen, source = step.seen[number], step.sources[number]
+        if kind is LITERAL:
+            return
+        field = step.seen[key] if kind is ITEM else key
+        if type(source) is MissingKey:
+            node.missing = number, source
+            yield from self._of_place(node, key, link._replace(kind=KEY, fields=(), until=step.time))
+            yield from self._of_place(node, owner, link._replace(weight=link.weight * 0.8, fields=(field,)))
+            return
+        if type(source) is Parameter:
+            source = self._dependences.argument_for(source)
+        elif type(source) is Constant:
+            source = self._dependences.definition_of(source, seen)
+        if source is not None:
+            yield link._replace(to=source)
+        is_other_object = source is None or source.seen is not seen or source.step.invocation is None
+        if type(seen) is Identity and link.until is not None and is_other_object:
+            yield from self._changes(seen, link.fields, link.until, link.weight)
+        if type(field) is str and link.until is not None:
+            start = step.sources[number].time if type(step.sources[number]) is Assignment else 0
+            for skip in self._skips(field, start, step, seen, kind is NAME):
+                yield skip._replace(weight=skip.weight * link.weight)
+        if kind is ITEM:
+            yield from self._of_place(node, key, link._replace(weight=link.weight * _ONLY_CHOOSES, fields=()))
+        if owner < 0:
+            return
+        is_computed = seen is MISSING and any(
+            result.step.invocation.function.code.co_name == field for result in step.results if type(field) is str
+        )
+        if source is not None or is_computed:
+            yield from self._of_place(node, owner, link._replace(weight=link.weight * _OWNER, fields=(), until=None))
+            return
+        fields = (*link.fields, field) if is_scalar(field) else link.fields
+        yield from self._of_place(node, owner, link._replace(fields=fields, until=link.until or step.time))
+        if kind is ATTRIBUTE and seen is not MISSING and link.until is not None:
+            for stored in self._dependences.stored_as(field, step.time):
+                if is_same(stored.seen, seen) or (stored.seen is MISSING and type(stored.target) is str):
+                    yield link._replace(to=stored, kind=EQUAL, weight=link.weight * 0.9)
+
+    def _changes(self, identity: Identity, fields: tuple[Any, ...], until: int, weight: float) -> list[Link]:
+        changes = self._dependences.changes_to(identity, until)
+        names = [field for field in fields if type(field) is str]
+        before = UNKNOWN
+        for change in reversed(changes):  # a call such as `append` is told by the whole object as it was afterwards
+            if change.seen is MISSING and change.text is not None:
+                after = self._part.relation(MISSING, change.text)
+                self._relations[change], before = after if after != before else UNKNOWN, after
+        links = []
+        for change in self._fewer(changes[::-1], None, fields):
+            is_other = names and type(change.key) is str and change.key not in names
+            links.append(Link(change, DATA, weight * (_OTHER_FIELD if is_other else 1), fields, until))
+        return links
+
+    def _fewer(self, values: list[Assignment], node: Node | None, fields: tuple[Any, ...] = ()) -> list[Assignment]:
+        """Of the many values that one statement made in a loop, the last, and the first few with the wrong part."""
+        if len(values) <= 3:
+            return values
+        telling = [
+            one
+            for one in values
+            if (one.key is not None and one.key in fields)
+            or self._is_about_the_part(one)
+            or (node and is_same(one.seen, node.wanted))
+        ]
+        return [*telling[:3], *{one.step.statement: one for one in values}.values()]
+
+    def _is_about_the_part(self, assignment: Assignment) -> bool:
+        return self._relation(assignment) in (WRONG, EXPECTED) or self._reads_the_part(assignment.step)
+
+    def _reads_the_part(self, step: Step) -> bool:
+        return any(self._part.relation(seen, None) in (WRONG, EXPECTED) for seen in step.seen)
+
+    def _skips(self, name: str, start: int, step: Step, seen: Any, is_variable: bool) -> Iterator[Link]:
+        latest: dict[Any, Step] = {}
+        for skip in self._dependences.skips_of(name, start, step.time):
+            if is_variable and skip.invocation is not step.invocation:
+                theirs = skip.invocation.variables.get(name) if skip.invocation else None
+                if type(seen) is not Identity or theirs is None or theirs.seen is not seen:
+                    continue
+            if skip.statement not in latest or self._reads_the_part(skip):
+                latest[skip.statement] = skip
+        for skip in list(latest.values())[:8]:
+            yield branch_link(skip, SKIP, name)._replace(weight=0.9 if self._reads_the_part(skip) else _SKIPPED)
+
+    def _through_libraries(self, node: Node, links: list[Link]) -> Iterator[Link]:
+        """A value that comes out of a library's object may be one that went into the library earlier."""
+        step, wanted = node.assignment.step, node.wanted
+        is_telling = len(wanted) >= 2 if type(wanted) is str else type(wanted) in (int, float) and abs(wanted) > 2
+        if not is_telling or not node.is_wrong or any(self._has_wrong_value(link.to, node) for link in links):
+            return
+        if not is_same(node.assignment.seen, wanted) and node.parent is not None:
+            return
+        if any(type(seen) is Identity and id(seen.kind) not in CONTAINERS for seen in step.seen):
+            for equal in self._dependences.equal_to(wanted, step.time):
+                yield Link(equal, EQUAL, _BY_VALUE_ALONE, (), step.time)
+
+    def output_links(self, until: int) -> list[Link]:
+        """For a check that may have read what was printed or written."""
+        outputs = self._fewer([one for one in self._dependences.outputs if one.time < until], None)
+        return [Link(one, OUTPUT, 0.6 if self._reads_the_part(one.step) else 0.1, (), one.time) for one in outputs]
+
+
+def branch_link(step: Step, kind: str, about: str = "") -> Link:
+    condition: Expression = step.statement.inputs
+    assignment = Assignment(step, step.statement.node, condition, MISSING, None, step.time + 1)
+    return Link(assignment, kind, 1.0, (), step.time, about)
+
+
+def is_blamed(seen: Any, message: str) -> bool:
+    """Whether the message of an exception speaks of this value."""
+    if type(seen) is Identity:
+        return f"'{type.__dict__['__name__'].__get__(seen.kind)}'" in message
+    if not is_scalar(seen):
+        return False
+    if type(seen) is str and (repr(seen) in message or (len(seen) >= 3 and seen in message)):
+        return True
+    is_zero = type(seen) in (int, float) and seen == 0
+    return (
+        f"'{type(seen).__name__}'" in message
+        or (seen is None and "NoneType" in message)
+        or (is_zero and "zero" in message)
+    )

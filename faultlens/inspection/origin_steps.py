@@ -1,0 +1,90 @@
+"""Chooses the few steps of an origin from all the values that the failed check depends on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+Place = tuple[str, int]
+
+MAX_STEPS = 10
+_MAX_CONCLUSIVE_STEPS = 6
+_STEPS_ON_THE_WAY = 2  # where it is open which statement is wrong, most steps go to the other candidates
+_LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
+
+_CLOSENESS_POWER, _CHANCE_POWER = 1.0, 1.0
+_LEAST_CHANCE = 0.002
+_IN_TEST_CODE = 0.02
+_COPIES, _PASSES_ON, _MAKES, _SPOILS = 0.5, 0.5, 2.0, 2.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowNode:
+    """A value or a branch that the failed check depends on, as the probe describes it."""
+
+    path: str
+    line: int
+    name: str
+    value: str
+    note: str
+    parent: int | None  # the node that depends on it, by its place in the list; None for the check, which is first
+    link: str
+    time: int
+    closeness: float  # from 1 for the wrong value itself down to 0
+    is_wrong: bool  # it is or holds the differing part, or a key that was not found
+    passes_on: bool  # one of its inputs has its value already
+    spoils: bool  # one of its inputs still has the expected part
+    is_copy: bool  # the statement only hands the value on
+    lacks_key: bool
+    is_in_source: bool  # and not in test code
+
+    @property
+    def place(self) -> Place:
+        return self.path, self.line
+
+    @property
+    def makes_wrong_value(self) -> bool:
+        return self.is_wrong and not self.passes_on and not self.is_copy
+
+
+def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> tuple[list[FlowNode], bool]:
+    """From the check back, and whether they are one short chain that ends where the wrong value was made."""
+    scores = [_score(node, chances) for node in nodes]
+    best: dict[Place, int] = {}  # the visit of each statement that matters most, best first
+    for number in sorted(range(len(nodes)), key=lambda number: -scores[number]):
+        best.setdefault(nodes[number].place, number)
+    end = next(iter(best.values()))
+    way = _way_to(nodes, end)
+    share = sum(scores[best[nodes[number].place]] for number in way) / sum(scores[number] for number in best.values())
+    if share >= _LEAST_SHARE and len(way) <= _MAX_CONCLUSIVE_STEPS and nodes[end].makes_wrong_value and end:
+        return [nodes[number] for number in way], True
+    on_the_way = sorted(way[:-1], key=lambda number: -scores[number])[:_STEPS_ON_THE_WAY]
+    chosen: dict[Place, int] = {}
+    for number in (end, *on_the_way, *best.values()):
+        if len(chosen) < MAX_STEPS:
+            chosen.setdefault(nodes[number].place, number)
+    return [nodes[number] for number in sorted(chosen.values(), key=lambda one: (-nodes[one].time, one))], False
+
+
+def _score(node: FlowNode, chances: Mapping[Place, float]) -> float:
+    score = node.closeness**_CLOSENESS_POWER * (chances.get(node.place, 0) + _LEAST_CHANCE) ** _CHANCE_POWER
+    for applies, factor in (
+        (not node.is_in_source, _IN_TEST_CODE),
+        (node.is_copy, _COPIES),
+        (node.passes_on, _PASSES_ON),
+        (node.makes_wrong_value, _MAKES),
+        (node.spoils and node.is_wrong, _SPOILS),
+    ):
+        if applies:
+            score *= factor
+    return float(score)
+
+
+def _way_to(nodes: Sequence[FlowNode], end: int) -> list[int]:
+    """The steps from the check to this one, each statement once, without those that only hand the value on."""
+    way = {nodes[end].place: end}
+    number = nodes[end].parent
+    while number is not None:
+        node = nodes[number]
+        if node.is_in_source and not node.is_copy:
+            way.setdefault(node.place, number)
+        number = node.parent
+    return list(way.values())[::-1]
