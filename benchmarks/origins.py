@@ -32,7 +32,7 @@ def trace(name: str, fault: dict) -> dict:
         root, python = checkout(bug, CORPUS["projects"][bug["project"]], VERSION)
     arguments = ["-o", "addopts=", "-o", "filterwarnings=", fault["test"].partition("::")[0]]
     with session_in(root, python, arguments, is_sandboxed="edit" in fault) as session:
-        test = session.run(Selection([fault["test"]]), observers=()).by_id[fault["test"]]
+        test = session.run(Selection([fault["test"]])).by_id[fault["test"]]
         started = time.monotonic()
         origin = origin_of(session, test)
         seconds = time.monotonic() - started

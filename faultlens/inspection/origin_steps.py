@@ -9,6 +9,7 @@ MAX_STEPS = 10
 _MAX_CONCLUSIVE_STEPS = 6
 _STEPS_ON_THE_WAY = 2  # where it is open which statement is wrong, most steps go to the other candidates
 _LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
+_LEAST_OWN_SHARE = 0.03  # for a step to be the end of one
 
 _CLOSENESS_POWER, _CHANCE_POWER = 1.0, 1.0
 _LEAST_CHANCE = 0.002
@@ -51,17 +52,34 @@ def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> t
     best: dict[Place, int] = {}  # the visit of each statement that matters most, best first
     for number in sorted(range(len(nodes)), key=lambda number: -scores[number]):
         best.setdefault(nodes[number].place, number)
+    total = sum(scores[number] for number in best.values())
+    shares = {place: scores[number] / total for place, number in best.items()}
+    if chain := _conclusive_chain(nodes, list(best.values())[:MAX_STEPS], shares):
+        return [nodes[number] for number in chain], True
     end = next(iter(best.values()))
     way = _way_to(nodes, end)
-    share = sum(scores[best[nodes[number].place]] for number in way) / sum(scores[number] for number in best.values())
-    if share >= _LEAST_SHARE and len(way) <= _MAX_CONCLUSIVE_STEPS and nodes[end].makes_wrong_value and end:
-        return [nodes[number] for number in way], True
     on_the_way = sorted(way[:-1], key=lambda number: -scores[number])[:_STEPS_ON_THE_WAY]
+    if len(best) > 1 and not nodes[0].is_in_source:  # the report shows the check itself already
+        best = {place: number for place, number in best.items() if number}
     chosen: dict[Place, int] = {}
     for number in (end, *on_the_way, *best.values()):
         if len(chosen) < MAX_STEPS:
             chosen.setdefault(nodes[number].place, number)
     return [nodes[number] for number in sorted(chosen.values(), key=lambda one: (-nodes[one].time, one))], False
+
+
+def _conclusive_chain(nodes: Sequence[FlowNode], ends: list[int], shares: Mapping[Place, float]) -> list[int]:
+    """The short way through a statement that makes the wrong value, if it has most of the score."""
+
+    def share_of(way: list[int]) -> float:
+        return sum(shares[nodes[number].place] for number in way)
+
+    ways = (
+        _way_to(nodes, end) for end in ends if nodes[end].is_in_source and shares[nodes[end].place] >= _LEAST_OWN_SHARE
+    )
+    short = (way for way in ways if len(way) <= _MAX_CONCLUSIVE_STEPS)
+    way = max((way for way in short if any(nodes[one].makes_wrong_value for one in way)), key=share_of, default=[])
+    return way if share_of(way) >= _LEAST_SHARE else []
 
 
 def _score(node: FlowNode, chances: Mapping[Place, float]) -> float:

@@ -16,15 +16,12 @@ from ..values import MISSING, fields_of
 from .expressions import CallSite, Expression
 from .objects import Identity, is_same, is_scalar, name_of_class
 from .records import Assignment, Constant, Invocation, Parameter, Step
-from .statements import Statement
+from .statements import OUTPUT_FUNCTIONS, Statement
 from .tracing import FlowTracer
 
 _MAX_LOOK_BACK = 300
+_MAX_SEARCHED = 5000
 _MAX_ALIKE = 6
-_OUTPUTS = frozenset(
-    "print write writelines write_text write_bytes echo secho dump debug info warning warn error exception critical "  # noqa: SIM905
-    "log copy copy2 copyfile copytree makedirs mkdir rmtree unlink rename chmod execute executemany".split()
-)
 
 
 class Dependences:
@@ -154,6 +151,14 @@ class Dependences:
                     skips[name][1].append(step.time)
         return skips
 
+    def raised_between(self, start: int, end: int) -> list[Assignment]:
+        """The last exception between two times, other than a failed assertion, if there was one."""
+        raised = (one for one in self._trace.raised if one.seen.kind is not AssertionError)
+        return [one for one in raised if start <= one.step.time < end][-1:]
+
+    def latest_assignments(self, until: int) -> list[Assignment]:
+        return [one for one in self._trace.assignments[-_MAX_SEARCHED:] if one.time <= until][::-1]
+
     def equal_to(self, seen: Any, until: int) -> list[Assignment]:
         """The latest earlier statements that had this scalar. A library may have kept it, as a database does."""
         return [one for one in self._by_value.get((type(seen), seen), ()) if one.time <= until][:-_MAX_ALIKE:-1]
@@ -194,7 +199,9 @@ class Dependences:
             Assignment(step, site.node, Expression(site.node, _given_to(site)), MISSING, None, step.time)
             for step in self._trace.steps
             for site in step.statement.calls
-            if site.name in _OUTPUTS and site.node is step.statement.inputs.node and not self.results_of(step, site)
+            if site.name in OUTPUT_FUNCTIONS
+            and site.node is step.statement.inputs.node
+            and not self.results_of(step, site)
             if not step.statement.targets
         ]
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from ..values import MISSING, describe_value
 from .objects import Identity, is_scalar, name_of_class
+from .records import Assignment
 from .starts import Start
-from .statements import FUNCTIONS, RAISE, RETURN
+from .statements import FUNCTIONS, OUTPUT_CALL, RAISE, RETURN
 from .walking import EQUAL, GUARD, OUTPUT, SKIP, Node
 from .wrong_parts import WrongPart
 
@@ -58,12 +59,16 @@ def _is_copy(walked: Node) -> bool:
     node, step = assignment.source.node, assignment.step
     if walked.missing is not None or walked.link.kind in (GUARD, SKIP):
         return False
-    if walked.is_filled_later and not assignment.source.terms:
+    if (walked.is_filled_later and not assignment.source.terms) or _is_new_object(assignment):
         return True
     if isinstance(node, ast.Call):
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
         return any(one.step.invocation.function.code.co_name == name for one in step.results)
     return isinstance(node, _PLAIN_SOURCES) or (node is None and assignment.target is not None)
+
+
+def _is_new_object(assignment: Assignment) -> bool:
+    return assignment.target is None and assignment.step.invocation.function.code.co_name == "__init__"
 
 
 def _name_and_value(node: Node, part: WrongPart) -> tuple[str, str]:
@@ -74,8 +79,12 @@ def _name_and_value(node: Node, part: WrongPart) -> tuple[str, str]:
         if step.statement.is_for:
             return f"for {_source(target.target)} in {_source(source)}", ""
         return _source(source if step.statement.is_branch else target), str(step.entered) if has_outcome else ""
+    if isinstance(target, ast.stmt):  # it raised an exception
+        return _source(target), ""
     if type(target) is str:
         name = target
+    elif _is_new_object(assignment):
+        name = "self"
     elif target is None and (source is None or isinstance(source, ast.Constant) or len(_source(source)) > 50):
         name = _source(source) if assignment.seen is MISSING else f"{step.invocation.function.code.co_name}(…)"
     elif target is None or (assignment.seen is MISSING and isinstance(source, ast.Call)):
@@ -119,7 +128,9 @@ def _note(node: Node) -> str:
             f"the keys are {listed}{more}" if keys else "there are no keys"
         )
     if link.kind == SKIP:
-        what = {RAISE: "a raise", RETURN: "a return or yield"}.get(link.about, f"an update of {link.about}")
+        what = {RAISE: "a raise", RETURN: "a return or yield", OUTPUT_CALL: "some output"}.get(
+            link.about, f"an update of {link.about}"
+        )
         return (
             f"so {what} was skipped" if not assignment.step.statement.is_for else f"had no items, so {what} was skipped"
         )

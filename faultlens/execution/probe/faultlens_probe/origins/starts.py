@@ -13,14 +13,16 @@ from .expressions import Expression
 from .objects import is_scalar
 from .records import Assignment, Step
 from .statements import RAISE
-from .walking import DATA, GUARD, OUTPUT, SKIP, Link, Node, Walk, branch_link
+from .walking import DATA, END_OF_TRACE, GUARD, SKIP, Link, Node, Walk, branch_link
 from .wrong_parts import Comparer, Difference, WrongPart, difference_in_membership
 
 _EQUAL, _IN, _NOT_IN = "==", "in", "not in"
 _OPERATORS = {ast.Eq: _EQUAL, ast.Is: _EQUAL, ast.In: _IN, ast.NotIn: _NOT_IN}
 _EQUALITY_METHOD = re.compile(r"assert(?!_?not|IsNot)\w*(equals?|close)|assertIs$", re.IGNORECASE)
 _NOT_RAISED = re.compile(r"DID NOT (RAISE|WARN)|not (raised|triggered)")
+_WRONG_MESSAGE = re.compile(r"Regex pattern did not match|does not match")
 _OTHER_SIDE = 0.4
+_UNSEEN_OUTPUT = 0.3  # the check may read it in a way that the trace does not show
 _NODES_TO_TELL_SIDES = 30
 
 
@@ -41,7 +43,7 @@ def read_check(step: Step, frame: FrameType, error: tuple[Any, Any, Any], compar
     test = getattr(statement.node, "test", None)
     if isinstance(test, ast.Compare) and len(test.ops) == 1:
         sides = statement.part(test.left), statement.part(test.comparators[0])
-        values = compared[1] if compared and compared[0] is step else ()
+        values = compared[1] if compared and compared[0] is step else _scalars(step, sides)
         return Check(step, _OPERATORS.get(type(test.ops[0]), ""), sides, tuple(values))
     if below is None or not statement.calls or len((site := statement.calls[-1]).arguments) < 2:
         return Check(step)
@@ -51,6 +53,19 @@ def read_check(step: Step, frame: FrameType, error: tuple[Any, Any, Any], compar
     if operator is None or len(names) < 2:
         return Check(step)
     return Check(step, operator, tuple(site.arguments[:2]), tuple(variables.get(name, MISSING) for name in names))
+
+
+def _scalars(step: Step, sides: tuple[Expression, ...]) -> list[Any]:
+    """For an `assert` that pytest has not rewritten: the sides that are literals, variables or the project's calls."""
+    values = []
+    for node, terms in sides:
+        if isinstance(node, ast.Constant):
+            values.append(node.value)
+        elif isinstance(node, ast.Call) and len(step.results) == len(step.statement.calls) == 1:
+            values.append(step.results[0].seen)
+        elif isinstance(node, (ast.Name, ast.Attribute)) and terms and terms[0].place is not None:
+            values.append(step.seen[terms[0].place])
+    return values if all(map(is_scalar, values)) else []
 
 
 class Start(NamedTuple):
@@ -64,12 +79,14 @@ class Start(NamedTuple):
 
 
 def from_check(dependences: Dependences, check: Check, message: str, test_files: list[str]) -> Start:
-    step = check.step
+    step, until = check.step, END_OF_TRACE if check.step.statement.is_with else check.step.time
     if not check.sides:
         walk = Walk(dependences, WrongPart(), message)
         more = _of_missing_exception(dependences, step) if _NOT_RAISED.search(message) else []
         if step.statement.path in test_files:
-            more += walk.output_links(step.time)
+            if _WRONG_MESSAGE.search(message):
+                more += [Link(one, DATA, 1.0, (), one.time) for one in dependences.raised_between(0, END_OF_TRACE)]
+            more += walk.output_links(until, _UNSEEN_OUTPUT)
         return Start(walk, _root(step, step.statement.inputs), more, WrongPart())
     got = 1 if check.operator in (_IN, _NOT_IN) else _side_that_was_computed(dependences, check, test_files)
     difference, compared = None, None
@@ -81,7 +98,7 @@ def from_check(dependences: Dependences, check: Check, message: str, test_files:
     part = WrongPart(difference)
     walk = Walk(dependences, part)
     other = Assignment(step, check.sides[1 - got].node, check.sides[1 - got], MISSING, None, step.time)
-    more = [Link(other, DATA, _OTHER_SIDE, part.fields, step.time), *walk.output_links(step.time)]
+    more = [Link(other, DATA, _OTHER_SIDE, part.fields, step.time), *walk.output_links(until, _UNSEEN_OUTPUT)]
     return Start(walk, _root(step, check.sides[got], part), more, part, compared)
 
 
@@ -109,7 +126,7 @@ def from_output(dependences: Dependences, expected: str | None) -> Start | None:
     best = max(reversed(outputs[-1000:]), key=likeness)
     part = WrongPart(Difference(MISSING, expected or MISSING))
     walk = Walk(dependences, part)
-    others = [link._replace(kind=OUTPUT) for link in walk.output_links(outputs[-1].time + 1) if link.to is not best]
+    others = [link for link in walk.output_links(END_OF_TRACE, _UNSEEN_OUTPUT) if link.to is not best]
     return Start(walk, _root(best.step, best.source), others, part)
 
 
@@ -142,6 +159,6 @@ def _side_that_was_computed(dependences: Dependences, check: Check, test_files: 
 def _of_missing_exception(dependences: Dependences, step: Step) -> list[Link]:
     """The branches that went past a `raise`, and what the calls returned in place of raising."""
     block = next((one for one in reversed(step.invocation.steps) if one.statement.is_with), step)
-    links = [branch_link(skip, SKIP, RAISE) for skip in dependences.skips_of(RAISE, block.time, 1 << 60)]
+    links = [branch_link(skip, SKIP, RAISE) for skip in dependences.skips_of(RAISE, block.time, END_OF_TRACE)]
     inside = [one for one in step.invocation.steps[block.number :] if one is not step]
     return links + [branch_link(one, GUARD) for one in inside[-3:]]

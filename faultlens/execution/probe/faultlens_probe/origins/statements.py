@@ -17,7 +17,11 @@ from .expressions import Expression, ExpressionReader, Term
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
-RAISE, RETURN = "<raise>", "<return>"  # among the names that a block writes
+RAISE, RETURN, OUTPUT_CALL = "<raise>", "<return>", "<output>"  # among the names that a block writes
+OUTPUT_FUNCTIONS = frozenset(
+    "print write writelines write_text write_bytes echo secho dump debug info warning warn error exception critical "  # noqa: SIM905
+    "log copy copy2 copyfile copytree makedirs mkdir rmtree unlink rename chmod execute executemany".split()
+)
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
@@ -228,7 +232,10 @@ def _written(block: list[Any]) -> set[str]:
     for node in _statements_in(block):
         targets = list(getattr(node, "targets", None) or [getattr(node, "target", None)])
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            targets += [getattr(node.value.func, "value", None), *node.value.args[:1]]
+            function = node.value.func
+            targets += [getattr(function, "value", None), *node.value.args[:1]]
+            if (getattr(function, "attr", None) or getattr(function, "id", None)) in OUTPUT_FUNCTIONS:
+                names.add(OUTPUT_CALL)
         elif isinstance(node, ast.Raise):
             names.add(RAISE)
         elif isinstance(node, ast.Return) or isinstance(getattr(node, "value", None), (ast.Yield, ast.YieldFrom)):

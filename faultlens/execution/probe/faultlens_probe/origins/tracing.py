@@ -39,6 +39,7 @@ class FlowTracer:
         self.assignments: list[Assignment] = []
         self.sources = Sources(files.root)
         self.compared: tuple[Step, Any] | None = None  # the sides of the last comparison that pytest explained
+        self.raised: list[Assignment] = []  # each exception, as the value of the first step that it passed
         self.is_cut = False
         self.is_over = False
         self._files, self._place, self._asked, self._on_place = files, place, asked, on_place
@@ -48,7 +49,6 @@ class FlowTracer:
         self._globals: dict[tuple[int, str], Assignment] = {}
         self._constants: dict[tuple[int, str], Constant] = {}
         self._explained: Step | None = None
-        self._raised: tuple[int, Step] | None = None
         self._kept_text = 0
         self._home_thread = threading.get_ident()
         self._home_step: Step | None = None
@@ -166,8 +166,10 @@ class FlowTracer:
                 traced.loops[statement] = step
         if statement.returned is not None:
             invocation.returning = step
-        elif type(statement.node) is ast.ExceptHandler and self._raised is not None:
-            step.caught = self._raised[1]
+        elif type(statement.node) is ast.ExceptHandler and self.raised:
+            step.caught = self.raised[-1].step
+            if statement.node.name:
+                invocation.variables[statement.node.name] = self.raised[-1]
         if self._is_at_place(traced, statement):
             self._on_place(step, frame, None)
 
@@ -185,8 +187,9 @@ class FlowTracer:
             self.on_line(frame, traced, statement)
         if (step := traced.step) is None:
             return
-        if self._raised is None or self._raised[0] != id(error[1]) or error[2].tb_next is None:
-            self._raised = id(error[1]), step
+        if not self.raised or self.raised[-1].seen is not self._identities.of(error[1]):
+            source = step.statement.inputs
+            self.raised.append(self._assignment(step, step.statement.node, source, error[1]))
         if statement is step.statement:
             step.has_raised = True
         if statement is not None and self._is_at_place(traced, statement):

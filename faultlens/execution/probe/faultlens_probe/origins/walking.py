@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import ast
 import heapq
+import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ..values import MISSING
@@ -16,7 +18,7 @@ from .dependences import Dependences
 from .expressions import ATTRIBUTE, ITEM, LITERAL, NAME, Expression, Term, arguments_of
 from .objects import CONTAINERS, Identity, is_same, is_scalar
 from .records import Assignment, Constant, MissingKey, Parameter, Step
-from .statements import RETURN
+from .statements import OUTPUT_CALL, RETURN
 from .wrong_parts import AGREED, EXPECTED, UNKNOWN, WRONG, WrongPart
 
 # How a node bears on the one before it.
@@ -24,7 +26,12 @@ DATA, KEY, GUARD, SKIP, EQUAL, OUTPUT = "data", "key", "guard", "skip", "equal",
 
 _MAX_NODES = 1200
 _MAX_VISITS, _MAX_VISITS_OF_THE_WRONG_VALUE = 4, 30  # of one statement
+_MAX_SEARCHES = 3  # of the whole trace, for the wrong part
 _LEAST_CLOSENESS = 1e-5
+END_OF_TRACE = sys.maxsize
+
+_CATCHERS = ("raises", "assertraises")
+_READERS = ("getvalue", "read", "readlines", "read_text", "read_bytes", "readouterr", "assertLogs", "exists", "listdir")
 
 _SAME_VALUE = 0.98
 _BY_RELATION = {WRONG: 0.95, EXPECTED: 0.7, UNKNOWN: 0.75, AGREED: 0.2}
@@ -67,7 +74,7 @@ class Walk:
         self.nodes: list[Node] = []
         self._dependences, self._part, self._error = dependences, part, error
         self._pending: list[tuple[float, int, Node]] = []
-        self._queued = 0
+        self._queued = self._searches = 0
         self._done: set[Any] = set()
         self._relations: dict[Assignment, str] = {}
 
@@ -148,7 +155,7 @@ class Walk:
         assignment, step = node.assignment, node.assignment.step
         holds_parts = not is_scalar(assignment.seen) or node.parent is None
         fields = node.link.fields if holds_parts else ()
-        until = node.link.until if type(assignment.seen) is Identity else step.time
+        until = node.link.until if type(assignment.seen) is Identity else assignment.time
         yield from self._of_terms(node, assignment.source.terms, Link(assignment, DATA, 1.0, fields, until))
         if isinstance(assignment.source.node, ast.Name) and type(assignment.target) is str:
             return
@@ -156,8 +163,7 @@ class Walk:
             one for one in self._dependences.other_results(step) if one.time <= assignment.time or not node.parent
         ]
         for result in self._fewer(results, node):
-            # The test of an `assert` or a branch has no part in what was returned while it ran.
-            yield Link(result, DATA, 0.9 if result.seen is not None else 0.4, fields, until and max(until, result.time))
+            yield Link(result, DATA, 0.9 if result.seen is not None else 0.4, fields, _later(until, result.time))
 
     def _of_terms(self, node: Node, terms: list[Term], outer: Link) -> Iterator[Link]:
         step = node.assignment.step
@@ -173,7 +179,7 @@ class Walk:
                 yield from self._of_place(node, term.place, link)
             elif results := self._dependences.results_of(step, term.call):
                 for result in self._fewer(results, node):
-                    yield link._replace(to=result, until=link.until and max(link.until, result.time))
+                    yield link._replace(to=result, until=_later(link.until, result.time))
             else:
                 inputs = term.call.receiver.terms + arguments_of(term.call)
                 yield from self._of_terms(node, inputs, link._replace(until=link.until or step.time))
@@ -267,20 +273,39 @@ class Walk:
 
     def _through_libraries(self, node: Node, links: list[Link]) -> Iterator[Link]:
         """A value that comes out of a library's object may be one that went into the library earlier."""
-        step, wanted = node.assignment.step, node.wanted
+        step, wanted, calls = node.assignment.step, node.wanted, node.assignment.step.statement.calls
+        if step.statement.is_with and any(site.name.lower().startswith(_CATCHERS) for site in calls):
+            inside = step.invocation.steps[step.number + 1 :]
+            after = next((one.time for one in inside if not step.statement.holds(one.statement)), END_OF_TRACE)
+            for raised in self._dependences.raised_between(step.time + 1, after):
+                yield Link(raised, DATA, 1.0, (), after)
+        if not node.is_wrong or any(self._has_wrong_value(link.to, node) for link in links):
+            return
+        if is_output := any(site.name in _READERS for site in calls) and not step.results:
+            yield from self.output_links(node.link.until or step.time, 1.0)
+        is_from_library = any(type(seen) is Identity and id(seen.kind) not in CONTAINERS for seen in step.seen)
+        if not is_from_library or not (node.parent is None or is_scalar(node.assignment.seen)):
+            return
         is_telling = len(wanted) >= 2 if type(wanted) is str else type(wanted) in (int, float) and abs(wanted) > 2
-        if not is_telling or not node.is_wrong or any(self._has_wrong_value(link.to, node) for link in links):
-            return
-        if not is_same(node.assignment.seen, wanted) and node.parent is not None:
-            return
-        if any(type(seen) is Identity and id(seen.kind) not in CONTAINERS for seen in step.seen):
-            for equal in self._dependences.equal_to(wanted, step.time):
-                yield Link(equal, EQUAL, _BY_VALUE_ALONE, (), step.time)
+        found = self._dependences.equal_to(wanted, step.time) if is_telling else []
+        if not found and not is_output and self._part.wrong_pieces and self._searches < _MAX_SEARCHES:
+            self._searches += 1
+            earlier = self._dependences.latest_assignments(step.time)
+            found = list(islice((one for one in earlier if self._relation(one) == WRONG), 3))
+        for equal in found:
+            yield Link(equal, EQUAL, _BY_VALUE_ALONE, (), step.time)
 
-    def output_links(self, until: int) -> list[Link]:
-        """For a check that may have read what was printed or written."""
+    def output_links(self, until: int, weight: float) -> list[Link]:
+        """For a value that may have been read from what was printed, logged or written."""
         outputs = self._fewer([one for one in self._dependences.outputs if one.time < until], None)
-        return [Link(one, OUTPUT, 0.6 if self._reads_the_part(one.step) else 0.1, (), one.time) for one in outputs]
+        links = [Link(one, OUTPUT, 1.0 if self._reads_the_part(one.step) else 0.4, (), one.time) for one in outputs]
+        skips = {skip.statement: skip for skip in reversed(self._dependences.skips_of(OUTPUT_CALL, 0, until))}
+        links += [branch_link(skip, SKIP, OUTPUT_CALL)._replace(weight=0.2) for skip in skips.values()]
+        return [link._replace(weight=link.weight * weight) for link in links]
+
+
+def _later(until: int | None, time: int) -> int | None:
+    return None if until is None else max(until, time)
 
 
 def branch_link(step: Step, kind: str, about: str = "") -> Link:
