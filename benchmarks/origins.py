@@ -54,7 +54,7 @@ def load(file: Path, *, again: bool) -> tuple[dict, TracedOrigin]:
     fault["at_fault"] = set(map(tuple, fault["at_fault"]))
     fault["chances"] = {(path, line): chance for path, line, chance in fault["chances"]}
     nodes = tuple(FlowNode(**node) for node in fault["origin"].get("nodes", ()))
-    return fault, TracedOrigin(**fault["origin"] | {"nodes": nodes, "steps": ()})
+    return fault, TracedOrigin(**fault["origin"] | {"nodes": nodes, "steps": (), "chain": ()})
 
 
 def score(fault: dict, traced: TracedOrigin) -> dict:
@@ -70,7 +70,7 @@ def score(fault: dict, traced: TracedOrigin) -> dict:
         "in the ranking's first ten": bool(fault["at_fault"].intersection(ranked[:10])),
         "reached": any(node.place in fault["at_fault"] for node in traced.nodes),
         "conclusive": guided.is_conclusive,
-        "conclusive and right": guided.is_conclusive and holds(guided),
+        "conclusive and right": any((step.path, step.line) in fault["at_fault"] for step in guided.chain),
         "cut short or empty": guided.limit is not None,
     }
 

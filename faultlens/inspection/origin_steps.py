@@ -34,7 +34,6 @@ class FlowNode:
     passes_on: bool  # one of its inputs has its value already
     spoils: bool  # one of its inputs still has the expected part
     is_copy: bool  # the statement only hands the value on
-    lacks_key: bool
     is_in_source: bool  # and not in test code
 
     @property
@@ -46,26 +45,24 @@ class FlowNode:
         return self.is_wrong and not self.passes_on and not self.is_copy
 
 
-def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> tuple[list[FlowNode], bool]:
-    """From the check back, and whether they are one short chain that ends where the wrong value was made."""
+def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> tuple[list[FlowNode], list[FlowNode]]:
+    """The steps from the check back, and those of them that form a conclusive chain, if any do."""
     scores = [_score(node, chances) for node in nodes]
     best: dict[Place, int] = {}  # the visit of each statement that matters most, best first
     for number in sorted(range(len(nodes)), key=lambda number: -scores[number]):
         best.setdefault(nodes[number].place, number)
     total = sum(scores[number] for number in best.values())
     shares = {place: scores[number] / total for place, number in best.items()}
-    if chain := _conclusive_chain(nodes, list(best.values())[:MAX_STEPS], shares):
-        return [nodes[number] for number in chain], True
+    chain = _conclusive_chain(nodes, list(best.values())[:MAX_STEPS], shares)
     end = next(iter(best.values()))
-    way = _way_to(nodes, end)
-    on_the_way = sorted(way[:-1], key=lambda number: -scores[number])[:_STEPS_ON_THE_WAY]
-    if len(best) > 1 and not nodes[0].is_in_source:  # the report shows the check itself already
-        best = {place: number for place, number in best.items() if number}
+    on_the_way = sorted(_way_to(nodes, end)[:-1], key=lambda number: -scores[number])[:_STEPS_ON_THE_WAY]
+    others = [number for number in best.values() if number or nodes[0].is_in_source]  # reports show the check already
     chosen: dict[Place, int] = {}
-    for number in (end, *on_the_way, *best.values()):
+    for number in (*(chain or (end, *on_the_way)), *others):
         if len(chosen) < MAX_STEPS:
             chosen.setdefault(nodes[number].place, number)
-    return [nodes[number] for number in sorted(chosen.values(), key=lambda one: (-nodes[one].time, one))], False
+    in_order = sorted(chosen.values(), key=lambda number: (number > 0, -nodes[number].time, number))
+    return [nodes[number] for number in in_order], [nodes[number] for number in chain]
 
 
 def _conclusive_chain(nodes: Sequence[FlowNode], ends: list[int], shares: Mapping[Place, float]) -> list[int]:

@@ -1,12 +1,15 @@
 """Follows a wrong value back from the check that failed to where it was made."""
 
+import ast
 import keyword
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets, remember_secrets
+from faultlens.execution.probe.faultlens_probe.protocol import WRONG_OUTPUT
 from faultlens.execution.requests import PlainObserver, Selection
 from faultlens.execution.runs import TestRecord
 from faultlens.execution.session import Session
@@ -40,20 +43,20 @@ class TracedOrigin(Origin):
 
     def guided_by(self, chances: Mapping[Place, float]) -> "TracedOrigin":
         """`chances` says how likely each statement is to be the faulty one."""
-        chosen, is_conclusive = choose_steps(self.nodes, chances)
-        return replace(self, steps=tuple(map(_step, chosen)), is_conclusive=is_conclusive and not self.is_cut)
+        chosen, chain = choose_steps(self.nodes, chances)
+        steps = {node: _step(node) for node in chosen}
+        shown = () if self.is_cut else tuple(steps[node] for node in chain)
+        return replace(self, steps=tuple(steps.values()), chain=shown)
 
 
-def origin_of(
-    session: Session, test: TestRecord, start: OriginStart | None = None, *, expected_output: str | None = None
-) -> Origin:
+def origin_of(session: Session, test: TestRecord, start: OriginStart | None = None) -> Origin:
     """Runs the test once more. With no `start` the value is the one that made it fail.
 
-    A failure outside the project's code is followed from what was printed last, or is most like `expected_output`.
+    Where a program has printed the wrong text, it is what was printed.
     """
     if reason := _reason_not_to_trace(test, start):
         return Origin(test=test.id, limit=reason)
-    options = _options(test, start) | {"expected_output": expected_output}
+    options = _options(session, test, start)
     tests = Selection([*test.polluters, test.id], timeout=20 + 20 * test.seconds)
     run = session.run(tests, observers=[PlainObserver(_OBSERVER, options)], hash_seed=test.hash_seed)
     again = run.by_id.get(test.id)
@@ -79,21 +82,35 @@ def _reason_not_to_trace(test: TestRecord, start: OriginStart | None) -> str | N
         return "The test hung or crashed, so it was not traced."
     if test.failure is None and start is None:
         return "The test did not fail, so it has no wrong value to follow."
+    if start is None and not test.raised[0].frames and test.raised[0].error != WRONG_OUTPUT:
+        return "The failure arose outside the project's code, so there is no value to follow."
     if test.seconds > _MAX_SECONDS and start is None:
         return f"The test takes more than {_MAX_SECONDS:.0f} s, so it was not traced."
     return None
 
 
-def _options(test: TestRecord, start: OriginStart | None) -> dict[str, Any]:
+def _options(session: Session, test: TestRecord, start: OriginStart | None) -> dict[str, Any]:
     if start is not None:
         return {"place": [start.path, start.line], "name": start.name}
     raised = test.raised[0]
+    if raised.error == WRONG_OUTPUT:
+        expected = next(program.expect for program in session.command.runner.programs if program.id == test.id)
+        return {"place": None, "name": None, "output": [expected, _printed(raised.message)]}
     test_files = [test.id.partition("::")[0], *(test.place or ())[:1]]
     if raised.error == "AssertionError":  # the frames of its traceback are those of the test and its helpers
         test_files += [frame.path for frame in raised.frames]
-    place = [raised.frames[-1].path, raised.frames[-1].line] if raised.frames else None
+    place = [raised.frames[-1].path, raised.frames[-1].line]
     message = "" if raised.message.startswith("assert ") else raised.message
     return {"place": place, "name": None, "error": raised.error, "message": message, "test_files": test_files}
+
+
+def _printed(message: str) -> str:
+    """The message of a wrong output ends by quoting the output that is most like the expected text."""
+    quoted = re.search(r", but (?:it printed|the closest output is) (.+)$", message)
+    try:
+        return str(ast.literal_eval(quoted[1])) if quoted else ""
+    except (SyntaxError, ValueError):  # it was cut short
+        return ""
 
 
 def _ending(test: TestRecord) -> object:

@@ -22,5 +22,9 @@ class Origin:
     steps: tuple[OriginStep, ...] = ()
     got: str | None = None  # the two sides of the failed check, where it compares two values
     expected: str | None = None
-    is_conclusive: bool = False  # the chain is short, and ends where the differing part was made
-    limit: str | None = None  # why the chain is empty or was cut short
+    chain: tuple[OriginStep, ...] = ()  # a few of the steps, if they lead clearly to where the differing part was made
+    limit: str | None = None  # why there are no steps, or some may be missing
+
+    @property
+    def is_conclusive(self) -> bool:
+        return bool(self.chain)

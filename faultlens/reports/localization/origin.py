@@ -5,11 +5,12 @@ from faultlens.results.origins import Origin, OriginStep
 
 
 def origin_lines(origin: Origin) -> list[str]:
-    """What the test got, and then one line for each step back."""
-    places = [f"{step.path}:{step.line}" for step in origin.steps]
+    """What the test got, and then one line for each step back. Of a conclusive origin, only its chain."""
+    steps = origin.chain or origin.steps
+    places = [f"{step.path}:{step.line}" for step in steps]
     width = max(map(len, places), default=0)
     lines = [_heading(origin)]
-    lines += [f"   ← {place:{width}}   {_said(step)}" for place, step in zip(places, origin.steps, strict=True)]
+    lines += [f"   ← {place:{width}}   {_said(step)}" for place, step in zip(places, steps, strict=True)]
     if origin.limit:
         lines.append(f"   {origin.limit}")
     return list(map(printable, lines))

@@ -8,7 +8,7 @@ from typing import Any
 from ..files import ProjectFiles
 from .dependences import Dependences
 from .describing import describe_compared, describe_nodes
-from .records import Step
+from .records import TracedStep
 from .starts import Check, Start, from_check, from_expression, from_output, read_check
 from .tracing import FlowTracer
 
@@ -25,11 +25,11 @@ class OriginObserver:
         self._files, self._options = files, options
         self._check: Check | None = None
         self._start: Start | None = None
-        self._compared: dict[str, str] = {}
+        self._compared: dict[str, str] = {}  # what the check got and expected, described before they can change
         place = options["place"]
         self._trace = FlowTracer(files, place and (place[0], place[1]), options["name"], self._on_place)
 
-    def _on_place(self, step: Step, frame: FrameType, error: tuple[Any, Any, Any] | None) -> None:
+    def _on_place(self, step: TracedStep, frame: FrameType, error: tuple[Any, Any, Any] | None) -> None:
         """The last visit counts, but a failed assertion ends the trace: a later one is that of another subtest."""
         if self._options["name"] is not None:
             self._check = Check(step)
@@ -43,7 +43,7 @@ class OriginObserver:
     def _starting_point(self) -> Start | None:
         options, dependences = self._options, Dependences(self._trace, self._files)
         if options["place"] is None:
-            return from_output(dependences, options["expected_output"])
+            return from_output(dependences, *options["output"])
         if self._check is None:
             return None
         if (asked := self._check.step.statement.asked) is not None:
@@ -52,10 +52,11 @@ class OriginObserver:
 
     def stop(self) -> dict[str, Any]:
         self._trace.stop()
-        found = {"nodes": [], "is_cut": self._trace.is_cut, **self._compared}
+        found = {"nodes": [], "is_cut": self._trace.is_cut}
         try:
             if first := self._start or self._starting_point():
                 found["nodes"] = describe_nodes(first.walk.run(first.root, first.more), first.part)
+                found.update(self._compared or describe_compared(first))
         except Exception as error:  # the run itself must be reported all the same
             found["error"] = repr(error)
         return found

@@ -12,11 +12,11 @@ from importlib.util import resolve_name
 from typing import Any
 
 from ..files import ProjectFiles
-from ..values import MISSING, fields_of
-from .expressions import CallSite, Expression
-from .objects import Identity, is_same, is_scalar, name_of_class
-from .records import Assignment, Constant, Invocation, Parameter, Step
-from .statements import OUTPUT_FUNCTIONS, Statement
+from ..objects import MISSING, fields_of, is_scalar, name_of
+from .identities import Identity, is_same
+from .inputs import Expression, WrittenCall
+from .records import Assignment, Constant, Invocation, Parameter, TracedStep
+from .statements import OUTPUT_FUNCTIONS, TracedStatement
 from .tracing import FlowTracer
 
 _MAX_LOOK_BACK = 300
@@ -31,7 +31,7 @@ class Dependences:
         self._trace, self._files = trace, files
         self._arguments: dict[tuple[int, str], Assignment | None] = {}
 
-    def results_of(self, step: Step, site: CallSite) -> list[Assignment]:
+    def results_of(self, step: TracedStep, site: WrittenCall) -> list[Assignment]:
         """What the project's function returned for this call. Empty for a call of a library."""
         results = [result for result in _results(step) if _is_called_by(site, result.step.invocation)]
         sites = [other for other in step.statement.calls if other.name == site.name]
@@ -39,7 +39,7 @@ class Dependences:
             return [result for other, result in zip(sites, results) if other is site]
         return results
 
-    def other_results(self, step: Step) -> list[Assignment]:
+    def other_results(self, step: TracedStep) -> list[Assignment]:
         """Those of properties, operators, generators and functions that a library called."""
         sites = step.statement.calls
         return [one for one in _results(step) if not any(_is_called_by(site, one.step.invocation) for site in sites)]
@@ -51,25 +51,25 @@ class Dependences:
         return self._arguments[key]
 
     def _find_argument(self, parameter: Parameter) -> Assignment | None:
-        invocation, name, seen = parameter
+        invocation, name, seen, text = parameter
         if (caller := invocation.caller) is None:
             return self._fixture(parameter)
         step, site = self._call_of(invocation, caller)
         source = site and _written_argument(site, parameter)
         if source is None and site is not None and (default := _default(invocation, name)) is not None:
-            return _definition(invocation.function.path, invocation.function.node, name, default, seen, None)
+            return _definition(invocation.function.path, invocation.function.node, name, default, seen, text)
         if source is None:  # a library or `*args` came between, so only the value tells
             terms = [term for one in step.statement.calls for term in _given_to(one)] + step.statement.inputs.terms
             alike = [term for term in terms if term.place is not None and is_same(step.seen[term.place], seen)]
             source = Expression(step.statement.places[alike[0].place].node if alike else None, alike or terms)
         time = invocation.steps[0].time if invocation.steps else step.time
-        return Assignment(step, name, source, seen, None, time)
+        return Assignment(step, name, source, seen, text, time)
 
     def _fixture(self, parameter: Parameter) -> Assignment | None:
         results = (one for one in reversed(self._trace.assignments) if one.target is None)
         return next((one for one in results if one.step.invocation.function.code.co_name == parameter.name), None)
 
-    def _call_of(self, invocation: Invocation, caller: Step) -> tuple[Step, CallSite | None]:
+    def _call_of(self, invocation: Invocation, caller: TracedStep) -> tuple[TracedStep, WrittenCall | None]:
         """A generator or a coroutine starts to run later than it was called."""
         steps = [caller]
         if invocation.function.is_resumable:
@@ -118,7 +118,7 @@ class Dependences:
                     break
         return changes
 
-    def guards_of(self, step: Step) -> Iterator[tuple[Step, bool]]:
+    def guards_of(self, step: TracedStep) -> Iterator[tuple[TracedStep, bool]]:
         """The branches that let the step run, and whether each encloses it. Where none does, those of its caller."""
         for _ in range(_MAX_ALIKE):
             statement, passed = step.statement, set()
@@ -134,15 +134,15 @@ class Dependences:
                 return
             step = step.invocation.caller
 
-    def skips_of(self, name: str, start: int, end: int) -> list[Step]:
+    def skips_of(self, name: str, start: int, end: int) -> list[TracedStep]:
         """The branches between two times that left out a statement which writes `name`, latest first."""
         steps, times = self._skips.get(name, ([], []))
         first, last = bisect_left(times, start), bisect_left(times, end)
         return steps[max(first, last - _MAX_LOOK_BACK) : last][::-1]
 
     @cached_property
-    def _skips(self) -> dict[str, tuple[list[Step], list[int]]]:
-        skips: dict[str, tuple[list[Step], list[int]]] = defaultdict(lambda: ([], []))
+    def _skips(self) -> dict[str, tuple[list[TracedStep], list[int]]]:
+        skips: dict[str, tuple[list[TracedStep], list[int]]] = defaultdict(lambda: ([], []))
         for step in self._trace.steps:
             is_first = not isinstance(step.statement.node, ast.While) or not _follows_own_body(step)
             if step.entered is not None and step.opening is step and is_first:
@@ -206,30 +206,30 @@ class Dependences:
         ]
 
 
-def _results(step: Step) -> list[Assignment]:
+def _results(step: TracedStep) -> list[Assignment]:
     results = step.results or step.opening.results
     return (
         results if len(results) <= _MAX_LOOK_BACK else results[: _MAX_LOOK_BACK // 2] + results[-_MAX_LOOK_BACK // 2 :]
     )
 
 
-def _follows_own_body(step: Step) -> bool:
+def _follows_own_body(step: TracedStep) -> bool:
     return step.number > 0 and step.statement.holds(step.invocation.steps[step.number - 1].statement)
 
 
-def _is_called_by(site: CallSite, invocation: Invocation) -> bool:
+def _is_called_by(site: WrittenCall, invocation: Invocation) -> bool:
     name = invocation.function.code.co_name
     if name != "__init__" or site.name == name or not invocation.parameters:
         return site.name == name
     made = next(iter(invocation.parameters.values())).seen
-    return type(made) is Identity and site.name in (name_of_class(made.kind), "cls", "__class__")
+    return type(made) is Identity and site.name in (name_of(made.kind), "cls", "__class__")
 
 
-def _given_to(site: CallSite) -> list[Any]:
+def _given_to(site: WrittenCall) -> list[Any]:
     return [term for part in (*site.arguments, *site.keywords.values()) for term in part.terms]
 
 
-def _written_argument(site: CallSite, parameter: Parameter) -> Expression | None:
+def _written_argument(site: WrittenCall, parameter: Parameter) -> Expression | None:
     function = parameter.invocation.function
     if parameter.name in site.keywords:
         return site.keywords[parameter.name]
@@ -244,7 +244,7 @@ def _written_argument(site: CallSite, parameter: Parameter) -> Expression | None
     return None if is_unpacked else arguments[position]
 
 
-def _is_self(argument: Expression, site: CallSite) -> bool:
+def _is_self(argument: Expression, site: WrittenCall) -> bool:
     """As in `Base.method(self)`."""
     return getattr(argument.node, "id", "") == "self" and getattr(site.receiver.node, "id", "a")[0].isupper()
 
@@ -262,5 +262,5 @@ def _default(invocation: Invocation, name: str) -> ast.expr | None:
 
 def _definition(path: str, node: Any, name: str, value: ast.expr | None, seen: Any, text: str | None) -> Assignment:
     """For a statement that ran before the test, and so has no step."""
-    step = Step(Statement(node, None, [], path), None, -1)
+    step = TracedStep(TracedStatement(node, None, [], path), None, -1)
     return Assignment(step, name, Expression(value, []), seen, text, -1)

@@ -7,8 +7,9 @@ import re
 from functools import cache
 from typing import Any
 
-from ..values import MISSING, describe_value
-from .objects import Identity, is_scalar, name_of_class
+from ..objects import MISSING, name_of
+from ..values import describe_value
+from .identities import Identity
 from .records import Assignment
 from .starts import Start
 from .statements import FUNCTIONS, OUTPUT_CALL, RAISE, RETURN
@@ -41,7 +42,6 @@ def describe_nodes(nodes: list[Node], part: WrongPart) -> list[dict[str, Any]]:
                 "passes_on": node.passes_on,
                 "spoils": node.spoils,
                 "is_copy": _is_copy(node),
-                "lacks_key": node.missing is not None,
             }
         )
     return described
@@ -93,7 +93,7 @@ def _name_and_value(node: Node, part: WrongPart) -> tuple[str, str]:
         name = _source(target)
     seen = assignment.seen
     if type(seen) is Identity:
-        return name, assignment.text or f"<{name_of_class(seen.kind)}>"
+        return name, assignment.text or f"<{name_of(seen.kind)}>"
     return name, "" if seen is MISSING else _describe(seen, part)
 
 
@@ -114,10 +114,11 @@ def _describe(value: Any, part: WrongPart) -> str:
 def _note(node: Node) -> str:
     assignment, link = node.assignment, node.link
     if node.missing is not None:
-        place, (keys, count) = node.missing
+        place, missing = node.missing
+        keys, count = missing
         step = assignment.step
         key = step.seen[step.statement.places[place].key]
-        alike = [one for one in keys if type(one) is type(key) and _loosely(one) == _loosely(key)]
+        alike = missing.keys_like(key)
         shown = [*alike, *(one for one in keys if one not in alike)][:_MAX_KEYS]
         listed = ", ".join(map(describe_value, sorted(shown, key=keys.index)))
         more = f" and {count - len(shown)} more" if count > len(shown) else ""
@@ -143,7 +144,3 @@ def _note(node: Node) -> str:
     if assignment.target is None and assignment.source.node is None and assignment.seen is None:
         return "it ended here, with nothing to return"
     return ""
-
-
-def _loosely(key: Any) -> str:
-    return str(key).strip().casefold() if is_scalar(key) else ""

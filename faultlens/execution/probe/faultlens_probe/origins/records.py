@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .expressions import Expression
-from .statements import Function, Statement
+from .inputs import Expression
+from .statements import TracedFunction, TracedStatement
 
 
 class Invocation:
@@ -13,18 +13,18 @@ class Invocation:
 
     __slots__ = ("caller", "function", "is_cut", "is_direct", "parameters", "returning", "steps", "variables")
 
-    def __init__(self, function: Function, caller: Step | None, is_direct: bool) -> None:
+    def __init__(self, function: TracedFunction, caller: TracedStep | None, is_direct: bool) -> None:
         self.function = function
         self.caller = caller
         self.is_direct = is_direct  # no library stands between it and its caller
         self.parameters: dict[str, Parameter] = {}
         self.variables: dict[str, Assignment | Parameter] = {}  # where each got its present value
-        self.steps: list[Step] = []
-        self.returning: Step | None = None
+        self.steps: list[TracedStep] = []
+        self.returning: TracedStep | None = None
         self.is_cut = False
 
 
-class Step:
+class TracedStep:
     """One execution of a statement."""
 
     __slots__ = (
@@ -41,7 +41,7 @@ class Step:
         "time",
     )
 
-    def __init__(self, statement: Statement, invocation: Any, time: int) -> None:
+    def __init__(self, statement: TracedStatement, invocation: Any, time: int) -> None:
         self.statement = statement
         self.invocation: Invocation = invocation  # None for a definition that ran before the test
         self.time = time
@@ -52,7 +52,7 @@ class Step:
         self.opening = self  # the first step of a `for`, which evaluates what it goes through
         self.entered: bool | None = None  # whether a branch went into its body
         self.has_raised = False
-        self.caught: Step | None = None  # for a handler: the step that raised
+        self.caught: TracedStep | None = None  # for a handler: the step that raised
 
 
 class Assignment:
@@ -60,7 +60,9 @@ class Assignment:
 
     __slots__ = ("key", "seen", "source", "step", "target", "text", "time")
 
-    def __init__(self, step: Step, target: Any, source: Expression, seen: Any, text: str | None, time: int) -> None:
+    def __init__(
+        self, step: TracedStep, target: Any, source: Expression, seen: Any, text: str | None, time: int
+    ) -> None:
         self.step = step
         self.target = target  # its syntax, or None for a result
         self.source = source
@@ -76,6 +78,7 @@ class Parameter(NamedTuple):
     invocation: Invocation
     name: str
     seen: Any
+    text: str | None
 
 
 class Constant(NamedTuple):
@@ -91,4 +94,7 @@ class MissingKey(NamedTuple):
     """A look-up of a key that the dictionary lacked."""
 
     keys: list[Any]  # the first of those that it had
-    count: int  # type: ignore[assignment]
+    size: int
+
+    def keys_like(self, key: Any) -> list[Any]:
+        return [one for one in self.keys if str(one).strip().casefold() == str(key).strip().casefold()]

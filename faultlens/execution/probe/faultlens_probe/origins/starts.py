@@ -7,11 +7,10 @@ import re
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ..values import MISSING
+from ..objects import MISSING, is_scalar
 from .dependences import Dependences
-from .expressions import Expression
-from .objects import is_scalar
-from .records import Assignment, Step
+from .inputs import Expression
+from .records import Assignment, TracedStep
 from .statements import RAISE
 from .walking import DATA, END_OF_TRACE, GUARD, SKIP, Link, Node, Walk, branch_link
 from .wrong_parts import Comparer, Difference, WrongPart, difference_in_membership
@@ -29,13 +28,13 @@ _NODES_TO_TELL_SIDES = 30
 class Check(NamedTuple):
     """The step that failed, with what could be seen of its values only then."""
 
-    step: Step
+    step: TracedStep
     operator: str = ""
     sides: tuple[Expression, ...] = ()
     values: tuple[Any, ...] = ()
 
 
-def read_check(step: Step, frame: FrameType, error: tuple[Any, Any, Any], compared: Any) -> Check:
+def read_check(step: TracedStep, frame: FrameType, error: tuple[Any, Any, Any], compared: Any) -> Check:
     """pytest hands the two sides to its explainer, and unittest and its like have them as their first parameters."""
     statement, below = step.statement, error[2].tb_next
     if not issubclass(error[0], AssertionError):
@@ -55,7 +54,7 @@ def read_check(step: Step, frame: FrameType, error: tuple[Any, Any, Any], compar
     return Check(step, operator, tuple(site.arguments[:2]), tuple(variables.get(name, MISSING) for name in names))
 
 
-def _scalars(step: Step, sides: tuple[Expression, ...]) -> list[Any]:
+def _scalars(step: TracedStep, sides: tuple[Expression, ...]) -> list[Any]:
     """For an `assert` that pytest has not rewritten: the sides that are literals, variables or the project's calls."""
     values = []
     for node, terms in sides:
@@ -102,20 +101,20 @@ def from_check(dependences: Dependences, check: Check, message: str, test_files:
     return Start(walk, _root(step, check.sides[got], part), more, part, compared)
 
 
-def from_expression(dependences: Dependences, step: Step, expression: Expression) -> Start:
+def from_expression(dependences: Dependences, step: TracedStep, expression: Expression) -> Start:
     seen = step.seen[place] if (place := expression.terms[0].place) is not None else MISSING
     root = _root(step, expression)
     root.assignment.seen, root.wanted = seen, seen if is_scalar(seen) else MISSING
     return Start(Walk(dependences, WrongPart()), root, [], WrongPart())
 
 
-def from_output(dependences: Dependences, expected: str | None) -> Start | None:
-    """The output statement that shares most words with the expected text, and of those the last."""
-    words = set(re.findall(r"\w+", expected or ""))
+def from_output(dependences: Dependences, expected: str, printed: str) -> Start | None:
+    """The last of the output statements that share most words with the two texts."""
+    words = set(re.findall(r"\w+", f"{expected} {printed}"))
 
     def likeness(output: Assignment) -> int:
         literals = [node.value for node in ast.walk(output.target) if isinstance(node, ast.Constant)]
-        values = [str(seen)[:1000] for seen in output.step.seen + literals if type(seen) is str]
+        values = [str(seen)[:1000] for seen in output.step.seen + literals if type(seen) in (str, int, float)]
         return len(words.intersection(re.findall(r"\w+", " ".join(values))))
 
     outputs = [
@@ -124,13 +123,16 @@ def from_output(dependences: Dependences, expected: str | None) -> Start | None:
     if not outputs:
         return None
     best = max(reversed(outputs[-1000:]), key=likeness)
-    part = WrongPart(Difference(MISSING, expected or MISSING))
+    starts_alike = printed[:1] == expected[:1]
+    part = WrongPart(
+        Difference(printed, expected) if starts_alike else difference_in_membership(expected, printed, is_wanted=True)
+    )
     walk = Walk(dependences, part)
     others = [link for link in walk.output_links(END_OF_TRACE, _UNSEEN_OUTPUT) if link.to is not best]
-    return Start(walk, _root(best.step, best.source), others, part)
+    return Start(walk, _root(best.step, best.source, part), others, part, (printed, expected) if expected else None)
 
 
-def _root(step: Step, source: Expression, part: WrongPart | None = None) -> Node:
+def _root(step: TracedStep, source: Expression, part: WrongPart | None = None) -> Node:
     # The latest time, since the check also sees what its own calls have done.
     time = max([step.time + 1, *(result.time for result in step.results)])
     link = Link(
@@ -156,7 +158,7 @@ def _side_that_was_computed(dependences: Dependences, check: Check, test_files: 
     return int(reach(check.sides[1]) > reach(check.sides[0]))
 
 
-def _of_missing_exception(dependences: Dependences, step: Step) -> list[Link]:
+def _of_missing_exception(dependences: Dependences, step: TracedStep) -> list[Link]:
     """The branches that went past a `raise`, and what the calls returned in place of raising."""
     block = next((one for one in reversed(step.invocation.steps) if one.statement.is_with), step)
     links = [branch_link(skip, SKIP, RAISE) for skip in dependences.skips_of(RAISE, block.time, END_OF_TRACE)]

@@ -13,7 +13,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from ..system import os, read_file
-from .expressions import Expression, ExpressionReader, Term
+from .inputs import Expression, InputReader, Term
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
@@ -35,10 +35,10 @@ class Target(NamedTuple):
     source: Expression
 
 
-class Statement:
+class TracedStatement:
     """A simple statement, or the header of a compound one, with whatever shares its line."""
 
-    def __init__(self, node: Any, parent: Statement | None, block: list[Any], path: str) -> None:
+    def __init__(self, node: Any, parent: TracedStatement | None, block: list[Any], path: str) -> None:
         self.node, self.parent, self.block, self.path = node, parent, block, path
         self.line: int = getattr(node, "pattern", node).lineno
         self.end_line: int = getattr(node, "end_lineno", None) or node.body[-1].end_lineno
@@ -51,7 +51,7 @@ class Statement:
 
     def read(self, variables: frozenset[str], asked: str | None) -> None:
         """`asked` is a name whose value is wanted here, whether or not the statement uses it."""
-        reader = self._reader = ExpressionReader(variables)
+        reader = self._reader = InputReader(variables)
         self.asked = None if asked is None else reader.read(ast.parse(asked, mode="eval").body)
         self.targets: list[Target] = []
         self.returned: Expression | None = None
@@ -66,7 +66,7 @@ class Statement:
     def part(self, node: ast.AST) -> Expression:
         return self._reader.read(node)
 
-    def holds(self, other: Statement) -> bool:
+    def holds(self, other: TracedStatement) -> bool:
         return self.line < other.line <= self.end_line
 
     def _read_node(self, node: Any) -> Expression:
@@ -124,7 +124,7 @@ class Statement:
         if not block or not isinstance(block[-1], _EXITS):
             return set()
         names: set[str] = set()
-        statement: Statement | None = self
+        statement: TracedStatement | None = self
         while statement is not None:
             names |= _written(statement.block[statement.block.index(statement.node) + 1 :])
             statement = statement.parent
@@ -133,7 +133,7 @@ class Statement:
         return names
 
 
-class Function:
+class TracedFunction:
     """The statements of one function, or of a script, by line."""
 
     def __init__(self, code: CodeType, node: Any, path: str) -> None:
@@ -146,14 +146,14 @@ class Function:
             + sum(bool(code.co_flags & one) for one in (CO_VARARGS, CO_VARKEYWORDS))
         )
         self.parameters = code.co_varnames[:count]
-        self.at_line: dict[int, Statement] = {}
+        self.at_line: dict[int, TracedStatement] = {}
         self.is_resumable = bool(code.co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR))
-        self.steps = 0
+        self.calls = self.steps = 0
         self._add(node.body, None)
 
-    def _add(self, block: list[Any], parent: Statement | None) -> None:
+    def _add(self, block: list[Any], parent: TracedStatement | None) -> None:
         for node in block:
-            statement = Statement(node, parent, block, self.path)
+            statement = TracedStatement(node, parent, block, self.path)
             if (first := self.at_line.get(statement.line)) and statement.line <= _header_end(first):
                 first.same_line.append(node)
                 continue
@@ -172,14 +172,14 @@ class Sources:
         self._lines: dict[str, list[str]] = {}
         self._modules: dict[str, ast.Module | None] = {}
 
-    def function(self, code: CodeType, path: str) -> Function | None:
+    def function(self, code: CodeType, path: str) -> TracedFunction | None:
         if code.co_name == "<module>":
             module = self.module(path)
-            return None if module is None else Function(code, module, path)
+            return None if module is None else TracedFunction(code, module, path)
         tree = _parsed(self._text_of(code, path)) or self.module(path)
         for node in ast.walk(tree) if tree else ():
             if isinstance(node, FUNCTIONS) and _first_line(node) == code.co_firstlineno:
-                return Function(code, node, path)
+                return TracedFunction(code, node, path)
         return None
 
     def module(self, path: str) -> ast.Module | None:
@@ -219,7 +219,7 @@ def _parsed(text: str) -> ast.Module | None:
         return None
 
 
-def _header_end(statement: Statement) -> int:
+def _header_end(statement: TracedStatement) -> int:
     inner = getattr(statement.node, "body", None) or getattr(statement.node, "cases", None)
     if not inner:
         return statement.end_line

@@ -11,15 +11,16 @@ from types import BuiltinMethodType, CodeType, FrameType, FunctionType, ModuleTy
 from typing import Any, Callable
 
 from ..files import ProjectFiles
-from ..values import MISSING, describe_value, fields_of
-from .expressions import ATTRIBUTE, ITEM, NAME, CallSite, Expression, arguments_of
-from .objects import ABSENT, SCALARS, Identities, Identity, attribute_of, is_same, item_of, name_of_class
-from .records import Assignment, Constant, Invocation, MissingKey, Parameter, Step
-from .statements import Function, Sources, Statement
+from ..objects import MISSING, fields_of, name_of
+from ..values import describe_value
+from .identities import ABSENT, SCALARS, Identities, Identity, is_same, stored_attribute, stored_item
+from .inputs import ATTRIBUTE, ITEM, NAME, Expression, WrittenCall, arguments_of
+from .records import Assignment, Constant, Invocation, MissingKey, Parameter, TracedStep
+from .statements import Sources, TracedFunction, TracedStatement
 
 MAX_STEPS = 50_000
 _MAX_STEPS_OF_A_FUNCTION = 5_000  # after these it counts as library code, so that a hot loop leaves room for the rest
-_MAX_DESCRIBED_VISITS = 40
+_MAX_DESCRIBED_VISITS, _MAX_DESCRIBED_CALLS = 20, 3
 _MAX_KEPT_TEXT = 50_000_000
 _MAX_KEYS = 200
 _ENDS_OF_LOOPS = (StopIteration, StopAsyncIteration, GeneratorExit)
@@ -35,23 +36,23 @@ class FlowTracer:
     def __init__(
         self, files: ProjectFiles, place: tuple[str, int] | None, asked: str | None, on_place: Callable[..., None]
     ) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[TracedStep] = []
         self.assignments: list[Assignment] = []
         self.sources = Sources(files.root)
-        self.compared: tuple[Step, Any] | None = None  # the sides of the last comparison that pytest explained
+        self.compared: tuple[TracedStep, Any] | None = None  # the sides of the last comparison that pytest explained
         self.raised: list[Assignment] = []  # each exception, as the value of the first step that it passed
         self.is_cut = False
         self.is_over = False
         self._files, self._place, self._asked, self._on_place = files, place, asked, on_place
         self._identities = Identities()
-        self._functions: dict[int, tuple[CodeType, Function | None]] = {}  # with the code, so that its id lasts
+        self._functions: dict[int, tuple[CodeType, TracedFunction | None]] = {}  # with the code, so that its id lasts
         self._shared: dict[tuple[str, str], Assignment | Parameter] = {}  # the variables of closures
         self._globals: dict[tuple[int, str], Assignment] = {}
         self._constants: dict[tuple[int, str], Constant] = {}
-        self._explained: Step | None = None
+        self._explained: TracedStep | None = None
         self._kept_text = 0
         self._home_thread = threading.get_ident()
-        self._home_step: Step | None = None
+        self._home_step: TracedStep | None = None
         self._previous = sys.gettrace(), getattr(threading, "_trace_hook", None)
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
@@ -98,22 +99,25 @@ class FlowTracer:
                 return None
             frame.f_trace_lines = False
         variables = frame.f_locals
+        function.calls += 1
         for name in function.parameters:
-            parameter = Parameter(invocation, name, self.see(variables.get(name, MISSING)))
+            value = variables.get(name, MISSING)
+            seen, is_described = self.see(value), function.calls <= _MAX_DESCRIBED_CALLS and name != "self"
+            parameter = Parameter(invocation, name, seen, _description(value, seen) if is_described else None)
             invocation.parameters[name] = invocation.variables[name] = parameter
             if name in function.shared:
                 self._shared[function.path, name] = parameter
         return FrameTracer(self, invocation)
 
-    def _is_spent(self, function: Function) -> bool:
+    def _is_spent(self, function: TracedFunction) -> bool:
         """The file of the failed check is followed for longer than the rest."""
         factor = 2 if self._place and self._place[0] == function.path else 1
         return function.steps >= factor * _MAX_STEPS_OF_A_FUNCTION or len(self.steps) >= factor * MAX_STEPS
 
-    def _holds_place(self, function: Function) -> bool:
+    def _holds_place(self, function: TracedFunction) -> bool:
         return self._place is not None and self._place[0] == function.path and self._place[1] in function.at_line
 
-    def _caller_of(self, frame: FrameType) -> tuple[Step | None, bool]:
+    def _caller_of(self, frame: FrameType) -> tuple[TracedStep | None, bool]:
         """A thread works for the statement that the test's own thread has reached."""
         above, is_direct = frame.f_back, True
         while above is not None:
@@ -123,7 +127,7 @@ class FlowTracer:
             above = above.f_back
         return None if threading.get_ident() == self._home_thread else self._home_step, False
 
-    def _notice(self, frame: FrameType, caller: Step) -> None:
+    def _notice(self, frame: FrameType, caller: TracedStep) -> None:
         name, variables = frame.f_code.co_name, frame.f_locals
         if name == _MOCK_CALL:
             mock = self._identities.of(variables["self"])
@@ -133,7 +137,7 @@ class FlowTracer:
             if name == "_call_reprcompare":
                 self.compared = caller, variables["each_obj"]
 
-    def on_line(self, frame: FrameType, traced: FrameTracer, statement: Statement) -> None:
+    def on_line(self, frame: FrameType, traced: FrameTracer, statement: TracedStatement) -> None:
         invocation, last = traced.invocation, traced.step
         goes_back = last is not None and statement.holds(last.statement)
         if goes_back and statement.is_with:  # the block is being left
@@ -152,7 +156,7 @@ class FlowTracer:
             statement.read(invocation.function.variables, self._asked if self._is_at_place(traced, statement) else None)
         statement.visits += 1
         invocation.function.steps += 1
-        step = traced.step = Step(statement, invocation, len(self.steps))
+        step = traced.step = TracedStep(statement, invocation, len(self.steps))
         self.steps.append(step)
         invocation.steps.append(step)
         if threading.get_ident() == self._home_thread:
@@ -173,7 +177,7 @@ class FlowTracer:
         if self._is_at_place(traced, statement):
             self._on_place(step, frame, None)
 
-    def _is_at_place(self, traced: FrameTracer, statement: Statement) -> bool:
+    def _is_at_place(self, traced: FrameTracer, statement: TracedStatement) -> bool:
         place = self._place
         if place is None or place[0] != statement.path:
             return False
@@ -232,7 +236,7 @@ class FlowTracer:
                 return MISSING
         return value
 
-    def _read(self, step: Step, frame: FrameType, variables: Any) -> None:
+    def _read(self, step: TracedStep, frame: FrameType, variables: Any) -> None:
         live: list[Any] = []
         for kind, owner, key, _ in step.statement.places:
             source: Any = None
@@ -245,10 +249,10 @@ class FlowTracer:
                 value = MISSING
             else:
                 if kind is ATTRIBUTE:
-                    value, home = attribute_of(live[owner], key)
+                    value, home = stored_attribute(live[owner], key)
                 else:
                     key = live[key]
-                    value = item_of(live[owner], key)
+                    value = stored_item(live[owner], key)
                 if value is ABSENT:
                     value, source = MISSING, MissingKey(list(islice(live[owner], _MAX_KEYS)), len(live[owner]))
                 elif type(step.seen[owner]) is Identity and id(type(key)) in SCALARS:
@@ -279,14 +283,14 @@ class FlowTracer:
             return None
         if (id(home), name) not in self._constants:
             if issubclass(type(home), type):
-                module, owner = attribute_of(home, "__module__")[0], name_of_class(home)
+                module, owner = stored_attribute(home, "__module__")[0], name_of(home)
             else:
                 module, owner = (home if type(home) is dict else fields_of(home)).get("__name__"), None
-            text = None if id(type(value)) in SCALARS else describe_value(value)
+            text = _description(value, self.see(value))
             self._constants[id(home), name] = Constant(module if type(module) is str else "", owner, name, text)
         return self._constants[id(home), name]
 
-    def _finish(self, step: Step, frame: FrameType, variables: Any) -> None:
+    def _finish(self, step: TracedStep, frame: FrameType, variables: Any) -> None:
         statement = step.statement
         if step.has_raised or (statement.is_for and not step.entered and not statement.same_line):
             return
@@ -321,7 +325,7 @@ class FlowTracer:
         if name in function.shared:
             self._shared[function.path, name] = assignment
 
-    def _change(self, step: Step, place: int, assignment: Assignment, frame: FrameType, variables: Any) -> None:
+    def _change(self, step: TracedStep, place: int, assignment: Assignment, frame: FrameType, variables: Any) -> None:
         """It belongs to the nearest object that could be seen, as to `table` in `table.loc[row] = 1`."""
         while place >= 0 and step.seen[place] is MISSING:
             place, assignment.key = step.statement.places[place].owner, None
@@ -334,7 +338,7 @@ class FlowTracer:
                 if identity.kind is ModuleType:
                     self._globals[id(fields_of(owner)), assignment.key] = assignment
 
-    def _changed_by_call(self, step: Step, place: int, site: CallSite, value: Any) -> None:
+    def _changed_by_call(self, step: TracedStep, place: int, site: WrittenCall, value: Any) -> None:
         identity = step.seen[place]
         while identity is MISSING and step.statement.places[place].owner >= 0:
             place = step.statement.places[place].owner
@@ -347,7 +351,7 @@ class FlowTracer:
         assignment.seen = MISSING  # what went into the object, and not the object, is to be followed from here
         identity.changes.append(assignment)
 
-    def _live(self, statement: Statement, place: int, frame: FrameType, variables: Any) -> Any:
+    def _live(self, statement: TracedStatement, place: int, frame: FrameType, variables: Any) -> Any:
         kind, owner, key, _ = statement.places[place]
         if kind is NAME:
             return variables[key] if key in variables else frame.f_globals.get(key, MISSING)
@@ -356,16 +360,20 @@ class FlowTracer:
         if (value := self._live(statement, owner, frame, variables)) is MISSING:
             return MISSING
         if kind is ATTRIBUTE:
-            return attribute_of(value, key)[0]
-        value = item_of(value, self._live(statement, key, frame, variables))
+            return stored_attribute(value, key)[0]
+        value = stored_item(value, self._live(statement, key, frame, variables))
         return MISSING if value is ABSENT else value
 
-    def _assignment(self, step: Step, target: Any, source: Expression, value: Any) -> Assignment:
-        seen, text = self.see(value), None
-        if type(seen) is Identity and step.statement.visits <= _MAX_DESCRIBED_VISITS:
-            text = describe_value(value)
+    def _assignment(self, step: TracedStep, target: Any, source: Expression, value: Any) -> Assignment:
+        seen = self.see(value)
+        text = _description(value, seen) if step.statement.visits <= _MAX_DESCRIBED_VISITS else None
         self.assignments.append(Assignment(step, target, source, seen, text, len(self.steps)))
         return self.assignments[-1]
+
+
+def _description(value: Any, seen: Any) -> str | None:
+    """An object must be described at once, since it may change or die. A scalar can wait."""
+    return describe_value(value, depth=3, room=70) if type(seen) is Identity else None
 
 
 def _still_holds(written: Any, seen: Any) -> bool:
@@ -384,8 +392,8 @@ class FrameTracer:
         self._tracer, self._at_line = tracer, invocation.function.at_line
         self.invocation = invocation
         self.consumer = invocation.caller  # the step that gets its next result
-        self.step: Step | None = None
-        self.loops: dict[Statement, Step] = {}
+        self.step: TracedStep | None = None
+        self.loops: dict[TracedStatement, TracedStep] = {}
 
     def __call__(self, frame: FrameType, event: str, arg: Any) -> FrameTracer:
         try:

@@ -1,6 +1,6 @@
 """Walks back through a trace from one step, always going on from the value that is closest to the wrong one.
 
-Each link has a weight up to 1, and a value's closeness is the product of the weights on the best way to it.
+Each link has a weight, and a value's closeness is the product of the weights on the best way to it.
 """
 
 from __future__ import annotations
@@ -13,16 +13,17 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..values import MISSING
+from ..objects import MISSING, is_scalar, name_of
 from .dependences import Dependences
-from .expressions import ATTRIBUTE, ITEM, LITERAL, NAME, Expression, Term, arguments_of
-from .objects import CONTAINERS, Identity, is_same, is_scalar
-from .records import Assignment, Constant, MissingKey, Parameter, Step
+from .identities import CONTAINERS, Identity, is_same
+from .inputs import ATTRIBUTE, ITEM, LITERAL, NAME, Expression, Term, arguments_of
+from .records import Assignment, Constant, MissingKey, Parameter, TracedStep
 from .statements import OUTPUT_CALL, RETURN
 from .wrong_parts import AGREED, EXPECTED, UNKNOWN, WRONG, WrongPart
 
 # How a node bears on the one before it.
-DATA, KEY, GUARD, SKIP, EQUAL, OUTPUT = "data", "key", "guard", "skip", "equal", "output"
+DATA, GUARD, SKIP, EQUAL, OUTPUT = "data", "guard", "skip", "equal", "output"
+KEY, NEAR_KEY = "key", "near key"  # one that was not found; and that, but for case, spaces or type, would have been
 
 _MAX_NODES = 1200
 _MAX_VISITS, _MAX_VISITS_OF_THE_WRONG_VALUE = 4, 30  # of one statement
@@ -34,6 +35,7 @@ _CATCHERS = ("raises", "assertraises")
 _READERS = ("getvalue", "read", "readlines", "read_text", "read_bytes", "readouterr", "assertLogs", "exists", "listdir")
 
 _SAME_VALUE = 0.98
+_NEARLY_FOUND = 100.0  # the one weight above 1: such a key is wrong, whatever else is
 _BY_RELATION = {WRONG: 0.95, EXPECTED: 0.7, UNKNOWN: 0.75, AGREED: 0.2}
 _BESIDE_THE_WRONG_VALUE = 0.3  # for the other inputs, where one has the wrong value
 _ONLY_CHOOSES = 0.6
@@ -61,6 +63,7 @@ class Node:
         self.link, self.assignment, self.parent, self.closeness = link, link.to, parent, closeness
         self.wanted = wanted  # the scalar that is being followed
         self.is_wrong = is_wrong  # it is, or holds, the wrong value
+        self.follows_near_key: bool = link.kind == NEAR_KEY or bool(parent and parent.follows_near_key)
         self.passes_on = False  # one of its inputs has that value already
         self.spoils = False  # one of its inputs still has the expected value
         self.is_filled_later = False  # it is an object, and later statements have changed it
@@ -103,11 +106,17 @@ class Walk:
         if type(assignment.seen) is Identity and node.link.until is not None:
             links += self._changes(assignment.seen, node.link.fields, node.link.until, 1.0)
         links += self._through_libraries(node, links)
-        has_it = [link.kind in (DATA, EQUAL) and self._has_wrong_value(link.to, node) for link in links]
+        # An operand that equals the sum or the product is no more to blame than the one that changed nothing.
+        is_computed = isinstance(assignment.source.node, ast.BinOp) and type(assignment.seen) in (int, float)
+        has_it = [
+            not is_computed and one.kind in (DATA, EQUAL) and self._has_wrong_value(one.to, node) for one in links
+        ]
         node.passes_on = any(has_it)
         for link, is_it in zip(links, has_it):
             relation = self._relation(link.to)
-            if link.kind == KEY or (is_it and is_same(link.to.seen, node.wanted)):
+            if link.kind == NEAR_KEY:
+                weight = _NEARLY_FOUND
+            elif link.kind == KEY or (is_it and is_same(link.to.seen, node.wanted)):
                 weight = _SAME_VALUE
             elif link.kind == SKIP:
                 weight = 0.5 if node.passes_on and is_scalar(assignment.seen) else 1.0
@@ -132,7 +141,11 @@ class Walk:
             return
         holds_parts = link.kind == DATA and not is_scalar(seen)
         wanted = parent.wanted if holds_parts else seen if is_scalar(seen) else MISSING
-        is_wrong = link.kind == KEY or self._relation(link.to) == WRONG or (parent.is_wrong and has_wrong_value)
+        is_wrong = (
+            link.kind == NEAR_KEY
+            or self._relation(link.to) == WRONG
+            or (parent.is_wrong and (has_wrong_value or link.kind == KEY))
+        )
         if parent.is_wrong and holds_parts and not parent.passes_on and weight >= 0.7:
             is_wrong = is_wrong or link.to.text not in ("[]", "{}", "set()")
         self._queued += 1
@@ -193,7 +206,10 @@ class Walk:
         field = step.seen[key] if kind is ITEM else key
         if type(source) is MissingKey:
             node.missing = number, source
-            yield from self._of_place(node, key, link._replace(kind=KEY, fields=(), until=step.time))
+            is_near = bool(source.keys_like(field)) and not node.follows_near_key
+            yield from self._of_place(
+                node, key, link._replace(kind=NEAR_KEY if is_near else KEY, fields=(), until=step.time)
+            )
             yield from self._of_place(node, owner, link._replace(weight=link.weight * 0.8, fields=(field,)))
             return
         if type(source) is Parameter:
@@ -256,11 +272,11 @@ class Walk:
     def _is_about_the_part(self, assignment: Assignment) -> bool:
         return self._relation(assignment) in (WRONG, EXPECTED) or self._reads_the_part(assignment.step)
 
-    def _reads_the_part(self, step: Step) -> bool:
+    def _reads_the_part(self, step: TracedStep) -> bool:
         return any(self._part.relation(seen, None) in (WRONG, EXPECTED) for seen in step.seen)
 
-    def _skips(self, name: str, start: int, step: Step, seen: Any, is_variable: bool) -> Iterator[Link]:
-        latest: dict[Any, Step] = {}
+    def _skips(self, name: str, start: int, step: TracedStep, seen: Any, is_variable: bool) -> Iterator[Link]:
+        latest: dict[Any, TracedStep] = {}
         for skip in self._dependences.skips_of(name, start, step.time):
             if is_variable and skip.invocation is not step.invocation:
                 theirs = skip.invocation.variables.get(name) if skip.invocation else None
@@ -308,7 +324,7 @@ def _later(until: int | None, time: int) -> int | None:
     return None if until is None else max(until, time)
 
 
-def branch_link(step: Step, kind: str, about: str = "") -> Link:
+def branch_link(step: TracedStep, kind: str, about: str = "") -> Link:
     condition: Expression = step.statement.inputs
     assignment = Assignment(step, step.statement.node, condition, MISSING, None, step.time + 1)
     return Link(assignment, kind, 1.0, (), step.time, about)
@@ -317,7 +333,7 @@ def branch_link(step: Step, kind: str, about: str = "") -> Link:
 def is_blamed(seen: Any, message: str) -> bool:
     """Whether the message of an exception speaks of this value."""
     if type(seen) is Identity:
-        return f"'{type.__dict__['__name__'].__get__(seen.kind)}'" in message
+        return f"'{name_of(seen.kind)}'" in message
     if not is_scalar(seen):
         return False
     if type(seen) is str and (repr(seen) in message or (len(seen) >= 3 and seen in message)):

@@ -6,9 +6,9 @@ import re
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
+from ..objects import MISSING, fields_of, is_scalar, name_of
 from ..system import os
-from ..values import MISSING, describe_value, fields_of
-from .objects import is_scalar, name_of_class
+from ..values import describe_value
 
 # What another value has to do with the failed check.
 WRONG, EXPECTED, AGREED, UNKNOWN = "wrong", "expected", "agreed", "unknown"
@@ -40,7 +40,7 @@ class Comparer:
         got, expected = _plain(got), _plain(expected)
         if is_scalar(got) and is_scalar(expected):
             return None if got == expected else Difference(got, expected)
-        if depth and any(name_of_class(type(side)).startswith(_MATCHERS) for side in (got, expected)):
+        if depth and any(name_of(type(side)).startswith(_MATCHERS) for side in (got, expected)):
             return None
         parts = _parts(got), _parts(expected)
         if got is MISSING or expected is MISSING:

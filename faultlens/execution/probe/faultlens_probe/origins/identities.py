@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import weakref
-from types import MemberDescriptorType, ModuleType
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from ..values import MISSING, fields_of
+from ..expressions import attribute_of
+from ..objects import MISSING, is_scalar, members_of, mro_of, name_of, namespace_of
 
 if TYPE_CHECKING:
     from .records import Assignment
 
 ABSENT = object()  # a key that a dictionary certainly lacks; MISSING is a value that cannot be seen
 # By identity, since to hash a class could run the code of its metaclass.
-SCALARS = frozenset(map(id, (str, bytes, int, float, bool, type(None))))
+SCALARS = frozenset(map(id, (str, bytes, int, float, bool, complex, type(None))))
 CONTAINERS = frozenset(map(id, (list, dict, set, tuple, frozenset)))
 
 _MAX_KEYS = 2000
-_bases_of = type.__dict__["__mro__"].__get__
-_class_fields = type.__dict__["__dict__"].__get__
-name_of_class = type.__dict__["__name__"].__get__
 
 
 class Identity:
@@ -64,38 +62,26 @@ class Identities:
             identity.size = len(value)
 
 
-def is_scalar(seen: Any) -> bool:
-    return id(type(seen)) in SCALARS
-
-
 def is_same(one: Any, other: Any) -> bool:
     return one is other or (type(one) is type(other) and is_scalar(one) and one == other)
 
 
-def attribute_of(owner: Any, name: str) -> tuple[Any, Any]:
+def stored_attribute(owner: Any, name: str) -> tuple[Any, Any]:
     """Its value, and the class or module that holds it if one does."""
     kind = type(owner)
-    is_class = issubclass(kind, type)
-    if not is_class:
-        fields = fields_of(owner)
-        if name[:2] == "__" and name[-2:] != "__":
-            name = f"_{name_of_class(kind).lstrip('_')}{name}"
-        if name in fields:
-            return fields[name], owner if kind is ModuleType else None
-    for base in _bases_of(owner if is_class else kind):
-        value = _class_fields(base).get(name, MISSING)
-        if type(value) is MemberDescriptorType and not is_class:
-            try:
-                return value.__get__(owner), None
-            except AttributeError:
-                break
-        if value is not MISSING:
-            is_computed = any("__get__" in _class_fields(its) for its in _bases_of(type(value)))
-            return (MISSING, None) if is_computed else (value, base)
-    return MISSING, None
+    if name[:2] == "__" and name[-2:] != "__":
+        name = f"_{name_of(kind).lstrip('_')}{name}"
+    if (fields := namespace_of(owner)) is not None and name in fields:
+        return fields[name], owner if kind is ModuleType else None
+    try:
+        value = attribute_of(owner, name)
+    except AttributeError:  # an empty slot
+        return MISSING, None
+    bases = () if value is MISSING else mro_of(owner if issubclass(kind, type) else kind)
+    return value, next((base for base in bases if members_of(base).get(name, MISSING) is value), None)
 
 
-def item_of(owner: Any, key: Any) -> Any:
+def stored_item(owner: Any, key: Any) -> Any:
     kind = type(owner)
     if kind is list or kind is tuple:
         return owner[key] if type(key) is int and -len(owner) <= key < len(owner) else MISSING

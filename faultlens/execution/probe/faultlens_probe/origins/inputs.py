@@ -15,7 +15,7 @@ _CHANGING_METHODS = frozenset(
 )
 
 
-class Place(NamedTuple):
+class ReadablePlace(NamedTuple):
     """A variable, attribute or item that can be looked at without running anything."""
 
     kind: str
@@ -28,7 +28,7 @@ class Term(NamedTuple):
     """One input of an expression: a place that it reads, or a call that it makes."""
 
     place: int | None
-    call: CallSite | None = None
+    call: WrittenCall | None = None
     only_chooses: bool = False  # it is a condition or a key, and no part of the value
     label: str | None = None  # the keyword or dictionary key under which it goes into the value
     fields: tuple[Any, ...] = ()  # the attributes and keys that the expression takes out of it
@@ -41,7 +41,7 @@ class Expression(NamedTuple):
     terms: list[Term]
 
 
-class CallSite(NamedTuple):
+class WrittenCall(NamedTuple):
     """A call, as it is written."""
 
     node: ast.Call
@@ -51,13 +51,13 @@ class CallSite(NamedTuple):
     keywords: dict[str | None, Expression]
 
 
-class ExpressionReader:
+class InputReader:
     """Reads the expressions of one statement, and numbers the places in them, each after its owner and its key."""
 
     def __init__(self, variables: frozenset[str]) -> None:
-        self.places: list[Place] = []
-        self.calls: list[CallSite] = []  # in the order in which they are made
-        self.changed: list[tuple[int, CallSite]] = []  # the objects that those calls may change
+        self.places: list[ReadablePlace] = []
+        self.calls: list[WrittenCall] = []  # in the order in which they are made
+        self.changed: list[tuple[int, WrittenCall]] = []  # the objects that those calls may change
         self.named: list[tuple[ast.expr, Expression]] = []  # by `:=`
         self.yielded: Expression | None = None
         self._variables = variables
@@ -92,7 +92,7 @@ class ExpressionReader:
     def _number(self, kind: str, owner: int, key: Any, node: ast.expr) -> int:
         number = self._numbers.setdefault((kind, owner, key), len(self.places))
         if number == len(self.places):
-            self.places.append(Place(kind, owner, key, node))
+            self.places.append(ReadablePlace(kind, owner, key, node))
         return number
 
     def _terms(self, node: ast.AST) -> list[Term]:
@@ -154,13 +154,13 @@ class ExpressionReader:
             name = getattr(function, "id", "")
             receiver = self.read(function if not name or name in self._variables else None)
         arguments = [self.read(argument) for argument in node.args]
-        site = CallSite(node, name, receiver, arguments, {one.arg: self.read(one.value) for one in node.keywords})
+        site = WrittenCall(node, name, receiver, arguments, {one.arg: self.read(one.value) for one in node.keywords})
         self.calls.append(site)
         if name in _CHANGING_METHODS:
             self.may_change(site)
         return [Term(None, site)]
 
-    def may_change(self, site: CallSite) -> None:
+    def may_change(self, site: WrittenCall) -> None:
         """A method changes its object, and a function such as `setattr` or `heappush` its first argument."""
         for expression in (site.receiver, *site.arguments[: site.name not in _CHANGING_METHODS]):
             place = None if expression.node is None else self.innermost_place(expression.node)
@@ -168,7 +168,7 @@ class ExpressionReader:
                 self.changed.append((place, site))
 
 
-def arguments_of(site: CallSite) -> list[Term]:
+def arguments_of(site: WrittenCall) -> list[Term]:
     terms = [term for argument in site.arguments for term in argument.terms]
     return terms + [term for name, value in site.keywords.items() for term in labelled(name, value.terms)]
 
