@@ -128,8 +128,8 @@ def from_output(dependences: Dependences, expected: str, printed: str) -> Start 
         Difference(printed, expected) if starts_alike else difference_in_membership(expected, printed, is_wanted=True)
     )
     walk = Walk(dependences, part)
-    others = [link for link in walk.output_links(END_OF_TRACE, _UNSEEN_OUTPUT) if link.to is not best]
-    return Start(walk, _root(best.step, best.source, part), others, part, (printed, expected) if expected else None)
+    skipped = [link for link in walk.output_links(END_OF_TRACE, 1.0) if link.kind == SKIP]
+    return Start(walk, _root(best.step, best.source, part), skipped, part, (printed, expected) if expected else None)
 
 
 def _root(step: TracedStep, source: Expression, part: WrongPart | None = None) -> Node:
