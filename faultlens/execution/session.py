@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,9 +54,9 @@ class _SharedKnowledge:
         if snapshot.edits == self.first_edits:
             self.unstable.update(collected.renamed)
 
-    def ids_to_restore(self, snapshot: Snapshot) -> dict[str, list[str]]:
+    def ids_to_restore(self, snapshot: Snapshot, *, even_if_edited: bool) -> dict[str, list[str]]:
         """A test whose parameters an edit has changed is another test, and must not pass under the old one's id."""
-        if snapshot.edits == self.first_edits:
+        if even_if_edited or snapshot.edits == self.first_edits:
             return self.ids
         return {name: self.ids[name] for name in self.unstable}
 
@@ -91,6 +92,8 @@ class Session:
         self.snapshot = snapshot or Snapshot(command.project)  # what runs unless another is given
         self.sandbox: Sandbox | None = None  # None where the tests run in the project itself
         self.skipped_files: list[str] = []  # test files that are not to be imported
+        self.matches_parameters_by_position = False  # a test whose parameters an edit has changed keeps its id
+        self.started = time.time()
         self._inventory: Inventory | None = None
         self._workspace: Workspace | None = None
         self._known = _SharedKnowledge()
@@ -322,7 +325,7 @@ class Session:
                 focus=self.command.focus,
                 skipped_files=self.skipped_files,
                 order_seed=self._known.order_seed,
-                known_ids=self._known.ids_to_restore(snapshot),
+                known_ids=self._known.ids_to_restore(snapshot, even_if_edited=self.matches_parameters_by_position),
                 secret_hint=SECRET_HINT,
                 programs=runner.programs,
             )

@@ -7,6 +7,7 @@ import re
 import shutil
 import stat
 import tempfile
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterator
 from itertools import islice
 from pathlib import Path
@@ -71,6 +72,7 @@ class Workspace:
         self.root.mkdir(parents=True)
         self._stamps: FileStamps = {}
         self._edits: dict[str, bytes | None] = {}
+        self._bytecode: dict[Path, dict[str, list[str]]] = {}  # in each of the project's caches, by source file
         self._is_clean = False
 
     def add_repository(self) -> None:
@@ -153,7 +155,20 @@ class Workspace:
                     copy.write_bytes(without_model_keys(original.read_bytes()))
                 else:
                     shutil.copy2(original, copy)
+                    self._copy_bytecode(original, copy)
         self._stamps[path] = _stamp(copy)
+
+    def _copy_bytecode(self, original: Path, copy: Path) -> None:
+        """It spares compiling the project again. pytest's own holds the original's path, and is left behind."""
+        cache = original.parent / "__pycache__"
+        if cache not in self._bytecode:
+            self._bytecode[cache] = defaultdict(list)
+            for entry in _entries(cache):
+                if "-pytest-" not in entry.name:
+                    self._bytecode[cache][f"{entry.name.partition('.')[0]}.py"].append(entry.name)
+        for name in self._bytecode[cache].get(original.name, ()):
+            (copy.parent / cache.name).mkdir(exist_ok=True)
+            shutil.copyfile(cache / name, copy.parent / cache.name / name)
 
     def _link_target(self, link: Path) -> str:
         """A link into the project leads into the copy, and a link out of it leads where it did."""
@@ -174,6 +189,15 @@ def changed_files(root: Path, before: FileStamps) -> list[str]:
     return sorted(path for path in changed if not _TOOL_OUTPUT.search(path))
 
 
+def is_tool_output(root: Path, path: str) -> bool:
+    """Whether a file, named with `/`, belongs to a cache, an environment or a test runner's report."""
+    folders = Path(path).parents[:-1]
+    is_in_cache = any(folder.name in _CACHES or folder.name.endswith(".egg-info") for folder in folders)
+    return (
+        is_in_cache or bool(_TOOL_OUTPUT.search(path)) or any(_is_bulky(root / folder) for folder in reversed(folders))
+    )
+
+
 def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str], bool]]:
     """Each entry with its path, a folder before what it holds. One that is to be lent, not copied, is not entered."""
     temporary = Path(tempfile.gettempdir()).resolve()
@@ -186,14 +210,14 @@ def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str], bool]]:
                 continue
             path, is_folder = os.path.join(folder, entry.name), entry.is_dir(follow_symlinks=False)
             # In a worktree `.git` is a file, and a copy of it would lead git to write to the real repository.
-            is_lent = entry.name == ".git" or (is_folder and _is_bulky(entry))
+            is_lent = entry.name == ".git" or (is_folder and _is_bulky(Path(entry.path)))
             yield path, entry, is_lent
             if is_folder and not is_lent:
                 pending.append(path)
 
 
-def _is_bulky(folder: os.DirEntry[str]) -> bool:
-    return folder.name in _BULKY or any(os.path.exists(f"{folder.path}/{name}") for name in ENVIRONMENT_MARKERS)
+def _is_bulky(folder: Path) -> bool:
+    return folder.name in _BULKY or any(os.path.exists(f"{folder}/{name}") for name in ENVIRONMENT_MARKERS)
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -6,9 +6,11 @@ about history has an empty answer; one about a revision that the user named is a
 
 import io
 import os
+import re
 import shlex
 import subprocess
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +34,9 @@ _SETTINGS = {
 _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--relative")
 # A git hook sets these for its own repository, which need not be the one that is asked about.
 _INHERITED = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_CONFIG"})
-_FETCH_HISTORY = "Run `git fetch --unshallow`. On GitHub Actions, give actions/checkout `fetch-depth: 0`."
+_HEADINGS = re.compile(rb"^diff --git \S+/(\d+) \S+/(\d+)$|^@@ -(\d+),?(\d*) \+(\d+),?(\d*) @@", re.MULTILINE)
+_BLAMED_LINE = re.compile(rb"^([0-9a-f]{40,}) \d+ (\d+).*\n(?:.*\n)*?committer-time (\d+)", re.MULTILINE)
+FETCH_HISTORY = "Run `git fetch --unshallow`. On GitHub Actions, give actions/checkout `fetch-depth: 0`."
 
 
 class CommitMessage(NamedTuple):
@@ -42,6 +46,14 @@ class CommitMessage(NamedTuple):
     subject: str
     body: str
     paths: list[str]
+
+
+class ComparedFile(NamedTuple):
+    """A file that differs. A hunk has the number of lines above it and its own, in the old file and in the new."""
+
+    old_path: str
+    path: str
+    hunks: list[tuple[int, int, int, int]]
 
 
 def repository_root(folder: Path) -> Path | None:
@@ -102,8 +114,8 @@ def resolve(root: Path, revision: str) -> str:
     if commit := _commit_named(root, revision):
         return commit
     unknown = f"git knows no such revision in {root}: {revision}."
-    if _is_shallow(root):
-        raise FaultlensError(f"{unknown} This is a shallow clone, which has only the latest commits.", _FETCH_HISTORY)
+    if is_shallow(root):
+        raise FaultlensError(f"{unknown} This is a shallow clone, which has only the latest commits.", FETCH_HISTORY)
     if _run(root, ["version"]) is None:
         raise FaultlensError(f"Cannot look for {revision}: git is not installed.", "Install it, or put it on PATH.")
     raise refusal(root) or FaultlensError(unknown, "Name a branch, tag or commit of the project's repository.")
@@ -113,7 +125,7 @@ def branch_point(root: Path, revision: str) -> str:
     """The last commit that HEAD shares with `revision`, or `revision` itself if their histories are unrelated."""
     commit = resolve(root, revision)
     shared = _text(root, "merge-base", commit, "HEAD").strip()
-    if shared == commit or not _is_shallow(root):
+    if shared == commit or not is_shallow(root):
         return shared or commit
     for oldest in _text(root, "rev-list", "--max-parents=0", "HEAD").split():
         # A commit still names its parents where the clone is cut off, as the merge of a pull request does.
@@ -125,7 +137,7 @@ def branch_point(root: Path, revision: str) -> str:
         if not _text(root, "rev-list", "--max-parents=0", f"--max-age={time}", "HEAD", commit, f"^{shared}"):
             return shared
     raise FaultlensError(
-        f"This is a shallow clone, which lacks the commit at which your work left {revision}.", _FETCH_HISTORY
+        f"This is a shallow clone, which lacks the commit at which your work left {revision}.", FETCH_HISTORY
     )
 
 
@@ -152,6 +164,55 @@ def edits_towards(root: Path, commit: str) -> dict[str, bytes | None]:
         if not _has_content(root / path, data) and not data.startswith(b"version https://git-lfs."):
             edits[path] = data
     return edits
+
+
+def compare(old: Mapping[str, bytes | None], new: Mapping[str, bytes | None]) -> list[ComparedFile]:
+    """How files differ, whichever line ends they have. Both sides name the same paths, with None for a missing file."""
+    paths = list(old)
+    if not paths:
+        return []
+    with tempfile.TemporaryDirectory(prefix="faultlens-") as folder:
+        for side, files in (("old", old), ("new", new)):
+            Path(folder, side).mkdir()
+            for number, path in enumerate(paths):  # numbers for names, which git need not quote
+                if (data := files[path]) is not None:
+                    Path(folder, side, str(number)).write_bytes(data.replace(b"\r\n", b"\n"))
+        options = ("--no-index", "--no-color", "--no-ext-diff", "--no-textconv", "-U0", "--inter-hunk-context=0", "-M")
+        done = _run(Path(folder), ["diff", *options, "old", "new"])
+    if done is None or done.returncode > 1:
+        raise FaultlensError("git could not compare the changed files.", "Commit the largest of them, or ignore them.")
+    compared: list[ComparedFile] = []
+    for old_number, number, old_line, old_count, line, count in _HEADINGS.findall(done.stdout):
+        if number:
+            compared.append(ComparedFile(paths[int(old_number)], paths[int(number)], []))
+        else:
+            compared[-1].hunks.append((*_span(old_line, old_count), *_span(line, count)))
+    return sorted(compared, key=lambda file: file.path)
+
+
+def _span(line: bytes, count: bytes) -> tuple[int, int]:
+    """git gives the first line of a range, but the line above an empty one."""
+    return (int(line), 0) if count == b"0" else (int(line) - 1, int(count or 1))
+
+
+def first_parent_line(root: Path, tip: str, limit: int, paths: Sequence[str] = ()) -> list[str]:
+    """Ids from `tip` back, newest first. With `paths`, only the commits that change one of them."""
+    return _text(root, "--literal-pathspecs", "rev-list", f"-n{limit}", "--first-parent", tip, "--", *paths).split()
+
+
+def parents_of(root: Path, commit: str) -> list[str]:
+    return _text(root, "rev-parse", f"{commit}^@").split()
+
+
+def subject_of(root: Path, commit: str) -> str:
+    return _log(root, "-n1", "--format=%s", commit, "--").strip()
+
+
+def last_to_write(root: Path, path: str, lines: Sequence[int]) -> dict[int, tuple[str, int]]:
+    """For lines of a file on disk, the id and the time of the commit on the first-parent line that wrote each."""
+    options = ("--line-porcelain", "--first-parent", "--no-textconv", *(f"-L{line},{line}" for line in lines))
+    listing = _output(root, "blame", *options, "--", path, settings=_without_filters(root)) or b""
+    return {int(line): (commit.decode(), int(time)) for commit, line, time in _BLAMED_LINE.findall(listing)}
 
 
 def recent_commits(root: Path, limit: int) -> list[str]:
@@ -191,7 +252,7 @@ def _commit_named(root: Path, revision: str) -> str | None:
     return _text(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}").strip() or None
 
 
-def _is_shallow(root: Path) -> bool:
+def is_shallow(root: Path) -> bool:
     return _text(root, "rev-parse", "--is-shallow-repository").strip() == "true"
 
 

@@ -1,8 +1,9 @@
 """Where a project starts, and which of its files are tests."""
 
+import functools
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -41,6 +42,18 @@ class Project:
             and (not settings.source or _under(path, settings.source))
             and (path not in tests or _named_as_source(path, settings.source))
         ]
+
+    def test_file_check(self, collected: Iterable[str], patterns: Sequence[str]) -> Callable[[str], bool]:
+        """Tells of any path, also of one that the project no longer has, whether it is test code or the tests' data."""
+        known = set(collected)
+        one_per_folder = list({PurePosixPath(path).parent: path for path in sorted(known)}.values())
+
+        @functools.cache
+        def is_test_file(path: str) -> bool:
+            tests = _test_files([path, *one_per_folder], set(one_per_folder), patterns)
+            return path in known or path in tests or _under(path, self.settings.tests)
+
+        return is_test_file
 
 
 def find_project(path: StrPath = ".") -> Project:

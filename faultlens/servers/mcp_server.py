@@ -26,6 +26,7 @@ from faultlens.execution.options import RunOptions, command_for
 from faultlens.execution.runners import PYTEST
 from faultlens.execution.sandbox import Permissions
 from faultlens.llm.code import MaskedCode
+from faultlens.localization.causes.options import ExperimentOptions
 from faultlens.localization.localizing import investigate
 from faultlens.project.discovery import discover, without_outside_links
 from faultlens.project.root import find_project
@@ -70,7 +71,10 @@ class _Tools:
         if not run_tests and report is None:
             raise FaultlensError("With no tests there is no evidence to rank.", "Give a report, or run the tests.")
         testing = self._selecting(tests) if run_tests else RunOptions()
-        found = investigate(path=self._root, testing=testing, top=top, report=report, run_tests=run_tests)
+        experiments = ExperimentOptions(permissions=self._permissions)
+        found = investigate(
+            path=self._root, testing=testing, top=top, report=report, run_tests=run_tests, experiments=experiments
+        )
         return click.unstyle(render(found)) + _warnings(found.result.warnings)
 
     def check(

@@ -50,6 +50,11 @@ class Section:
     cause: Cause | None
     origin: Origin | None
 
+    @property
+    def shown_cause(self) -> list[str]:
+        """For the formats that have room only for sentences."""
+        return [self.cause.summary, *self.cause.details] if self.cause else []
+
 
 def headline(found: Investigation) -> str:
     result = found.result
@@ -61,7 +66,8 @@ def headline(found: Investigation) -> str:
         troubles = [f"{failed:,} of {counted(ran, 'test')} {'fails' if failed == 1 else 'fail'}"] if failed else []
         if found.uncollected:
             troubles.append(f"{counted(found.uncollected, 'test file')} cannot be collected")
-        causes = "one likely cause" if len(result.groups) == 1 else f"{len(result.groups)} likely causes"
+        cause = "cause" if len(result.causes) == len(result.groups) else "likely cause"
+        causes = f"one {cause}" if len(result.groups) == 1 else f"{len(result.groups)} {cause}s"
         return f"{' and '.join(troubles)}, with {causes}"
     if not ran:
         return f"No test ran: {result.skipped:,} skipped"

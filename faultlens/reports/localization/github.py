@@ -15,7 +15,7 @@ def render(found: Investigation) -> str:
             annotation = Annotation(
                 level="warning" if position == 1 else "notice",
                 title=f"Suspect {position}{cause}: {entry.function.name}",
-                text="\n".join([*entry.reasons, *failures]),
+                text="\n".join([*(section.shown_cause if position == 1 else ()), *entry.reasons, *failures]),
                 path=entry.statement.path,
                 line=entry.statement.line,
                 end_line=entry.statement.end_line,

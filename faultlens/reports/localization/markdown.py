@@ -5,7 +5,9 @@ from textwrap import indent
 from faultlens.base.secrets import mask_test_id
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import as_markdown, usage_line
+from faultlens.reports.localization.cause import change_lines
 from faultlens.reports.localization.content import RankedFunction, Section, excerpt, headline, message_lines, sections
+from faultlens.reports.localization.origin import origin_lines
 from faultlens.reports.markdown import code, escaped, fenced
 
 _MAX_FAILURES = 10
@@ -14,9 +16,15 @@ _MAX_FAILURES = 10
 def render(found: Investigation) -> str:
     blocks = [f"## {headline(found)}", escaped(found.setting)]
     blocks += [f"> **Warning:** {escaped(warning)}" for warning in found.result.warnings]
+    blocks += map(escaped, found.result.experiments.notes) if found.result.experiments else []
     all_sections = sections(found)
     for number, section in enumerate(all_sections, 1):
         blocks += [f"### Cause {number}" if len(all_sections) > 1 else "", _failures(section)]
+        if cause := section.cause:
+            blocks += [f"**{escaped(cause.summary)}**", fenced("diff", change_lines(found, cause))]
+            blocks.append("\n".join(f"- {escaped(sentence)}" for sentence in cause.details))
+        elif section.origin and section.origin.is_conclusive:
+            blocks.append(fenced("text", origin_lines(section.origin)))
         for position, entry in enumerate(section.entries, 1):
             blocks += _entry(found, entry, position)
         blocks += as_markdown(section.diagnosis) if section.diagnosis else []

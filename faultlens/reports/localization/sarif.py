@@ -21,7 +21,8 @@ def render(found: Investigation) -> str:
             statement, function = entry.statement, entry.function
             place = log.location(statement.path, statement.line, end_line=statement.end_line)
             place["logicalLocations"] = [{"name": function.name}]
-            text = "\n".join([f"Suspect {position}: {function.name}", *entry.reasons])
+            cause = section.shown_cause if position == 1 else []
+            text = "\n".join([f"Suspect {position}: {function.name}", *cause, *entry.reasons])
             result = log.add(_RULE["id"], "warning" if position == 1 else "note", text, statement.path, place)
             tests = [mask_test_id(test.id) for test in section.failures]
             result["properties"] = {"position": position, "score": function.score, "tests": tests}

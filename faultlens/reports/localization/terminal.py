@@ -6,19 +6,28 @@ from faultlens.base.secrets import mask_test_id
 from faultlens.base.text import printable
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import for_a_terminal, usage_line
+from faultlens.reports.localization.cause import change_lines, effort
 from faultlens.reports.localization.content import RankedFunction, Section, excerpt, headline, message_lines, sections
+from faultlens.reports.localization.origin import origin_lines
+from faultlens.results.causes import Cause
 
 _MAX_FAILURES = 3
+_DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
 def render(found: Investigation) -> str:
     """With colours, which the caller strips where they are not wanted."""
     setting = click.style(printable(f"   ({found.setting})"), dim=True) if found.setting else ""
     blocks = [click.style(headline(found), bold=True) + setting]
+    log = found.result.experiments
+    blocks += ["\n".join(map(printable, log.notes))] if log else []
     all_sections = sections(found)
     for number, section in enumerate(all_sections, 1):
         heading = [click.style(f"Cause {number}", bold=True, underline=True)] if len(all_sections) > 1 else []
         blocks.append("\n".join(heading + _failures(section)))
+        blocks += [_cause(found, section.cause)] if section.cause else []
+        if section.origin and section.origin.is_conclusive and not section.cause:
+            blocks.append("\n".join(map(printable, origin_lines(section.origin))))
         blocks += [_entry(found, entry, position) for position, entry in enumerate(section.entries, 1)]
         blocks += [for_a_terminal(section.diagnosis)] if section.diagnosis else []
     if found.result.usage:
@@ -36,6 +45,16 @@ def _failures(section: Section) -> list[str]:
         shown.add(test.message)
     hidden = len(section.failures) - _MAX_FAILURES
     return [*rows, f"and {hidden:,} more"] if hidden > 0 else rows
+
+
+def _cause(found: Investigation, cause: Cause) -> str:
+    tried = effort(found.result.experiments) if cause is found.result.causes[0] and cause.kind != "pollution" else ""
+    rows = [
+        click.style(printable(cause.summary), bold=True) + (click.style(f"   ({tried})", dim=True) if tried else "")
+    ]
+    for line in change_lines(found, cause):
+        rows.append("   " + click.style(printable(line), fg=_DIFF_COLOURS.get(line[:2].strip(), "cyan")))
+    return "\n".join(rows + [f"   {printable(sentence)}" for sentence in cause.details])
 
 
 def _entry(found: Investigation, entry: RankedFunction, position: int) -> str:

@@ -1,0 +1,201 @@
+"""Which commit broke the tests, and which of its hunks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from faultlens.base.secrets import mask_secrets
+from faultlens.base.text import counted
+from faultlens.execution.runs import TestRecord
+from faultlens.localization.causes.before_and_after import confirm
+from faultlens.localization.causes.describing import place_of, remarks_on, shown_hunk, some_of, these_tests
+from faultlens.localization.causes.history import Bisection
+from faultlens.localization.causes.hunk_search import Cure, HunkSearch
+from faultlens.localization.causes.revisions import Revisions
+from faultlens.localization.causes.suspicion import LineSuspicion
+from faultlens.localization.causes.trials import OutOfTime, Trials, Variant
+from faultlens.localization.causes.undoing import Undoer
+from faultlens.project import git
+from faultlens.project.diffs import Diff, Hunk
+from faultlens.results.causes import Cause, Place
+
+_MAX_COMMITS = 20_000
+_MAX_PATHS = 200
+_FILES_TO_BLAME, _LINES_TO_BLAME, _LIKELY_COMMITS = 3, 40, 2
+_SHORT_ID = 10
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """Where a test stops passing: the last good commit, and those from the first bad one back to it."""
+
+    good: str
+    suspects: Sequence[str]
+
+
+class CommitSearch:
+    """Sorts failing tests by the commit that broke them. What it has found stays valid if the time runs out."""
+
+    def __init__(self, trials: Trials, suspicion: LineSuspicion, is_test_file: Callable[[str], bool]) -> None:
+        self.causes: list[Cause] = []
+        self.notes: list[str] = []
+        self.settled: set[str] = set()
+        self._trials, self._suspicion, self._is_test_file = trials, suspicion, is_test_file
+        self._today = trials.today.snapshot
+        self._root = self._today.root
+
+    def run(self, tests: Sequence[TestRecord], head: str) -> None:
+        """Raises OutOfTime."""
+        while waiting := [test for test in tests if test.id not in self.settled]:
+            test, *others = waiting
+            self._trials.doing = "Trying earlier commits"
+            revisions = Revisions(self._trials, test, self._is_test_file, carries_tests=True)
+            turn = self._find_turn(test, revisions, head)
+            if turn is None and revisions.tests_differ:  # the commit may be one that changed the test
+                revisions = Revisions(self._trials, test, self._is_test_file, carries_tests=False)
+                turn = self._find_turn(test, revisions, head)
+            self.settled.add(test.id)
+            if turn is not None:
+                self._narrow(test, others, revisions, turn)
+                continue
+            alike = [
+                other.id
+                for other in others
+                if other.failure and test.failure and other.failure.signature == test.failure.signature
+            ]
+            self.settled.update(alike)
+            shallow = f" This is a shallow clone. {git.FETCH_HISTORY}" if git.is_shallow(self._root) else ""
+            like_it = f" {some_of(alike)} failed at the same line, and got no search." if alike else ""
+            self.notes.append(f"{some_of([test.id])} passed at none of the commits that were tried.{like_it}{shallow}")
+
+    def _find_turn(self, test: TestRecord, revisions: Revisions, tip: str) -> _Turn | None:
+        """Along first parents, and then into the branch that a guilty merge brought in."""
+        line = git.first_parent_line(self._root, tip, _MAX_COMMITS)
+        number_of = {commit: number for number, commit in enumerate(line)}
+        scores = self._suspicion.of(test)
+        paths = sorted(scores, key=lambda path: -max(scores[path].values()))[:_MAX_PATHS]
+        touching = git.first_parent_line(self._root, tip, _MAX_COMMITS, paths)
+        search = Bisection(
+            len(line),
+            lambda number: revisions.verdict(line[number]),
+            likely=[number_of[commit] for commit in self._last_to_write(scores) if commit in number_of],
+            relevant=[number_of[commit] for commit in touching if commit in number_of],
+        )
+        try:
+            search.run()
+        except OutOfTime:
+            if search.good is not None:
+                good, bad = (line[number][:_SHORT_ID] for number in (search.good, search.bad))
+                self.notes.append(f"{some_of([test.id])} passes at commit {good}, and fails at {bad}.")
+            raise
+        if search.good is None:
+            return None
+        turn = _Turn(line[search.good], line[search.bad : search.good])
+        if len(turn.suspects) == 1:
+            for branch in git.parents_of(self._root, turn.suspects[0])[1:]:
+                if revisions.verdict(branch) == "bad":
+                    return self._find_turn(test, revisions, branch) or turn
+        return turn
+
+    def _last_to_write(self, scores: dict[str, dict[int, float]]) -> list[str]:
+        """The commits that wrote the most suspicious lines; of equals, the newer first."""
+        lines = [
+            (score, path, line)
+            for path in scores
+            if not self._is_test_file(path)
+            for line, score in scores[path].items()
+        ]
+        best = sorted(lines, reverse=True)[:_LINES_TO_BLAME]
+        written: list[tuple[float, int, str]] = []
+        for path in list(dict.fromkeys(path for _, path, _ in best))[:_FILES_TO_BLAME]:
+            authors = git.last_to_write(self._root, path, [line for _, other, line in best if other == path])
+            written += [(scores[path][line], time, commit) for line, (commit, time) in authors.items()]
+        return list(dict.fromkeys(commit for _, _, commit in sorted(written, reverse=True)))[:_LIKELY_COMMITS]
+
+    def _narrow(self, test: TestRecord, others: Sequence[TestRecord], revisions: Revisions, turn: _Turn) -> None:
+        self._trials.doing = "Undoing parts of the commit"
+        diff = Diff(revisions.snapshot(turn.good), revisions.snapshot(turn.suspects[0]))
+        undoer, whole = Undoer(diff), Cure(tuple(diff.hunks), tuple(diff.hunks))
+        since = Diff(diff.new, self._today)
+        scores = _scores_then(self._suspicion.of(test), diff, since)
+        try:
+            search = HunkSearch(self._trials, undoer, test, scores, self._is_test_file)
+            cure = whole if len(diff.hunks) == 1 else search.cure()
+            sentences = confirm(self._trials, undoer, test, cure) if cure and cure.hunks else None
+        except OutOfTime:
+            if len(turn.suspects) == 1:
+                self.causes.append(self._bare_cause(turn.suspects[0], [test.id]))
+            raise
+        if cure is None or sentences is None:
+            self.notes.append(f"{some_of([test.id])} passed and failed by chance, so earlier commits show nothing.")
+            return
+        commit = self._first_with(cure.guilty, turn, revisions)
+        cause = self._with_places(self._bare_cause(commit, [test.id]), diff, since, cure, sentences)
+        if len(turn.suspects) > 1:
+            unknown = counted(len(turn.suspects) - 1, "commit")
+            remark = f"the test could not be judged at {unknown}, so this one was picked by the lines that it wrote"
+            cause = replace(cause, details=(*cause.details, remark))
+        self.causes.append(cause)
+        if others:
+            before = self._trials.run(others, undoer.variant(cure.hunks))
+            cured = [other for other in others if before[other.id].passes]
+            after = self._trials.run(cured, Variant(diff.new)) if cured else {}
+            names = [test.id, *(name for name, result in after.items() if result.ending == "fails alike")]
+            self.settled.update(names)
+            self.causes[-1] = replace(cause, tests=tuple(names), summary=self._bare_cause(commit, names).summary)
+        self._join_last()
+
+    def _join_last(self) -> None:
+        """One commit is one cause, even if its tests need different hunks undone."""
+        last = self.causes[-1]
+        for position, one in enumerate(self.causes[:-1]):
+            if one.commit == last.commit and one.commit is not None:
+                self.causes[position] = replace(
+                    self._bare_cause(one.commit, [*one.tests, *last.tests]),
+                    places=tuple(dict.fromkeys([*one.places, *last.places])),
+                    hunks=tuple(dict.fromkeys([*one.hunks, *last.hunks])),
+                    details=tuple(dict.fromkeys([*one.details, *last.details])),
+                )
+                self.causes.pop()
+
+    def _first_with(self, guilty: Sequence[Hunk], turn: _Turn, revisions: Revisions) -> str:
+        """Of commits that could not all be judged, the oldest that has made the guilty changes."""
+        for commit in reversed(turn.suspects[1:]):
+            made = Diff(revisions.snapshot(turn.good), revisions.snapshot(commit)).hunks
+            if all(any(_overlap(hunk, other) for other in made) for hunk in guilty):
+                return commit
+        return turn.suspects[0]
+
+    def _bare_cause(self, commit: str, tests: Sequence[str]) -> Cause:
+        subject = mask_secrets(git.subject_of(self._root, commit))
+        summary = f"Commit {commit[:_SHORT_ID]} broke {these_tests(len(tests))}: {subject}"
+        return Cause(kind="commit", tests=tuple(tests), summary=summary, commit=commit)
+
+    def _with_places(self, cause: Cause, diff: Diff, since: Diff, cure: Cure, sentences: Sequence[str]) -> Cause:
+        places, hunks, remarks = [], [], remarks_on(cure)
+        for hunk in cure.guilty:
+            then = place_of(hunk, diff)
+            if moved := since.newer_place(then.path, then.line, then.end_line):
+                places.append(Place(path=moved[0], line=moved[1], end_line=moved[2]))
+            else:
+                remarks.append(f"{then.path} has been deleted since")
+            hunks.append(shown_hunk(hunk, places[-1] if moved else then))
+        if len(cure.guilty) < len(diff.hunks):
+            remarks.insert(0, f"undoing {len(cure.guilty)} of its {len(diff.hunks)} changes is enough")
+        return replace(cause, places=tuple(dict.fromkeys(places)), hunks=tuple(hunks), details=(*sentences, *remarks))
+
+
+def _scores_then(today: dict[str, dict[int, float]], diff: Diff, since: Diff) -> dict[str, dict[int, float]]:
+    """The first line of each hunk gets the best score of the lines that the hunk has become."""
+    scores: dict[str, dict[int, float]] = {}
+    for hunk in diff.hunks:
+        if moved := since.newer_place(hunk.path, hunk.start + 1, hunk.start + max(1, len(hunk.new))):
+            path, first, last = moved
+            best = max(today.get(path, {}).get(line, 0.0) for line in range(first, last + 1))
+            scores.setdefault(hunk.path, {})[hunk.start + 1] = best
+    return scores
+
+
+def _overlap(one: Hunk, other: Hunk) -> bool:
+    """For two hunks that start from the same snapshot: whether the second has all the lines that the first writes."""
+    touches = one.old_start <= other.old_start + len(other.old) and other.old_start <= one.old_start + len(one.old)
+    return one.old_path == other.old_path and touches and set(one.new) <= set(other.new)

@@ -1,0 +1,59 @@
+"""Puts hunks and tests into the words and the places of a cause."""
+
+from collections.abc import Sequence
+
+from faultlens.base.files import decode_text
+from faultlens.base.secrets import mask_secrets, mask_test_id
+from faultlens.base.text import counted
+from faultlens.localization.causes.hunk_search import Cure
+from faultlens.project.diffs import Diff, Hunk
+from faultlens.results.causes import GuiltyHunk, Place
+
+_MAX_LINES, _MAX_LINE_LENGTH = 40, 300  # of each side of a hunk
+
+
+def place_of(hunk: Hunk, diff: Diff) -> Place:
+    """In the newer snapshot. Lines deleted from the end of a file have none after them, and go by the last."""
+    if hunk.kind in ("lines", "new file") and hunk.new:
+        return Place(path=hunk.path, line=hunk.start + 1, end_line=hunk.start + len(hunk.new))
+    line = 1
+    if hunk.kind == "lines":
+        line = max(1, min(hunk.start + 1, len(diff.new.read_bytes(hunk.path).splitlines())))
+    return Place(path=hunk.path, line=line, end_line=line)
+
+
+def shown_hunk(hunk: Hunk, place: Place) -> GuiltyHunk:
+    return GuiltyHunk(path=place.path, line=place.line, removed=_text(hunk.old), added=_text(hunk.new))
+
+
+def _text(lines: Sequence[bytes]) -> tuple[str, ...]:
+    text = decode_text(b"".join(lines))
+    if not text:
+        return ()
+    rows = mask_secrets(text).removesuffix("\n").split("\n")
+    shown = [row if len(row) <= _MAX_LINE_LENGTH else f"{row[:_MAX_LINE_LENGTH]}…" for row in rows[:_MAX_LINES]]
+    return (*shown, f"… {counted(len(rows) - _MAX_LINES, 'more line')}") if len(rows) > _MAX_LINES else tuple(shown)
+
+
+def remarks_on(cure: Cure) -> list[str]:
+    """What the lines of the hunks do not show."""
+    remarks = []
+    for hunk in cure.guilty:
+        if hunk.kind == "moved file":
+            remarks.append(f"{hunk.old_path} was moved to {hunk.path}")
+        elif hunk.kind != "lines":
+            remarks.append(f"{hunk.path} is a {hunk.kind}")
+    if others := [hunk for hunk in cure.hunks if hunk not in cure.guilty]:
+        where = some_of(list(dict.fromkeys(hunk.path for hunk in others)))
+        remarks.append(f"{counted(len(others), 'more change')} in {where} had to be undone too, for the code to run")
+    return remarks
+
+
+def some_of(names: Sequence[str]) -> str:
+    """`a`, `a and b`, or `a and 3 more`."""
+    shown = [mask_test_id(name) for name in names[:2]]
+    return " and ".join(shown) if len(names) <= 2 else f"{shown[0]} and {len(names) - 1:,} more"
+
+
+def these_tests(count: int) -> str:
+    return {1: "the test", 2: "both tests"}.get(count, f"all {count:,} tests")

@@ -1,0 +1,33 @@
+"""What experiments have shown, as plain lines for the reports."""
+
+from collections.abc import Iterator
+
+from faultlens.base.text import counted
+from faultlens.localization.investigation import Investigation
+from faultlens.results.causes import Cause, ExperimentLog
+
+_MAX_HUNKS, _MAX_LINES = 5, 8  # lines of each side of a hunk
+
+
+def effort(log: ExperimentLog | None) -> str:
+    return f"{counted(log.count, 'experiment')}, {log.seconds:.1f} s" if log and log.count else ""
+
+
+def change_lines(found: Investigation, cause: Cause) -> Iterator[str]:
+    """Each hunk under its place, with `-` before what stood there and `+` before what the change wrote."""
+    for hunk in cause.hunks[:_MAX_HUNKS]:
+        yield _heading(found, hunk.path, hunk.line)
+        for mark, lines in (("-", hunk.removed), ("+", hunk.added)):
+            yield from (f"{mark} {line.expandtabs(4)}".rstrip() for line in lines[:_MAX_LINES])
+            if len(lines) > _MAX_LINES:
+                yield f"{mark} …"
+    if len(cause.hunks) > _MAX_HUNKS:
+        yield f"and {counted(len(cause.hunks) - _MAX_HUNKS, 'more change')}, which --format json shows"
+    if not cause.hunks:
+        yield from (_heading(found, place.path, place.line) for place in cause.places)
+
+
+def _heading(found: Investigation, path: str, line: int) -> str:
+    holders = (one for one in found.result.functions if one.path == path and one.line < line <= one.end_line)
+    name = next((one.name for one in holders if path.endswith(".py")), None)
+    return f"{path}:{line}  in {name}" if name else f"{path}:{line}"
