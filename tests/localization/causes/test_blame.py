@@ -47,7 +47,7 @@ def test_home(): assert gross("DE", [(600, 1)]) == 1190
 def test_free(price, total): assert gross("FR", [(price, 2)]) == total
 """
 SHOP = {
-    "pytest.ini": "",
+    "pytest.ini": "[pytest]\nfilterwarnings = error\n",
     "shop/__init__.py": "",
     "shop/order.py": ORDER,
     "shop/tax.py": TAX,

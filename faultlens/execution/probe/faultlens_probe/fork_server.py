@@ -114,6 +114,8 @@ class ForkServer:
         os.close(self._statuses)
         for file in self._files:
             system.reopen(file)
+        # Dropped unclosed, the server's own records would raise warnings, which some projects turn into errors.
+        self._kept_open = dict(vars(reporter))
         reporter.open(folder, request)
         reporter.report_death()
         reporter.recorder.start(must_survive_crash=True)
