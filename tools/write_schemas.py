@@ -21,13 +21,12 @@ ADDED_LATER = {
         "origin",
         "origin_test",
         "origin_limit",
-        "values",
-        "call_path",
     },
     "check": {"reason"},
     "review": {"reason"},
     "fix": {"changes_access_check", "reason", "set_aside"},
 }
+ADDED_TO_SUSPECTS = {"values", "call_path"}  # apart, since the steps of a diagnosis have always had `values`
 
 
 class _Plain(GenerateJsonSchema):
@@ -78,7 +77,8 @@ def schemas() -> dict[str, str]:
         schema = {"$schema": _Plain.schema_dialect, **model.model_json_schema(schema_generator=_Plain)}
         for part in (schema, *schema.get("$defs", {}).values()):
             if "required" in part:
-                part["required"] = [name for name in part["required"] if name not in ADDED_LATER.get(command, ())]
+                later = {*ADDED_LATER.get(command, ()), *(ADDED_TO_SUSPECTS if "Suspect" in part["title"] else ())}
+                part["required"] = [name for name in part["required"] if name not in later]
         texts[f"{command}.json"] = json.dumps(schema, indent=1).replace('"schema_"', '"schema"') + "\n"
     return texts
 

@@ -1,7 +1,7 @@
 """What localization finds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 _TRACED = 10
 
@@ -16,6 +16,9 @@ class Suspect:
     name: str  # the function, or for a statement the function that holds it
     score: float
     reasons: tuple[str, ...]
+    # These two are from a failing test, and are known only for the top statements of a live run.
+    values: Mapping[str, str] = field(default_factory=dict, hash=False)  # the text of each expression's value
+    call_path: tuple[str, ...] = ()  # the project's functions on the stack, outermost first
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,16 @@ from shop import SHOP
 import faultlens
 
 
-def reasons(root, line):
+def suspect(root, line):
     result = faultlens.localize(root, python=sys.executable)
-    return next(one.reasons for one in result.lines if (one.path, one.line) == ("shop/price.py", line))
+    return next(one for one in result.lines if (one.path, one.line) == ("shop/price.py", line))
 
 
 def test_values_branches_and_calls_are_shown(make_project):
-    assert reasons(make_project(SHOP), 5)[-3:] == (
+    found = suspect(make_project(SHOP), 5)
+    assert (found.values, found.call_path) == ({"count": "6"}, ("test_many", "total"))
+    assert found in {found}
+    assert found.reasons[-3:] == (
         "in test_many: count = 6, returns 18",
         "in passing test_few, at line 4: count = 1, goes on at line 6",
         "reached by test_many → total",
@@ -36,9 +39,10 @@ def test_no_project_code_runs_for_a_value_and_secrets_are_masked(make_project):
         """,
     }
     root = make_project(SHOP | files)
-    (values,) = [reason for reason in reasons(root, 6) if reason.startswith("in test_login")]
-    assert "26, 27, … 99972 more], password = '[masked]', options = {'api_key': '[masked]'}" in values
-    assert "hunter22" not in values and "abc123456" not in values
+    found = suspect(root, 6)
+    assert found.values["rows"].endswith("26, 27, … 99972 more]")
+    assert (found.values["password"], found.values["options"]) == ("'[masked]'", "{'api_key': '[masked]'}")
+    assert "hunter22" not in repr(found) and "abc123456" not in repr(found)
     assert not (root / "touched").exists()
 
 
@@ -49,4 +53,5 @@ def test_a_look_that_changes_the_outcome_is_dropped(make_project):
         def test_many():
             assert total(6) == 12 or "VisitTracer" in repr(sys.gettrace())
     """
-    assert not any("count =" in reason for reason in reasons(make_project(SHOP | {"tests/test_price.py": test}), 5))
+    found = suspect(make_project(SHOP | {"tests/test_price.py": test}), 5)
+    assert not found.values and not any("count =" in reason for reason in found.reasons)

@@ -173,7 +173,7 @@ class Checker:
         if order := re.fullmatch(r"first run after (\w+) got past its check at line \d+", sentence):
             assert order[1] in tests and line in self.project.after_check[order[1]]
             return "order"
-        if values := re.match(r"in (passing )?(\w+)(?:, at line (\d+))?(?: \(visit \d+ of \d+\))?: ", sentence):
+        if values := re.match(r"in (passing )?(\w+)(?:, at line (\d+))?(?: \(visit \d+ of \d+.*?\))?: ", sentence):
             assert values[2] in (self.passing if values[1] else tests) and int(values[3] or line) in ran[values[2]]
             return "values"
         if sentence.startswith("may hold or change state"):

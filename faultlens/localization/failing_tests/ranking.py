@@ -12,7 +12,12 @@ from faultlens.localization.failing_tests.formulas import FORMULAS
 from faultlens.localization.failing_tests.grouping import Grouping, ScoredGroup
 from faultlens.localization.failing_tests.recorded_code import RecordedCode
 from faultlens.localization.failing_tests.spectrum import Spectrum
-from faultlens.localization.failing_tests.values import describe_values, plan_watches
+from faultlens.localization.failing_tests.values import (
+    describe_values,
+    failing_visit,
+    plan_watches,
+    values_by_expression,
+)
 from faultlens.localization.features import Vector
 from faultlens.localization.investigation import Tally, said_of
 from faultlens.localization.scorer import Scorer, fitted_scorer
@@ -91,6 +96,8 @@ class RunRanker:
             if whole_unit and statement.unit.is_function:
                 reasons = [said_of(statement.line, reason) for reason in reasons]
             span = statement.unit if whole_unit else statement
+            visit = None if whole_unit else failing_visit(group, statement, self.visits)
+            seen = values_by_expression(visit) if visit else {}
             return Suspect(
                 path=statement.path,
                 line=span.line,
@@ -98,6 +105,8 @@ class RunRanker:
                 name=statement.unit.name,
                 score=float(of_unit[row] if whole_unit else scores[row]),
                 reasons=tuple(map(mask_secrets, reasons)),
+                values={mask_secrets(name): mask_secrets(text) for name, text in seen.items()},
+                call_path=visit.calls if visit else (),
             )
 
         functions = sorted(best_of_unit.values(), key=lambda row: -of_unit[row])
