@@ -249,18 +249,23 @@ def _is_path(value: str) -> bool:
     return os.path.isabs(value) and os.path.exists(value)
 
 
-def _in_environment() -> Iterator[str]:
+def _in_environment() -> tuple[str, ...]:
+    """Worked out again only if a variable has changed. Decoding them all would take longer than most masking."""
+    return _while_environment_is(tuple(getattr(os.environ, "_data", os.environ).items()))
+
+
+@functools.lru_cache(maxsize=1)
+def _while_environment_is(_variables: object) -> tuple[str, ...]:
+    return tuple(_secret_variables())
+
+
+def _secret_variables() -> Iterator[str]:
     for name, value in os.environ.items():
         is_doubtful = name.upper().endswith("_KEY") and not is_secret_name(name)
         if is_secret_variable(name) and not _is_path(value) and (not is_doubtful or _looks_secret(value, 8)):
             yield value
         if "@" in value or "=" in value:
-            yield from _values_in_variable(value)
-
-
-@functools.cache
-def _values_in_variable(value: str) -> tuple[str, ...]:
-    return tuple(_values_in(value))
+            yield from _values_in(value)
 
 
 def _values_in(text: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The `faultlens` command: finds its subcommands, and turns errors into messages and exit statuses."""
 
+import gc
 import importlib
 import io
 import os
@@ -44,6 +45,9 @@ def main() -> None:
     for number in STOP_SIGNALS:  # a cancelled CI job or a closed terminal is cleaned up after, as Ctrl-C is
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    gc.set_threshold(100_000)  # most of what a command builds lives to its end, so frequent collections only cost
+    # numpy would start a thread for each core, and each would spin. This is not in `os.environ`, which the tests get.
+    os.putenv("OPENBLAS_NUM_THREADS", "1")
     try:
         status = faultlens.main(prog_name="faultlens", standalone_mode=False)
         sys.stdout.flush()
@@ -62,4 +66,5 @@ def main() -> None:
     except OSError as error:
         say(f"error: {error}\nCheck the disk's free space and the permissions, then run again.")
         status = EXIT_ERROR
+    gc.freeze()  # spares the last collection at exit
     sys.exit(status)

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Set
 
-from faultlens.engine.syntax.parsing import parse
+from faultlens.engine.syntax.outline import header_nodes, python_outline
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 
@@ -26,15 +26,13 @@ def lines_that_show_set_order(snapshot: Snapshot, path: str, among: Set[int]) ->
         lines = {number for number in among if _MAY_SHOW_ORDER.search("".join(source.lines[number - 1 : number]))}
         if not lines or not _MAY_MAKE_A_SET.search(source.text):
             return set()
-        nodes = list(ast.walk(parse(source)))
+        outline = python_outline(source)
     except (UnusableSource, SyntaxError):
         return set()
     sets: set[str] = set()
-    harmless: set[ast.AST] = set()
-    for node in nodes:
-        match node:
-            case ast.Call(func=function, args=arguments) if _last_name(function) in _LOSE_ORDER:
-                harmless.update(arguments)
+    # A function may use a name that is set further down, at the top level.
+    for statement in sorted(outline.statements, key=lambda statement: statement.function is not None):
+        match statement.node:
             case (
                 ast.Assign(targets=[target, *_], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value)
             ):
@@ -43,6 +41,11 @@ def lines_that_show_set_order(snapshot: Snapshot, path: str, among: Set[int]) ->
             case ast.FunctionDef(name=name, body=[*_, ast.Return(value=result)]) if _is_set(result, sets):
                 sets.add(name)
     sets.discard("")
+    statements = {outline.at_line[line] for line in lines if line in outline.at_line}
+    holders = {statement.parent for statement in statements if statement.parent and statement.parent.end_line in lines}
+    nodes = [node for statement in statements | holders for node in header_nodes(statement.node)]
+    calls = (node for node in nodes if isinstance(node, ast.Call) and _last_name(node.func) in _LOSE_ORDER)
+    harmless: set[ast.AST] = {argument for call in calls for argument in call.args}
     in_reach = [(line, node) for node in nodes if (line := getattr(node, "lineno", 0)) in lines]
     return {line for line, node in in_reach if node not in harmless and _shows_order(node, sets)}
 

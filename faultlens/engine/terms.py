@@ -35,6 +35,7 @@ def pieces(identifier: str) -> list[str]:
     return [piece.lower() for piece in _PIECE.findall(identifier)]
 
 
+@lru_cache(maxsize=100_000)
 def stem(word: str) -> str:
     for ending in _ENDINGS:
         word = ending.sub("", word, count=1)

@@ -71,7 +71,6 @@ def command(paths: tuple[str, ...], form: str, output: Path | None, **options: A
         warn(["--unsafe-fixes does nothing without --fix or --diff."])
     report_errors(result.errors)
     say(_summary(result, is_preview=options["diff"]))
-    gc.freeze()  # spares the last collection at exit
     if result.errors:
         return EXIT_ERROR
     remains = result.findings or (options["diff"] and result.fixed)

@@ -55,5 +55,4 @@ def command(
     if form == "tree" and output is None and not "└".encode(sys.stdout.encoding, "ignore"):
         report = with_plain_branches(report)
     deliver(report, output)
-    gc.freeze()  # or the interpreter collects them on its way out
     return EXIT_CLEAN

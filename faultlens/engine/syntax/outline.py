@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -60,9 +61,15 @@ class Outline:
 def outline_of(source: Source) -> Outline:
     """In any language. Raises SyntaxError or UnusableSource."""
     if language_of(source.path) is None:
-        return build_outline(source.path, parse(source))
+        return python_outline(source)
     statements = _foreign_statements(source)
     return Outline(statements, {line: one for one in statements for line in range(one.line, one.end_line + 1)})
+
+
+@lru_cache(maxsize=32)
+def python_outline(source: Source) -> Outline:
+    """Remembered, since several steps of one run ask for the same files. It must not be changed."""
+    return build_outline(source.path, parse(source))
 
 
 def build_outline(path: str, tree: ast.Module) -> Outline:

@@ -5,8 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from faultlens.engine.syntax.nodes import FunctionNode
-from faultlens.engine.syntax.outline import Statement, Unit, bound_names, build_outline, header_nodes
-from faultlens.engine.syntax.parsing import parse
+from faultlens.engine.syntax.outline import Statement, Unit, bound_names, header_nodes, python_outline
 from faultlens.project.sources import Source
 
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.Call)
@@ -68,7 +67,7 @@ class FileStatements:
 
 def describe_file(source: Source, lines: Container[int]) -> FileStatements:
     """The statements on `lines` with those around them, and all that lie outside functions."""
-    outline = build_outline(source.path, parse(source))
+    outline = python_outline(source)
     wanted = {statement for line, statement in outline.at_line.items() if line in lines}
     for statement in reversed(outline.statements):
         if statement.parent and statement in wanted:
