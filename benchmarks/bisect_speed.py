@@ -13,15 +13,14 @@ import time
 from pathlib import Path
 
 from mutations import mutated_line
+from regressions import GIT
 
 from faultlens.engine.syntax.outline import outline_of
 from faultlens.project.sources import read_source
 
-AUTHOR = ["-c", "user.name=bench", "-c", "user.email=bench@example.org"]
-
 
 def git(root: Path, *args: str, stdin: bytes = b"", check: bool = True) -> bytes:
-    return subprocess.run(["git", *AUTHOR, *args], cwd=root, input=stdin, capture_output=True, check=check).stdout
+    return subprocess.run([*GIT, *args], cwd=root, input=stdin, capture_output=True, check=check).stdout
 
 
 def timed(command: list[str], root: Path) -> tuple[subprocess.CompletedProcess, float]:

@@ -238,7 +238,9 @@ def _holds_secret(name: str, value: str) -> bool:
         return name != "PWD" and not _is_path(value)
     words = _snake_case(name)
     is_doubtful = re.search(rf"{_DOUBTFUL_WORD}$", words) or (name.isupper() and is_secret_variable(name))
-    return bool(is_doubtful) and _looks_secret(value, 8 if words.endswith(("pass", "pw")) else 12)
+    if words.endswith(("pass", "pw")):
+        return bool(is_doubtful) and _looks_secret(value, 8)
+    return bool(is_doubtful) and value.count(" ") < 2 and _looks_secret(value, 12)  # a parser's token may be prose
 
 
 def _looks_secret(value: str, shortest_word: int) -> bool:

@@ -124,3 +124,9 @@ def test_keys_of_well_known_providers(start):
 def test_paths_stay_readable_if_the_password_is_the_projects_name(monkeypatch):
     monkeypatch.setenv("POSTGRES_PASSWORD", "bookshop")
     assert mask_secrets("bookshop/cart.py, bookshop.cart: 'bookshop'") == "bookshop/cart.py, bookshop.cart: '[masked]'"
+
+
+def test_a_parsers_token_that_holds_prose_is_no_secret():
+    remember_secrets("token", "Comment(text='-- the statement starts here')")
+    remember_secrets("token", "'Bearer k3jh45k2j3h4k5jh'")
+    assert mask_secrets("the statement starts here, k3jh45k2j3h4k5jh") == "the statement starts here, [masked]"
