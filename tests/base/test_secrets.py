@@ -129,4 +129,4 @@ def test_paths_stay_readable_if_the_password_is_the_projects_name(monkeypatch):
 def test_a_parsers_token_that_holds_prose_is_no_secret():
     remember_secrets("token", "Comment(text='-- the statement starts here')")
     remember_secrets("token", "'Bearer k3jh45k2j3h4k5jh'")
-    assert mask_secrets("the statement starts here, k3jh45k2j3h4k5jh") == "the statement starts here, [masked]"
+    assert mask_secrets("the statement starts here (k3jh45k2j3h4k5jh)") == "the statement starts here ([masked])"
