@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets, remember_secrets
+from faultlens.engine.data_files import kind_of
 from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.file_table import ProjectPaths
 from faultlens.execution.journals import read_segments
@@ -20,7 +21,7 @@ from faultlens.execution.launcher import ran_out_of_cpu_time
 from faultlens.execution.probe.faultlens_probe import protocol
 from faultlens.execution.probe.faultlens_probe.protocol import Began, Collected, Ended, Event, ImportedCopy, Started
 from faultlens.execution.requests import Observer
-from faultlens.execution.runs import CRASH, HANG, Block, Execution, Failure, Run, TestRecord
+from faultlens.execution.runs import CRASH, HANG, Block, Execution, Failure, OpenedFile, Run, TestRecord, each_once
 
 _Event = TypeVar("_Event")
 
@@ -35,6 +36,8 @@ class ProcessLog:
     file: Path
     facts: list[Event] = field(default_factory=list)  # all but the beginnings and ends of tests
     ended: list[tuple[Began, Ended]] = field(default_factory=list)
+    opened: defaultdict[str, list[OpenedFile]] = field(default_factory=lambda: defaultdict(list))  # by test or file
+    opened_on_import: list[OpenedFile] = field(default_factory=list)
     running: Began | None = None
     running_since: float = 0.0
     aborted_after: float | None = None  # the limit that `running` went past
@@ -68,10 +71,20 @@ class ProcessLog:
             self.tests_done += not self.running.collecting
             self.tests_failed += event.outcome == "failed"
             self.running = None
+        elif isinstance(event, protocol.Opened):
+            self._take_opened(OpenedFile(event.path, Frame(*event.by) if event.by else None))
         elif isinstance(event, Started) and event.version != protocol.VERSION:
             raise FaultlensError("The tests loaded the probe of another faultlens.", "Take it off PYTHONPATH.")
         else:
             self.facts.append(event)
+
+    def _take_opened(self, opened: OpenedFile) -> None:
+        if kind_of(opened.path) is None:
+            return
+        if self.running is not None:
+            self.opened[self.running.id].append(opened)
+        if self.running is None or self.running.collecting:
+            self.opened_on_import.append(opened)
 
     def last_stack(self) -> str:
         """What it wrote as it died."""
@@ -128,6 +141,7 @@ class RunLog:
             python=started.python if started else "",
             tracer=collected.tracer if collected else "",
             warnings=_copy_warnings(self.every(ImportedCopy)),
+            opened_on_import=each_once(one for process in self.processes for one in process.opened_on_import),
             execution=execution,
         )
 
@@ -150,8 +164,9 @@ class RunLog:
                     seconds=ended.seconds,
                     blocks=blocks(ended.segments),
                     place=ended.place and (ended.place[0], ended.place[1]),
-                    failure=_failure(ended.failure, paths) if ended.failure else None,
+                    failure=read_failure(ended.failure, paths) if ended.failure else None,
                     passed_parts=blocks(ended.passed_parts),
+                    opened=each_once(process.opened.get(began.id, ())),
                 )
                 for observer in observers:
                     if observer.name in ended.observed:
@@ -161,7 +176,10 @@ class RunLog:
             own = [number for number in segments.lines if number >= last.segment]
             failure = Failure("collect" if last.collecting else "call", (self._death(process, paths),), killed=True)
             seconds = process.aborted_after or 0.0
-            records.append(TestRecord(last.id, "failed", seconds, blocks(last.shared + own), failure=failure))
+            opened = each_once(process.opened.get(last.id, ()))
+            records.append(
+                TestRecord(last.id, "failed", seconds, blocks(last.shared + own), failure=failure, opened=opened)
+            )
         unused = [block for number, block in segments.lines.items() if number not in used]
         return records, segments.import_time + unused
 
@@ -181,14 +199,20 @@ class RunLog:
         return Traceback(next(filter(None, stacks), ()), CRASH, _cause_of_death(text, self.status))
 
 
-def _failure(described: dict[str, Any], paths: ProjectPaths) -> Failure:
+def read_failure(described: dict[str, Any], paths: ProjectPaths) -> Failure:
+    """From the probe's description, with secrets masked."""
     for name, description in described["secrets"]:
         remember_secrets(name, description)
     raised = [
         Traceback(tuple(Frame(*frame) for frame in one["frames"]), one["error"], mask_secrets(one["message"]))
         for one in described["raised"]
     ]
-    return Failure(described["phase"], (*raised, *paths.tracebacks(described["stderr"])))
+    return Failure(
+        described["phase"],
+        (*raised, *paths.tracebacks(described["stderr"])),
+        templates=tuple(Frame(*frame) for frame in described.get("templates", ())),
+        raised_in_template=described.get("raised_in_template", False),
+    )
 
 
 def _cause_of_death(stack: str, status: int | None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from faultlens.base.errors import FaultlensError
-from faultlens.execution.runs import Block, FileTable, RecordedFile, Run, TestRecord
+from faultlens.execution.runs import Block, FileTable, RecordedFile, Run, TestRecord, each_once
 
 # Where shards share a test (a matrix of Pythons), a failure in any of them counts.
 _PRECEDENCE = {"skipped": 0, "passed": 1, "flaky": 2, "failed": 3}
@@ -31,6 +31,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         import_time=tuple(dict.fromkeys(block for run in runs for block in run.import_time)),
         test_files=tuple(sorted({path for run in runs for path in run.test_files})),
         test_patterns=runs[0].test_patterns,
+        opened_on_import=each_once(opened for run in runs for opened in run.opened_on_import),
         runner_failure=max(failures, key=lambda failure: failure.broke_off, default=None),
         python=", ".join(sorted({run.python for run in runs})),
         tracer=", ".join(sorted({run.tracer for run in runs})),

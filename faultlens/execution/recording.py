@@ -48,6 +48,10 @@ def record_run(session: Session, snapshot: Snapshot | None = None, *, hash_seed:
         run = examine_programs(programs, run)
     else:
         run = examine_failures(session, snapshot, hash_seed, run, files_before)
+    if any(test.opened or run.opened_on_import for test in run.failing):
+        from faultlens.execution.data_use import observe_data_use
+
+        run = observe_data_use(session, snapshot, hash_seed, run)
     if hash_seed is None:
         run = try_other_seeds(session, snapshot, run)
     if session.sandbox is not None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from faultlens.execution.requests import Selection
-from faultlens.execution.runs import Block, Run, TestRecord, block_keys, make_block
+from faultlens.execution.runs import Block, Run, TestRecord, block_keys, each_once, make_block
 from faultlens.execution.session import Session
 from faultlens.execution.workspace import FileStamps, changed_files
 from faultlens.project.snapshot import Snapshot
@@ -96,7 +96,10 @@ class _Examiner:
             return False
         self.import_time += run.import_time
         if again.failure is not None:
-            self.tests[test.id] = replace(test, blocks=self._without_imports(test, run), alone=again.blocks)
+            opened = each_once((*again.opened, *test.opened))  # alone, it finds no file cached by an earlier test
+            self.tests[test.id] = replace(
+                test, blocks=self._without_imports(test, run), alone=again.blocks, opened=opened
+            )
         return again.outcome == "passed"
 
     def _without_imports(self, test: TestRecord, alone: Run) -> tuple[Block, ...]:

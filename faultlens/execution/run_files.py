@@ -9,6 +9,7 @@ import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import astuple
 from pathlib import Path
 from typing import IO, Any, TypeVar, get_args
 
@@ -20,6 +21,8 @@ from faultlens.execution.runs import (
     Block,
     Failure,
     FileTable,
+    HeldKey,
+    OpenedFile,
     Outcome,
     Phase,
     RecordedFile,
@@ -50,6 +53,9 @@ def save_run(run: Run, path: Path) -> None:
             "passed_parts": numbered(test.passed_parts),
             "alone": numbered(test.alone),
             "polluters": [ids.get(name) or mask_test_id(name) for name in test.polluters],
+            "opened": _opened_entries(test.opened),
+            "held_keys": list(map(astuple, test.held_keys)),
+            "caught": test.caught and _failure_entry(test.caught),
         }
         entry = {"id": ids[test.id], "outcome": test.outcome, "seconds": test.seconds, "blocks": numbered(test.blocks)}
         tests.append(entry | {key: value for key, value in optional.items() if value})
@@ -66,6 +72,7 @@ def save_run(run: Run, path: Path) -> None:
         "runner_failure": run.runner_failure and vars(run.runner_failure),
         "tests": tests,
         "import_time": numbered(run.import_time),
+        "opened_on_import": _opened_entries(run.opened_on_import),
         "block_lengths": [len(block) // 4 for block in numbers],
     }
     buffer = io.BytesIO()
@@ -149,6 +156,9 @@ def _run(document: dict[str, Any], lines: IO[bytes]) -> Run:
                 passed_parts=blocks(entry.get("passed_parts", ())),
                 alone=blocks(entry.get("alone", ())),
                 polluters=_strings(entry.get("polluters", ())),
+                opened=_opened(entry.get("opened", ())),
+                held_keys=tuple(_held_key(*fields) for fields in entry.get("held_keys", ())),
+                caught=_failure(entry["caught"]) if entry.get("caught") else None,
             )
         )
     ending = document.get("runner_failure")
@@ -163,14 +173,37 @@ def _run(document: dict[str, Any], lines: IO[bytes]) -> Run:
         tracer=_typed(document["tracer"], str),
         seconds=float(document["seconds"]),
         warnings=_strings(document["warnings"]),
+        opened_on_import=_opened(document.get("opened_on_import", ())),
     )
 
 
-def _file(path: str, fingerprint: str, line_count: int) -> RecordedFile:
+def _in_project(path: str) -> str:
     leaves_project = path.startswith("/") or ".." in path.replace("\\", "/").split("/") or path[1:3] in (":/", ":\\")
-    if leaves_project or b"\0" in os.fsencode(path) or _typed(line_count, int) < 0:
+    if leaves_project or b"\0" in os.fsencode(path):
         raise ValueError
-    return RecordedFile(path, _typed(fingerprint, str), line_count)
+    return path
+
+
+def _file(path: str, fingerprint: str, line_count: int) -> RecordedFile:
+    if _typed(line_count, int) < 0:
+        raise ValueError
+    return RecordedFile(_in_project(path), _typed(fingerprint, str), line_count)
+
+
+def _opened_entries(opened: Iterable[OpenedFile]) -> list[list[object]]:
+    return [[one.path, one.by and [one.by.path, one.by.line, one.by.function]] for one in opened]
+
+
+def _opened(entries: Iterable[list[Any]]) -> tuple[OpenedFile, ...]:
+    return tuple(OpenedFile(_in_project(path), _frame(*by) if by else None) for path, by in entries)
+
+
+def _held_key(key: str, variable: str, function: str, holders: int, at_error: bool) -> HeldKey:
+    return HeldKey(_typed(key, str), _typed(variable, str), _typed(function, str), _typed(holders, int), bool(at_error))
+
+
+def _frame(path: str, line: int, function: str) -> Frame:
+    return Frame(_typed(path, str), _typed(line, int), _typed(function, str))
 
 
 def _failure_entry(failure: Failure) -> dict[str, Any]:
@@ -182,13 +215,17 @@ def _failure_entry(failure: Failure) -> dict[str, Any]:
         }
         for one in failure.raised
     ]
-    return {"phase": failure.phase, "killed": failure.killed, "raised": raised}
+    entry: dict[str, Any] = {"phase": failure.phase, "killed": failure.killed, "raised": raised}
+    if failure.templates:
+        entry["templates"] = [[frame.path, frame.line] for frame in failure.templates]
+        entry["raised_in_template"] = failure.raised_in_template
+    return entry
 
 
 def _failure(entry: dict[str, Any]) -> Failure:
     raised = tuple(
         Traceback(
-            tuple(Frame(_typed(path, str), _typed(line, int), _typed(name, str)) for path, line, name in one["frames"]),
+            tuple(_frame(*frame) for frame in one["frames"]),
             _typed(one["error"], str),
             _typed(one["message"], str),
         )
@@ -196,7 +233,8 @@ def _failure(entry: dict[str, Any]) -> Failure:
     )
     if not raised or entry["phase"] not in get_args(Phase):
         raise ValueError
-    return Failure(entry["phase"], raised, bool(entry["killed"]))
+    templates = tuple(_frame(_in_project(path), line, "") for path, line in entry.get("templates", ()))
+    return Failure(entry["phase"], raised, bool(entry["killed"]), templates, bool(entry.get("raised_in_template")))
 
 
 def _typed(value: object, kind: type[_T]) -> _T:

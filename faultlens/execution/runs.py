@@ -9,7 +9,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal
 
-from faultlens.engine.tracebacks import Traceback
+from faultlens.engine.tracebacks import Frame, Traceback
+from faultlens.execution.probe.faultlens_probe.protocol import WRONG_OUTPUT
 
 # Lines as 32-bit keys, in the order of their first execution where the tracer knows it; a key may repeat.
 # A key is the line's number plus the offset of its file. Tests that share a fixture share its block.
@@ -74,6 +75,13 @@ class Failure:
     phase: Phase
     raised: tuple[Traceback, ...]  # what ended the test, then what led to it; only frames in project files
     killed: bool = False  # it hung, or took its process with it
+    templates: tuple[Frame, ...] = ()  # the lines of Jinja's or Django's templates on the way, outermost first
+    raised_in_template: bool = False  # no Python of the project ran below the last of those
+
+    @property
+    def is_wrong_value(self) -> bool:
+        """A check has failed, so its message quotes data, and not what went wrong."""
+        return self.raised[0].error in ("AssertionError", "Failed", WRONG_OUTPUT)
 
     @property
     def summary(self) -> str:
@@ -120,6 +128,33 @@ class Visit:
 
 
 @dataclass(frozen=True, slots=True)
+class OpenedFile:
+    """A template, SQL or data file of the project that was opened for reading."""
+
+    path: str
+    by: Frame | None  # the innermost frame in the project at that time
+
+
+def each_once(opened: Iterable[OpenedFile]) -> tuple[OpenedFile, ...]:
+    """The first opening of each file."""
+    first: dict[str, OpenedFile] = {}
+    for one in opened:
+        first.setdefault(one.path, one)
+    return tuple(first.values())
+
+
+@dataclass(frozen=True, slots=True)
+class HeldKey:
+    """A key of a data file that a variable of the project held while a test ran."""
+
+    key: str
+    variable: str  # it may hold the key among other items
+    function: str
+    holders: int  # how many functions held it
+    at_error: bool  # it was held when the last exception was raised
+
+
+@dataclass(frozen=True, slots=True)
 class TestRecord:
     """One test of a run."""
 
@@ -133,6 +168,9 @@ class TestRecord:
     alone: tuple[Block, ...] = ()  # what a failing test ran when it was run by itself
     polluters: tuple[str, ...] = ()  # the earlier tests without which it passes
     hash_seed: int | None = None  # the one under which it fails, if it passes under the usual one
+    opened: tuple[OpenedFile, ...] = ()  # there or alone, in order
+    held_keys: tuple[HeldKey, ...] = ()  # only for a few failing tests
+    caught: Failure | None = None  # for those, the last exception that left the project's code and a library caught
     visits: tuple[Visit, ...] = ()  # from a ValueObserver
     observed: Mapping[str, Any] = field(default_factory=dict, compare=False)  # from each PlainObserver, by its name
 
@@ -140,6 +178,11 @@ class TestRecord:
     def raised(self) -> tuple[Traceback, ...]:
         """What ended the test, then what led to it; empty unless it failed."""
         return self.failure.raised if self.failure else ()
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        """Its own failure, and then the one that a library caught."""
+        return tuple(filter(None, (self.failure, self.caught)))
 
     @property
     def hung(self) -> bool:
@@ -186,6 +229,7 @@ class Run:
     seconds: float = 0.0
     warnings: tuple[str, ...] = ()
     runner_failure: RunnerFailure | None = None
+    opened_on_import: tuple[OpenedFile, ...] = ()  # and at any other time outside tests
     ran_program: bool = False  # its tests are the command lines of a program
     execution: Execution = field(default_factory=Execution, compare=False, repr=False)
 

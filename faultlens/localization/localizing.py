@@ -116,6 +116,7 @@ def investigate(
             changes=changes,
             formula=formula,
             top=top,
+            beyond_source=True,
             causes=causes,
             trace_origin=trace_origin if session and experiments else None,
             observe=observe if session else None,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace
+from faultlens.engine.data_files import kind_of
 from faultlens.engine.syntax.outline import outline_of
 from faultlens.engine.tracebacks import Traceback
 from faultlens.execution.runs import Run, TestRecord, Visit, Watch
@@ -21,13 +22,15 @@ from faultlens.results.causes import Cause
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import FailedTest, Group, Localization
 from faultlens.results.origins import Origin
-from faultlens.results.suspects import Ranking, traced
+from faultlens.results.suspects import Ranking, Suspect, traced
 
 if TYPE_CHECKING:
     from faultlens.localization.failing_tests.ranking import RunRanker
     from faultlens.localization.scorer import Scorer
 
 _LEAST_DEPTH = 100  # rankings are joined and reports look past `top`, so they are made longer than asked
+_GROUPS_WITH_OTHER_SUSPECTS = 8
+_NEGLIGIBLE_ODDS = 0.1
 
 
 def locate(
@@ -38,6 +41,7 @@ def locate(
     changes: Changes | None = None,
     formula: str | None = None,
     top: int = _LEAST_DEPTH,
+    beyond_source: bool = False,
     causes: Sequence[Cause] = (),
     trace_origin: Callable[[TestRecord], Origin] | None = None,
     observe: Callable[[TestRecord, Sequence[Watch]], Iterable[Visit]] | None = None,
@@ -48,6 +52,7 @@ def locate(
     """Rank the code of `snapshot` by a run of its tests, by the text of a bug report, or by both.
 
     `changes` are by default the uncommitted ones. `causes` are what experiments have shown; no test has two.
+    With `beyond_source`, templates, SQL, data files and the failing tests themselves are ranked too.
     `trace_origin` follows a test's wrong value back, and `observe` runs a test again for values at the top suspects.
     `ask_model` is shown the ranking, and its diagnoses are the last evidence. `scorer` replaces the tests' weights.
     """
@@ -71,6 +76,8 @@ def locate(
         if observe is not None:
             ranker.watch_values(observe)
         found = _with_tests(found, ranker, depth, formula)
+        if beyond_source and formula is None:
+            found = replace(found, result=_with_other_suspects(found.result, snapshot, ranker))
     if report is not None:
         found = replace(found, result=_with_report(found.result, snapshot, report, depth))
     if causes:
@@ -78,7 +85,7 @@ def locate(
     if trace is not None:
         trace.note("localize", "rank", suspects=traced(found.result.lines))
     if ask_model is not None:
-        for diagnosis in list(ask_model(found)):
+        for diagnosis in list(ask_model(_without_data_files(found))):
             found = replace(found, result=_with_diagnosis(found.result, snapshot, diagnosis))
     return found
 
@@ -141,6 +148,35 @@ def _group(tests: tuple[str, ...], ranking: Ranking, origins: dict[str, Origin])
     group = Group(tests=tests, functions=ranking.functions, lines=ranking.lines)
     origin = next((one for one in origins.values() if one.test in tests), None)
     return replace(group, origin=origin.steps, origin_test=origin.test, origin_limit=origin.limit) if origin else group
+
+
+def _with_other_suspects(result: Localization, snapshot: Snapshot, ranker: "RunRanker") -> Localization:
+    from faultlens.localization.other_suspects.ranking import other_suspects, with_other_suspects
+
+    grouping, groups, everywhere = ranker.grouping, list(result.groups), []
+    for number, scored in enumerate(grouping.groups[:_GROUPS_WITH_OTHER_SUSPECTS]):
+        if not grouping.is_proven(scored) and (others := other_suspects(snapshot, scored)):
+            group = groups[number]
+            ranking = with_other_suspects(Ranking(functions=group.functions, lines=group.lines), others)
+            groups[number] = replace(group, functions=ranking.functions, lines=ranking.lines)
+            everywhere += others
+    if not everywhere:
+        return result
+    # The chances were measured among the source's functions alone.
+    calibrated = result.calibrated and sum(one.line.score for one in everywhere) < _NEGLIGIBLE_ODDS
+    return replace(result, **vars(with_other_suspects(result, everywhere)), groups=tuple(groups), calibrated=calibrated)
+
+
+def _without_data_files(found: Investigation) -> Investigation:
+    """A model debugs Python, and is sent none of the project's data."""
+
+    def in_python(suspects: tuple[Suspect, ...]) -> tuple[Suspect, ...]:
+        return tuple(one for one in suspects if kind_of(one.path) is None)
+
+    groups = (
+        replace(one, functions=in_python(one.functions), lines=in_python(one.lines)) for one in found.result.groups
+    )
+    return replace(found, result=replace(found.result, groups=tuple(groups)))
 
 
 def _with_causes(result: Localization, snapshot: Snapshot, causes: Sequence[Cause], *, leads: bool) -> Localization:

@@ -108,7 +108,7 @@ class _RankingPlugin:
                 return printable_lines(f"No ranking: {self._problem}\n")
             if not (run := self._recording.run()).failing:
                 return "No ranking: the failing tests ran where they could not be recorded.\n"
-            found = locate(self._recording.snapshot, run=run, top=top)
+            found = locate(self._recording.snapshot, run=run, top=top, beyond_source=True)
         except Exception as error:  # the tests may have left any part of this process broken
             return printable_lines(f"No ranking: {error}\nTry `faultlens localize`.\n")
         report = render(found) if colour else click.unstyle(render(found))

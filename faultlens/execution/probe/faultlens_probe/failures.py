@@ -26,6 +26,7 @@ def describe_failure(error: BaseException, phase: str, files: ProjectFiles, secr
     return {
         "phase": phase,
         "raised": [_describe_one(one, files) for one in errors],
+        **next(filter(None, (_in_templates(one, files) for one in errors)), {}),
         "stderr": _child_errors(error),
         "secrets": _possible_secrets(frames, files, secret_hint),
     }
@@ -115,6 +116,33 @@ def _describe_one(error: BaseException, files: ProjectFiles) -> dict[str, Any]:
     if len(message) > MAX_TEXT:  # what to do about it is often said last
         message = f"{message[: MAX_TEXT // 2]}…{message[-MAX_TEXT // 2 :]}"
     return {"error": type(error).__name__, "message": message, "frames": frames}
+
+
+def _in_templates(error: BaseException, files: ProjectFiles) -> dict[str, Any]:
+    """The lines of templates on the way to the error, and whether no Python of the project ran below the last."""
+    templates, is_innermost = [], False
+    for frame, line in _stack(error.__traceback__):
+        name = frame.f_code.co_filename
+        if files.of(frame.f_code) is not None:
+            is_innermost = False
+            continue
+        if frame.f_globals.get("__name__") == "django.template.base":
+            name, line = _django_place(frame, error)
+        elif "__jinja_exception__" not in frame.f_globals:  # Jinja makes such frames, with the template's own lines
+            continue
+        if type(name) is str and type(line) is int and (path := files.data_path(name)) and os.path.isfile(name):
+            templates.append((path, line, ""))
+            is_innermost = True
+    return {"templates": templates[-_MAX_FRAMES:], "raised_in_template": is_innermost} if templates else {}
+
+
+def _django_place(frame: FrameType, error: BaseException) -> tuple[Any, Any]:
+    """Django's templates have no frames, but the node that renders, or the parser, knows the file and the line."""
+    if frame.f_code.co_name not in ("render_annotated", "parse"):
+        return None, None
+    owner = fields_of(frame.f_locals.get("self"))
+    token = owner.get("token") or frame.f_locals.get("token")
+    return fields_of(owner.get("origin")).get("name"), fields_of(token).get("lineno")
 
 
 def _stack(traceback: TracebackType | None) -> list[tuple[FrameType, int]]:

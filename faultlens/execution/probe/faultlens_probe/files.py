@@ -10,6 +10,7 @@ from .system import os, read_file
 
 # The standard library and installed packages are many, and are not links into the project.
 _LIBRARY = tuple(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix))
+_FOREIGN_FOLDERS = ("__pycache__", "site-packages", "dist-packages", "node_modules", ".egg-info", ".dist-info")
 
 
 class ProjectFile:
@@ -74,6 +75,21 @@ class ProjectFiles(dict[str, "ProjectFile | None"]):
                 self._by_code[id(inner)] = inner, file
                 pending += [constant for constant in inner.co_consts if type(constant) is CodeType]
         return self._by_code[id(code)][1]
+
+    def data_path(self, name: str) -> str | None:
+        """The path from the root of any file of the project, but not of one in an environment or a hidden folder."""
+        root = os.path.join(self.root, "")
+        try:
+            location = os.path.abspath(name)
+            if not location.startswith((root, *_LIBRARY)):
+                location = os.path.realpath(location)
+        except (OSError, ValueError):
+            return None
+        if not location.startswith(root):
+            return None
+        *folders, file = location[len(root) :].split(os.sep)
+        is_foreign = any(folder.startswith(".") or folder.endswith(_FOREIGN_FOLDERS) for folder in folders)
+        return None if is_foreign else "/".join([*folders, file])
 
     def _locate(self, name: str) -> ProjectFile | None:
         try:

@@ -105,6 +105,13 @@ class Ended(NamedTuple):
     observed: dict[str, Any]  # what each observer saw
 
 
+class Opened(NamedTuple):
+    """A file of the project that is not Python source has been opened for reading."""
+
+    path: str
+    by: tuple[str, int, str] | None  # the innermost frame in the project: its path, line and function
+
+
 class ImportedCopy(NamedTuple):
     """The tests have loaded an installed copy of one of the project's files."""
 
@@ -131,9 +138,10 @@ class Finished(NamedTuple):
     status: int
 
 
-Event = Union[Started, Collected, Serving, Began, Ended, ImportedCopy, Effect, Stopped, Finished]
+Event = Union[Started, Collected, Serving, Began, Ended, Opened, ImportedCopy, Effect, Stopped, Finished]
 EVENT_TYPES = {
-    kind.__name__: kind for kind in (Started, Collected, Serving, Began, Ended, ImportedCopy, Effect, Stopped, Finished)
+    kind.__name__: kind
+    for kind in (Started, Collected, Serving, Began, Ended, Opened, ImportedCopy, Effect, Stopped, Finished)
 }
 
 _encode = json.JSONEncoder(default=str).encode  # taken now, since a test may replace `json`'s functions

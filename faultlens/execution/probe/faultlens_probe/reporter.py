@@ -14,6 +14,7 @@ from typing import Any, Callable, NoReturn
 from . import FOLDER_VARIABLE, OUTSIDE_TESTS, protocol, system
 from .attribution import set_explanations_apart, wrap_subtests
 from .failures import MAX_TEXT, describe_failure, plain_failure
+from .opened_files import OpenWatcher
 from .protocol import LINES, Event, RunRequest, Setup
 from .recorder import Recorder
 from .system import os
@@ -46,6 +47,8 @@ class Reporter:
         self._cpu_seconds: float | None = None  # the limit of the next test
         self._last_outcome = ""
         self.open(folder, setup.request)
+        self._opened = OpenWatcher(self.recorder.files, self.send) if LINES in setup.request.observers else None
+        self._watch_files(is_test=False)
 
     def open(self, folder: str, request: RunRequest) -> None:
         """Begin the records of a run. A fork begins records of its own."""
@@ -58,12 +61,18 @@ class Reporter:
     def close(self) -> None:
         """For a process that lives on after its tests."""
         self.recorder.stop()
+        if self._opened is not None:
+            self._opened.stop()
         self._events.close()
         self._stack.close()
 
     def send(self, event: Event) -> None:
         if not self.recorder.is_child:
             self._events.write(protocol.encode(event))
+
+    def _watch_files(self, *, is_test: bool) -> None:
+        if self._opened is not None:
+            self._opened.begin(is_test=is_test)
 
     def report_death(self) -> None:
         """Leave the stack behind on a fatal signal, on the session's abort and on `os._exit`."""
@@ -118,6 +127,7 @@ class Reporter:
         segment = self.recorder.new_segment()
         self.send(protocol.Began(name, collecting, limit, segment, shared))
         system.write_stack_before(limit, self._stack)
+        self._watch_files(is_test=not collecting)
         self.recorder.switch(segment)
         if self.recorder.tracer is not None:
             self.recorder.tracer.marks_imports = not collecting
@@ -135,6 +145,7 @@ class Reporter:
     def end(self, test: RunningTest, function: Any = None) -> None:
         observed = {name: observer.stop() for name, observer in test.observers.items()}
         self.recorder.switch(OUTSIDE_TESTS)
+        self._watch_files(is_test=False)
         self.test = None
         parts = test.passed_subtests if test.failure and test.subtest_failure else []
         if test.failure:
