@@ -13,7 +13,7 @@ SOURCE = """
     import contextvars, functools, itertools, os, sqlite3, threading
     RATES, SEEN, HANDLERS, MODE, A, B = {"DE": 19}, [], {}, "live", 0, 0
     IDS, LOCAL, USER = itertools.count(1), threading.local(), contextvars.ContextVar("user", default=None)
-    DATABASE = sqlite3.connect(":memory:")
+    DATABASE = sqlite3.connect(":memory:"); DATABASE.execute("create table t (a)")
     def preview(country, percent):
         SEEN.append(country)
         rates = RATES
@@ -51,7 +51,7 @@ SCENARIOS = {
     ),
     "fixture": ("the fixture config['debug']", "config['debug'] = True", "assert not config['debug']"),
     "pair": ("shop.A and shop.B", "shop.A = shop.B = 1; shop.SEEN.append(1)", "assert shop.A + shop.B == 0"),
-    "database": (None, "shop.DATABASE.execute('create table t (a)')", "shop.DATABASE.execute('create table t (a)')"),
+    "unseen": (None, "os.umask(0o027)", "assert os.umask(0o022) != 0o027"),
 }
 MORE_SCENARIOS = {
     "attribute": ("shop.Cart.items", "shop.Cart().put(1)", "assert not shop.Cart().items"),
@@ -68,6 +68,11 @@ MORE_SCENARIOS = {
     "random_key": ("shop.HANDLERS", "shop.HANDLERS[os.urandom(8)] = 1", "assert not shop.HANDLERS"),
     "late": ("late.NAMES", "import late; late.NAMES.append(1)", "import late; assert not late.NAMES"),
     "imported": ("sys.modules['zone']", "monkeypatch.setenv('Z', '1'); import zone", "import zone; assert not zone.Z"),
+    "rows": (
+        "the database shop.DATABASE",
+        "shop.DATABASE.execute('insert into t values (1)')",
+        "assert not shop.DATABASE.execute('select * from t').fetchall()",
+    ),
     "path": ("sys.path", "sys.path.append('plugins')", "assert 'plugins' not in sys.path"),
     "decimal": ("decimal.getcontext().prec", "decimal.getcontext().prec = 2", "assert decimal.Decimal(123) * 1 == 123"),
     "library": ("colorsys.ONE_THIRD", "colorsys.ONE_THIRD = 0", "assert colorsys.ONE_THIRD"),
@@ -122,7 +127,7 @@ def test_the_state_and_the_line_that_left_it_are_found(make_project, python):
         .details[0]
         .endswith("did not exist before test_leaves_variable, and is '[masked]' afterwards")
     )
-    assert causes["database"].details[1].startswith("the state was not found")
+    assert causes["unseen"].details[1].startswith("the state was not found")
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from faultlens.base.secrets import mask_test_id
-from faultlens.execution.runs import Run, TestRecord
+from faultlens.execution.runs import Run, TestRecord, block_keys
 from faultlens.execution.session import Session
 from faultlens.localization.causes.leftovers import Leftover, LeftoverSearch, OutOfTime
 from faultlens.results.causes import Cause, Place
@@ -26,13 +26,14 @@ class _Pollution:
     polluters: list[TestRecord]
     victims: list[TestRecord]
     state: list[Leftover] = field(default_factory=list)
+    lines: list[tuple[str, int]] = field(default_factory=list)  # those that left it
     limit: str = ""  # why `state` is empty
 
     @property
     def identity(self) -> Hashable:
         """One line that leaves state is one bug, whichever tests run it."""
-        lines = frozenset(one.stack[0] for one in self.state if one.stack)
-        return lines or (tuple(test.id for test in self.polluters), tuple(one.key for one in self.state), self.limit)
+        polluters, state = tuple(test.id for test in self.polluters), tuple(one.key for one in self.state)
+        return frozenset(self.lines) or (polluters, state, self.limit)
 
 
 def pollution_causes(session: Session, run: Run, seconds: float = 20.0) -> list[Cause]:
@@ -45,6 +46,7 @@ def pollution_causes(session: Session, run: Run, seconds: float = 20.0) -> list[
             session.progress(f"Looking for the state that breaks {victim.id}")
             others = [test for test in _possible_victims(run, victim) if test.id not in explained]
             found = _examine(session, [run.by_id[name] for name in victim.polluters], victim, others, deadline)
+            found.lines = _lines_that_left(found.state, run.table.lines_by_file(block_keys(b"".join(victim.blocks))))
             explained.update(test.id for test in found.victims)
             alike.setdefault(found.identity, []).append(found)
     return [_cause(pollutions, run) for pollutions in alike.values()]
@@ -80,6 +82,12 @@ def _examine(
     return found
 
 
+def _lines_that_left(state: list[Leftover], run_by_victim: dict[str, set[int]]) -> list[tuple[str, int]]:
+    """Beside others, a line that the victim runs too has mostly only cached what those others left."""
+    lines = [one.stack[0] for one in state if one.stack]
+    return [(path, line) for path, line in lines if line not in run_by_victim.get(path, ())] or lines
+
+
 def _cause(pollutions: list[_Pollution], run: Run) -> Cause:
     polluters = list({test.id: test for one in pollutions for test in one.polluters}.values())
     victims = {test.id for one in pollutions for test in one.victims}
@@ -88,7 +96,7 @@ def _cause(pollutions: list[_Pollution], run: Run) -> Cause:
     summary = f"{subject} {'leaves' if len(polluters) == 1 else 'leave'} state behind"
     if state:
         summary += f" in {_listed(one.name for one in state)}"
-    lines = [one.stack[0] for one in state if one.stack] or [test.place for test in polluters if test.place]
+    lines = [line for one in pollutions for line in one.lines] or [test.place for test in polluters if test.place]
     lines += [one.definition for one in state if one.definition]
     details = [sentence for one in pollutions[:_MAX_NAMED] for sentence in _details(one)]
     return Cause(
@@ -102,11 +110,11 @@ def _cause(pollutions: list[_Pollution], run: Run) -> Cause:
 
 def _details(pollution: _Pollution) -> Iterator[str]:
     polluters, victims = (_listed(map(_short_name, tests)) for tests in (pollution.polluters, pollution.victims))
-    for one in pollution.state[:_MAX_NAMED]:
+    for one in sorted(pollution.state, key=lambda one: set(one.stack[:1]).isdisjoint(pollution.lines))[:_MAX_NAMED]:
         before = "did not exist" if one.before is None else f"was {one.before}"
         after = "is gone" if one.after is None else f"is {one.after}"
         if one.before == one.after:
-            after = "is another that looks the same"
+            after = "differs inside"
         yield f"{one.name} {before} before {polluters}, and {after} afterwards"
         if one.stack:
             yield _last_changed(one.stack)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from .files import ProjectFiles
 from .holders import EntryHolder, Holder, pairs_in
+from .library_state import library_holder
 from .objects import MISSING, is_scalar, members_of, module_of, name_of, namespace_of, package_of, read_slots, slots_of
 from .process_state import process_holders
 from .system import os
@@ -116,6 +117,9 @@ class SharedState:
                             holders.append(_counter(holder, key))
             elif issubclass(kind, (list, deque)):
                 yield from _items(found, holder.saved[:_MAX_ITEMS_ENTERED])
+            elif issubclass(kind, set):
+                members = holder.saved[:_MAX_ITEMS_ENTERED]
+                yield from (_Found(f"{name}[…]", one, depth + 1, definition) for one in members if not is_scalar(one))
             elif kind is ContextVar and not is_scalar(holder.saved[0]):
                 yield _Found(holder.name, holder.saved[0], depth + 1)
 
@@ -150,6 +154,9 @@ def _holders_of(name: str, value: Any) -> Iterator[Holder]:
     if issubclass(kind, type):
         if type.__dict__["__flags__"].__get__(value) & _IS_HEAP_TYPE and package_of(value) not in _TEST_TOOLS:
             yield _class_attributes(name, value)
+        return
+    if (holder := library_holder(name, value)) is not None:
+        yield holder
         return
     if issubclass(kind, dict) and dict.__len__(value) <= _MAX_ITEMS:
         yield _entries(name, value, is_namespace=False)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import OrderedDict, deque
 from collections.abc import Iterable
 from itertools import islice
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from .expressions import look_up
@@ -117,6 +117,10 @@ def _library_value(value: Any, depth: int, room: int) -> str | None:
 def _standard_value(value: Any) -> str | None:
     """For the standard library's values, and for the project's subclasses of them."""
     kind = type(value)
+    if kind is BuiltinFunctionType:
+        return f"<built-in function {value.__name__}>"
+    if module_of(kind) == "unittest.mock":
+        return f"<{name_of(kind)}>"
     if kind is range or module_of(kind) in _PLAIN_MODULES:
         return repr(value)[:_MAX_TEXT]
     if issubclass(kind, type):
