@@ -5,6 +5,7 @@ import pytest
 
 import faultlens
 from faultlens.execution.options import RunOptions, command_for
+from faultlens.execution.recording import record_run
 from faultlens.execution.session import Session
 from faultlens.localization.causes.pollution import pollution_causes
 from faultlens.project.root import find_project
@@ -49,7 +50,11 @@ SCENARIOS = {
         "os.environ['DB_PASSWORD'] = 'hun' + 'ter22'",
         "assert 'DB_PASSWORD' not in os.environ",
     ),
-    "fixture": ("the fixture config['debug']", "config['debug'] = True", "assert not config['debug']"),
+    "fixture": (
+        "the fixture config['debug']",
+        "config['debug'] = True",
+        "assert not config['debug'] and os.environ['READY']",
+    ),
     "pair": ("shop.A and shop.B", "shop.A = shop.B = 1; shop.SEEN.append(1)", "assert shop.A + shop.B == 0"),
     "unseen": (None, "os.umask(0o027)", "assert os.umask(0o022) != 0o027"),
 }
@@ -69,7 +74,7 @@ MORE_SCENARIOS = {
     "late": ("late.NAMES", "import late; late.NAMES.append(1)", "import late; assert not late.NAMES"),
     "imported": ("sys.modules['zone']", "monkeypatch.setenv('Z', '1'); import zone", "import zone; assert not zone.Z"),
     "rows": (
-        "the database shop.DATABASE",
+        "shop.DATABASE's content",
         "shop.DATABASE.execute('insert into t values (1)')",
         "assert not shop.DATABASE.execute('select * from t').fetchall()",
     ),
@@ -81,7 +86,7 @@ MORE_SCENARIOS = {
 HEADER = """
 import colorsys, decimal, os, sys, pytest, shop
 @pytest.fixture(scope="session")
-def config(): return {"debug": False}
+def config(): os.environ["READY"] = "1"; return {"debug": False}
 """
 
 
@@ -138,7 +143,7 @@ def test_other_kinds_of_state(make_project, python):
 def test_without_time_the_polluter_is_still_the_cause(make_project, python):
     _, causes = causes_in(make_project, python, {"entry": SCENARIOS["entry"]}, seconds=0)
     assert [(place.path, place.line) for place in causes["entry"].places] == [("test_all.py", 4)]
-    assert causes["entry"].details[-1] == "the time for experiments ran out before the state was found"
+    assert causes["entry"].details[-1] == "the state was not found: the time for experiments ran out"
 
 
 @pytest.mark.slow
@@ -156,3 +161,28 @@ def test_all_victims_of_one_line_are_one_cause_that_leads_the_ranking(make_proje
     assert (cause.kind, len(cause.tests)) == ("pollution", 25)
     assert [group.tests for group in result.groups] == [cause.tests, ("test_all.py::test_wrong",)]
     assert (result.lines[0].path, result.lines[0].line) == ("shop.py", 8)
+
+
+@pytest.mark.slow
+def test_a_file_that_stays_in_the_project(make_project, python):
+    source = """
+        import json, os, pathlib
+        def save(settings):
+            pathlib.Path("settings.json").write_text(json.dumps(settings))
+        def load():
+            return json.loads(pathlib.Path("settings.json").read_text()) if os.path.exists("settings.json") else {}
+    """
+    tests = """
+        import shop
+        def test_first(): pass
+        def test_save(): shop.save({"debug": True})
+        def test_defaults(): assert shop.load() == {}
+        def test_wrong(): assert shop.load() == {"debug": False}
+    """
+    root = make_project({"pytest.ini": "", "shop.py": source, "test_all.py": tests})
+    with Session(command_for(find_project(root), root, RunOptions(python=python))) as session:
+        (cause,) = pollution_causes(session, record_run(session), seconds=120)
+    assert cause.summary == "test_all.py::test_save leaves state behind in the file settings.json"
+    assert cause.tests == ("test_all.py::test_defaults",)
+    assert [(place.path, place.line) for place in cause.places] == [("shop.py", 3)]
+    assert (root / "settings.json").read_text() == '{"debug": true}'

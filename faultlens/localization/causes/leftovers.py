@@ -10,13 +10,14 @@ from faultlens.execution.requests import PlainObserver, Selection
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.execution.session import Session
 from faultlens.execution.values import remember_value, shown_value
+from faultlens.project.snapshot import Snapshot
 
 _OBSERVER = "leftovers"
 _MAX_TRIED_SINGLY = 12
 
 
-class OutOfTime(Exception):
-    """The time for these experiments is up."""
+class SearchStopped(Exception):
+    """The experiments cannot go on. Its message says why."""
 
 
 @dataclass(frozen=True)
@@ -34,20 +35,23 @@ class Leftover:
 
 
 class LeftoverSearch:
-    """Runs the polluters and then their victims, with chosen state put back in between."""
+    """Runs the polluters and then their victims, with chosen state put back in between.
 
-    def __init__(self, session: Session, polluters: Sequence[TestRecord], deadline: float) -> None:
-        self._session, self._polluters, self._deadline = session, polluters, deadline
+    That can make a state which the tests were never meant to meet, so they run in a copy of the project.
+    """
+
+    def __init__(self, copy: Session, snapshot: Snapshot, polluters: Sequence[TestRecord], deadline: float) -> None:
+        self._copy, self._snapshot, self._polluters, self._deadline = copy, snapshot, polluters, deadline
         self._with_libraries = False
         self._cures: dict[tuple[str, frozenset[Leftover]], bool] = {}
 
     def guilty_state(self, victim: TestRecord) -> list[Leftover]:
-        """A smallest set whose putting back makes the victim pass; empty if none was found. Raises OutOfTime."""
+        """A smallest set whose putting back makes the victim pass; empty if none was found. Raises SearchStopped."""
         for with_libraries in (False, True):  # to read the state of every library takes much longer
             self._with_libraries = with_libraries
             run = self._run([victim])
             if not _fails_as_before(run, victim):
-                return []
+                raise SearchStopped("the test does not fail in the same way in a sandboxed copy of the project")
             found = sorted(self._leftovers(run), key=lambda one: one.rank)
             if needed := self._needed(victim, found):
                 return self._with_lines(needed)
@@ -95,7 +99,7 @@ class LeftoverSearch:
 
     def _run(self, victims: Sequence[TestRecord], restore: Sequence[Leftover] = ()) -> Run:
         if time.monotonic() > self._deadline:
-            raise OutOfTime
+            raise SearchStopped("the time for experiments ran out")
         return self._run_now(victims, restore)
 
     def _run_now(
@@ -109,7 +113,7 @@ class LeftoverSearch:
             "follow": follow or {},
         }
         selection = Selection([test.id for test in tests], timeout=10 + 10 * max(test.seconds for test in tests))
-        return self._session.run(selection, observers=[PlainObserver(_OBSERVER, settings)])
+        return self._copy.run(selection, self._snapshot, [PlainObserver(_OBSERVER, settings)])
 
     def _leftovers(self, run: Run) -> list[Leftover]:
         last = run.by_id.get(self._polluters[-1].id)

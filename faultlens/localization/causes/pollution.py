@@ -4,19 +4,20 @@ import contextlib
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_test_id
 from faultlens.execution.runs import Run, TestRecord, block_keys
+from faultlens.execution.sandbox import Permissions
 from faultlens.execution.session import Session
-from faultlens.localization.causes.leftovers import Leftover, LeftoverSearch, OutOfTime
+from faultlens.localization.causes.left_files import readers_of_written_files, without_changes_to, writer_of
+from faultlens.localization.causes.leftovers import Leftover, LeftoverSearch, SearchStopped
+from faultlens.project.snapshot import Snapshot
 from faultlens.results.causes import Cause, Place
 
 _MAX_NAMED = 3
-_NOT_FOUND = (
-    "the state was not found: no value in memory that was put back made it pass. It may be in a file or a database"
-)
-_NO_TIME = "the time for experiments ran out before the state was found"
-_KILLED = "the state was not looked for, since the test hangs or crashes"
+_NOT_FOUND = "the state was not found: nothing that was put back made the test pass. It may lie outside Python"
 
 
 @dataclass
@@ -27,7 +28,7 @@ class _Pollution:
     victims: list[TestRecord]
     state: list[Leftover] = field(default_factory=list)
     lines: list[tuple[str, int]] = field(default_factory=list)  # those that left it
-    limit: str = ""  # why `state` is empty
+    limit: str = ""  # what the experiments did not get to
 
     @property
     def identity(self) -> Hashable:
@@ -36,50 +37,91 @@ class _Pollution:
         return frozenset(self.lines) or (polluters, state, self.limit)
 
 
-def pollution_causes(session: Session, run: Run, seconds: float = 20.0) -> list[Cause]:
-    """For the tests that are known to fail only after others, and for those that the same state turns out to break."""
-    deadline = time.monotonic() + seconds
+def pollution_causes(
+    session: Session, run: Run, seconds: float = 30.0, permissions: Permissions | None = None
+) -> list[Cause]:
+    """For the tests that fail only after others, or only with a file that an earlier one has left in the project."""
+    unexplained = [test for test in run.failing if not (test.polluters or test.is_collector or _is_killed(test))]
+    files_read = readers_of_written_files(session, unexplained)
     alike: dict[Hashable, list[_Pollution]] = {}
-    explained: set[str] = set()
-    for victim in run.failing:
-        if victim.polluters and victim.id not in explained:
+    with _Examiner(session, run, time.monotonic() + seconds, permissions) as examiner:
+        for victim in run.failing:
+            if victim.id in examiner.explained or not (victim.polluters or victim.id in files_read):
+                continue
             session.progress(f"Looking for the state that breaks {victim.id}")
-            others = [test for test in _possible_victims(run, victim) if test.id not in explained]
-            found = _examine(session, [run.by_id[name] for name in victim.polluters], victim, others, deadline)
-            found.lines = _lines_that_left(found.state, run.table.lines_by_file(block_keys(b"".join(victim.blocks))))
-            explained.update(test.id for test in found.victims)
-            alike.setdefault(found.identity, []).append(found)
+            found = (
+                examiner.after_tests(victim) if victim.polluters else examiner.with_files(victim, files_read[victim.id])
+            )
+            if found is not None:
+                examiner.explained.update(test.id for test in found.victims)
+                alike.setdefault(found.identity, []).append(found)
     return [_cause(pollutions, run) for pollutions in alike.values()]
 
 
-def _possible_victims(run: Run, victim: TestRecord) -> Iterator[TestRecord]:
-    """The other failing tests with the same polluters, and those that ran after them and were never tried alone."""
-    later: set[str] = set()
-    for sequence in run.execution.sequences:
-        if victim.polluters[-1] in sequence:
-            later.update(sequence[sequence.index(victim.polluters[-1]) + 1 :])
-    for test in run.failing:
-        is_untried = not test.alone and not test.polluters and test.hash_seed is None and test.id in later
-        if test is not victim and not _is_killed(test) and (is_untried or test.polluters == victim.polluters):
-            yield test
+class _Examiner(contextlib.ExitStack):
+    """Examines one victim at a time, in a copy of the project that it makes when it first needs one."""
+
+    def __init__(self, session: Session, run: Run, deadline: float, permissions: Permissions | None) -> None:
+        super().__init__()
+        self._session, self._run, self._deadline, self._permissions = session, run, deadline, permissions
+        self.explained: set[str] = set()
+
+    @cached_property
+    def _copy(self) -> Session:
+        return self.enter_context(self._session.in_copy(self._permissions))
+
+    def after_tests(self, victim: TestRecord) -> _Pollution:
+        """Other victims may have the same polluters, or may never have been tried alone."""
+        others = [
+            test
+            for test in self._failing_after(victim.polluters[-1], victim)
+            if test.polluters == victim.polluters or not (test.polluters or test.alone)
+        ]
+        polluters = [self._run.by_id[name] for name in victim.polluters]
+        return self._examine(self._session.snapshot, polluters, victim, others)
+
+    def with_files(self, victim: TestRecord, paths: list[str]) -> _Pollution | None:
+        """Here no polluter is known yet, so there is no cause unless the state is found."""
+        clean = without_changes_to(self._session.snapshot, paths)
+        with contextlib.suppress(FaultlensError):
+            if writer := writer_of(self._copy, clean, self._run, victim, paths, self._deadline):
+                others = [test for test in self._failing_after(writer.id, victim) if not test.polluters]
+                found = self._examine(clean, [writer], victim, others)
+                return found if found.state else None
+        return None
+
+    def _failing_after(self, polluter: str, victim: TestRecord) -> list[TestRecord]:
+        sequence = next((one for one in self._run.execution.sequences if polluter in one), (polluter,))
+        later = set(sequence[sequence.index(polluter) + 1 :]) - self.explained - {victim.id}
+        return [test for test in self._run.failing if test.id in later and not _is_killed(test)]
+
+    def _examine(
+        self, snapshot: Snapshot, polluters: list[TestRecord], victim: TestRecord, others: list[TestRecord]
+    ) -> _Pollution:
+        found = _Pollution(polluters, [victim])
+        try:
+            if _is_killed(victim):
+                raise SearchStopped("the test hangs or crashes")
+            search = LeftoverSearch(self._copy, snapshot, polluters, self._deadline)
+            found.state = search.guilty_state(victim)
+            found.lines = _lines_that_left(
+                found.state, self._run.table.lines_by_file(block_keys(b"".join(victim.blocks)))
+            )
+            if found.state and others:
+                found.victims += search.cured_among(others, found.state)
+        except SearchStopped as reason:
+            found.limit = (
+                f"{'other victims were not looked for' if found.state else 'the state was not found'}: {reason}"
+            )
+        except FaultlensError as error:
+            found.limit = f"the state was not found: {error.cause}"
+        if not found.state and not found.limit:
+            found.limit = _NOT_FOUND
+        return found
 
 
 def _is_killed(test: TestRecord) -> bool:
     return test.failure is not None and test.failure.killed
-
-
-def _examine(
-    session: Session, polluters: list[TestRecord], victim: TestRecord, others: list[TestRecord], deadline: float
-) -> _Pollution:
-    if _is_killed(victim):
-        return _Pollution(polluters, [victim], limit=_KILLED)
-    search, found = LeftoverSearch(session, polluters, deadline), _Pollution(polluters, [victim], limit=_NO_TIME)
-    with contextlib.suppress(OutOfTime):
-        found.state = search.guilty_state(victim)
-        found.limit = "" if found.state else _NOT_FOUND
-        if found.state and others:
-            found.victims += search.cured_among(others, found.state)
-    return found
 
 
 def _lines_that_left(state: list[Leftover], run_by_victim: dict[str, set[int]]) -> list[tuple[str, int]]:

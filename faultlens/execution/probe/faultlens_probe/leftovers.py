@@ -2,6 +2,7 @@
 
 The first `earlier` tests of a run are those under suspicion. The last of them reports what has changed, with the line
 that last changed each of the names in `follow`. Before each later test, the names in `restore` are put back.
+That can write files, so this observer is only for a copy of the project.
 """
 
 from __future__ import annotations
@@ -14,16 +15,20 @@ from time import process_time
 from types import FrameType
 from typing import Any
 
+from .file_use import paths_written
 from .files import ProjectFiles
 from .holders import Change, Holder
-from .objects import MISSING, module_of, name_of
+from .objects import MISSING
+from .process_state import file_holder
 from .settrace import TraceFunction
 from .shared_state import SharedState
+from .system import os
 from .values import describe_value
 
 _MAX_CHANGES, _MAX_ENTRIES = 2000, 20  # in all, and of one dictionary
+_MAX_FILES = 100
 _SECONDS_TO_FOLLOW = 3.0
-_CLASS_SET_UP = ("setUpClass", "setUpTestData", "setup_class")
+_UNITTEST_SET_UP = ("_handleClassSetUp", "_handleModuleFixture")
 
 _Places = list[tuple[str, int]]
 _watchers: list[StateWatcher] = []  # one for the whole run
@@ -50,7 +55,10 @@ class StateWatcher:
         self._line = 0
         self._deadline = process_time() + _SECONDS_TO_FOLLOW
         self._begun = 0
+        self._written: set[str] = set()
+        self._set_ups: list[tuple[Any, dict[Holder, list[Any]]]] = []  # each shared fixture, and what it changed
         self._start_following()
+        sys.addaudithook(self._before_writing)
 
     def begin_test(self) -> None:
         self._begun += 1
@@ -70,7 +78,13 @@ class StateWatcher:
             self._move_to(None)
             if not is_traced:  # the test has put a tracer of its own in place
                 self._changed_at.clear()
-        if self._begun != self._earlier or self._restore:
+        if self._begun != self._earlier:
+            return None
+        for fixture, readings in self._set_ups:
+            if getattr(fixture, "cached_result", True) is not None:  # it is still in force, and so is what it did
+                for holder, reading in readings.items():
+                    holder.saved = reading
+        if self._restore:
             return None
         reports = [
             *self._reports(self._state.holders, is_own=True),
@@ -103,7 +117,10 @@ class StateWatcher:
 
     def _on_call(self, frame: FrameType, _event: str, _arg: Any) -> TraceFunction | None:
         if self._files.of(frame.f_code) is None:
-            return None
+            if not _sets_up_shared_fixture(frame):
+                return None
+            frame.f_trace_lines = False
+            return self._on_set_up
         if self._follow:
             self._move_to(frame)
         else:
@@ -116,10 +133,37 @@ class StateWatcher:
         elif event == "return":
             if self._follow:
                 self._move_to(next(self._project_frames(frame.f_back), None))
-            if set_up := _what_was_set_up(frame, arg):
-                self._state.add(*set_up)
+            name = frame.f_globals.get("__name__")
+            if frame.f_code.co_name == "<module>" and type(name) is str and name in sys.modules:
+                self._state.add(name, sys.modules[name])
                 self._start_following()
         return self._on_event
+
+    def _on_set_up(self, frame: FrameType, event: str, result: Any) -> TraceFunction:
+        if event == "return":
+            readings = {}
+            for holder, change in list(self._changes([*self._state.holders, *self._state.in_libraries])):
+                readings[holder] = holder.read()
+                if change.is_entry and change.after is not MISSING:
+                    self._state.add(change.name, change.after)
+            request: Any = frame.f_locals.get("request")
+            self._set_ups.append((getattr(request, "_fixturedef", None), readings))
+            if request is not None:
+                self._state.add(f"the fixture {request.fixturename}", result)
+            self._start_following()
+        return self._on_set_up
+
+    def _before_writing(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if self._begun > self._earlier:
+            return
+        with contextlib.suppress(OSError, ValueError):
+            for path in paths_written(event, arguments):
+                is_ours = path.startswith(os.path.join(self._files.root, "")) and "__pycache__" not in path
+                if is_ours and path not in self._written and len(self._written) < _MAX_FILES:
+                    self._written.add(path)
+                    name = os.path.relpath(path, self._files.root).replace(os.sep, "/")
+                    self._state.holders.append(file_holder(name, path))
+                    self._start_following()
 
     def _start_following(self) -> None:
         names = set(self._follow.values())
@@ -131,7 +175,7 @@ class StateWatcher:
         """What has changed since the last move is the doing of the line that was running, or of a library it called."""
         if self._readings and process_time() > self._deadline:
             self._follow, self._readings, self._changed_at = {}, {}, {}
-        for holder, before in self._readings.items():
+        for holder, before in list(self._readings.items()):
             with contextlib.suppress(Exception):
                 self._readings[holder] = holder.read()
                 for change in holder.changes(before, self._readings[holder]):
@@ -154,17 +198,8 @@ class StateWatcher:
             frame = frame.f_back
 
 
-def _what_was_set_up(frame: FrameType, result: Any) -> tuple[str, Any] | None:
-    """A module, a class of tests or a shared fixture that this frame has just made ready, with a name for it."""
-    code, caller = frame.f_code, frame.f_back
-    if code.co_name == "<module>":
-        name = frame.f_globals.get("__name__")
-        return (name, sys.modules[name]) if type(name) is str and name in sys.modules else None
-    if code.co_name in _CLASS_SET_UP and code.co_argcount:
-        kind: Any = frame.f_locals.get(code.co_varnames[0])
-        return (f"{module_of(kind)}.{name_of(kind)}", kind) if issubclass(type(kind), type) else None
-    if caller is not None and caller.f_code.co_name == "call_fixture_func":
-        request = caller.f_locals.get("request")
-        if getattr(request, "scope", "function") != "function":
-            return f"the fixture {getattr(request, 'fixturename', code.co_name)}", result
-    return None
+def _sets_up_shared_fixture(frame: FrameType) -> bool:
+    """Under pytest or unittest, for a fixture that outlives one test."""
+    if frame.f_code.co_name == "call_fixture_func":
+        return getattr(frame.f_locals.get("request"), "scope", "function") != "function"
+    return frame.f_code.co_name in _UNITTEST_SET_UP

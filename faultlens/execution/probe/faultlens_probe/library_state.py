@@ -14,7 +14,7 @@ _MAX_CELLS, _MAX_ROWS = 1_000_000, 10_000
 def library_holder(name: str, value: Any) -> Holder | None:
     kind = type(value)
     if (package_of(kind), name_of(kind)) == ("numpy", "ndarray") and value.size <= _MAX_CELLS:
-        return None if value.dtype.hasobject else _array(name, value)
+        return _array(name, value) if value.flags.owndata and not value.dtype.hasobject else None
     if package_of(kind) == "pandas" and name_of(kind) in ("DataFrame", "Series") and value.size <= _MAX_CELLS:
         return _table(name, value)
     if (module_of(kind), name_of(kind)) == ("sqlite3", "Connection"):
@@ -78,4 +78,4 @@ def _database(name: str, connection: Any) -> Holder | None:
         return {table[1:-1]: rows for table, (_, rows) in reading[0].items()}
 
     is_in_memory = execute("pragma database_list").fetchall()[0][2] == ""
-    return Holder(f"the database {name}", read, write, as_value) if is_in_memory else None
+    return Holder(f"{name}'s content", read, write, as_value) if is_in_memory else None

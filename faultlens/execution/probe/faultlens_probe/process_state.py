@@ -1,4 +1,4 @@
-"""The state that belongs to the process: its environment, working folder, import system and settings."""
+"""The state that belongs to the process: its environment, working folder, files, imports and settings."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
+from io import FileIO
 from types import ModuleType
 from typing import Any, Callable
 
 from .holders import EntryHolder, Holder
 from .objects import MISSING, fields_of
-from .system import os
+from .system import os, read_file
 
+_MAX_FILE_BYTES = 10_000_000
 _DECIMAL_SETTINGS = ("prec", "rounding", "Emin", "Emax")
 
 
@@ -51,6 +53,30 @@ def process_holders(is_project_module: Callable[[Any], bool]) -> Iterator[Holder
             lambda name, value: setattr(decimal.getcontext(), name, value),
             is_namespace=True,
         )
+
+
+def file_holder(name: str, path: str) -> Holder:
+    def read() -> list[Any]:
+        if not os.path.exists(path):
+            return [MISSING]
+        if os.path.getsize(path) > _MAX_FILE_BYTES:
+            raise OSError("it is too large to keep")
+        return [read_file(path)]
+
+    def write(saved: list[Any]) -> None:
+        if saved[0] is MISSING:
+            os.remove(path)
+        else:
+            with FileIO(path, "w") as file:
+                file.write(saved[0])
+
+    def as_text(reading: list[Any]) -> Any:
+        try:
+            return MISSING if reading[0] is MISSING else reading[0].decode()
+        except UnicodeDecodeError:
+            return reading[0]
+
+    return Holder(f"the file {name}", read, write, as_text)
 
 
 def _setting(name: str, get: Callable[[], Any], put: Callable[[Any], object]) -> Holder:

@@ -54,9 +54,7 @@ class SharedState:
             self._walk([*self._put_off, *modules], is_own=False)
 
     def add(self, name: str, value: Any) -> None:
-        """For what has been set up since, and is meant to be shared: its present state is the one to compare with."""
-        if self._seen.pop(id(value), None) is not None and issubclass(type(value), type):
-            self.holders = [holder for holder in self.holders if holder.name != name]
+        """For what has been imported or set up since, and is meant to be shared."""
         self._walk([_Found(name, value)], is_own=True)
 
     def _is_project_module(self, module: Any) -> bool:
