@@ -100,6 +100,8 @@ def matches(shown, output):
 def shell():
     """Runs a command line in a folder. Whichever model it names, it reaches a scripted one."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "GITHUB_"))}
+    for role in ("AUTHOR", "COMMITTER"):
+        env |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.invalid"}
     env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "VIRTUAL_ENV": sys.prefix}
 
     def run(command, folder, **variables):

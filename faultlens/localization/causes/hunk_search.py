@@ -10,7 +10,7 @@ from faultlens.localization.causes.trials import TrialResult, Trials
 from faultlens.localization.causes.undoing import Undoer
 from faultlens.project.diffs import Hunk
 
-_FIRST_GUESSES, _LAST_GUESSES = 2, 10
+_FIRST_GUESSES, _LAST_GUESSES = 2, 5
 _MISFITS = ("NameError", "UnboundLocalError", "AttributeError", "TypeError", "ImportError", "ModuleNotFoundError")
 
 
@@ -77,7 +77,7 @@ class HunkSearch:
         yield from (self._reached, self.outside_tests, self.hunks)
         if self.outside_tests and self.result_without(self.outside_tests).ending != "fails alike":
             # A new test may need some of the changes, and be broken by another.
-            yield from linked(self.outside_tests)[:_LAST_GUESSES]
+            yield from linked(self._reached)[:_LAST_GUESSES]
             yield from ([hunk] for hunk in self._reached[:_LAST_GUESSES])
 
     def _guilty(self, needed: list[Hunk]) -> list[Hunk]:
