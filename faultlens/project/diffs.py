@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import Literal
 
@@ -45,12 +45,12 @@ class Diff:
                 continue
             if one != other:
                 before[path], after[path] = one, other
-        self._before, self._after = before, after
-        self.hunks = [hunk for compared in git.compare(before, after) for hunk in self._hunks_of(compared)]
+        files = git.compare(before, after)
+        self.hunks = [hunk for one in files for hunk in self._hunks_of(one, before[one.old_path], after[one.path])]
 
-    def _hunks_of(self, compared: git.ComparedFile) -> Iterator[Hunk]:
+    @staticmethod
+    def _hunks_of(compared: git.ComparedFile, before: bytes | None, after: bytes | None) -> Iterator[Hunk]:
         old_path, path, ranges = compared
-        before, after = self._before[old_path], self._after[path]
         old, new = _lines(before), _lines(after)
         if before is None or after is None:
             yield Hunk("new file" if before is None else "deleted file", path, old_path, old=old, new=new)
@@ -64,20 +64,15 @@ class Diff:
             removed = (line.replace(b"\r\n", b"\n").replace(b"\n", ending) for line in old[old_start:][:old_count])
             yield Hunk("lines", path, old_path, start, old_start, tuple(removed), new[start : start + count])
 
-    def undoing(self, hunks: Collection[Hunk]) -> Edits:
-        """The edits to the newer snapshot that take these hunks back."""
-        by_file: defaultdict[str, list[Hunk]] = defaultdict(list)
-        for hunk in hunks:
-            by_file[hunk.path].append(hunk)
-        edits: dict[str, bytes | None] = {}
-        for path, own in by_file.items():
-            lines, kinds = list(_lines(self._after[path])), {hunk.kind for hunk in own}
-            for hunk in sorted(own, key=lambda hunk: -hunk.start):
-                lines[hunk.start : hunk.start + len(hunk.new)] = hunk.old
-            edits[path] = None
-            if "new file" not in kinds:
-                edits[own[0].old_path if "moved file" in kinds else path] = b"".join(lines)
-        return edits
+    def moved(self, hunk: Hunk) -> Hunk | None:
+        """A hunk that led to the older snapshot, at its place in the newer. None if its lines have changed again."""
+        own = [one for one in self.hunks if one.old_path == hunk.path]
+        end = hunk.start + len(hunk.new)
+        above = [one for one in own if one.kind == "lines" and one.old_start + len(one.old) <= hunk.start]
+        below = [one for one in own if one.kind == "lines" and one.old_start >= end and one not in above]
+        if len(above) + len(below) < len(own) or (own and hunk.kind != "lines"):
+            return None
+        return replace(hunk, start=hunk.start + sum(one.growth for one in above))
 
     def newer_place(self, path: str, first: int, last: int) -> tuple[str, int, int] | None:
         """Where some lines of the older file are in the newer one, or what took their place. None if it is gone."""
@@ -86,6 +81,22 @@ class Diff:
             return None
         start, end = _newer_lines(own, first)[0], _newer_lines(own, last)[1]
         return own[0].path if own else path, start, max(start, end)
+
+
+def undoing(snapshot: Snapshot, hunks: Collection[Hunk]) -> Edits:
+    """The edits that take back some of the hunks that led to this snapshot."""
+    by_file: defaultdict[str, list[Hunk]] = defaultdict(list)
+    for hunk in hunks:
+        by_file[hunk.path].append(hunk)
+    edits: dict[str, bytes | None] = {}
+    for path, own in by_file.items():
+        lines, kinds = list(_lines(_content(snapshot, path))), {hunk.kind for hunk in own}
+        for hunk in sorted(own, key=lambda hunk: -hunk.start):
+            lines[hunk.start : hunk.start + len(hunk.new)] = hunk.old
+        edits[path] = None
+        if "new file" not in kinds:
+            edits[own[0].old_path if "moved file" in kinds else path] = b"".join(lines)
+    return edits
 
 
 def line_after_undoing(hunks: Iterable[Hunk], path: str, line: int) -> int:

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from faultlens.project.diffs import Diff, line_after_undoing
+from faultlens.project.diffs import Diff, line_after_undoing, undoing
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
 
@@ -29,9 +29,9 @@ def test_any_hunks_can_be_undone_and_lines_are_followed(between, ending):
         diff = between({"a é.txt": b"\n".join([*old, b""])}, {"a é.txt": ending.join([*new, b""])})
         if not diff.hunks:
             continue
-        assert diff.undoing(diff.hunks) == {"a é.txt": ending.join([*old, b""])}
+        assert undoing(diff.new, diff.hunks) == {"a é.txt": ending.join([*old, b""])}
         some = chance.sample(diff.hunks, chance.randint(1, len(diff.hunks)))
-        partly = diff.undoing(some)["a é.txt"].splitlines()
+        partly = undoing(diff.new, some)["a é.txt"].splitlines()
         for line in set(old) & set(new):
             number = new.index(line) + 1
             assert partly[line_after_undoing(some, "a é.txt", number) - 1] == line
@@ -51,7 +51,7 @@ def test_new_deleted_binary_and_moved_files(between):
         ("there.py", "lines"),
         ("unended", "lines"),
     ]
-    assert diff.undoing(diff.hunks) == old | {"empty": None, "there.py": None}
-    assert diff.undoing([diff.hunks[4]]) == {"there.py": text}
+    assert undoing(diff.new, diff.hunks) == old | {"empty": None, "there.py": None}
+    assert undoing(diff.new, [diff.hunks[4]]) == {"there.py": text}
     assert diff.newer_place("here.py", 2, 3) == ("there.py", 2, 3)
     assert diff.newer_place("gone", 1, 1) is None

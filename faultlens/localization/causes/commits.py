@@ -1,5 +1,7 @@
 """Which commit broke the tests, and which of its hunks."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +17,7 @@ from faultlens.localization.causes.suspicion import LineSuspicion
 from faultlens.localization.causes.trials import OutOfTime, Trials, Variant
 from faultlens.localization.causes.undoing import Undoer
 from faultlens.project import git
-from faultlens.project.diffs import Diff, Hunk
+from faultlens.project.diffs import Diff, Hunk, undoing
 from faultlens.results.causes import Cause, Place
 
 _MAX_COMMITS = 20_000
@@ -45,6 +47,7 @@ class CommitSearch:
 
     def run(self, tests: Sequence[TestRecord], head: str) -> None:
         """Raises OutOfTime."""
+        tests = self._oldest_first(tests)
         while waiting := [test for test in tests if test.id not in self.settled]:
             test, *others = waiting
             self._trials.doing = "Trying earlier commits"
@@ -66,6 +69,15 @@ class CommitSearch:
             shallow = f" This is a shallow clone. {git.FETCH_HISTORY}" if git.is_shallow(self._root) else ""
             like_it = f" {some_of(alike)} failed at the same line, and got no search." if alike else ""
             self.notes.append(f"{some_of([test.id])} passed at none of the commits that were tried.{like_it}{shallow}")
+
+    def _oldest_first(self, tests: Sequence[TestRecord]) -> list[TestRecord]:
+        """A recent test may need code that is newer than the bug, and then it has never passed."""
+        places = [test.place for test in tests if test.place]
+        written = {}
+        for path, _ in Counter(path for path, _ in places).most_common(_FILES_TO_BLAME if len(tests) > 1 else 0):
+            lines = sorted({line for other, line in places if other == path})[:_LINES_TO_BLAME]
+            written |= {(path, line): time for line, (_, time) in git.last_to_write(self._root, path, lines).items()}
+        return sorted(tests, key=lambda test: written.get(test.place or ("", 0), math.inf))
 
     def _find_turn(self, test: TestRecord, revisions: Revisions, tip: str) -> _Turn | None:
         """Along first parents, and then into the branch that a guilty merge brought in."""
@@ -135,14 +147,26 @@ class CommitSearch:
             remark = f"the test could not be judged at {unknown}, so this one was picked by the lines that it wrote"
             cause = replace(cause, details=(*cause.details, remark))
         self.causes.append(cause)
-        if others:
-            before = self._trials.run(others, undoer.variant(cure.hunks))
-            cured = [other for other in others if before[other.id].passes]
-            after = self._trials.run(cured, Variant(diff.new)) if cured else {}
-            names = [test.id, *(name for name, result in after.items() if result.ending == "fails alike")]
-            self.settled.update(names)
-            self.causes[-1] = replace(cause, tests=tuple(names), summary=self._bare_cause(commit, names).summary)
+        names = [test.id, *self._also_cured(test, others, undoer, since, cure)]
+        self.settled.update(names)
+        self.causes[-1] = replace(cause, tests=tuple(names), summary=self._bare_cause(commit, names).summary)
         self._join_last()
+
+    def _also_cured(
+        self, test: TestRecord, others: Sequence[TestRecord], undoer: Undoer, since: Diff, cure: Cure
+    ) -> list[str]:
+        """The hunks are undone in today's code if they can be, since other tests may need what has come since."""
+        if not others:
+            return []
+        moved = list(filter(None, map(since.moved, cure.hunks)))
+        if len(moved) == len(cure.hunks):
+            results = self._trials.run([test, *others], Variant(self._today.with_edits(undoing(self._today, moved))))
+            if results[test.id].passes:
+                return [other.id for other in others if results[other.id].passes]
+        before = self._trials.run(others, undoer.variant(cure.hunks))
+        cured = [other for other in others if before[other.id].passes]
+        after = self._trials.run(cured, Variant(undoer.diff.new)) if cured else {}
+        return [name for name, result in after.items() if result.ending == "fails alike"]
 
     def _join_last(self) -> None:
         """One commit is one cause, even if its tests need different hunks undone."""

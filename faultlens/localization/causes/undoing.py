@@ -11,7 +11,7 @@ from faultlens.engine.syntax.parsing import without_warnings
 from faultlens.execution.requests import Swap
 from faultlens.execution.swaps import swap_of
 from faultlens.localization.causes.trials import Variant
-from faultlens.project.diffs import Diff, Hunk, line_after_undoing
+from faultlens.project.diffs import Diff, Hunk, line_after_undoing, undoing
 from faultlens.project.sources import UnusableSource, decode_source
 
 
@@ -35,7 +35,7 @@ class Undoer:
         return next((one for one in functions if one.first_line <= first and last <= one.unit.end_line), None)
 
     def variant(self, hunks: Collection[Hunk]) -> Variant:
-        edits = self.diff.undoing(hunks)
+        edits = undoing(self.diff.new, hunks)
         by_function: defaultdict[Statement, list[Hunk]] = defaultdict(list)
         for hunk in hunks:
             function = self.function_of(hunk)

@@ -245,6 +245,14 @@ class TestCommits:
         assert (cause.commit, places(cause)) == (guilty, [("shop/tax.py", 7)])
         assert cause.details == ("rate('US') returned 0, and now returns 1",)
 
+    def test_a_newer_test_that_never_passed_joins_the_cause(self, shop):
+        guilty = shop.commit(("shop/rates.json", "19", "91"))
+        new = 'def tip():\n    return rate("DE")\n\n\ndef net'
+        test = "gross, net, tip\ndef test_a_tip(): assert tip() == 19"
+        shop.commit(("shop/order.py", "def net", new), ("tests/test_order.py", "gross, net", test))
+        (cause,) = shop.localize(bisect=True).causes
+        assert (cause.commit, set(cause.tests)) == (guilty, {HOME, "tests/test_order.py::test_a_tip"})
+
     def test_a_commit_that_changed_the_test(self, shop):
         guilty = shop.commit(("tests/test_order.py", "1190", "1109"))
         shop.commit(HARMLESS)
