@@ -39,8 +39,10 @@ class CommitSearch:
 
     def __init__(self, trials: Trials, suspicion: LineSuspicion, is_test_file: Callable[[str], bool]) -> None:
         self.causes: list[Cause] = []
-        self.notes: list[str] = []
         self.settled: set[str] = set()
+        self._notes: list[str] = []
+        self._never_passed: list[TestRecord] = []
+        self._not_searched: list[TestRecord] = []
         self._trials, self._suspicion, self._is_test_file = trials, suspicion, is_test_file
         self._today = trials.today.snapshot
         self._root = self._today.root
@@ -58,22 +60,29 @@ class CommitSearch:
                 turn = self._find_turn(test, revisions, head)
             self.settled.add(test.id)
             if turn is not None:
-                self._narrow(test, others, revisions, turn)
-                continue
-            alike = [
-                other.id
-                for other in others
-                if other.failure and test.failure and other.failure.signature == test.failure.signature
-            ]
-            self.settled.update(alike)
+                self._narrow(test, [*others, *self._unexplained()], revisions, turn)
+            else:
+                self._never_passed.append(test)
+                self._not_searched += [other for other in others if _signature(other) == _signature(test)]
+                self.settled.update(other.id for other in self._not_searched)
+
+    def _unexplained(self) -> list[TestRecord]:
+        explained = {name for cause in self.causes for name in cause.tests}
+        return [test for test in (*self._never_passed, *self._not_searched) if test.id not in explained]
+
+    def notes(self) -> list[str]:
+        notes, unexplained = list(self._notes), {test.id for test in self._unexplained()}
+        if names := [test.id for test in self._never_passed if test.id in unexplained]:
             shallow = f" This is a shallow clone. {git.FETCH_HISTORY}" if git.is_shallow(self._root) else ""
-            like_it = f" {some_of(alike)} failed at the same line, and got no search." if alike else ""
-            self.notes.append(f"{some_of([test.id])} passed at none of the commits that were tried.{like_it}{shallow}")
+            notes.append(f"{some_of(names)} passed at none of the commits that were tried.{shallow}")
+        if names := [test.id for test in self._not_searched if test.id in unexplained]:
+            notes.append(f"{some_of(names)} failed at the same line as a test that never passed, and got no search.")
+        return notes
 
     def _oldest_first(self, tests: Sequence[TestRecord]) -> list[TestRecord]:
         """A recent test may need code that is newer than the bug, and then it has never passed."""
         places = [test.place for test in tests if test.place]
-        written = {}
+        written: dict[tuple[str, int], int] = {}
         for path, _ in Counter(path for path, _ in places).most_common(_FILES_TO_BLAME if len(tests) > 1 else 0):
             lines = sorted({line for other, line in places if other == path})[:_LINES_TO_BLAME]
             written |= {(path, line): time for line, (_, time) in git.last_to_write(self._root, path, lines).items()}
@@ -97,7 +106,7 @@ class CommitSearch:
         except OutOfTime:
             if search.good is not None:
                 good, bad = (line[number][:_SHORT_ID] for number in (search.good, search.bad))
-                self.notes.append(f"{some_of([test.id])} passes at commit {good}, and fails at {bad}.")
+                self._notes.append(f"{some_of([test.id])} passes at commit {good}, and fails at {bad}.")
             raise
         if search.good is None:
             return None
@@ -138,7 +147,7 @@ class CommitSearch:
                 self.causes.append(self._bare_cause(turn.suspects[0], [test.id]))
             raise
         if cure is None or sentences is None:
-            self.notes.append(f"{some_of([test.id])} passed and failed by chance, so earlier commits show nothing.")
+            self._notes.append(f"{some_of([test.id])} passed and failed by chance, so earlier commits show nothing.")
             return
         commit = self._first_with(cure.guilty, turn, revisions)
         cause = self._with_places(self._bare_cause(commit, [test.id]), diff, since, cure, sentences)
@@ -206,6 +215,10 @@ class CommitSearch:
         if len(cure.guilty) < len(diff.hunks):
             remarks.insert(0, f"undoing {len(cure.guilty)} of its {len(diff.hunks)} changes is enough")
         return replace(cause, places=tuple(dict.fromkeys(places)), hunks=tuple(hunks), details=(*sentences, *remarks))
+
+
+def _signature(test: TestRecord) -> object:
+    return test.failure and test.failure.signature
 
 
 def _scores_then(today: dict[str, dict[int, float]], diff: Diff, since: Diff) -> dict[str, dict[int, float]]:

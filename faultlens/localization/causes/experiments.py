@@ -43,7 +43,7 @@ def blame(
         except OutOfTime:
             pass
     settled = commits.settled | changes.settled.difference(changes.cleared if options.bisect else ())
-    notes += [*changes.notes(), *commits.notes]
+    notes += [*changes.notes(), *commits.notes()]
     if left := [test.id for test in waiting if test.id not in settled]:
         notes.append(
             f"The {options.seconds:g} s for experiments were not enough for {some_of(left)}. "

@@ -15,6 +15,7 @@ _Entry = TypeVar("_Entry", Suspect, SuspectFile)
 
 _SHARE = 0.9  # of all scores. The rest stays, since a sound change may only have exposed an older fault
 _MAX_STATEMENTS = 10  # of one place, among those that the ranking lacks
+_LONG_STATEMENT = 2  # lines after its first. In a table, the entry that changed is the suspect
 _REASONS = {
     "change": "part of the change that breaks the tests, as undoing it has shown",
     "commit": "part of the commit that broke the tests, as undoing it has shown",
@@ -42,10 +43,11 @@ class CausePlaces:
         lines.sort(key=lambda one: -one.score)
         functions.sort(key=lambda one: -one.score)
         files = [SuspectFile(path=one.path, score=0.0) for one in lines]
+        others = [one for one in ranking.lines if not any(_holds(one, leader) for leader in lines)]
         return Ranking(
             files=_led_by(files, ranking.files, lambda one: one.path),
             functions=_led_by(functions, ranking.functions, lambda one: (one.path, one.line)),
-            lines=_led_by(lines, ranking.lines, lambda one: (one.path, one.line)),
+            lines=_led_by(lines, others, lambda one: (one.path, one.line)),
         )
 
     def _suspects(self, place: Place, ranking: Ranking) -> Iterator[tuple[Suspect, Suspect]]:
@@ -58,7 +60,10 @@ class CausePlaces:
         for line in ranked or self._unranked(place):
             holders = (one for one in ranking.functions if one.path == line.path)
             around = next((one for one in holders if one.line <= line.line <= one.end_line), None)
-            yield line, around or self._function_of(line)
+            function = around or self._function_of(line)
+            if line.line < place.line and line.end_line - line.line >= _LONG_STATEMENT:
+                line = replace(line, line=place.line, end_line=min(place.end_line, line.end_line))
+            yield line, function
 
     def _unranked(self, place: Place) -> list[Suspect]:
         at_line = self._outline(place.path).at_line
@@ -81,6 +86,10 @@ class CausePlaces:
                 if path.endswith(".py"):
                     self._outlines[path] = outline_of(self._snapshot.source(path))
         return self._outlines[path]
+
+
+def _holds(one: Suspect, other: Suspect) -> bool:
+    return one.path == other.path and one.line <= other.line <= one.end_line
 
 
 def _led_by(

@@ -169,6 +169,12 @@ class TestChanges:
         assert places(cause) == [("shop/order.py", 18)]
         assert (cause.hunks[0].removed, cause.hunks[0].added) == (("    amount += shipping(lines)",), ())
 
+    def test_in_a_long_table_the_changed_entry_leads(self, shop):
+        shop.commit(("shop/order.py", "FREE_FROM = 5000", 'FREE_FROM = {\n"a": 1,\n"b": 5000,\n}["b"]'))
+        first, second, *_ = shop.edit(("shop/order.py", "5000", "5001")).localize().lines
+        assert (first.path, first.line, first.end_line) == ("shop/order.py", 5, 5)
+        assert (second.path, second.line) != ("shop/order.py", 3)
+
     def test_a_deleted_file(self, shop):
         (shop.root / "shop/rates.json").unlink()
         (cause,) = shop.edit(HARMLESS).localize().causes
