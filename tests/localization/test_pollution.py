@@ -56,9 +56,9 @@ SCENARIOS = {
         "assert not config['debug'] and os.environ['READY']",
     ),
     "pair": ("shop.A and shop.B", "shop.A = shop.B = 1; shop.SEEN.append(1)", "assert shop.A + shop.B == 0"),
-    "unseen": (None, "os.umask(0o027)", "assert os.umask(0o022) != 0o027"),
 }
 MORE_SCENARIOS = {
+    "unseen": (None, "os.umask(0o027)", "assert os.umask(0o022) != 0o027"),
     "attribute": ("shop.Cart.items", "shop.Cart().put(1)", "assert not shop.Cart().items"),
     "slot": ("shop.SHARED.size", "shop.SHARED.size = 1", "assert not hasattr(shop.SHARED, 'size')"),
     "cache": (
@@ -132,12 +132,13 @@ def test_the_state_and_the_line_that_left_it_are_found(make_project, python):
         .details[0]
         .endswith("did not exist before test_leaves_variable, and is '[masked]' afterwards")
     )
-    assert causes["unseen"].details[1].startswith("the state was not found")
 
 
 @pytest.mark.slow
 def test_other_kinds_of_state(make_project, python):
-    check(*causes_in(make_project, python, MORE_SCENARIOS, seconds=120), MORE_SCENARIOS)
+    root, causes = causes_in(make_project, python, MORE_SCENARIOS, seconds=120)
+    check(root, causes, MORE_SCENARIOS)
+    assert causes["unseen"].details[1].startswith("the state was not found")
 
 
 def test_without_time_the_polluter_is_still_the_cause(make_project, python):

@@ -76,4 +76,5 @@ def _names_in(chain: ast.expr) -> list[str]:
 
 
 def _texts(chains: list[ast.expr]) -> list[str]:
-    return [text for text in dict.fromkeys(map(ast.unparse, chains)) if len(text) <= _MAX_LENGTH]
+    texts = dict.fromkeys(map(ast.unparse, chains))
+    return [text for text in texts if len(text) <= _MAX_LENGTH and text not in ("__file__", "__name__")]
