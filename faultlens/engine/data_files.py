@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from faultlens.base.files import decode_text
-from faultlens.base.secrets import SECRET_HINT, remember_secrets
+from faultlens.base.secrets import remember_secrets
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 
@@ -28,7 +28,8 @@ _SUFFIXES = {
     "text": ".txt .md .rst .xml .out .expected .golden .snap",
 }
 _KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_MAX_ENTRIES, _MAX_LINE = 20_000, 2000
+MAX_ENTRIES = 20_000
+_MAX_LINE, _LINES_SHOWN = 2000, 30
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
 _JSON_TOKEN = re.compile(r'("(?:[^"\\\n]|\\.)*")(\s*:)?|[{}\[\]]|[\w.+-]+')
@@ -69,13 +70,15 @@ class DataFile:
 
     @cached_property
     def entries(self) -> list[DataEntry]:
-        """Of a large file, only the first. Those that are secrets are masked from here on."""
+        """Of a large file, only the first `MAX_ENTRIES`."""
         readers = {"json": _of_json, "yaml": _of_yaml, "toml": _of_settings, "ini": _of_settings, "csv": _of_table}
-        entries = list(islice(readers[self.kind](self), _MAX_ENTRIES)) if self.kind in readers else []
-        for entry in entries:
-            if re.search(SECRET_HINT, entry.key, re.IGNORECASE):
+        return list(islice(readers[self.kind](self), MAX_ENTRIES)) if self.kind in readers else []
+
+    def remember_secrets_near(self, line: int) -> None:
+        """Have the secrets masked that a report may show around the line. Only their keys or columns tell them."""
+        for entry in self.entries:
+            if abs(entry.line - line) <= _LINES_SHOWN:
                 remember_secrets(entry.key, repr(entry.value))
-        return entries
 
     @cached_property
     def keys(self) -> set[str]:

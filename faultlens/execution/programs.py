@@ -49,8 +49,7 @@ def _read_program(root: Path, python: Path, line: str) -> CommandLine:
     if words[0].startswith("-"):
         raise FaultlensError(f"`{mask_test_id(name)}` does not begin with a script or with -m MODULE.", _EXAMPLE)
     script = _find_script(words[0], folder, python)
-    target, content = _from_root(root, script), _python_source(script, words[0])
-    return program._replace(target=target, source=content.decode("latin-1") if os.path.isabs(target) else None)
+    return program._replace(target=_from_root(root, script), source=_python_source(script, words[0]).decode("latin-1"))
 
 
 def _split(line: str) -> tuple[list[str], str | None]:
@@ -154,6 +153,6 @@ def _warnings_about(program: CommandLine, test: TestRecord, *, is_meant_to_pass:
         )
     if error == "SystemExit" and message.startswith("status 2,") and re.search(r"(?im)^usage: |: error: ", message):
         said.append(f"{name} has refused its arguments. The fault may lie in the command, and not in the code.")
-    if program.source is not None:
+    if os.path.isabs(program.target):
         said.append(f"{program.target} is outside the project, so its own lines are not ranked.")
     return said

@@ -155,7 +155,9 @@ def _with_other_suspects(result: Localization, snapshot: Snapshot, ranker: "RunR
 
     grouping, groups, everywhere = ranker.grouping, list(result.groups), []
     for number, scored in enumerate(grouping.groups[:_GROUPS_WITH_OTHER_SUSPECTS]):
-        if not grouping.is_proven(scored) and (others := other_suspects(snapshot, scored)):
+        others, warnings = ([], []) if grouping.is_proven(scored) else other_suspects(snapshot, scored)
+        result = replace(result, warnings=tuple(dict.fromkeys([*result.warnings, *warnings])))
+        if others:
             group = groups[number]
             ranking = with_other_suspects(Ranking(functions=group.functions, lines=group.lines), others)
             groups[number] = replace(group, functions=ranking.functions, lines=ranking.lines)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from shop import first_line
+from shop import commit, first_line
 
 import faultlens
 from faultlens import FaultlensError
@@ -120,6 +120,14 @@ def test_a_script_outside_the_project_runs_on_edited_code_in_a_copy(make_project
             copy.run(tests, swaps=[Swap("shop/order.py", mended, 1, ("net",), mended.decode())]),
         ]
     assert [run.tests[0].outcome for run in runs] == ["failed", "passed", "passed"]
+
+
+@pytest.mark.slow
+def test_a_script_newer_than_the_bug_finds_the_change_to_blame(make_project, bare_python):
+    commit(root := make_project(BILL | {"shop/order.py": BILL["shop/order.py"].replace("99", "90")}))
+    make_project(BILL | {"repro.py": "from shop.order import net\nassert net(12) == 1080\n"})
+    (cause,) = faultlens.localize(root, run="repro.py", python=bare_python).causes
+    assert [(place.path, place.line) for place in cause.places] == [("shop/order.py", 3)]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import numpy as np
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import counted
-from faultlens.engine.data_files import DataFile
+from faultlens.engine.data_files import MAX_ENTRIES, DataFile
 from faultlens.execution.data_use import data_files_of
 from faultlens.localization.failing_tests.grouping import ScoredGroup
 from faultlens.localization.features import FeatureTable, Mask, SparseFeature, Vector
@@ -68,9 +68,16 @@ class OtherSuspect:
     function: Suspect
 
 
-def other_suspects(snapshot: Snapshot, group: ScoredGroup) -> list[OtherSuspect]:
-    """Best first."""
+def other_suspects(snapshot: Snapshot, group: ScoredGroup) -> tuple[list[OtherSuspect], list[str]]:
+    """Best first, and a warning for each file that was searched only in part."""
     context = DataContext(group, data_files_of(group.spectrum.code.run, group.sample, snapshot).values())
+    cut = (file for file in context.files if len(file.entries) == MAX_ENTRIES)
+    return _scored(context), [
+        f"{file.path} was searched for faults only up to line {file.entries[-1].line:,}." for file in cut
+    ]
+
+
+def _scored(context: DataContext) -> list[OtherSuspect]:
     files = {file.path: file for file in context.files}
     clues = [clue for kind in (errors, keys, output, own_code) for clue in kind.clues(context)]
     clues = [clue for clue in clues if clue.spot.unit or clue.spot.path in files]
@@ -157,6 +164,8 @@ def _is_test_input(context: DataContext, spots: list[Spot], clues: list[Clue]) -
 
 
 def _suspect(spot: Spot, file: DataFile | None, odds: float, reasons: list[str]) -> OtherSuspect:
+    if file is not None:
+        file.remember_secrets_near(spot.line)
     name = spot.unit.name if spot.unit else spot.path.rpartition("/")[2]
     if file is not None and file.kind != "csv" and spot.line == spot.end_line:
         on_line = [entry for entry in file.entries if entry.line == spot.line]

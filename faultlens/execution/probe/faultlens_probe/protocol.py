@@ -35,7 +35,7 @@ class CommandLine(NamedTuple):
     arguments: list[str]
     folder: str  # in which it runs, given like a script's path
     is_module: bool = False
-    source: str | None = None  # the bytes, as Latin-1, of a script outside the project, which a sandbox may hide
+    source: str | None = None  # the script's bytes as Latin-1, for a copy that lacks it or a sandbox that hides it
     stdin: str | None = None  # a file, from `folder`
     expect: str | None = None  # it fails unless it prints this
 

@@ -64,15 +64,16 @@ class SettraceTracer(Tracer):
     def _on_call(self, frame: FrameType, _event: str, _arg: Any) -> TraceFunction | None:
         if not next(self._calls_to_depth_check):
             self._prepare_for_overflow()
-        file = self.files[frame.f_code.co_filename]
+        code = frame.f_code  # once, since each reading of it calls the audit hooks
+        file = self.files[code.co_filename]
         if file is RELATIVE:
-            file = self.files.of(frame.f_code)
+            file = self.files.of(code)
         if file is None:
             return None
         if self.on_function is not None:
             self.on_function()
         on_line = self._line_functions.get(file) or self._line_function(file)
-        if frame.f_code.co_name == "<module>" and self.starts_import(frame, file) and self._importing_thread is None:
+        if code.co_name == "<module>" and self.starts_import(frame, file) and self._importing_thread is None:
             return self._import_function(on_line)
         return on_line
 

@@ -15,6 +15,7 @@ ORDER = 7
 _MAX_MESSAGE = 1000
 _TELLING = 0.25  # the least weight of a word that is worth naming as a reason
 _NEXT_TEST = re.compile(r"\n[ \t]*(?:async )?def test")
+_FILE_NAME = re.compile(r"\S+\.[a-z]\w*")
 _TEST = re.compile("[Tt]ests?")
 
 
@@ -85,6 +86,8 @@ def _by_rarity(text: str, among: TextIndex) -> Query:
 
 
 def _function_name(test_id: str) -> str:
+    if "::" not in test_id and " " in test_id:  # a command line, in which the names of files say nothing
+        return _FILE_NAME.sub(" ", test_id)
     return test_id.partition("[")[0].rpartition("::")[2].removeprefix("test")
 
 

@@ -52,6 +52,9 @@ def _held_entries(context: DataContext, test: TestRecord, file: DataFile) -> dic
     if len(keys) > _FEW_KEYS or any(one.at_error for one in keys):
         furthest = max((one.at_error, one.holders) for one in keys)
         keys = [one for one in keys if (one.at_error, one.holders) == furthest]
+    records = {entry.keys[0] for entry in file.entries if entry.keys} if keys else set()
+    if len(keys) > 2 * _FEW_KEYS or (len(records) > 1 and records <= {one.key for one in keys}):  # none stands out
+        return {}
     held: dict[DataEntry, HeldKey] = {}
     for key in keys:
         under = [entry for entry in file.entries if key.key in entry.keys]

@@ -69,9 +69,9 @@ def _values_got(
 ) -> Iterator[Clue]:
     shown, written = _tokens(comparison), _tokens(f"{context.text_of(test)} {expected}")
     got, wanted = shown - written, shown & _tokens(expected)
-    if len(got) > _MAX_DIFFERENCES:  # a whole page shows many values, and most of them are right
+    if not 0 < len(got) <= _MAX_DIFFERENCES:  # a whole page shows many values, and most of them are right
         return
-    values = [(entry, _tokens(entry.value)) for entry in file.entries]
+    values = [(entry, _tokens(entry.value)) for entry in file.entries if any(word in entry.value for word in shown)]
     holding = [
         (entry, own)
         for entry, own in values
