@@ -34,6 +34,9 @@ class FlowNode:
     passes_on: bool  # one of its inputs has its value already
     spoils: bool  # one of its inputs still has the expected part
     is_copy: bool  # the statement only hands the value on
+    is_near_miss: bool  # a key or a compared text in it is almost one that would have matched
+    is_object: bool  # its value is no scalar
+    is_argument: bool
     is_in_source: bool  # and not in test code
 
     @property

@@ -6,7 +6,7 @@ import ast
 import sys
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from importlib.util import resolve_name
 from typing import Any
@@ -15,7 +15,7 @@ from ..files import ProjectFiles
 from ..objects import MISSING, fields_of, is_scalar, name_of
 from .identities import Identity, is_same
 from .inputs import Expression, WrittenCall
-from .records import Assignment, Constant, Invocation, Parameter, TracedStep
+from .records import Assignment, Constant, Invocation, Parameter, Raised, TracedStep
 from .statements import OUTPUT_FUNCTIONS, TracedStatement
 from .tracing import FlowTracer
 
@@ -125,7 +125,7 @@ class Dependences:
             for earlier in reversed(step.invocation.steps[max(step.number - _MAX_LOOK_BACK, 0) : step.number]):
                 other = earlier.statement
                 if other.holds(statement) and (other.is_branch or earlier.caught is not None):
-                    yield earlier.caught or earlier, True
+                    yield earlier, True
                     return
                 if other.exits_early and other.line < statement.line and other not in passed:
                     passed.add(other)
@@ -153,8 +153,17 @@ class Dependences:
 
     def raised_between(self, start: int, end: int) -> list[Assignment]:
         """The last exception between two times, other than a failed assertion, if there was one."""
-        raised = (one for one in self._trace.raised if one.seen.kind is not AssertionError)
-        return [one for one in raised if start <= one.step.time < end][-1:]
+        return [one.assignment for one in self.exceptions if start <= one.assignment.step.time < end][-1:]
+
+    @cached_property
+    def exceptions(self) -> list[Raised]:
+        return [one for one in self._trace.raised if one.assignment.seen.kind is not AssertionError]
+
+    def library_changes(self, start: int, end: int, kinds: Collection[type] | None = None) -> list[Assignment]:
+        """What the project did to libraries' objects, which may be parts of one another, as the nodes of a tree are."""
+        changes = self._trace.library_changes[-_MAX_SEARCHED:]
+        wanted = None if kinds is None else set(map(id, kinds))
+        return [one for its, one in changes if start < one.time <= end and (wanted is None or id(its.kind) in wanted)]
 
     def latest_assignments(self, until: int) -> list[Assignment]:
         return [one for one in self._trace.assignments[-_MAX_SEARCHED:] if one.time <= until][::-1]

@@ -7,13 +7,14 @@ import re
 from functools import cache
 from typing import Any
 
-from ..objects import MISSING, name_of
+from ..objects import MISSING, is_scalar, name_of
 from ..values import describe_value
 from .identities import Identity
+from .near_misses import nearest_comparison, nearness
 from .records import Assignment
 from .starts import Start
 from .statements import FUNCTIONS, OUTPUT_CALL, RAISE, RETURN
-from .walking import EQUAL, GUARD, OUTPUT, SKIP, Node
+from .walking import EQUAL, GUARD, OUTPUT, RAISED, SKIP, Node
 from .wrong_parts import WrongPart
 
 _MAX_KEYS = 5
@@ -41,6 +42,9 @@ def describe_nodes(nodes: list[Node], part: WrongPart) -> list[dict[str, Any]]:
                 "is_wrong": node.is_wrong,
                 "passes_on": node.passes_on,
                 "spoils": node.spoils,
+                "is_near_miss": node.is_near_miss or bool(node.nearly_finds),
+                "is_object": not is_scalar(assignment.seen),
+                "is_argument": type(assignment.target) is str,
                 "is_copy": _is_copy(node),
             }
         )
@@ -118,7 +122,7 @@ def _note(node: Node) -> str:
         keys, count = missing
         step = assignment.step
         key = step.seen[step.statement.places[place].key]
-        alike = missing.keys_like(key)
+        alike = [one for one in keys if nearness(key, one)]
         shown = [*alike, *(one for one in keys if one not in alike)][:_MAX_KEYS]
         listed = ", ".join(map(describe_value, sorted(shown, key=keys.index)))
         more = f" and {count - len(shown)} more" if count > len(shown) else ""
@@ -128,6 +132,10 @@ def _note(node: Node) -> str:
         return f"{subject}{outcome} for {describe_value(key)}; " + (
             f"the keys are {listed}{more}" if keys else "there are no keys"
         )
+    if link.kind == RAISED or (isinstance(assignment.target, ast.stmt) and type(assignment.seen) is Identity):
+        return "raised here" if isinstance(assignment.target, ast.Raise) else f"raised {assignment.text}"
+    if link.kind in (GUARD, SKIP) and (near := nearest_comparison(assignment.step))[0]:
+        return f"{describe_value(near[1])} is nearly {describe_value(near[2])}"
     if link.kind == SKIP:
         what = {RAISE: "a raise", RETURN: "a return or yield", OUTPUT_CALL: "some output"}.get(
             link.about, f"an update of {link.about}"

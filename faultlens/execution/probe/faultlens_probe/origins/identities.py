@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ..expressions import attribute_of
@@ -23,10 +23,11 @@ _MAX_KEYS = 2000
 class Identity:
     """Stands for one object that is not a scalar, with the changes that were seen to be made to it."""
 
-    __slots__ = ("changes", "fields", "kind", "reference", "size")
+    __slots__ = ("changes", "fields", "is_own", "kind", "reference", "size")
 
     def __init__(self, value: Any) -> None:
         self.kind = type(value)
+        self.is_own = id(self.kind) in CONTAINERS  # or a method of the project's has run for it; else a library's
         self.changes: list[Assignment] = []
         self.fields: dict[Any, Assignment] = {}  # the latest change of each attribute or key
         self.size = len(value) if id(self.kind) in CONTAINERS else None
@@ -60,6 +61,10 @@ class Identities:
         """After a statement that changes the object."""
         if identity.size is not None and self._by_address.get(id(value)) is identity and type(value) is identity.kind:
             identity.size = len(value)
+
+
+def is_code(identity: Identity) -> bool:
+    return issubclass(identity.kind, (type, ModuleType, FunctionType))
 
 
 def is_same(one: Any, other: Any) -> bool:

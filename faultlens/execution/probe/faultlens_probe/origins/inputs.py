@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 # The kinds of place. A LITERAL is the constant key of a look-up.
 NAME, ATTRIBUTE, ITEM, LITERAL = "name", "attribute", "item", "literal"
 
+POSITION = "#"
+
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp)
 _CHANGING_METHODS = frozenset(
     "add append appendleft clear discard extend insert pop popitem popleft remove reverse setdefault sort update "  # noqa: SIM905
@@ -30,7 +32,7 @@ class Term(NamedTuple):
     place: int | None
     call: WrittenCall | None = None
     only_chooses: bool = False  # it is a condition or a key, and no part of the value
-    label: str | None = None  # the keyword or dictionary key under which it goes into the value
+    label: str | None = None  # the keyword, key or position under which it goes into the value
     fields: tuple[Any, ...] = ()  # the attributes and keys that the expression takes out of it
 
 
@@ -103,9 +105,9 @@ class InputReader:
         if isinstance(node, ast.Name):
             return self._items[node.id]
         if isinstance(node, ast.Attribute):
-            return _taking(node.attr, self._terms(node.value))
+            return taking(node.attr, self._terms(node.value))
         if isinstance(node, ast.Subscript):
-            return _taking(_literal(node.slice), self._terms(node.value)) + _choosing(self._terms(node.slice))
+            return taking(_literal(node.slice), self._terms(node.value)) + _choosing(self._terms(node.slice))
         if isinstance(node, ast.Call):
             if node not in self._read_calls:
                 self._read_calls[node] = self._call(node)
@@ -116,6 +118,8 @@ class InputReader:
             keys = [term for key in node.keys if key for term in self._terms(key)]
             pairs = zip(node.keys, node.values)
             return keys + [term for key, value in pairs for term in labelled(_literal(key), self._terms(value))]
+        if isinstance(node, ast.Tuple):
+            return [term for at, item in enumerate(node.elts) for term in labelled(position(at), self._terms(item))]
         if isinstance(node, (*_COMPREHENSIONS, ast.Lambda)):
             return self._inner_scope(node)
         if isinstance(node, ast.NamedExpr):
@@ -149,7 +153,7 @@ class InputReader:
             if name == "get" and node.args:
                 if (item := self._item(function.value, node.args[0], node)) is not None:
                     return [Term(item), *_choosing([term for rest in node.args[1:] for term in self._terms(rest)])]
-                receiver = Expression(receiver.node, _taking(_literal(node.args[0]), receiver.terms))
+                receiver = Expression(receiver.node, taking(_literal(node.args[0]), receiver.terms))
         else:
             name = getattr(function, "id", "")
             receiver = self.read(function if not name or name in self._variables else None)
@@ -173,6 +177,11 @@ def arguments_of(site: WrittenCall) -> list[Term]:
     return terms + [term for name, value in site.keywords.items() for term in labelled(name, value.terms)]
 
 
+def position(number: int) -> str:
+    """The label of an item in a tuple, which no attribute or keyword can have."""
+    return f"{POSITION}{number}"
+
+
 def labelled(label: Any, terms: list[Term]) -> list[Term]:
     return [term._replace(label=label) for term in terms] if isinstance(label, str) else terms
 
@@ -181,7 +190,7 @@ def _choosing(terms: list[Term]) -> list[Term]:
     return [term._replace(only_chooses=True) for term in terms]
 
 
-def _taking(field: Any, terms: list[Term]) -> list[Term]:
+def taking(field: Any, terms: list[Term]) -> list[Term]:
     return terms if field is None else [term._replace(fields=(*term.fields, field)) for term in terms]
 
 

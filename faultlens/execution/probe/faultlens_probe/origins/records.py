@@ -52,7 +52,7 @@ class TracedStep:
         self.opening = self  # the first step of a `for`, which evaluates what it goes through
         self.entered: bool | None = None  # whether a branch went into its body
         self.has_raised = False
-        self.caught: TracedStep | None = None  # for a handler: the step that raised
+        self.caught: Assignment | None = None  # for a handler: the exception
 
 
 class Assignment:
@@ -70,6 +70,14 @@ class Assignment:
         self.text = text  # the description of what is not a scalar
         self.time = time
         self.key: Any = None  # the attribute or key that it set
+
+
+class Raised:
+    """An exception, as the value of the first step that it passed, and what became of it."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment = assignment
+        self.handler: TracedStep | None = None  # the project's `except` clause that took it
 
 
 class Parameter(NamedTuple):
@@ -95,6 +103,3 @@ class MissingKey(NamedTuple):
 
     keys: list[Any]  # the first of those that it had
     size: int
-
-    def keys_like(self, key: Any) -> list[Any]:
-        return [one for one in self.keys if str(one).strip().casefold() == str(key).strip().casefold()]

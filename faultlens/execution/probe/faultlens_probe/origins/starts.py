@@ -12,7 +12,7 @@ from .dependences import Dependences
 from .inputs import Expression
 from .records import Assignment, TracedStep
 from .statements import RAISE
-from .walking import DATA, END_OF_TRACE, GUARD, SKIP, Link, Node, Walk, branch_link
+from .walking import DATA, END_OF_TRACE, GUARD, RAISED, SKIP, Link, Node, Walk, branch_link
 from .wrong_parts import Comparer, Difference, WrongPart, difference_in_membership
 
 _EQUAL, _IN, _NOT_IN = "==", "in", "not in"
@@ -21,6 +21,8 @@ _EQUALITY_METHOD = re.compile(r"assert(?!_?not|IsNot)\w*(equals?|close)|assertIs
 _NOT_RAISED = re.compile(r"DID NOT (RAISE|WARN)|not (raised|triggered)")
 _WRONG_MESSAGE = re.compile(r"Regex pattern did not match|does not match")
 _OTHER_SIDE = 0.4
+# By whether the project raised the exception itself, and whether a handler of the project's names its class.
+_CAUGHT = {(False, False): 3.0, (False, True): 0.15, (True, False): 0.7, (True, True): 0.3}
 _UNSEEN_OUTPUT = 0.3  # the check may read it in a way that the trace does not show
 _NODES_TO_TELL_SIDES = 30
 
@@ -86,6 +88,7 @@ def from_check(dependences: Dependences, check: Check, message: str, test_files:
             if _WRONG_MESSAGE.search(message):
                 more += [Link(one, DATA, 1.0, (), one.time) for one in dependences.raised_between(0, END_OF_TRACE)]
             more += walk.output_links(until, _UNSEEN_OUTPUT)
+        more += _of_caught_exceptions(dependences, step)
         return Start(walk, _root(step, step.statement.inputs), more, WrongPart())
     got = 1 if check.operator in (_IN, _NOT_IN) else _side_that_was_computed(dependences, check, test_files)
     difference, compared = None, None
@@ -98,6 +101,7 @@ def from_check(dependences: Dependences, check: Check, message: str, test_files:
     walk = Walk(dependences, part)
     other = Assignment(step, check.sides[1 - got].node, check.sides[1 - got], MISSING, None, step.time)
     more = [Link(other, DATA, _OTHER_SIDE, part.fields, step.time), *walk.output_links(until, _UNSEEN_OUTPUT)]
+    more += _of_caught_exceptions(dependences, step)
     return Start(walk, _root(step, check.sides[got], part), more, part, compared)
 
 
@@ -156,6 +160,22 @@ def _side_that_was_computed(dependences: Dependences, check: Check, test_files: 
         return max((node.closeness for node in own if node.link.kind == DATA), default=0) > 0.2
 
     return int(reach(check.sides[1]) > reach(check.sides[0]))
+
+
+def _of_caught_exceptions(dependences: Dependences, check: TracedStep) -> list[Link]:
+    """An exception cuts short whatever was being made, and a framework may turn it into a status or a log line."""
+    links = {}
+    for raised in dependences.exceptions:
+        assignment, handler = raised.assignment, raised.handler
+        if assignment.step is check:
+            continue
+        is_meant = isinstance(assignment.target, ast.Raise) or assignment.seen.kind is SystemExit
+        is_foreseen = handler is not None and not handler.statement.catches_all
+        weight = _CAUGHT[is_meant, is_foreseen]
+        links[assignment.step.statement, assignment.seen.kind is SystemExit] = Link(
+            assignment, RAISED, weight, (), assignment.time
+        )
+    return list(links.values())
 
 
 def _of_missing_exception(dependences: Dependences, step: TracedStep) -> list[Link]:

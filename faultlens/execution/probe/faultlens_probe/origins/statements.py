@@ -13,13 +13,13 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from ..system import os, read_file
-from .inputs import Expression, InputReader, Term
+from .inputs import Expression, InputReader, Term, position, taking
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 RAISE, RETURN, OUTPUT_CALL = "<raise>", "<return>", "<output>"  # among the names that a block writes
 OUTPUT_FUNCTIONS = frozenset(
-    "print write writelines write_text write_bytes echo secho dump debug info warning warn error exception critical "  # noqa: SIM905
+    "print write writelines write_text write_bytes echo secho dump info warning warn error exception critical "  # noqa: SIM905
     "log copy copy2 copyfile copytree makedirs mkdir rmtree unlink rename chmod execute executemany".split()
 )
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
@@ -104,13 +104,32 @@ class TracedStatement:
         if isinstance(node, (ast.Tuple, ast.List)):
             values = source.node.elts if isinstance(source.node, ast.Tuple) and not self.is_for else []
             for number, inner in enumerate(node.elts):
-                self._assign(inner, reader.read(values[number]) if len(values) == len(node.elts) else source)
+                item = Expression(source.node, taking(position(number), source.terms))
+                self._assign(inner, reader.read(values[number]) if len(values) == len(node.elts) else item)
         elif isinstance(node, ast.Starred):
             self._assign(node.value, source)
         elif node is not None and (place := reader.innermost_place(node)) is not None:
             keys = reader.read(getattr(node, "slice", None)).terms
             terms: list[Term] = source.terms + [term._replace(only_chooses=True) for term in keys]
             self.targets.append(Target(node, place, reader.place(node) == place, Expression(source.node, terms)))
+
+    @cached_property
+    def compared_texts(self) -> list[tuple[int, list[str]]]:
+        """The places that a condition compares with literal texts, and those texts."""
+        found = []
+        for node in ast.walk(self.inputs.node) if self.is_branch and self.inputs.node else ():
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.Eq, ast.NotEq, ast.In, ast.NotIn)):
+                is_equality = isinstance(node.ops[0], (ast.Eq, ast.NotEq))
+                others = getattr(node.comparators[0], "elts", node.comparators[:1] if is_equality else [])
+                texts = [one.value for one in others if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+                places = [number for number, place in enumerate(self.places) if _is_alike(place.node, node.left)]
+                found += [(place, texts) for place in places if texts]
+        return found
+
+    @cached_property
+    def catches_all(self) -> bool:
+        """For an `except` clause."""
+        return self.node.type is None or getattr(self.node.type, "id", "") in ("Exception", "BaseException")
 
     @cached_property
     def skipped_names(self) -> dict[bool, set[str]]:
@@ -200,6 +219,10 @@ class Sources:
         while end < len(lines) and (_indent(lines[end]) > indent or lines[end].lstrip()[:1] in "#)]}"):
             end += 1
         return "if 1:" * (indent > 0) + "\n" * (first - 1) + "\n".join(lines[first - 1 : end])
+
+
+def _is_alike(one: ast.AST, other: ast.AST) -> bool:
+    return type(one) is type(other) and ast.dump(one) == ast.dump(other)
 
 
 def _first_line(function: Any) -> int:

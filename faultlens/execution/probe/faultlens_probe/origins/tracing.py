@@ -13,9 +13,9 @@ from typing import Any, Callable
 from ..files import ProjectFiles
 from ..objects import MISSING, fields_of, name_of
 from ..values import describe_value
-from .identities import ABSENT, SCALARS, Identities, Identity, is_same, stored_attribute, stored_item
+from .identities import ABSENT, SCALARS, Identities, Identity, is_code, is_same, stored_attribute, stored_item
 from .inputs import ATTRIBUTE, ITEM, NAME, Expression, WrittenCall, arguments_of
-from .records import Assignment, Constant, Invocation, MissingKey, Parameter, TracedStep
+from .records import Assignment, Constant, Invocation, MissingKey, Parameter, Raised, TracedStep
 from .statements import Sources, TracedFunction, TracedStatement
 
 MAX_STEPS = 50_000
@@ -40,7 +40,8 @@ class FlowTracer:
         self.assignments: list[Assignment] = []
         self.sources = Sources(files.root)
         self.compared: tuple[TracedStep, Any] | None = None  # the sides of the last comparison that pytest explained
-        self.raised: list[Assignment] = []  # each exception, as the value of the first step that it passed
+        self.raised: list[Raised] = []
+        self.library_changes: list[tuple[Identity, Assignment]] = []  # to objects whose insides cannot be followed
         self.is_cut = False
         self.is_over = False
         self._files, self._place, self._asked, self._on_place = files, place, asked, on_place
@@ -104,6 +105,8 @@ class FlowTracer:
             value = variables.get(name, MISSING)
             seen, is_described = self.see(value), function.calls <= _MAX_DESCRIBED_CALLS and name != "self"
             parameter = Parameter(invocation, name, seen, _description(value, seen) if is_described else None)
+            if name == "self" and type(seen) is Identity:
+                seen.is_own = True
             invocation.parameters[name] = invocation.variables[name] = parameter
             if name in function.shared:
                 self._shared[function.path, name] = parameter
@@ -171,9 +174,9 @@ class FlowTracer:
         if statement.returned is not None:
             invocation.returning = step
         elif type(statement.node) is ast.ExceptHandler and self.raised:
-            step.caught = self.raised[-1].step
+            self.raised[-1].handler, step.caught = step, self.raised[-1].assignment
             if statement.node.name:
-                invocation.variables[statement.node.name] = self.raised[-1]
+                invocation.variables[statement.node.name] = step.caught
         if self._is_at_place(traced, statement):
             self._on_place(step, frame, None)
 
@@ -191,9 +194,20 @@ class FlowTracer:
             self.on_line(frame, traced, statement)
         if (step := traced.step) is None:
             return
-        if not self.raised or self.raised[-1].seen is not self._identities.of(error[1]):
-            source = step.statement.inputs
-            self.raised.append(self._assignment(step, step.statement.node, source, error[1]))
+        # Exceptions cannot be referred to weakly, so a new one at an old address is told by its short traceback.
+        is_new = not self.raised or self.raised[-1].assignment.seen is not self._identities.of(error[1])
+        if is_new or (error[2].tb_next is None and type(step.statement.node) is not ast.Raise):
+            message = describe_value(error[1])
+            assignment = Assignment(
+                step,
+                step.statement.node,
+                step.statement.inputs,
+                self._identities.renew(error[1]),
+                message,
+                len(self.steps),
+            )
+            self.raised.append(Raised(assignment))
+        self.raised[-1].handler = None
         if statement is step.statement:
             step.has_raised = True
         if statement is not None and self._is_at_place(traced, statement):
@@ -332,7 +346,7 @@ class FlowTracer:
         if place >= 0 and type(identity := step.seen[place]) is Identity:
             owner = self._live(step.statement, place, frame, variables)
             self._identities.resized(identity, owner)
-            identity.changes.append(assignment)
+            self._add_change(identity, assignment)
             if assignment.key is not None:
                 identity.fields[assignment.key] = assignment
                 if identity.kind is ModuleType:
@@ -343,13 +357,18 @@ class FlowTracer:
         while identity is MISSING and step.statement.places[place].owner >= 0:
             place = step.statement.places[place].owner
             identity, value = step.seen[place], MISSING
-        if type(identity) is not Identity or issubclass(identity.kind, (type, ModuleType, FunctionType)):
+        if type(identity) is not Identity or is_code(identity):
             return
         self._identities.resized(identity, value)
         node = step.statement.places[place].node
         assignment = self._assignment(step, node, Expression(site.node, arguments_of(site)), value)
         assignment.seen = MISSING  # what went into the object, and not the object, is to be followed from here
+        self._add_change(identity, assignment)
+
+    def _add_change(self, identity: Identity, assignment: Assignment) -> None:
         identity.changes.append(assignment)
+        if not identity.is_own:
+            self.library_changes.append((identity, assignment))
 
     def _live(self, statement: TracedStatement, place: int, frame: FrameType, variables: Any) -> Any:
         kind, owner, key, _ = statement.places[place]

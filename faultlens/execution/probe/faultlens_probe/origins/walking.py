@@ -15,27 +15,32 @@ from typing import Any, NamedTuple
 
 from ..objects import MISSING, is_scalar, name_of
 from .dependences import Dependences
-from .identities import CONTAINERS, Identity, is_same
-from .inputs import ATTRIBUTE, ITEM, LITERAL, NAME, Expression, Term, arguments_of
+from .identities import CONTAINERS, Identity, is_code, is_same
+from .inputs import ATTRIBUTE, ITEM, LITERAL, NAME, POSITION, Expression, Term, arguments_of
+from .near_misses import ONE_LETTER_OFF, SAME_WORD, UNLIKE, nearest_comparison, nearness
 from .records import Assignment, Constant, MissingKey, Parameter, TracedStep
 from .statements import OUTPUT_CALL, RETURN
 from .wrong_parts import AGREED, EXPECTED, UNKNOWN, WRONG, WrongPart
 
 # How a node bears on the one before it.
 DATA, GUARD, SKIP, EQUAL, OUTPUT = "data", "guard", "skip", "equal", "output"
+RAISED = "raised"  # an exception that was caught before the check
 KEY, NEAR_KEY = "key", "near key"  # one that was not found; and that, but for case, spaces or type, would have been
 
 _MAX_NODES = 1200
 _MAX_VISITS, _MAX_VISITS_OF_THE_WRONG_VALUE = 4, 30  # of one statement
+_MAX_SKIPS = 8  # of one value
 _MAX_SEARCHES = 3  # of the whole trace, for the wrong part
-_LEAST_CLOSENESS = 1e-5
+_LEAST_CLOSENESS, _LEAST_FOR_SEARCHES = 1e-5, 0.05
 END_OF_TRACE = sys.maxsize
 
 _CATCHERS = ("raises", "assertraises")
 _READERS = ("getvalue", "read", "readlines", "read_text", "read_bytes", "readouterr", "assertLogs", "exists", "listdir")
 
 _SAME_VALUE = 0.98
-_NEARLY_FOUND = 100.0  # the one weight above 1: such a key is wrong, whatever else is
+# These weights are above 1, since a near miss is a sign of a fault however far away it is.
+_NEAR_KEY = {SAME_WORD: 100.0, ONE_LETTER_OFF: 3.0, UNLIKE: 1.0}
+_NEAR_COMPARISON = {SAME_WORD: 10.0, ONE_LETTER_OFF: 10.0, UNLIKE: 1.0}
 _BY_RELATION = {WRONG: 0.95, EXPECTED: 0.7, UNKNOWN: 0.75, AGREED: 0.2}
 _BESIDE_THE_WRONG_VALUE = 0.3  # for the other inputs, where one has the wrong value
 _ONLY_CHOOSES = 0.6
@@ -43,6 +48,7 @@ _OTHER_FIELD = 0.15
 _OWNER = 0.25  # which object it was, where the field's own assignment is known
 _ENCLOSING, _PASSED, _SKIPPED = 0.5, 0.3, 0.5
 _BY_VALUE_ALONE = 0.6
+_INSIDE_A_LIBRARY = 0.6
 
 
 class Link(NamedTuple):
@@ -63,7 +69,9 @@ class Node:
         self.link, self.assignment, self.parent, self.closeness = link, link.to, parent, closeness
         self.wanted = wanted  # the scalar that is being followed
         self.is_wrong = is_wrong  # it is, or holds, the wrong value
-        self.follows_near_key: bool = link.kind == NEAR_KEY or bool(parent and parent.follows_near_key)
+        self.is_near_miss = link.weight > 1 and link.kind != RAISED
+        self.follows_near_miss: bool = self.is_near_miss or bool(parent and parent.follows_near_miss)
+        self.nearly_finds = UNLIKE  # how near a key that it lacks is to one that there is
         self.passes_on = False  # one of its inputs has that value already
         self.spoils = False  # one of its inputs still has the expected value
         self.is_filled_later = False  # it is an object, and later statements have changed it
@@ -78,7 +86,10 @@ class Walk:
         self._dependences, self._part, self._error = dependences, part, error
         self._pending: list[tuple[float, int, Node]] = []
         self._queued = self._searches = 0
+        self._library_calls: set[TracedStep] = set()
         self._done: set[Any] = set()
+        self._readers_of_the_part: dict[TracedStep, bool] = {}
+        self._skip_weights: dict[TracedStep, float] = {}
         self._relations: dict[Assignment, str] = {}
 
     def run(self, root: Node, more: list[Link], most: int = _MAX_NODES) -> list[Node]:
@@ -114,9 +125,7 @@ class Walk:
         node.passes_on = any(has_it)
         for link, is_it in zip(links, has_it):
             relation = self._relation(link.to)
-            if link.kind == NEAR_KEY:
-                weight = _NEARLY_FOUND
-            elif link.kind == KEY or (is_it and is_same(link.to.seen, node.wanted)):
+            if link.kind in (KEY, NEAR_KEY, RAISED) or (is_it and is_same(link.to.seen, node.wanted)):
                 weight = _SAME_VALUE
             elif link.kind == SKIP:
                 weight = 0.5 if node.passes_on and is_scalar(assignment.seen) else 1.0
@@ -125,24 +134,31 @@ class Walk:
             node.spoils = node.spoils or (relation == EXPECTED and link.kind == DATA)
             self._queue(node, link, weight * link.weight, is_it)
         node.is_filled_later = any(link.to.time > assignment.time for link in links if link.kind == DATA)
-        is_constant = not any(link.kind == DATA for link in links)
+        is_chosen = not any(link.kind == DATA for link in links) or isinstance(assignment.target, ast.Raise)
         if node.link.kind != SKIP or node.parent is None:
             for guard, encloses in self._dependences.guards_of(step):
-                weight = (0.9 if is_constant else _ENCLOSING) if encloses else _PASSED
+                weight = (0.9 if is_chosen else _ENCLOSING) if encloses else _PASSED
                 weight *= (0.5 if node.passes_on else 1) * (1 if guard.invocation is step.invocation else 0.6)
-                self._queue(node, branch_link(guard, GUARD), weight, False)
+                link = (
+                    branch_link(guard, GUARD)
+                    if guard.caught is None
+                    else Link(guard.caught, RAISED, 1.0, (), guard.time)
+                )
+                self._queue(node, link, weight * link.weight, False)
         if assignment.target is None:
             for link in self._skips(RETURN, step.invocation.steps[0].time, step, None, True):
                 self._queue(node, link, link.weight * (0.5 if node.passes_on else 1), False)
 
     def _queue(self, parent: Node, link: Link, weight: float, has_wrong_value: bool) -> None:
+        if parent.follows_near_miss:  # one is a sign, and a row of them is no stronger
+            weight = min(weight, _SAME_VALUE)
         closeness, seen = parent.closeness * weight, link.to.seen
         if closeness < _LEAST_CLOSENESS:
             return
         holds_parts = link.kind == DATA and not is_scalar(seen)
         wanted = parent.wanted if holds_parts else seen if is_scalar(seen) else MISSING
         is_wrong = (
-            link.kind == NEAR_KEY
+            link.kind in (NEAR_KEY, RAISED)
             or self._relation(link.to) == WRONG
             or (parent.is_wrong and (has_wrong_value or link.kind == KEY))
         )
@@ -160,6 +176,8 @@ class Walk:
     def _has_wrong_value(self, assignment: Assignment, node: Node) -> bool:
         if node.parent is None and self._error:
             return is_blamed(assignment.seen, self._error)
+        if node.link.kind == RAISED:
+            return is_blamed(assignment.seen, node.assignment.text or "")
         return (node.wanted is not MISSING and is_same(assignment.seen, node.wanted)) or (
             self._relation(assignment) == WRONG
         )
@@ -185,7 +203,8 @@ class Walk:
             weight = outer.weight * (_ONLY_CHOOSES if term.only_chooses else 1)
             if is_labelled and term.label not in outer.fields:
                 weight *= _OTHER_FIELD
-            fields = term.fields if term.only_chooses else (*outer.fields, *term.fields)
+            inner = tuple(field for field in outer.fields if field != term.label or str(field)[0] != POSITION)
+            fields = term.fields if term.only_chooses else (*inner, *term.fields)
             link = outer._replace(weight=weight, fields=fields)
             if term.call is None:
                 assert term.place is not None
@@ -206,10 +225,10 @@ class Walk:
         field = step.seen[key] if kind is ITEM else key
         if type(source) is MissingKey:
             node.missing = number, source
-            is_near = bool(source.keys_like(field)) and not node.follows_near_key
-            yield from self._of_place(
-                node, key, link._replace(kind=NEAR_KEY if is_near else KEY, fields=(), until=step.time)
-            )
+            near = max((nearness(field, other) for other in source.keys), default=UNLIKE)
+            node.nearly_finds = max(node.nearly_finds, near)
+            to_key = Link(link.to, NEAR_KEY if near == SAME_WORD else KEY, link.weight * _NEAR_KEY[near], (), step.time)
+            yield from self._of_place(node, key, to_key)
             yield from self._of_place(node, owner, link._replace(weight=link.weight * 0.8, fields=(field,)))
             return
         if type(source) is Parameter:
@@ -244,7 +263,7 @@ class Walk:
 
     def _changes(self, identity: Identity, fields: tuple[Any, ...], until: int, weight: float) -> list[Link]:
         changes = self._dependences.changes_to(identity, until)
-        names = [field for field in fields if type(field) is str]
+        names = [field for field in fields if type(field) is str and field[:1] != POSITION]
         before = UNKNOWN
         for change in reversed(changes):  # a call such as `append` is told by the whole object as it was afterwards
             if change.seen is MISSING and change.text is not None:
@@ -273,7 +292,10 @@ class Walk:
         return self._relation(assignment) in (WRONG, EXPECTED) or self._reads_the_part(assignment.step)
 
     def _reads_the_part(self, step: TracedStep) -> bool:
-        return any(self._part.relation(seen, None) in (WRONG, EXPECTED) for seen in step.seen)
+        if step not in self._readers_of_the_part:
+            relations = (self._part.relation(seen, None) for seen in step.seen if is_scalar(seen))
+            self._readers_of_the_part[step] = any(relation in (WRONG, EXPECTED) for relation in relations)
+        return self._readers_of_the_part[step]
 
     def _skips(self, name: str, start: int, step: TracedStep, seen: Any, is_variable: bool) -> Iterator[Link]:
         latest: dict[Any, TracedStep] = {}
@@ -282,10 +304,13 @@ class Walk:
                 theirs = skip.invocation.variables.get(name) if skip.invocation else None
                 if type(seen) is not Identity or theirs is None or theirs.seen is not seen:
                     continue
-            if skip.statement not in latest or self._reads_the_part(skip):
+            if skip not in self._skip_weights:
+                weight = 0.9 if self._reads_the_part(skip) else _SKIPPED
+                self._skip_weights[skip] = weight * _NEAR_COMPARISON[nearest_comparison(skip)[0]]
+            if self._skip_weights[skip] > self._skip_weights[latest.setdefault(skip.statement, skip)]:
                 latest[skip.statement] = skip
-        for skip in list(latest.values())[:8]:
-            yield branch_link(skip, SKIP, name)._replace(weight=0.9 if self._reads_the_part(skip) else _SKIPPED)
+        for skip in sorted(latest.values(), key=lambda skip: -self._skip_weights[skip])[:_MAX_SKIPS]:
+            yield branch_link(skip, SKIP, name)._replace(weight=self._skip_weights[skip])
 
     def _through_libraries(self, node: Node, links: list[Link]) -> Iterator[Link]:
         """A value that comes out of a library's object may be one that went into the library earlier."""
@@ -295,6 +320,7 @@ class Walk:
             after = next((one.time for one in inside if not step.statement.holds(one.statement)), END_OF_TRACE)
             for raised in self._dependences.raised_between(step.time + 1, after):
                 yield Link(raised, DATA, 1.0, (), after)
+        yield from self._inside_libraries(node)
         if not node.is_wrong or any(self._has_wrong_value(link.to, node) for link in links):
             return
         if is_output := any(site.name in _READERS for site in calls) and not step.results:
@@ -310,6 +336,21 @@ class Walk:
             found = list(islice((one for one in earlier if self._relation(one) == WRONG), 3))
         for equal in found:
             yield Link(equal, EQUAL, _BY_VALUE_ALONE, (), step.time)
+
+    def _inside_libraries(self, node: Node) -> Iterator[Link]:
+        """A library's call may give back what its callbacks did to its objects, or what was done to ones alike."""
+        assignment, step = node.assignment, node.assignment.step
+        if node.link.until is None or step in self._library_calls or node.closeness < _LEAST_FOR_SEARCHES:
+            return
+        self._library_calls.add(step)
+        if all(self._dependences.results_of(step, site) for site in step.statement.calls):
+            return
+        kinds = [seen.kind for seen in step.seen if type(seen) is Identity and not seen.is_own and not is_code(seen)]
+        changes = self._dependences.library_changes(0, step.time, kinds) if kinds else []
+        if any(not result.step.invocation.is_direct for result in step.results):
+            changes += self._dependences.library_changes(step.time + 1, assignment.time)
+        for change in self._fewer(changes, node):
+            yield Link(change, DATA, 1.0 if self._reads_the_part(change.step) else _INSIDE_A_LIBRARY, (), change.time)
 
     def output_links(self, until: int, weight: float) -> list[Link]:
         """For a value that may have been read from what was printed, logged or written."""
@@ -327,7 +368,7 @@ def _later(until: int | None, time: int) -> int | None:
 def branch_link(step: TracedStep, kind: str, about: str = "") -> Link:
     condition: Expression = step.statement.inputs
     assignment = Assignment(step, step.statement.node, condition, MISSING, None, step.time + 1)
-    return Link(assignment, kind, 1.0, (), step.time, about)
+    return Link(assignment, kind, _NEAR_COMPARISON[nearest_comparison(step)[0]], (), step.time, about)
 
 
 def is_blamed(seen: Any, message: str) -> bool:
