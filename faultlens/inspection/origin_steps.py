@@ -1,5 +1,6 @@
 """Chooses the few steps of an origin from all the values that the failed check depends on."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,10 +12,25 @@ _STEPS_ON_THE_WAY = 2  # where it is open which statement is wrong, most steps g
 _LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
 _LEAST_OWN_SHARE = 0.03  # for a step to be the end of one
 
-_CLOSENESS_POWER, _CHANCE_POWER = 1.0, 1.0
-_LEAST_CHANCE = 0.002
-_IN_TEST_CODE = 0.02
-_COPIES, _PASSES_ON, _MAKES, _SPOILS = 0.5, 0.5, 2.0, 2.0
+_LEAST_CHANCE = 0.0005
+# Fitted by benchmarks/origins_weights.py.
+WEIGHTS = {
+    "closeness": 0.72,
+    "chance": 0.85,
+    "in test code": -0.76,
+    "copies": 0.13,
+    "passes on": 0.15,
+    "is wrong": 0.89,
+    "makes the wrong value": -0.22,
+    "spoils": 0.6,
+    "near miss": 1.2,
+    "is an object": -0.53,
+    "is an argument": -0.86,
+    "guards": 0.21,
+    "skips": 0.92,
+    "raised": 1.42,
+    "guessed": 0.54,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,18 +98,29 @@ def _conclusive_chain(nodes: Sequence[FlowNode], ends: list[int], shares: Mappin
     return way if share_of(way) >= _LEAST_SHARE else []
 
 
+def features_of(node: FlowNode, chances: Mapping[Place, float]) -> dict[str, float]:
+    is_branch = node.link in ("guard", "skip")
+    return {
+        "closeness": math.log(node.closeness),
+        "chance": math.log(chances.get(node.place, 0) + _LEAST_CHANCE),
+        "in test code": not node.is_in_source,
+        "copies": node.is_copy,
+        "passes on": node.passes_on,
+        "is wrong": node.is_wrong,
+        "makes the wrong value": node.makes_wrong_value,
+        "spoils": node.spoils,
+        "near miss": node.is_near_miss,
+        "is an object": node.is_object and not is_branch,
+        "is an argument": node.is_argument,
+        "guards": node.link == "guard",
+        "skips": node.link == "skip",
+        "raised": node.link == "raised",
+        "guessed": node.link in ("equal", "output", "inside"),
+    }
+
+
 def _score(node: FlowNode, chances: Mapping[Place, float]) -> float:
-    score = node.closeness**_CLOSENESS_POWER * (chances.get(node.place, 0) + _LEAST_CHANCE) ** _CHANCE_POWER
-    for applies, factor in (
-        (not node.is_in_source, _IN_TEST_CODE),
-        (node.is_copy, _COPIES),
-        (node.passes_on, _PASSES_ON),
-        (node.makes_wrong_value, _MAKES),
-        (node.spoils and node.is_wrong, _SPOILS),
-    ):
-        if applies:
-            score *= factor
-    return float(score)
+    return math.exp(sum(WEIGHTS[name] * value for name, value in features_of(node, chances).items()))
 
 
 def _way_to(nodes: Sequence[FlowNode], end: int) -> list[int]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.secrets import mask_secrets, remember_secrets
+from faultlens.base.secrets import SECRET_HINT, mask_secrets, remember_secrets
 from faultlens.execution.probe.faultlens_probe.protocol import WRONG_OUTPUT
 from faultlens.execution.requests import PlainObserver, Selection
 from faultlens.execution.runs import TestRecord
@@ -67,8 +67,10 @@ def origin_of(session: Session, test: TestRecord, start: OriginStart | None = No
         return Origin(test=test.id, limit=_reason_for_no_steps(found, start))
     in_source = set(session.snapshot.project.source_files({one["path"] for one in found["nodes"]}, run.test_files))
     nodes = tuple(FlowNode(**one, is_in_source=one["path"] in in_source) for one in found["nodes"])
-    for node in nodes:  # first, since a value may be a password under one name and plain under another
-        remember_secrets(node.name, node.value)
+    hint = re.compile(SECRET_HINT, re.IGNORECASE)
+    for name, value in {(node.name, node.value) for node in nodes}:  # a password may be plain under another name
+        if hint.search(f"{name} {value}"):
+            remember_secrets(name, value)
     got, expected = (_shown(found[side], _MAX_VALUE) if side in found else None for side in ("got", "expected"))
     limit = "Part of the test was not traced, so steps may be missing." if found["is_cut"] else None
     traced = TracedOrigin(test=test.id, got=got, expected=expected, limit=limit, nodes=nodes, is_cut=found["is_cut"])
@@ -122,6 +124,8 @@ def _reason_for_no_steps(found: dict[str, Any], start: OriginStart | None) -> st
         return mask_secrets(f"The trace could not be read: {found['error']}.")
     if found["is_cut"]:
         return "Part of the test was not traced, and the value was not seen in the rest."
+    if start is not None and found["is_reached"]:
+        return f"{start.name} has no value that can be read at {start.path}:{start.line}."
     if start is not None:
         return f"The test does not run {start.path}:{start.line} inside a function."
     return "The failure was not seen in a function of the project."

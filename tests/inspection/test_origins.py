@@ -1,13 +1,16 @@
 """One project holds a fault of each kind. A comment names the tests whose origin must hold its line, or must not."""
 
+import json
 import re
 
 import pytest
 from conftest import find_python
 
+import faultlens
+from faultlens.base.errors import FaultlensError
 from faultlens.execution.options import RunOptions, command_for
 from faultlens.execution.session import Session
-from faultlens.inspection.origins import origin_of
+from faultlens.inspection.origins import OriginStart, origin_of
 from faultlens.project.root import find_project
 from faultlens.reports.localization.origin import origin_lines
 
@@ -171,6 +174,25 @@ def login(password):
     return header
 
 
+def bonus(kind):
+    points = 0
+    if kind == "gold":  # near_miss
+        points = 10
+    return points
+
+
+def view(count):
+    return "left: " + count  # caught
+
+
+def respond(count):
+    try:
+        view(count)
+    except Exception:
+        return 500
+    return 200
+
+
 def busy(count):
     spent = 0
     for number in range(count):
@@ -202,6 +224,8 @@ def test_default(): assert padded("ab") == "ab   "
 def test_json(): assert json.loads(reply(12)) == {"note": "THANKS", "amount": "12.00"}
 def test_thread(): assert in_thread(4) == [8]
 def test_secret(): assert login("hunter" + "22") == "Bearer"
+def test_near_miss(): assert bonus("Gold") == 10
+def test_caught(): assert respond(3) == 200
 def test_busy(): assert busy(30_000) == 0
 def test_passing(): assert gross(Customer("Ann;DE"), 100) == 119
 
@@ -298,7 +322,7 @@ def misses(traced):
 
 
 def test_each_kind_of_flow_leads_to_the_fault(traced):
-    assert len(places("")) == 19
+    assert len(places("")) == 21
     assert misses(traced) == {}
 
 
@@ -309,3 +333,95 @@ def test_in_other_pythons(version, environment, tmp_path):
         pytest.skip(f"no Python {version} here")
     with open_session(tmp_path, environment(base)) as session:
         assert misses(Traced(session)) == {}
+
+
+def test_a_default_names_the_missing_key_and_follows_it(traced):
+    origin = traced("missing_key")
+    assert origin.is_conclusive
+    assert [re.sub(r"shop/app.py:\d+ +", "", line) for line in origin_lines(origin)] == [
+        "test_missing_key got 1000, and expects 1200",
+        "   ← amount + tax = 1000",
+        "   ← tax = 0",
+        "   ← RATES.get(country, 0) = 0   (gave its default for 'fr'; the keys are 'DE', 'FR')",
+        "   ← self.country = 'fr'",
+        "   ← country = ' fr'",
+    ]
+
+
+def test_a_branch_and_a_caught_exception_say_what_they_did(traced):
+    def said(name):
+        (place,) = places("")[name]
+        return next(
+            (step.name, step.value, step.note) for step in traced(name).steps if (step.path, step.line) == place
+        )
+
+    assert said("skipped_update") == ("count > 10", "False", "so an update of price was skipped")
+    assert said("near_miss") == ("kind == 'gold'", "False", "'Gold' is nearly 'gold'")
+    assert said("caught")[2].startswith("raised TypeError(")
+
+
+def test_the_expected_side_may_come_first(traced):
+    origin = traced("unittest")
+    assert (origin.got, origin.expected) == ("'Dear Ann lee, welcome'", "'Dear Ann Lee, welcome'")
+
+
+def test_a_secret_is_masked(traced):
+    text = "\n".join(origin_lines(traced("secret"))) + str(traced("secret").steps)
+    assert "'Basic [masked]'" in text
+    assert "hunter22" not in text
+
+
+def test_an_origin_says_why_it_is_empty_or_cut_short(traced):
+    busy = traced("busy")
+    assert (busy.limit, busy.is_conclusive) == ("Part of the test was not traced, so steps may be missing.", False)
+    assert ("spent", "449985000") in [(step.name, step.value) for step in busy.steps]
+    assert (traced("notices").steps, traced("passing").steps) == ((), ())
+    assert "ended differently" in traced("notices").limit
+    assert "did not fail" in traced("passing").limit
+
+
+def test_a_variable_is_followed_from_a_line_of_a_passing_test(traced):
+    line = SOURCE.splitlines().index("def rate(country):") + 2
+    steps = traced("passing", OriginStart("shop/app.py", line, "country")).steps
+    assert [(step.name, step.value) for step in steps] == [
+        ("country", "'DE'"),
+        ("country", "'DE'"),
+        ("self.country", "'DE'"),
+        ("country", "'DE'"),
+        ("row", "'Ann;DE'"),
+    ]
+    assert traced("passing", OriginStart("shop/app.py", line, "nothing")).limit.startswith("nothing has no value")
+    assert traced("default", OriginStart("shop/app.py", line, "country")).limit.startswith("The test does not run")
+    with pytest.raises(FaultlensError, match="is not a variable"):
+        OriginStart("shop/app.py", line, "rate()")
+
+
+def test_failures_with_one_origin_are_one_group(make_project, python):
+    files = {
+        "shop/__init__.py": "",
+        "shop/app.py": SOURCE.encode(),
+        "shop/settings.py": "FEE = 1\n",
+        "tests/test_app.py": """
+            from shop.app import *
+            def test_gross(): assert gross(Customer("Ann; fr"), 1000) == 1200
+            def test_strict(): assert strict_rate(Customer("Bo; de")) == 19
+            def test_name(): assert Customer("Cy;DE").name == "Cy"
+        """,
+    }
+    (group,) = faultlens.localize(make_project(files), python=python).groups
+    assert len(group.tests) == 2
+    assert places("")["key_error"] <= {(step.path, step.line) for step in group.origin}
+
+
+def test_a_program_is_followed_from_what_it_printed(make_project, cli, python):
+    script = """
+        import sys
+        amount = 100 * int(sys.argv[1])
+        if amount > 1000:
+            amount -= amount // 100
+        print("pay", amount)
+        print("Goodbye")
+    """
+    arguments = ["--run", "bill.py 12", "--expect", "pay 1080", "--python", python, "--format", "json"]
+    steps = json.loads(cli(make_project({"bill.py": script}), "localize", *arguments).stdout)["groups"][0]["origin"]
+    assert [(step["line"], step["value"]) for step in steps] == [(5, ""), (4, "1188"), (3, "True"), (2, "1200")]

@@ -6,10 +6,12 @@ from types import FrameType
 from typing import Any
 
 from ..files import ProjectFiles
+from ..objects import MISSING
+from ..values import describe_value, look_up
 from .dependences import Dependences
 from .describing import describe_compared, describe_nodes
 from .records import TracedStep
-from .starts import Check, Start, from_check, from_expression, from_output, read_check
+from .starts import Check, Start, from_check, from_output, from_variable, read_check
 from .tracing import FlowTracer
 
 
@@ -24,6 +26,7 @@ class OriginObserver:
     def __init__(self, files: ProjectFiles, options: dict[str, Any]) -> None:
         self._files, self._options = files, options
         self._check: Check | None = None
+        self._text: str | None = None  # of the variable that was asked for
         self._start: Start | None = None
         self._compared: dict[str, str] = {}  # what the check got and expected, described before they can change
         place = options["place"]
@@ -32,7 +35,8 @@ class OriginObserver:
     def _on_place(self, step: TracedStep, frame: FrameType, error: tuple[Any, Any, Any] | None) -> None:
         """The last visit counts, but a failed assertion ends the trace: a later one is that of another subtest."""
         if self._options["name"] is not None:
-            self._check = Check(step)
+            value = look_up(frame, self._options["name"])
+            self._check, self._text = Check(step), None if value is MISSING else describe_value(value)
         elif error is not None and error[0].__name__ == self._options["error"]:
             self._check = read_check(step, frame, error, self._trace.compared)
             if self._check.sides:
@@ -47,12 +51,12 @@ class OriginObserver:
         if self._check is None:
             return None
         if (asked := self._check.step.statement.asked) is not None:
-            return from_expression(dependences, self._check.step, asked)
+            return None if self._text is None else from_variable(dependences, self._check.step, asked, self._text)
         return from_check(dependences, self._check, options["message"], options["test_files"])
 
     def stop(self) -> dict[str, Any]:
         self._trace.stop()
-        found = {"nodes": [], "is_cut": self._trace.is_cut}
+        found = {"nodes": [], "is_cut": self._trace.is_cut, "is_reached": self._check is not None}
         try:
             if first := self._start or self._starting_point():
                 found["nodes"] = describe_nodes(first.walk.run(first.root, first.more), first.part)

@@ -14,7 +14,7 @@ from .near_misses import nearest_comparison, nearness
 from .records import Assignment
 from .starts import Start
 from .statements import FUNCTIONS, OUTPUT_CALL, RAISE, RETURN
-from .walking import EQUAL, GUARD, OUTPUT, RAISED, SKIP, Node
+from .walking import EQUAL, GUARD, INSIDE, OUTPUT, RAISED, SKIP, Node
 from .wrong_parts import WrongPart
 
 _MAX_KEYS = 5
@@ -61,7 +61,7 @@ def _is_copy(walked: Node) -> bool:
     """It only hands on a variable or the result of a project's function, or makes an empty container."""
     assignment = walked.assignment
     node, step = assignment.source.node, assignment.step
-    if walked.missing is not None or walked.link.kind in (GUARD, SKIP):
+    if walked.missing is not None or walked.link.kind in (GUARD, SKIP, RAISED):
         return False
     if (walked.is_filled_later and not assignment.source.terms) or _is_new_object(assignment):
         return True
@@ -84,7 +84,7 @@ def _name_and_value(node: Node, part: WrongPart) -> tuple[str, str]:
             return f"for {_source(target.target)} in {_source(source)}", ""
         return _source(source if step.statement.is_branch else target), str(step.entered) if has_outcome else ""
     if isinstance(target, ast.stmt):  # it raised an exception
-        return _source(target), ""
+        return _source(source or target), ""
     if type(target) is str:
         name = target
     elif _is_new_object(assignment):
@@ -133,7 +133,7 @@ def _note(node: Node) -> str:
             f"the keys are {listed}{more}" if keys else "there are no keys"
         )
     if link.kind == RAISED or (isinstance(assignment.target, ast.stmt) and type(assignment.seen) is Identity):
-        return "raised here" if isinstance(assignment.target, ast.Raise) else f"raised {assignment.text}"
+        return f"raised {assignment.text}"
     if link.kind in (GUARD, SKIP) and (near := nearest_comparison(assignment.step))[0]:
         return f"{describe_value(near[1])} is nearly {describe_value(near[2])}"
     if link.kind == SKIP:
@@ -145,8 +145,10 @@ def _note(node: Node) -> str:
         )
     if link.kind == EQUAL:
         return "matched by name or value, across a library"
+    if link.kind == INSIDE:
+        return "changes a library's object, which may be part of the value"
     if link.kind == OUTPUT:
-        return "output that the check may have read"
+        return "output that may have been read later"
     if isinstance(assignment.step.statement.node, FUNCTIONS):
         return "the parameter's default"
     if assignment.target is None and assignment.source.node is None and assignment.seen is None:

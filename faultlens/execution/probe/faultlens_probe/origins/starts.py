@@ -105,10 +105,12 @@ def from_check(dependences: Dependences, check: Check, message: str, test_files:
     return Start(walk, _root(step, check.sides[got], part), more, part, compared)
 
 
-def from_expression(dependences: Dependences, step: TracedStep, expression: Expression) -> Start:
-    seen = step.seen[place] if (place := expression.terms[0].place) is not None else MISSING
-    root = _root(step, expression)
-    root.assignment.seen, root.wanted = seen, seen if is_scalar(seen) else MISSING
+def from_variable(dependences: Dependences, step: TracedStep, variable: Expression, text: str) -> Start:
+    """Only what happened before the step counts."""
+    assert variable.terms[0].place is not None
+    seen = step.seen[variable.terms[0].place]
+    link = Link(Assignment(step, variable.node, variable, seen, text, step.time), DATA, 1.0, (), step.time)
+    root = Node(link, None, 1.0, seen if is_scalar(seen) else MISSING, True)
     return Start(Walk(dependences, WrongPart()), root, [], WrongPart())
 
 

@@ -363,6 +363,8 @@ class FlowTracer:
         node = step.statement.places[place].node
         assignment = self._assignment(step, node, Expression(site.node, arguments_of(site)), value)
         assignment.seen = MISSING  # what went into the object, and not the object, is to be followed from here
+        if name_of(identity.kind).endswith("Logger"):  # its messages are followed as output
+            return
         self._add_change(identity, assignment)
 
     def _add_change(self, identity: Identity, assignment: Assignment) -> None:

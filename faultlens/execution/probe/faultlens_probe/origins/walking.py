@@ -24,6 +24,7 @@ from .wrong_parts import AGREED, EXPECTED, UNKNOWN, WRONG, WrongPart
 
 # How a node bears on the one before it.
 DATA, GUARD, SKIP, EQUAL, OUTPUT = "data", "guard", "skip", "equal", "output"
+INSIDE = "inside"  # a change to a library's object
 RAISED = "raised"  # an exception that was caught before the check
 KEY, NEAR_KEY = "key", "near key"  # one that was not found; and that, but for case, spaces or type, would have been
 
@@ -120,7 +121,8 @@ class Walk:
         # An operand that equals the sum or the product is no more to blame than the one that changed nothing.
         is_computed = isinstance(assignment.source.node, ast.BinOp) and type(assignment.seen) in (int, float)
         has_it = [
-            not is_computed and one.kind in (DATA, EQUAL) and self._has_wrong_value(one.to, node) for one in links
+            not is_computed and one.kind in (DATA, EQUAL, INSIDE) and self._has_wrong_value(one.to, node)
+            for one in links
         ]
         node.passes_on = any(has_it)
         for link, is_it in zip(links, has_it):
@@ -190,9 +192,7 @@ class Walk:
         yield from self._of_terms(node, assignment.source.terms, Link(assignment, DATA, 1.0, fields, until))
         if isinstance(assignment.source.node, ast.Name) and type(assignment.target) is str:
             return
-        results = [
-            one for one in self._dependences.other_results(step) if one.time <= assignment.time or not node.parent
-        ]
+        results = [one for one in self._dependences.other_results(step) if one.time <= assignment.time]
         for result in self._fewer(results, node):
             yield Link(result, DATA, 0.9 if result.seen is not None else 0.4, fields, _later(until, result.time))
 
@@ -298,18 +298,22 @@ class Walk:
         return self._readers_of_the_part[step]
 
     def _skips(self, name: str, start: int, step: TracedStep, seen: Any, is_variable: bool) -> Iterator[Link]:
+        """Of the visits to one branch in a loop, the first, and the last of those that weigh most."""
         latest: dict[Any, TracedStep] = {}
+        first: dict[Any, TracedStep] = {}
         for skip in self._dependences.skips_of(name, start, step.time):
             if is_variable and skip.invocation is not step.invocation:
                 theirs = skip.invocation.variables.get(name) if skip.invocation else None
                 if type(seen) is not Identity or theirs is None or theirs.seen is not seen:
                     continue
+            first[skip.statement] = skip
             if skip not in self._skip_weights:
                 weight = 0.9 if self._reads_the_part(skip) else _SKIPPED
                 self._skip_weights[skip] = weight * _NEAR_COMPARISON[nearest_comparison(skip)[0]]
             if self._skip_weights[skip] > self._skip_weights[latest.setdefault(skip.statement, skip)]:
                 latest[skip.statement] = skip
-        for skip in sorted(latest.values(), key=lambda skip: -self._skip_weights[skip])[:_MAX_SKIPS]:
+        chosen = sorted(latest.values(), key=lambda skip: -self._skip_weights[skip])[:_MAX_SKIPS]
+        for skip in dict.fromkeys([*chosen, *(first[skip.statement] for skip in chosen)]):
             yield branch_link(skip, SKIP, name)._replace(weight=self._skip_weights[skip])
 
     def _through_libraries(self, node: Node, links: list[Link]) -> Iterator[Link]:
@@ -350,7 +354,7 @@ class Walk:
         if any(not result.step.invocation.is_direct for result in step.results):
             changes += self._dependences.library_changes(step.time + 1, assignment.time)
         for change in self._fewer(changes, node):
-            yield Link(change, DATA, 1.0 if self._reads_the_part(change.step) else _INSIDE_A_LIBRARY, (), change.time)
+            yield Link(change, INSIDE, 1.0 if self._reads_the_part(change.step) else _INSIDE_A_LIBRARY, (), change.time)
 
     def output_links(self, until: int, weight: float) -> list[Link]:
         """For a value that may have been read from what was printed, logged or written."""
