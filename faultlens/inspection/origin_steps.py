@@ -10,26 +10,26 @@ MAX_STEPS = 10
 _MAX_CONCLUSIVE_STEPS = 6
 _STEPS_ON_THE_WAY = 2  # where it is open which statement is wrong, most steps go to the other candidates
 _LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
-_LEAST_OWN_SHARE = 0.03  # for a step to be the end of one
+_LEAST_OWN_SHARE = 0.05  # for a step to be the end of one
 
 _LEAST_CHANCE = 0.0005
 # Fitted by benchmarks/origins_weights.py.
 WEIGHTS = {
-    "closeness": 0.72,
-    "chance": 0.85,
-    "in test code": -0.76,
-    "copies": 0.13,
-    "passes on": 0.15,
-    "is wrong": 0.89,
-    "makes the wrong value": -0.22,
-    "spoils": 0.6,
-    "near miss": 1.2,
-    "is an object": -0.53,
-    "is an argument": -0.86,
-    "guards": 0.21,
-    "skips": 0.92,
-    "raised": 1.42,
-    "guessed": 0.54,
+    "closeness": 0.46,
+    "chance": 0.94,
+    "in test code": -0.47,
+    "copies": 0.03,
+    "passes on": 0.24,
+    "is wrong": 0.73,
+    "makes the wrong value": -0.27,
+    "spoils": 0.24,
+    "near miss": 1.41,
+    "is an object": -0.33,
+    "is an argument": -0.67,
+    "guards": 0.29,
+    "skips": 0.64,
+    "raised": 1.33,
+    "guessed": -0.09,
 }
 
 
@@ -126,10 +126,11 @@ def _score(node: FlowNode, chances: Mapping[Place, float]) -> float:
 def _way_to(nodes: Sequence[FlowNode], end: int) -> list[int]:
     """The steps from the check to this one, each statement once, without those that only hand the value on."""
     way = {nodes[end].place: end}
-    number = nodes[end].parent
+    number, time = nodes[end].parent, nodes[end].time
     while number is not None:
         node = nodes[number]
-        if node.is_in_source and not node.is_copy:
+        if node.is_in_source and not node.is_copy and node.time >= time:  # else it made an object that changed later
             way.setdefault(node.place, number)
+            time = node.time
         number = node.parent
     return list(way.values())[::-1]

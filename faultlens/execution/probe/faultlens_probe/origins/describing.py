@@ -93,6 +93,8 @@ def _name_and_value(node: Node, part: WrongPart) -> tuple[str, str]:
         name = _source(source) if assignment.seen is MISSING else f"{step.invocation.function.code.co_name}(…)"
     elif target is None or (assignment.seen is MISSING and isinstance(source, ast.Call)):
         name = _source(source)
+    elif assignment.seen is MISSING and isinstance(step.statement.node, (ast.Assign, ast.AugAssign, ast.Delete)):
+        name = _source(step.statement.node)
     else:
         name = _source(target)
     seen = assignment.seen

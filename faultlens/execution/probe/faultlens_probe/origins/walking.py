@@ -332,14 +332,14 @@ class Walk:
         is_from_library = any(type(seen) is Identity and id(seen.kind) not in CONTAINERS for seen in step.seen)
         if not is_from_library or not (node.parent is None or is_scalar(node.assignment.seen)):
             return
-        is_telling = len(wanted) >= 2 if type(wanted) is str else type(wanted) in (int, float) and abs(wanted) > 2
-        found = self._dependences.equal_to(wanted, step.time) if is_telling else []
-        if not found and not is_output and self._part.wrong_pieces and self._searches < _MAX_SEARCHES:
+        found = self._dependences.equal_to(wanted, step.time) if is_scalar(wanted) and _is_telling(wanted) else []
+        is_about_the_part = bool(self._part.wrong_pieces) and not node.follows_near_miss
+        if not found and not is_output and is_about_the_part and self._searches < _MAX_SEARCHES:
             self._searches += 1
             earlier = self._dependences.latest_assignments(step.time)
-            found = list(islice((one for one in earlier if self._relation(one) == WRONG), 3))
-        for equal in found:
-            yield Link(equal, EQUAL, _BY_VALUE_ALONE, (), step.time)
+            found = list(islice((one for one in earlier if self._relation(one) == WRONG and _is_telling(one.seen)), 3))
+        for number, equal in enumerate(found, 1):
+            yield Link(equal, EQUAL, _BY_VALUE_ALONE / number, node.link.fields, step.time)
 
     def _inside_libraries(self, node: Node) -> Iterator[Link]:
         """A library's call may give back what its callbacks did to its objects, or what was done to ones alike."""
@@ -363,6 +363,13 @@ class Walk:
         skips = {skip.statement: skip for skip in reversed(self._dependences.skips_of(OUTPUT_CALL, 0, until))}
         links += [branch_link(skip, SKIP, OUTPUT_CALL)._replace(weight=0.2) for skip in skips.values()]
         return [link._replace(weight=link.weight * weight) for link in links]
+
+
+def _is_telling(seen: Any) -> bool:
+    """Whether a value is unlikely to turn up twice by chance."""
+    if type(seen) in (str, bytes):
+        return len(seen) >= 2
+    return abs(seen) > 2 if type(seen) in (int, float) else type(seen) is Identity
 
 
 def _later(until: int | None, time: int) -> int | None:
