@@ -60,6 +60,8 @@ def origin_of(session: Session, test: TestRecord, start: OriginStart | None = No
     tests = Selection([*test.polluters, test.id], timeout=20 + 20 * test.seconds)
     run = session.run(tests, observers=[PlainObserver(_OBSERVER, options)], hash_seed=test.hash_seed)
     again = run.by_id.get(test.id)
+    if again is not None and again.hung:
+        return Origin(test=test.id, limit="The test took too long when it was traced.")
     if again is None or _ending(again) != _ending(test) or _OBSERVER not in again.observed:
         return Origin(test=test.id, limit="The test ended differently when it was traced, so the trace is not shown.")
     found = again.observed[_OBSERVER]

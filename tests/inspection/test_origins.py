@@ -327,7 +327,7 @@ def test_each_kind_of_flow_leads_to_the_fault(traced):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", ["3.9", "3.12", "3.13"])
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
 def test_in_other_pythons(version, environment, tmp_path):
     if (base := find_python((version,))) is None:
         pytest.skip(f"no Python {version} here")

@@ -6,12 +6,13 @@ from types import FrameType
 from typing import Any
 
 from ..files import ProjectFiles
-from ..objects import MISSING
+from ..objects import MISSING, name_of
 from ..values import describe_value, look_up
 from .dependences import Dependences
 from .describing import describe_compared, describe_nodes
 from .records import TracedStep
 from .starts import Check, Start, from_check, from_output, from_variable, read_check
+from .statements import without_collections
 from .tracing import FlowTracer
 
 
@@ -37,7 +38,7 @@ class OriginObserver:
         if self._options["name"] is not None:
             value = look_up(frame, self._options["name"])
             self._check, self._text = Check(step), None if value is MISSING else describe_value(value)
-        elif error is not None and error[0].__name__ == self._options["error"]:
+        elif error is not None and name_of(error[0]) == self._options["error"]:
             self._check = read_check(step, frame, error, self._trace.compared)
             if self._check.sides:
                 self._trace.is_over = True
@@ -58,9 +59,10 @@ class OriginObserver:
         self._trace.stop()
         found = {"nodes": [], "is_cut": self._trace.is_cut, "is_reached": self._check is not None}
         try:
-            if first := self._start or self._starting_point():
-                found["nodes"] = describe_nodes(first.walk.run(first.root, first.more), first.part)
-                found.update(self._compared or describe_compared(first))
+            with without_collections():
+                if first := self._start or self._starting_point():
+                    found["nodes"] = describe_nodes(first.walk.run(first.root, first.more), first.part)
+                    found.update(self._compared or describe_compared(first))
         except Exception as error:  # the run itself must be reported all the same
             found["error"] = repr(error)
         return found

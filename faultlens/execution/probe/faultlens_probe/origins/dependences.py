@@ -66,7 +66,7 @@ class Dependences:
         return Assignment(step, name, source, seen, text, time)
 
     def _fixture(self, parameter: Parameter) -> Assignment | None:
-        results = (one for one in reversed(self._trace.assignments) if one.target is None)
+        results = (one for one in reversed(self._trace.values.assignments) if one.target is None)
         return next((one for one in results if one.step.invocation.function.code.co_name == parameter.name), None)
 
     def _call_of(self, invocation: Invocation, caller: TracedStep) -> tuple[TracedStep, WrittenCall | None]:
@@ -161,12 +161,12 @@ class Dependences:
 
     def library_changes(self, start: int, end: int, kinds: Collection[type] | None = None) -> list[Assignment]:
         """What the project did to libraries' objects, which may be parts of one another, as the nodes of a tree are."""
-        changes = self._trace.library_changes[-_MAX_SEARCHED:]
+        changes = self._trace.values.library_changes[-_MAX_SEARCHED:]
         wanted = None if kinds is None else set(map(id, kinds))
         return [one for its, one in changes if start < one.time <= end and (wanted is None or id(its.kind) in wanted)]
 
     def latest_assignments(self, until: int) -> list[Assignment]:
-        return [one for one in self._trace.assignments[-_MAX_SEARCHED:] if one.time <= until][::-1]
+        return [one for one in self._trace.values.assignments[-_MAX_SEARCHED:] if one.time <= until][::-1]
 
     def equal_to(self, seen: Any, until: int) -> list[Assignment]:
         """The latest earlier statements that had this scalar. A library may have kept it, as a database does."""
@@ -175,7 +175,7 @@ class Dependences:
     @cached_property
     def _by_value(self) -> dict[tuple[type, Any], list[Assignment]]:
         index = defaultdict(list)
-        for one in self._trace.assignments:
+        for one in self._trace.values.assignments:
             if is_scalar(one.seen):
                 index[type(one.seen), one.seen].append(one)
         return index
@@ -187,7 +187,7 @@ class Dependences:
     @cached_property
     def _by_field(self) -> dict[Any, list[Assignment]]:
         index: dict[Any, list[Assignment]] = defaultdict(list)
-        for one in self._trace.assignments:
+        for one in self._trace.values.assignments:
             if type(one.key) is str:
                 index[one.key].append(one)
         for step in self._trace.steps:

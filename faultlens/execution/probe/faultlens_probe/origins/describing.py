@@ -10,11 +10,11 @@ from typing import Any
 from ..objects import MISSING, is_scalar, name_of
 from ..values import describe_value
 from .identities import Identity
+from .links import EQUAL, GUARD, INSIDE, OUTPUT, RAISED, SKIP, Node
 from .near_misses import nearest_comparison, nearness
 from .records import Assignment
 from .starts import Start
 from .statements import FUNCTIONS, OUTPUT_CALL, RAISE, RETURN
-from .walking import EQUAL, GUARD, INSIDE, OUTPUT, RAISED, SKIP, Node
 from .wrong_parts import WrongPart
 
 _MAX_KEYS = 5

@@ -78,6 +78,7 @@ class Raised:
     def __init__(self, assignment: Assignment) -> None:
         self.assignment = assignment
         self.handler: TracedStep | None = None  # the project's `except` clause that took it
+        self.is_expected = False  # by the test, as with `pytest.raises`
 
 
 class Parameter(NamedTuple):

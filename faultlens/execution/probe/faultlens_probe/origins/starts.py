@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from ..objects import MISSING, is_scalar
 from .dependences import Dependences
 from .inputs import Expression
+from .links import DATA, END_OF_TRACE, GUARD, RAISED, SKIP, Link, Node, branch_link
 from .records import Assignment, TracedStep
 from .statements import RAISE
-from .walking import DATA, END_OF_TRACE, GUARD, RAISED, SKIP, Link, Node, Walk, branch_link
+from .walking import Walk
 from .wrong_parts import Comparer, Difference, WrongPart, difference_in_membership
 
 _EQUAL, _IN, _NOT_IN = "==", "in", "not in"
@@ -87,7 +88,7 @@ def from_check(dependences: Dependences, check: Check, message: str, test_files:
         if step.statement.path in test_files:
             if _WRONG_MESSAGE.search(message):
                 more += [Link(one, DATA, 1.0, (), one.time) for one in dependences.raised_between(0, END_OF_TRACE)]
-            more += walk.output_links(until, _UNSEEN_OUTPUT)
+            more += walk.finder.output_links(until, _UNSEEN_OUTPUT)
         more += _of_caught_exceptions(dependences, step)
         return Start(walk, _root(step, step.statement.inputs), more, WrongPart())
     got = 1 if check.operator in (_IN, _NOT_IN) else _side_that_was_computed(dependences, check, test_files)
@@ -100,7 +101,7 @@ def from_check(dependences: Dependences, check: Check, message: str, test_files:
     part = WrongPart(difference)
     walk = Walk(dependences, part)
     other = Assignment(step, check.sides[1 - got].node, check.sides[1 - got], MISSING, None, step.time)
-    more = [Link(other, DATA, _OTHER_SIDE, part.fields, step.time), *walk.output_links(until, _UNSEEN_OUTPUT)]
+    more = [Link(other, DATA, _OTHER_SIDE, part.fields, step.time), *walk.finder.output_links(until, _UNSEEN_OUTPUT)]
     more += _of_caught_exceptions(dependences, step)
     return Start(walk, _root(step, check.sides[got], part), more, part, compared)
 
@@ -134,7 +135,7 @@ def from_output(dependences: Dependences, expected: str, printed: str) -> Start 
         Difference(printed, expected) if starts_alike else difference_in_membership(expected, printed, is_wanted=True)
     )
     walk = Walk(dependences, part)
-    skipped = [link for link in walk.output_links(END_OF_TRACE, 1.0) if link.kind == SKIP]
+    skipped = [link for link in walk.finder.output_links(END_OF_TRACE, 1.0) if link.kind == SKIP]
     return Start(walk, _root(best.step, best.source, part), skipped, part, (printed, expected) if expected else None)
 
 
@@ -154,9 +155,11 @@ def _root(step: TracedStep, source: Expression, part: WrongPart | None = None) -
 def _side_that_was_computed(dependences: Dependences, check: Check, test_files: list[str]) -> int:
     """People write the expected value on either side. It is the one that owes less to the project's code."""
 
-    def reach(side: Expression) -> float:
-        if not side.terms or "expect" in ast.dump(side.node).lower():  # type: ignore[arg-type]
-            return -1
+    is_given = [not terms or "expect" in ast.dump(node or ast.Pass()).lower() for node, terms in check.sides]
+    if any(is_given):
+        return int(not is_given[1])
+
+    def reach(side: Expression) -> bool:
         nodes = Walk(dependences, WrongPart()).run(_root(check.step, side), [], _NODES_TO_TELL_SIDES)
         own = (node for node in nodes if node.assignment.step.statement.path not in test_files)
         return max((node.closeness for node in own if node.link.kind == DATA), default=0) > 0.2
@@ -172,7 +175,7 @@ def _of_caught_exceptions(dependences: Dependences, check: TracedStep) -> list[L
         if assignment.step is check:
             continue
         is_meant = isinstance(assignment.target, ast.Raise) or assignment.seen.kind is SystemExit
-        is_foreseen = handler is not None and not handler.statement.catches_all
+        is_foreseen = raised.is_expected or (handler is not None and not handler.statement.catches_all)
         weight = _CAUGHT[is_meant, is_foreseen]
         links[assignment.step.statement, assignment.seen.kind is SystemExit] = Link(
             assignment, RAISED, weight, (), assignment.time

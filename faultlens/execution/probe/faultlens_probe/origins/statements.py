@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import gc
 import warnings
 from collections.abc import Iterator
 from dis import findlinestarts
@@ -127,6 +129,16 @@ class TracedStatement:
         return found
 
     @cached_property
+    def catches_for_test(self) -> bool:
+        """It calls `pytest.raises`, `assertRaises` or their like."""
+        return any(site.name.lower().startswith(("raises", "assertraises")) for site in self.calls)
+
+    @cached_property
+    def expects_exception(self) -> bool:
+        parent = self.parent
+        return (self.visits > 0 and self.catches_for_test) or (parent is not None and parent.expects_exception)
+
+    @cached_property
     def catches_all(self) -> bool:
         """For an `except` clause."""
         return self.node.type is None or getattr(self.node.type, "id", "") in ("Exception", "BaseException")
@@ -197,7 +209,7 @@ class Sources:
             return None if module is None else TracedFunction(code, module, path)
         tree = _parsed(self._text_of(code, path)) or self.module(path)
         for node in ast.walk(tree) if tree else ():
-            if isinstance(node, FUNCTIONS) and _first_line(node) == code.co_firstlineno:
+            if isinstance(node, FUNCTIONS) and (node.name, _first_line(node)) == (code.co_name, code.co_firstlineno):
                 return TracedFunction(code, node, path)
         return None
 
@@ -233,9 +245,21 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
+@contextlib.contextmanager
+def without_collections() -> Iterator[None]:
+    """For work that makes many objects and no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _parsed(text: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), without_collections():
             warnings.simplefilter("ignore")
             return ast.parse(text)
     except (SyntaxError, ValueError):

@@ -7,76 +7,24 @@ from __future__ import annotations
 
 import ast
 import heapq
-import sys
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..objects import MISSING, is_scalar, name_of
+from ..objects import MISSING, is_scalar
 from .dependences import Dependences
-from .identities import CONTAINERS, Identity, is_code, is_same
-from .inputs import ATTRIBUTE, ITEM, LITERAL, NAME, POSITION, Expression, Term, arguments_of
-from .near_misses import ONE_LETTER_OFF, SAME_WORD, UNLIKE, nearest_comparison, nearness
-from .records import Assignment, Constant, MissingKey, Parameter, TracedStep
-from .statements import OUTPUT_CALL, RETURN
+from .identities import is_same
+from .links import DATA, EQUAL, GUARD, INSIDE, KEY, NEAR_KEY, RAISED, SKIP, Link, LinkFinder, Node, branch_link
+from .statements import RETURN
 from .wrong_parts import AGREED, EXPECTED, UNKNOWN, WRONG, WrongPart
 
-# How a node bears on the one before it.
-DATA, GUARD, SKIP, EQUAL, OUTPUT = "data", "guard", "skip", "equal", "output"
-INSIDE = "inside"  # a change to a library's object
-RAISED = "raised"  # an exception that was caught before the check
-KEY, NEAR_KEY = "key", "near key"  # one that was not found; and that, but for case, spaces or type, would have been
-
-_MAX_NODES = 1200
-_MAX_VISITS, _MAX_VISITS_OF_THE_WRONG_VALUE = 4, 30  # of one statement
-_MAX_SKIPS = 8  # of one value
-_MAX_SEARCHES = 3  # of the whole trace, for the wrong part
-_LEAST_CLOSENESS, _LEAST_FOR_SEARCHES = 1e-5, 0.05
-END_OF_TRACE = sys.maxsize
-
-_CATCHERS = ("raises", "assertraises")
-_READERS = ("getvalue", "read", "readlines", "read_text", "read_bytes", "readouterr", "assertLogs", "exists", "listdir")
+_MAX_NODES = 600
+_MAX_VISITS, _MAX_VISITS_OF_THE_WRONG_VALUE = 3, 30  # of one statement
+_LEAST_CLOSENESS = 0.003
 
 _SAME_VALUE = 0.98
-# These weights are above 1, since a near miss is a sign of a fault however far away it is.
-_NEAR_KEY = {SAME_WORD: 100.0, ONE_LETTER_OFF: 3.0, UNLIKE: 1.0}
-_NEAR_COMPARISON = {SAME_WORD: 10.0, ONE_LETTER_OFF: 10.0, UNLIKE: 1.0}
 _BY_RELATION = {WRONG: 0.95, EXPECTED: 0.7, UNKNOWN: 0.75, AGREED: 0.2}
 _BESIDE_THE_WRONG_VALUE = 0.3  # for the other inputs, where one has the wrong value
-_ONLY_CHOOSES = 0.6
-_OTHER_FIELD = 0.15
-_OWNER = 0.25  # which object it was, where the field's own assignment is known
-_ENCLOSING, _PASSED, _SKIPPED = 0.5, 0.3, 0.5
-_BY_VALUE_ALONE = 0.6
-_INSIDE_A_LIBRARY = 0.6
-
-
-class Link(NamedTuple):
-    """One way to go on from a node."""
-
-    to: Assignment
-    kind: str = DATA
-    weight: float = 1.0
-    fields: tuple[Any, ...] = ()  # the attributes and keys under which the wrong part lies in it
-    until: int | None = None  # changes to it count up to this time; None if only its identity matters
-    about: str = ""  # the name whose update was skipped
-
-
-class Node:
-    """A value on the way back, and what is known there of the wrong part."""
-
-    def __init__(self, link: Link, parent: Node | None, closeness: float, wanted: Any, is_wrong: bool) -> None:
-        self.link, self.assignment, self.parent, self.closeness = link, link.to, parent, closeness
-        self.wanted = wanted  # the scalar that is being followed
-        self.is_wrong = is_wrong  # it is, or holds, the wrong value
-        self.is_near_miss = link.weight > 1 and link.kind != RAISED
-        self.follows_near_miss: bool = self.is_near_miss or bool(parent and parent.follows_near_miss)
-        self.nearly_finds = UNLIKE  # how near a key that it lacks is to one that there is
-        self.passes_on = False  # one of its inputs has that value already
-        self.spoils = False  # one of its inputs still has the expected value
-        self.is_filled_later = False  # it is an object, and later statements have changed it
-        self.missing: tuple[int, MissingKey] | None = None  # a look-up in it that found nothing
+_ENCLOSING, _PASSED = 0.5, 0.3  # for a branch that holds the statement, and for an early exit that was not taken
 
 
 class Walk:
@@ -84,49 +32,41 @@ class Walk:
 
     def __init__(self, dependences: Dependences, part: WrongPart, error: str = "") -> None:
         self.nodes: list[Node] = []
-        self._dependences, self._part, self._error = dependences, part, error
+        self.finder = LinkFinder(dependences, part, error)
+        self._dependences = dependences
         self._pending: list[tuple[float, int, Node]] = []
-        self._queued = self._searches = 0
-        self._library_calls: set[TracedStep] = set()
+        self._queued = 0
         self._done: set[Any] = set()
-        self._readers_of_the_part: dict[TracedStep, bool] = {}
-        self._skip_weights: dict[TracedStep, float] = {}
-        self._relations: dict[Assignment, str] = {}
+        self._visits: Counter[tuple[str, int]] = Counter()
 
     def run(self, root: Node, more: list[Link], most: int = _MAX_NODES) -> list[Node]:
-        visits: Counter[Any] = Counter()
         self.nodes.append(root)
         self._expand(root, more)
         while self._pending and len(self.nodes) < most:
             node = heapq.heappop(self._pending)[2]
-            assignment = node.assignment
-            key = assignment.step if node.link.kind in (GUARD, SKIP) else assignment, node.link.until is None
-            statement = assignment.step.statement
-            where = statement.path, statement.line
-            if key not in self._done and visits[where] < (_MAX_VISITS, _MAX_VISITS_OF_THE_WRONG_VALUE)[node.is_wrong]:
-                self._done.add(key)
-                visits[where] += 1
+            statement = node.assignment.step.statement
+            most_visits = _MAX_VISITS_OF_THE_WRONG_VALUE if node.is_wrong else _MAX_VISITS
+            if _key(node.link) not in self._done and self._visits[statement.path, statement.line] < most_visits:
+                self._done.add(_key(node.link))
+                self._visits[statement.path, statement.line] += 1
                 self.nodes.append(node)
                 self._expand(node, [])
         return self.nodes
 
     def _expand(self, node: Node, more: list[Link]) -> None:
-        assignment, step = node.assignment, node.assignment.step
-        if step.invocation is None:
+        assignment = node.assignment
+        if assignment.step.invocation is None:
             return
-        links = [*more, *self._inputs(node)]
-        if type(assignment.seen) is Identity and node.link.until is not None:
-            links += self._changes(assignment.seen, node.link.fields, node.link.until, 1.0)
-        links += self._through_libraries(node, links)
+        links = self.finder.links_from(node, more)
         # An operand that equals the sum or the product is no more to blame than the one that changed nothing.
         is_computed = isinstance(assignment.source.node, ast.BinOp) and type(assignment.seen) in (int, float)
         has_it = [
-            not is_computed and one.kind in (DATA, EQUAL, INSIDE) and self._has_wrong_value(one.to, node)
+            not is_computed and one.kind in (DATA, EQUAL, INSIDE) and self.finder.has_wrong_value(one.to, node)
             for one in links
         ]
         node.passes_on = any(has_it)
         for link, is_it in zip(links, has_it):
-            relation = self._relation(link.to)
+            relation = self.finder.relation(link.to)
             if link.kind in (KEY, NEAR_KEY, RAISED) or (is_it and is_same(link.to.seen, node.wanted)):
                 weight = _SAME_VALUE
             elif link.kind == SKIP:
@@ -136,7 +76,12 @@ class Walk:
             node.spoils = node.spoils or (relation == EXPECTED and link.kind == DATA)
             self._queue(node, link, weight * link.weight, is_it)
         node.is_filled_later = any(link.to.time > assignment.time for link in links if link.kind == DATA)
-        is_chosen = not any(link.kind == DATA for link in links) or isinstance(assignment.target, ast.Raise)
+        has_inputs = any(link.kind == DATA for link in links)
+        self._queue_branches(node, is_chosen=not has_inputs or isinstance(assignment.target, ast.Raise))
+
+    def _queue_branches(self, node: Node, *, is_chosen: bool) -> None:
+        """Where a statement gives a constant or raises, only the branch that led to it can explain the value."""
+        assignment, step = node.assignment, node.assignment.step
         if node.link.kind != SKIP or node.parent is None:
             for guard, encloses in self._dependences.guards_of(step):
                 weight = (0.9 if is_chosen else _ENCLOSING) if encloses else _PASSED
@@ -148,20 +93,20 @@ class Walk:
                 )
                 self._queue(node, link, weight * link.weight, False)
         if assignment.target is None:
-            for link in self._skips(RETURN, step.invocation.steps[0].time, step, None, True):
+            for link in self.finder.skips(RETURN, step.invocation.steps[0].time, step, None, True):
                 self._queue(node, link, link.weight * (0.5 if node.passes_on else 1), False)
 
     def _queue(self, parent: Node, link: Link, weight: float, has_wrong_value: bool) -> None:
         if parent.follows_near_miss:  # one is a sign, and a row of them is no stronger
             weight = min(weight, _SAME_VALUE)
         closeness, seen = parent.closeness * weight, link.to.seen
-        if closeness < _LEAST_CLOSENESS:
+        if closeness < _LEAST_CLOSENESS or _key(link) in self._done:
             return
         holds_parts = link.kind == DATA and not is_scalar(seen)
         wanted = parent.wanted if holds_parts else seen if is_scalar(seen) else MISSING
         is_wrong = (
             link.kind in (NEAR_KEY, RAISED)
-            or self._relation(link.to) == WRONG
+            or self.finder.relation(link.to) == WRONG
             or (parent.is_wrong and (has_wrong_value or link.kind == KEY))
         )
         if parent.is_wrong and holds_parts and not parent.passes_on and weight >= 0.7:
@@ -169,230 +114,7 @@ class Walk:
         self._queued += 1
         heapq.heappush(self._pending, (-closeness, self._queued, Node(link, parent, closeness, wanted, is_wrong)))
 
-    def _relation(self, assignment: Assignment) -> str:
-        if assignment not in self._relations:
-            relation = self._part.relation(assignment.seen, assignment.text if assignment.seen is not MISSING else None)
-            self._relations[assignment] = relation
-        return self._relations[assignment]
 
-    def _has_wrong_value(self, assignment: Assignment, node: Node) -> bool:
-        if node.parent is None and self._error:
-            return is_blamed(assignment.seen, self._error)
-        if node.link.kind == RAISED:
-            return is_blamed(assignment.seen, node.assignment.text or "")
-        return (node.wanted is not MISSING and is_same(assignment.seen, node.wanted)) or (
-            self._relation(assignment) == WRONG
-        )
-
-    def _inputs(self, node: Node) -> Iterator[Link]:
-        assignment, step = node.assignment, node.assignment.step
-        holds_parts = not is_scalar(assignment.seen) or node.parent is None
-        fields = node.link.fields if holds_parts else ()
-        until = node.link.until if type(assignment.seen) is Identity else assignment.time
-        yield from self._of_terms(node, assignment.source.terms, Link(assignment, DATA, 1.0, fields, until))
-        if isinstance(assignment.source.node, ast.Name) and type(assignment.target) is str:
-            return
-        results = [one for one in self._dependences.other_results(step) if one.time <= assignment.time]
-        for result in self._fewer(results, node):
-            yield Link(result, DATA, 0.9 if result.seen is not None else 0.4, fields, _later(until, result.time))
-
-    def _of_terms(self, node: Node, terms: list[Term], outer: Link) -> Iterator[Link]:
-        step = node.assignment.step
-        is_labelled = any(term.label is not None and term.label in outer.fields for term in terms)
-        for term in terms:
-            weight = outer.weight * (_ONLY_CHOOSES if term.only_chooses else 1)
-            if is_labelled and term.label not in outer.fields:
-                weight *= _OTHER_FIELD
-            inner = tuple(field for field in outer.fields if field != term.label or str(field)[0] != POSITION)
-            fields = term.fields if term.only_chooses else (*inner, *term.fields)
-            link = outer._replace(weight=weight, fields=fields)
-            if term.call is None:
-                assert term.place is not None
-                yield from self._of_place(node, term.place, link)
-            elif results := self._dependences.results_of(step, term.call):
-                for result in self._fewer(results, node):
-                    yield link._replace(to=result, until=_later(link.until, result.time))
-            else:
-                inputs = term.call.receiver.terms + arguments_of(term.call)
-                yield from self._of_terms(node, inputs, link._replace(until=link.until or step.time))
-
-    def _of_place(self, node: Node, number: int, link: Link) -> Iterator[Link]:
-        step = node.assignment.step
-        kind, owner, key, _ = step.statement.places[number]
-        seen, source = step.seen[number], step.sources[number]
-        if kind is LITERAL:
-            return
-        field = step.seen[key] if kind is ITEM else key
-        if type(source) is MissingKey:
-            node.missing = number, source
-            near = max((nearness(field, other) for other in source.keys), default=UNLIKE)
-            node.nearly_finds = max(node.nearly_finds, near)
-            to_key = Link(link.to, NEAR_KEY if near == SAME_WORD else KEY, link.weight * _NEAR_KEY[near], (), step.time)
-            yield from self._of_place(node, key, to_key)
-            yield from self._of_place(node, owner, link._replace(weight=link.weight * 0.8, fields=(field,)))
-            return
-        if type(source) is Parameter:
-            source = self._dependences.argument_for(source)
-        elif type(source) is Constant:
-            source = self._dependences.definition_of(source, seen)
-        if source is not None:
-            yield link._replace(to=source)
-        is_other_object = source is None or source.seen is not seen or source.step.invocation is None
-        if type(seen) is Identity and link.until is not None and is_other_object:
-            yield from self._changes(seen, link.fields, link.until, link.weight)
-        if type(field) is str and link.until is not None:
-            start = step.sources[number].time if type(step.sources[number]) is Assignment else 0
-            for skip in self._skips(field, start, step, seen, kind is NAME):
-                yield skip._replace(weight=skip.weight * link.weight)
-        if kind is ITEM:
-            yield from self._of_place(node, key, link._replace(weight=link.weight * _ONLY_CHOOSES, fields=()))
-        if owner < 0:
-            return
-        is_computed = seen is MISSING and any(
-            result.step.invocation.function.code.co_name == field for result in step.results if type(field) is str
-        )
-        if source is not None or is_computed:
-            yield from self._of_place(node, owner, link._replace(weight=link.weight * _OWNER, fields=(), until=None))
-            return
-        fields = (*link.fields, field) if is_scalar(field) else link.fields
-        yield from self._of_place(node, owner, link._replace(fields=fields, until=link.until or step.time))
-        if kind is ATTRIBUTE and seen is not MISSING and link.until is not None:
-            for stored in self._dependences.stored_as(field, step.time):
-                if is_same(stored.seen, seen) or (stored.seen is MISSING and type(stored.target) is str):
-                    yield link._replace(to=stored, kind=EQUAL, weight=link.weight * 0.9)
-
-    def _changes(self, identity: Identity, fields: tuple[Any, ...], until: int, weight: float) -> list[Link]:
-        changes = self._dependences.changes_to(identity, until)
-        names = [field for field in fields if type(field) is str and field[:1] != POSITION]
-        before = UNKNOWN
-        for change in reversed(changes):  # a call such as `append` is told by the whole object as it was afterwards
-            if change.seen is MISSING and change.text is not None:
-                after = self._part.relation(MISSING, change.text)
-                self._relations[change], before = after if after != before else UNKNOWN, after
-        links = []
-        for change in self._fewer(changes[::-1], None, fields):
-            is_other = names and type(change.key) is str and change.key not in names
-            links.append(Link(change, DATA, weight * (_OTHER_FIELD if is_other else 1), fields, until))
-        return links
-
-    def _fewer(self, values: list[Assignment], node: Node | None, fields: tuple[Any, ...] = ()) -> list[Assignment]:
-        """Of the many values that one statement made in a loop, the last, and the first few with the wrong part."""
-        if len(values) <= 3:
-            return values
-        telling = [
-            one
-            for one in values
-            if (one.key is not None and one.key in fields)
-            or self._is_about_the_part(one)
-            or (node and is_same(one.seen, node.wanted))
-        ]
-        return [*telling[:3], *{one.step.statement: one for one in values}.values()]
-
-    def _is_about_the_part(self, assignment: Assignment) -> bool:
-        return self._relation(assignment) in (WRONG, EXPECTED) or self._reads_the_part(assignment.step)
-
-    def _reads_the_part(self, step: TracedStep) -> bool:
-        if step not in self._readers_of_the_part:
-            relations = (self._part.relation(seen, None) for seen in step.seen if is_scalar(seen))
-            self._readers_of_the_part[step] = any(relation in (WRONG, EXPECTED) for relation in relations)
-        return self._readers_of_the_part[step]
-
-    def _skips(self, name: str, start: int, step: TracedStep, seen: Any, is_variable: bool) -> Iterator[Link]:
-        """Of the visits to one branch in a loop, the first, and the last of those that weigh most."""
-        latest: dict[Any, TracedStep] = {}
-        first: dict[Any, TracedStep] = {}
-        for skip in self._dependences.skips_of(name, start, step.time):
-            if is_variable and skip.invocation is not step.invocation:
-                theirs = skip.invocation.variables.get(name) if skip.invocation else None
-                if type(seen) is not Identity or theirs is None or theirs.seen is not seen:
-                    continue
-            first[skip.statement] = skip
-            if skip not in self._skip_weights:
-                weight = 0.9 if self._reads_the_part(skip) else _SKIPPED
-                self._skip_weights[skip] = weight * _NEAR_COMPARISON[nearest_comparison(skip)[0]]
-            if self._skip_weights[skip] > self._skip_weights[latest.setdefault(skip.statement, skip)]:
-                latest[skip.statement] = skip
-        chosen = sorted(latest.values(), key=lambda skip: -self._skip_weights[skip])[:_MAX_SKIPS]
-        for skip in dict.fromkeys([*chosen, *(first[skip.statement] for skip in chosen)]):
-            yield branch_link(skip, SKIP, name)._replace(weight=self._skip_weights[skip])
-
-    def _through_libraries(self, node: Node, links: list[Link]) -> Iterator[Link]:
-        """A value that comes out of a library's object may be one that went into the library earlier."""
-        step, wanted, calls = node.assignment.step, node.wanted, node.assignment.step.statement.calls
-        if step.statement.is_with and any(site.name.lower().startswith(_CATCHERS) for site in calls):
-            inside = step.invocation.steps[step.number + 1 :]
-            after = next((one.time for one in inside if not step.statement.holds(one.statement)), END_OF_TRACE)
-            for raised in self._dependences.raised_between(step.time + 1, after):
-                yield Link(raised, DATA, 1.0, (), after)
-        yield from self._inside_libraries(node)
-        if not node.is_wrong or any(self._has_wrong_value(link.to, node) for link in links):
-            return
-        if is_output := any(site.name in _READERS for site in calls) and not step.results:
-            yield from self.output_links(node.link.until or step.time, 1.0)
-        is_from_library = any(type(seen) is Identity and id(seen.kind) not in CONTAINERS for seen in step.seen)
-        if not is_from_library or not (node.parent is None or is_scalar(node.assignment.seen)):
-            return
-        found = self._dependences.equal_to(wanted, step.time) if is_scalar(wanted) and _is_telling(wanted) else []
-        is_about_the_part = bool(self._part.wrong_pieces) and not node.follows_near_miss
-        if not found and not is_output and is_about_the_part and self._searches < _MAX_SEARCHES:
-            self._searches += 1
-            earlier = self._dependences.latest_assignments(step.time)
-            found = list(islice((one for one in earlier if self._relation(one) == WRONG and _is_telling(one.seen)), 3))
-        for number, equal in enumerate(found, 1):
-            yield Link(equal, EQUAL, _BY_VALUE_ALONE / number, node.link.fields, step.time)
-
-    def _inside_libraries(self, node: Node) -> Iterator[Link]:
-        """A library's call may give back what its callbacks did to its objects, or what was done to ones alike."""
-        assignment, step = node.assignment, node.assignment.step
-        if node.link.until is None or step in self._library_calls or node.closeness < _LEAST_FOR_SEARCHES:
-            return
-        self._library_calls.add(step)
-        if all(self._dependences.results_of(step, site) for site in step.statement.calls):
-            return
-        kinds = [seen.kind for seen in step.seen if type(seen) is Identity and not seen.is_own and not is_code(seen)]
-        changes = self._dependences.library_changes(0, step.time, kinds) if kinds else []
-        if any(not result.step.invocation.is_direct for result in step.results):
-            changes += self._dependences.library_changes(step.time + 1, assignment.time)
-        for change in self._fewer(changes, node):
-            yield Link(change, INSIDE, 1.0 if self._reads_the_part(change.step) else _INSIDE_A_LIBRARY, (), change.time)
-
-    def output_links(self, until: int, weight: float) -> list[Link]:
-        """For a value that may have been read from what was printed, logged or written."""
-        outputs = self._fewer([one for one in self._dependences.outputs if one.time < until], None)
-        links = [Link(one, OUTPUT, 1.0 if self._reads_the_part(one.step) else 0.4, (), one.time) for one in outputs]
-        skips = {skip.statement: skip for skip in reversed(self._dependences.skips_of(OUTPUT_CALL, 0, until))}
-        links += [branch_link(skip, SKIP, OUTPUT_CALL)._replace(weight=0.2) for skip in skips.values()]
-        return [link._replace(weight=link.weight * weight) for link in links]
-
-
-def _is_telling(seen: Any) -> bool:
-    """Whether a value is unlikely to turn up twice by chance."""
-    if type(seen) in (str, bytes):
-        return len(seen) >= 2
-    return abs(seen) > 2 if type(seen) in (int, float) else type(seen) is Identity
-
-
-def _later(until: int | None, time: int) -> int | None:
-    return None if until is None else max(until, time)
-
-
-def branch_link(step: TracedStep, kind: str, about: str = "") -> Link:
-    condition: Expression = step.statement.inputs
-    assignment = Assignment(step, step.statement.node, condition, MISSING, None, step.time + 1)
-    return Link(assignment, kind, _NEAR_COMPARISON[nearest_comparison(step)[0]], (), step.time, about)
-
-
-def is_blamed(seen: Any, message: str) -> bool:
-    """Whether the message of an exception speaks of this value."""
-    if type(seen) is Identity:
-        return f"'{name_of(seen.kind)}'" in message
-    if not is_scalar(seen):
-        return False
-    if type(seen) is str and (repr(seen) in message or (len(seen) >= 3 and seen in message)):
-        return True
-    is_zero = type(seen) in (int, float) and seen == 0
-    return (
-        f"'{type(seen).__name__}'" in message
-        or (seen is None and "NoneType" in message)
-        or (is_zero and "zero" in message)
-    )
+def _key(link: Link) -> tuple[Any, bool]:
+    """Links with one key lead to the same node."""
+    return link.to.step if link.kind in (GUARD, SKIP) else link.to, link.until is None
