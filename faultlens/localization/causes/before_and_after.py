@@ -11,7 +11,7 @@ from faultlens.localization.causes.undoing import Undoer
 from faultlens.project.diffs import Hunk, line_after_undoing
 
 _MAX_SENTENCES = 2
-_MAX_ARGUMENT, _MAX_RESULT, _CONTEXT = 40, 100, 30  # characters
+_MAX_ARGUMENT, _MAX_RESULT, _CONTEXT = 40, 80, 25  # characters
 
 
 def confirm(trials: Trials, undoer: Undoer, test: TestRecord, cure: Cure) -> list[str] | None:

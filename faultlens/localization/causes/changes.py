@@ -1,7 +1,7 @@
 """Which of the user's changes break the tests, and which tests fail without them too."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field, replace
 
 from faultlens.base.text import counted
 from faultlens.execution.runs import TestRecord
@@ -136,18 +136,31 @@ class ChangeSearch:
     def notes(self) -> list[str]:
         return [f"{some_of(names)} {rest}" for rest, names in self._remarks.items()]
 
-    def causes(self) -> list[Cause]:
-        return [self._cause(found) for found in self._cured]
+    def blamed_on_tests(self) -> list[str]:
+        """The tests that only a change to test files has broken. They may have come to find an older bug."""
+        return [test.id for found in self._cured if self._is_in_tests(found.cure) for test in found.tests]
+
+    def _is_in_tests(self, cure: Cure) -> bool:
+        return all(self._is_test_file(hunk.path) for hunk in cure.guilty)
+
+    def causes(self, without: Container[str]) -> list[Cause]:
+        left = (replace(one, tests=[test for test in one.tests if test.id not in without]) for one in self._cured)
+        return [self._cause(found) for found in left if found.tests]
 
     def _cause(self, found: _CuredTests) -> Cause:
         guilty = found.cure.guilty
         places = [place_of(hunk, self._diff) for hunk in guilty]
         which = self._changes if len(guilty) == len(self._diff.hunks) else f"{len(guilty)} of {self._changes}"
+        doubts = (
+            ["the change is to the tests: it is wrong, or has found an older bug"]
+            if self._is_in_tests(found.cure)
+            else []
+        )
         return Cause(
             kind="change",
             tests=tuple(test.id for test in found.tests),
             summary=f"Undoing {which} makes {these_tests(len(found.tests))} pass",
             places=tuple(dict.fromkeys(places)),
             hunks=tuple(map(shown_hunk, guilty, places)),
-            details=(*found.sentences, *remarks_on(found.cure)),
+            details=(*found.sentences, *remarks_on(found.cure), *doubts),
         )

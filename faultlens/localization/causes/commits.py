@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.text import counted
@@ -30,8 +31,19 @@ _SHORT_ID = 10
 class _Turn:
     """Where a test stops passing: the last good commit, and those from the first bad one back to it."""
 
-    good: str
+    good: str | None  # None if the test never passed; the one suspect is then the oldest commit where it failed
     suspects: Sequence[str]
+
+
+class _GuiltyCommit(NamedTuple):
+    """A turn, narrowed down to hunks. Without a `cure`, the test has turned out to end by chance."""
+
+    turn: _Turn
+    revisions: Revisions
+    undoer: Undoer
+    since: Diff  # from the commit to today
+    cure: Cure | None
+    sentences: list[str]
 
 
 class CommitSearch:
@@ -47,20 +59,15 @@ class CommitSearch:
         self._today = trials.today.snapshot
         self._root = self._today.root
 
-    def run(self, tests: Sequence[TestRecord], head: str) -> None:
-        """Raises OutOfTime."""
+    def run(self, tests: Sequence[TestRecord], head: str, edited: Collection[str]) -> None:
+        """`edited` are the files with uncommitted changes. Raises OutOfTime."""
         tests = self._oldest_first(tests)
         while waiting := [test for test in tests if test.id not in self.settled]:
             test, *others = waiting
-            self._trials.doing = "Trying earlier commits"
-            revisions = Revisions(self._trials, test, self._is_test_file, carries_tests=True)
-            turn = self._find_turn(test, revisions, head)
-            if turn is None and revisions.tests_differ:  # the commit may be one that changed the test
-                revisions = Revisions(self._trials, test, self._is_test_file, carries_tests=False)
-                turn = self._find_turn(test, revisions, head)
+            guilty = self._search(test, head, edited)
             self.settled.add(test.id)
-            if turn is not None:
-                self._narrow(test, [*others, *self._unexplained()], revisions, turn)
+            if guilty is not None:
+                self._report(test, [*others, *self._unexplained()], guilty)
             else:
                 self._never_passed.append(test)
                 self._not_searched += [other for other in others if _signature(other) == _signature(test)]
@@ -88,8 +95,24 @@ class CommitSearch:
             written |= {(path, line): time for line, (_, time) in git.last_to_write(self._root, path, lines).items()}
         return sorted(tests, key=lambda test: written.get(test.place or ("", 0), math.inf))
 
-    def _find_turn(self, test: TestRecord, revisions: Revisions, tip: str) -> _Turn | None:
+    def _search(self, test: TestRecord, head: str, edited: Collection[str]) -> _GuiltyCommit | None:
+        """Where a commit only added the test or made it stricter, that version of it is carried further back."""
+        revisions = Revisions(self._trials, test, self._is_test_file)
+        has_new_tests = any(map(self._is_test_file, edited))  # then HEAD's own are not known to fail
+        is_bad = not has_new_tests or revisions.verdict(head) == "bad"
+        turn = self._find_turn(test, revisions, head) if is_bad else _Turn(None, [head])
+        guilty = self._narrow(test, revisions, turn) if turn.good else None
+        if guilty and not (guilty.cure and all(self._is_test_file(hunk.path) for hunk in guilty.cure.guilty)):
+            return guilty
+        oldest = turn.suspects[0]
+        carried = self._today if oldest == head else revisions.snapshot(oldest)
+        revisions = Revisions(self._trials, test, self._is_test_file, carried)
+        turn = self._find_turn(test, revisions, oldest)
+        return self._narrow(test, revisions, turn) if turn.good else guilty
+
+    def _find_turn(self, test: TestRecord, revisions: Revisions, tip: str) -> _Turn:
         """Along first parents, and then into the branch that a guilty merge brought in."""
+        self._trials.doing = "Trying earlier commits"
         line = git.first_parent_line(self._root, tip, _MAX_COMMITS)
         number_of = {commit: number for number, commit in enumerate(line)}
         scores = self._suspicion.of(test)
@@ -109,12 +132,13 @@ class CommitSearch:
                 self._notes.append(f"{some_of([test.id])} passes at commit {good}, and fails at {bad}.")
             raise
         if search.good is None:
-            return None
+            return _Turn(None, [line[search.bad]])
         turn = _Turn(line[search.good], line[search.bad : search.good])
         if len(turn.suspects) == 1:
             for branch in git.parents_of(self._root, turn.suspects[0])[1:]:
                 if revisions.verdict(branch) == "bad":
-                    return self._find_turn(test, revisions, branch) or turn
+                    inside = self._find_turn(test, revisions, branch)
+                    return inside if inside.good else turn
         return turn
 
     def _last_to_write(self, scores: dict[str, dict[int, float]]) -> list[str]:
@@ -132,25 +156,30 @@ class CommitSearch:
             written += [(scores[path][line], time, commit) for line, (commit, time) in authors.items()]
         return list(dict.fromkeys(commit for _, _, commit in sorted(written, reverse=True)))[:_LIKELY_COMMITS]
 
-    def _narrow(self, test: TestRecord, others: Sequence[TestRecord], revisions: Revisions, turn: _Turn) -> None:
+    def _narrow(self, test: TestRecord, revisions: Revisions, turn: _Turn) -> _GuiltyCommit:
         self._trials.doing = "Undoing parts of the commit"
+        assert turn.good is not None
         diff = Diff(revisions.snapshot(turn.good), revisions.snapshot(turn.suspects[0]))
-        undoer, whole = Undoer(diff), Cure(tuple(diff.hunks), tuple(diff.hunks))
-        since = Diff(diff.new, self._today)
+        undoer, since = Undoer(diff), Diff(diff.new, self._today)
         scores = _scores_then(self._suspicion.of(test), diff, since)
+        cure: Cure | None = Cure(tuple(diff.hunks), tuple(diff.hunks))
         try:
-            search = HunkSearch(self._trials, undoer, test, scores, self._is_test_file)
-            cure = whole if len(diff.hunks) == 1 else search.cure()
+            if len(diff.hunks) > 1:
+                cure = HunkSearch(self._trials, undoer, test, scores, self._is_test_file).cure()
             sentences = confirm(self._trials, undoer, test, cure) if cure and cure.hunks else None
         except OutOfTime:
             if len(turn.suspects) == 1:
                 self.causes.append(self._bare_cause(turn.suspects[0], [test.id]))
             raise
-        if cure is None or sentences is None:
+        return _GuiltyCommit(turn, revisions, undoer, since, None if sentences is None else cure, sentences or [])
+
+    def _report(self, test: TestRecord, others: Sequence[TestRecord], guilty: _GuiltyCommit) -> None:
+        turn, revisions, undoer, since, cure, sentences = guilty
+        if cure is None:
             self._notes.append(f"{some_of([test.id])} passed and failed by chance, so earlier commits show nothing.")
             return
         commit = self._first_with(cure.guilty, turn, revisions)
-        cause = self._with_places(self._bare_cause(commit, [test.id]), diff, since, cure, sentences)
+        cause = self._with_places(self._bare_cause(commit, [test.id]), undoer.diff, since, cure, sentences)
         if len(turn.suspects) > 1:
             unknown = counted(len(turn.suspects) - 1, "commit")
             remark = f"the test could not be judged at {unknown}, so this one was picked by the lines that it wrote"
@@ -192,6 +221,7 @@ class CommitSearch:
 
     def _first_with(self, guilty: Sequence[Hunk], turn: _Turn, revisions: Revisions) -> str:
         """Of commits that could not all be judged, the oldest that has made the guilty changes."""
+        assert turn.good is not None
         for commit in reversed(turn.suspects[1:]):
             made = Diff(revisions.snapshot(turn.good), revisions.snapshot(commit)).hunks
             if all(any(_overlap(hunk, other) for other in made) for hunk in guilty):

@@ -39,18 +39,21 @@ def blame(
             if diff.hunks:
                 changes.run(tests)
             if options.bisect and (head := git.head(session.snapshot.root)):
-                commits.run([test for test in tests if not diff.hunks or test.id in changes.cleared], head)
+                older = {*changes.cleared, *changes.blamed_on_tests()}
+                edited = {hunk.path for hunk in diff.hunks}
+                commits.run([test for test in tests if not diff.hunks or test.id in older], head, edited)
         except OutOfTime:
             pass
     settled = commits.settled | changes.settled.difference(changes.cleared if options.bisect else ())
     notes += [*changes.notes(), *commits.notes()]
+    by_commits = {name for cause in commits.causes for name in cause.tests}
     if left := [test.id for test in waiting if test.id not in settled]:
         notes.append(
             f"The {options.seconds:g} s for experiments were not enough for {some_of(left)}. "
             "--experiment-budget gives them more."
         )
     log = ExperimentLog(count=trials.count, seconds=trials.seconds, cleared=tuple(changes.cleared), notes=tuple(notes))
-    return [*changes.causes(), *commits.causes], log
+    return [*changes.causes(without=by_commits), *commits.causes], log
 
 
 def _affordable(trials: Trials, failing: Sequence[TestRecord], seconds: float) -> list[TestRecord]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 Verdict = Literal["good", "bad", "unknown"]
 
+_GROWTH = 3  # of each step back
 _MAX_UNKNOWN_IN_A_ROW = 8
 
 
@@ -41,8 +42,8 @@ class Bisection:
             self._verdicts[commit] = self._judge(commit)
         if self._verdicts[commit] == "good":
             self.good = commit
-        if self.good is not None:
-            self.bad = max(one for one, verdict in self._verdicts.items() if verdict == "bad" and one < self.good)
+        limit = self.good or self._length
+        self.bad = max(one for one, verdict in self._verdicts.items() if verdict == "bad" and one < limit)
         return self._verdicts[commit]
 
     def _steps_back(self) -> Iterator[int]:
@@ -50,8 +51,9 @@ class Bisection:
         yield from (commit + 1 for commit in self._likely)
         step = 1
         while step < len(self._relevant):
-            yield self._relevant[step - 1] + 1
-            step *= 2
+            if self._relevant[step - 1] >= self.bad:
+                yield self._relevant[step - 1] + 1
+            step *= _GROWTH
         yield from (min(commit + 1, self._length - 1) for commit in self._relevant[-1:])
         # The test may pass only on a stretch that the steps went over, just after what it needs was added.
         while (gap := self._gap_before_unknown()) is not None:
@@ -59,7 +61,7 @@ class Bisection:
         yield self._length - 1
 
     def _gap_before_unknown(self) -> int | None:
-        bad = max(commit for commit, verdict in self._verdicts.items() if verdict == "bad")
+        bad = self.bad
         unknown = min((commit for commit in self._verdicts if commit > bad), default=bad)
         between = [commit + 1 for commit in self._relevant if bad < commit + 1 < unknown]
         return between[len(between) // 2] if between else None

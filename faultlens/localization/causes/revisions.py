@@ -1,4 +1,4 @@
-"""Runs one of today's failing tests at earlier commits."""
+"""Runs a failing test at earlier commits."""
 
 import ast
 import contextlib
@@ -7,51 +7,58 @@ from collections.abc import Callable
 from faultlens.engine.syntax.parsing import parse
 from faultlens.execution.runs import TestRecord
 from faultlens.localization.causes.history import Verdict
-from faultlens.localization.causes.trials import TrialResult, Trials, Variant
+from faultlens.localization.causes.trials import Trials, Variant
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 
 
 class Revisions:
-    """With `carries_tests`, each commit gets today's test files, since the test may be newer than the bug."""
+    """Each commit has its own tests or, since a test may be newer than the bug, the test files of `carried`."""
 
     def __init__(
-        self, trials: Trials, test: TestRecord, is_test_file: Callable[[str], bool], *, carries_tests: bool
+        self, trials: Trials, test: TestRecord, is_test_file: Callable[[str], bool], carried: Snapshot | None = None
     ) -> None:
-        self.tests_differ = False  # at some commit that was asked for
-        self._trials, self._test, self._is_test_file, self._carries_tests = trials, test, is_test_file, carries_tests
+        self._trials, self._test, self._is_test_file, self._carried = trials, test, is_test_file, carried
         self._today = trials.today.snapshot
+        self._file, _, name = test.id.partition("[")[0].partition("::")
+        self._name = name.rpartition("::")[2]
         self._verdicts: dict[str, Verdict] = {}
 
     def snapshot(self, commit: str) -> Snapshot:
-        then = self._today.at_revision(commit)
-        test_files = [path for path in then.edits if self._is_test_file(path) and self._today.exists(path)]
-        self.tests_differ = self.tests_differ or bool(test_files)
-        if not self._carries_tests:
+        then, carried = self._today.at_revision(commit), self._carried
+        if carried is None:
             return then
-        carried = self._today.with_edits({path: data for path, data in then.edits.items() if path not in test_files})
-        own_file = self._test.id.partition("::")[0]
-        if own_file in test_files and not self._test.is_collector:
+        paths = [path for path in {*then.edits, *carried.edits} if self._is_test_file(path) and carried.exists(path)]
+        edits: dict[str, bytes] = {}
+        for path in paths:
             with contextlib.suppress(UnusableSource, SyntaxError):
-                return carried.with_edits({own_file: _with_optional_imports(self._today, own_file)})
-        return carried
+                edits[path] = carried.read_bytes(path)
+                if path == self._file and not self._test.is_collector:
+                    edits[path] = _with_optional_imports(carried, path)
+        return then.with_edits(edits)
 
     def verdict(self, commit: str) -> Verdict:
         if commit not in self._verdicts:
-            snapshot = self.snapshot(commit)
-            result = self._trials.run_one(self._test, Variant(snapshot))
-            self._verdicts[commit] = (
-                "good" if result.passes else "bad" if self._is_alike(result, snapshot) else "unknown"
-            )
+            self._verdicts[commit] = self._judge(self.snapshot(commit))
         return self._verdicts[commit]
 
-    def _is_alike(self, result: TrialResult, snapshot: Snapshot) -> bool:
-        """The same error at the same line of the test. Any other failure may have had a cause of its own."""
+    def _judge(self, snapshot: Snapshot) -> Verdict:
+        """Bad is the same error, at the same line if the test has it. Any other may have had a cause of its own."""
+        text, is_named_there = _text(snapshot, self._file), self._name in _text(self._today, self._file)
+        if is_named_there and self._name not in text:
+            return "unknown"
+        result = self._trials.run_one(self._test, Variant(snapshot))
         if result.ending != "fails alike" or result.record is None:
-            return False
-        if not self._carries_tests:
-            return True
-        return _failed_line(result.record, snapshot) == _failed_line(self._test, self._today)
+            return "good" if result.passes else "unknown"
+        line = _failed_line(self._test, self._today)
+        return "bad" if line not in text or line == _failed_line(result.record, snapshot) else "unknown"
+
+
+def _text(snapshot: Snapshot, path: str) -> str:
+    try:
+        return snapshot.source(path).text
+    except UnusableSource:
+        return ""
 
 
 def _failed_line(test: TestRecord, snapshot: Snapshot) -> str:

@@ -259,6 +259,15 @@ class TestCommits:
         (cause,) = shop.localize(bisect=True).causes
         assert (cause.commit, set(cause.tests)) == (guilty, {HOME, "tests/test_order.py::test_a_tip"})
 
+    @pytest.mark.parametrize("is_committed", [True, False])
+    def test_a_test_that_was_made_stricter_is_not_blamed(self, shop, is_committed):
+        guilty = shop.commit(("shop/tax.py", ", 0)", ", 1)"))
+        shop.commit(HARMLESS)
+        stricter = ("tests/test_order.py", "== 1190", '== 1190 and gross("US", []) == 400')
+        shop.commit(stricter) if is_committed else shop.edit(stricter)
+        (cause,) = shop.localize(bisect=True).causes
+        assert (cause.commit, places(cause)) == (guilty, [("shop/tax.py", 7)])
+
     def test_a_commit_that_changed_the_test(self, shop):
         guilty = shop.commit(("tests/test_order.py", "1190", "1109"))
         shop.commit(HARMLESS)
