@@ -1,7 +1,7 @@
 """Chooses the few steps of an origin from all the values that the failed check depends on."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 Place = tuple[str, int]
@@ -10,7 +10,7 @@ MAX_STEPS = 10
 _MAX_CONCLUSIVE_STEPS = 6
 _STEPS_ON_THE_WAY = 2  # where it is open which statement is wrong, most steps go to the other candidates
 _LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
-_LEAST_OWN_SHARE = 0.05  # for a step to be the end of one
+_LEAST_OWN_SHARE = 0.03  # for a step to end one, or to be shown beside it
 
 _LEAST_CHANCE = 0.0005
 # Fitted by benchmarks/origins_weights.py.
@@ -60,6 +60,10 @@ class FlowNode:
         return self.path, self.line
 
     @property
+    def is_branch(self) -> bool:
+        return self.link in ("guard", "skip")
+
+    @property
     def makes_wrong_value(self) -> bool:
         return self.is_wrong and not self.passes_on and not self.is_copy
 
@@ -80,26 +84,39 @@ def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> t
     for number in (*(chain or (end, *on_the_way)), *others):
         if len(chosen) < MAX_STEPS:
             chosen.setdefault(nodes[number].place, number)
-    in_order = sorted(chosen.values(), key=lambda number: (number > 0, -nodes[number].time, number))
-    return [nodes[number] for number in in_order], [nodes[number] for number in chain]
+    return [nodes[number] for number in _in_order(nodes, chosen.values())], [nodes[number] for number in chain]
 
 
-def _conclusive_chain(nodes: Sequence[FlowNode], ends: list[int], shares: Mapping[Place, float]) -> list[int]:
-    """The short way through a statement that makes the wrong value, if it has most of the score."""
+def _conclusive_chain(nodes: Sequence[FlowNode], likeliest: list[int], shares: Mapping[Place, float]) -> list[int]:
+    """A short way through a statement that makes the wrong value, with the likely steps beside it, or nothing."""
+    likely = [one for one in likeliest if nodes[one].is_in_source and shares[nodes[one].place] >= _LEAST_OWN_SHARE]
+    best: list[int] = []
+    best_share = _LEAST_SHARE
+    for end in likely:
+        if end != likely[0] and nodes[end].is_object and not nodes[end].is_branch:  # such as a connection, far back
+            continue
+        chain = {nodes[one].place: one for one in _way_to(nodes, end)}
+        if len(chain) > _MAX_CONCLUSIVE_STEPS or not any(nodes[one].makes_wrong_value for one in chain.values()):
+            continue
+        for other in likely:
+            if len(chain) < _MAX_CONCLUSIVE_STEPS and nodes[other].time > nodes[end].time:
+                chain.setdefault(nodes[other].place, other)
+        if (share := sum(shares[place] for place in chain)) > best_share:
+            best, best_share = _in_order(nodes, chain.values()), share
+    return best
 
-    def share_of(way: list[int]) -> float:
-        return sum(shares[nodes[number].place] for number in way)
 
-    ways = (
-        _way_to(nodes, end) for end in ends if nodes[end].is_in_source and shares[nodes[end].place] >= _LEAST_OWN_SHARE
-    )
-    short = (way for way in ways if len(way) <= _MAX_CONCLUSIVE_STEPS)
-    way = max((way for way in short if any(nodes[one].makes_wrong_value for one in way)), key=share_of, default=[])
-    return way if share_of(way) >= _LEAST_SHARE else []
+def place_of_making(chain: Sequence[FlowNode]) -> Place | None:
+    """The earliest statement that makes the wrong value. Not the chain's first: many faults spoil one last sum."""
+    return next((node.place for node in reversed(chain[1:]) if node.makes_wrong_value), None)
+
+
+def _in_order(nodes: Sequence[FlowNode], numbers: Iterable[int]) -> list[int]:
+    """The check, and then the latest first."""
+    return sorted(numbers, key=lambda number: (number > 0, -nodes[number].time, number))
 
 
 def features_of(node: FlowNode, chances: Mapping[Place, float]) -> dict[str, float]:
-    is_branch = node.link in ("guard", "skip")
     return {
         "closeness": math.log(node.closeness),
         "chance": math.log(chances.get(node.place, 0) + _LEAST_CHANCE),
@@ -110,7 +127,7 @@ def features_of(node: FlowNode, chances: Mapping[Place, float]) -> dict[str, flo
         "makes the wrong value": node.makes_wrong_value,
         "spoils": node.spoils,
         "near miss": node.is_near_miss,
-        "is an object": node.is_object and not is_branch,
+        "is an object": node.is_object and not node.is_branch,
         "is an argument": node.is_argument,
         "guards": node.link == "guard",
         "skips": node.link == "skip",

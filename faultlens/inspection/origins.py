@@ -13,7 +13,7 @@ from faultlens.execution.probe.faultlens_probe.protocol import WRONG_OUTPUT
 from faultlens.execution.requests import PlainObserver, Selection
 from faultlens.execution.runs import TestRecord
 from faultlens.execution.session import Session
-from faultlens.inspection.origin_steps import FlowNode, Place, choose_steps
+from faultlens.inspection.origin_steps import FlowNode, Place, choose_steps, place_of_making
 from faultlens.results.origins import Origin, OriginStep
 
 _OBSERVER = "origins"
@@ -40,13 +40,15 @@ class TracedOrigin(Origin):
 
     nodes: tuple[FlowNode, ...] = field(default=(), repr=False)
     is_cut: bool = False
+    made_at: Place | None = None  # where a conclusive chain shows the wrong value being made
 
     def guided_by(self, chances: Mapping[Place, float]) -> "TracedOrigin":
         """`chances` says how likely each statement is to be the faulty one."""
         chosen, chain = choose_steps(self.nodes, chances)
         steps = {node: _step(node) for node in chosen}
-        shown = () if self.is_cut else tuple(steps[node] for node in chain)
-        return replace(self, steps=tuple(steps.values()), chain=shown)
+        chain = [] if self.is_cut else chain
+        shown = tuple(steps[node] for node in chain)
+        return replace(self, steps=tuple(steps.values()), chain=shown, made_at=place_of_making(chain))
 
 
 def origin_of(session: Session, test: TestRecord, start: OriginStart | None = None) -> Origin:

@@ -405,11 +405,12 @@ def test_failures_with_one_origin_are_one_group(make_project, python):
             from shop.app import *
             def test_gross(): assert gross(Customer("Ann; fr"), 1000) == 1200
             def test_strict(): assert strict_rate(Customer("Bo; de")) == 19
+            def test_label(): assert label("ann", "LEE") == "Dear Ann Lee, welcome"
             def test_name(): assert Customer("Cy;DE").name == "Cy"
         """,
     }
-    (group,) = faultlens.localize(make_project(files), python=python).groups
-    assert len(group.tests) == 2
+    group, other = faultlens.localize(make_project(files), python=python).groups
+    assert (len(group.tests), other.tests) == (2, ("tests/test_app.py::test_label",))
     assert places("")["key_error"] <= {(step.path, step.line) for step in group.origin}
 
 

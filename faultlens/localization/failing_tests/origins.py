@@ -21,9 +21,9 @@ def trace_origins(grouping: Grouping, trace: Callable[[TestRecord], Origin]) -> 
         origin = trace(simplest_test(group))
         if isinstance(origin, TracedOrigin):
             origin = origin.guided_by(chances_of(group))
+            if origin.made_at is not None and not grouping.is_proven(group):
+                made_at[origin.made_at].append(origin.test)
         origins[origin.test] = origin
-        if origin.is_conclusive and not grouping.is_proven(group):
-            made_at[origin.chain[-1].path, origin.chain[-1].line].append(origin.test)
     for names in made_at.values():
         if len(names) > 1:
             grouping.join([group for group in grouping.groups if any(test.id in names for test in group.tests)])
