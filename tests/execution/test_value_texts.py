@@ -92,6 +92,12 @@ def test_slots_are_shown_and_chains_are_followed():
         assert value_of(expression, order=order, Order=Order) is MISSING
 
 
+def test_private_fields_are_shown_where_there_are_no_others():
+    money, secret = type("Money", (), {})(), type("Secret", (), {})()
+    money._value = secret._value = 5
+    assert describe_value([money, secret]) == "[Money(_value=5), <Secret>]"
+
+
 def test_nothing_of_the_project_runs():
     called = []
 

@@ -5,6 +5,8 @@ So an object of the project is written like a dataclass, from the fields that it
 
 from __future__ import annotations
 
+import re
+import sys
 from collections import OrderedDict, deque
 from collections.abc import Iterable
 from itertools import islice
@@ -20,6 +22,8 @@ __all__ = ["MISSING", "describe_value", "fields_of", "look_up", "shown_fields"]
 _MAX_TEXT = 200  # more than the room, since a secret that is cut short may not be recognised
 _MAX_FIELDS = 500
 _MAX_REORDERED = 1000
+_INSTALLED = re.compile(r"(?:site|dist)-packages|[/\\](?:python3\.\d+t?|Lib)[/\\]")
+_HIDES_ITS_VALUE = re.compile("secret|sensitive|hidden|masked|pass|key|token|credential|auth", re.IGNORECASE)
 _BRACKETS = ((list, "[]"), (tuple, "()"), (dict, "{}"), (set, "{}"), (frozenset, "{}"), (deque, "[]"))
 _DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _PLAIN_MODULES = ("fractions", "ipaddress", "pathlib", "pathlib._local", "re", "uuid", "zoneinfo")
@@ -129,6 +133,8 @@ def _standard_value(value: Any) -> str | None:
         return f"<function {value.__qualname__}>"
     if kind is ModuleType:
         return f"<module {describe_value(fields_of(value).get('__name__'))}>"
+    if (module_of(kind), name_of(kind)) == ("xml.etree.ElementTree", "Element"):
+        return f"<Element {describe_value(value.tag)}>"
     if kind is bytearray:
         return f"bytearray({_scalar(bytes(value[: _MAX_TEXT + 1]))})"
     if issubclass(kind, BaseException):
@@ -173,15 +179,25 @@ def _object(value: Any, depth: int, room: int) -> str:
 
 
 def shown_fields(value: Any) -> dict[str, Any]:
-    """An object's public fields, without those that its class keeps out of its `repr`."""
+    """An object's public fields, or else its private ones, without those that its class keeps out of its `repr`."""
     if names := _tuple_fields(value):
         return dict(zip(names, tuple.__iter__(value)))
     fields = fields_of(value)
     if type(extra := fields.get("__pydantic_extra__")) is dict:
         fields = {**fields, **extra}
     hidden = _hidden_fields(type(value))
-    public = (name for name in fields if type(name) is str and not name.startswith("_") and name not in hidden)
-    return {name: fields[name] for name in islice(public, _MAX_FIELDS)}
+    shown = [name for name in islice(fields, _MAX_FIELDS) if type(name) is str and name not in hidden]
+    public = [name for name in shown if not name.startswith("_")]
+    if not public and _may_show_private_fields(type(value)):
+        public = [name for name in shown if not name.startswith(("__", "_sa_"))]
+    return {name: fields[name] for name in public}
+
+
+def _may_show_private_fields(kind: type) -> bool:
+    """A library's mean nothing to the reader, and some classes exist to hide theirs."""
+    file = fields_of(sys.modules.get(module_of(kind))).get("__file__")
+    is_installed = type(file) is not str or _INSTALLED.search(file) is not None
+    return not is_installed and _HIDES_ITS_VALUE.search(name_of(kind)) is None
 
 
 def _tuple_fields(value: Any) -> tuple[str, ...]:

@@ -165,6 +165,8 @@ class VisitTracer:
         expressions = self._watches[watch][role]
         names = frame.f_locals if expressions else {}
         found = dict(look_up_start(names, frame.f_globals, expression) for expression in expressions)
+        if "self" in found:  # it stands in for a property, and says least
+            found["self"] = found.pop("self")
         texts = {name: self._text(watch, visit, name, value) for name, value in found.items() if value is not MISSING}
         return {name: text for name, text in texts.items() if text is not None}
 
