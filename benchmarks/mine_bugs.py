@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
-"""Find fixes in a project's history that can be undone in a published release, and add them to a manifest of bugs.
+"""Find fixes in projects' histories that can be undone in a published release, and add them to a manifest of bugs.
 
-The history is only read. What is installed and run is the release, with lines from an older release put into it.
+The history is only read. What is installed and run is a release, with lines from an older release put into it.
 A second run goes on where the first stopped. See docs/benchmarks/mined-bugs.md.
 """
 
 import argparse
-import ast
-import difflib
+import fcntl
 import hashlib
 import json
 import os
@@ -15,17 +14,20 @@ import re
 import shutil
 import subprocess
 import sys
-import warnings
+import tarfile
+import tomllib
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from packaging.version import Version
-from plain_runs import PlainRun, run_pytest
-from pypi_simple import PyPISimple
-from real_bugs import CACHE, checkout, release, undo_fix
+from mine_history import code_lines, fixes
+from mine_releases import candidates, overlap, published, read_release
+from mine_runs import Runner, runner
+from plain_runs import PlainRun
+from real_bugs import CACHE, checkout, package_of, undo_fix
 
 # Bugs of other packages are kept for the final measurement.
 PROJECTS = """
@@ -40,13 +42,18 @@ PROJECTS = """
 SPLIT_SEED = "split-1"
 PYTHON = "3.12"
 
-MAX_FILES, MAX_HUNKS, MAX_LINES = 2, 4, 30
-SAYS_FIX = re.compile(r"(?i)\b(fix(e[sd]|ing)?|bug(fix)?|regression|crash(es)?|incorrect(ly)?|wrong(ly)?|broken)\b")
-NOT_A_BUG = re.compile(r"(?i)^feat|\b(typos?|docs?|docstrings?|lint\w*|flake8|mypy|typing|spelling|deprecat\w+)\b")
-TEST_PATH = re.compile(r"(^|/)(\w*tests?|testing)/|(^|/)(tests?_\w+|\w+_tests?|tests?)\.py$")
+FIRST_DATE = date(2024, 2, 1)  # most packages had a build for that Python by then
+SETTINGS = tomllib.loads(Path(__file__).with_name("mine_projects.toml").read_text("utf-8"))
+MOST_FIXES = 120  # the newest ones: they are enough for a project's share
+BUG_SECONDS = 6  # of CPU time, for each run of the tests that a fix touched
+OPTIONS = ["--override-ini=addopts=", "--override-ini=filterwarnings="]
+
 TIMING = re.compile(r"(?i)perf(?!ect|orm[^a])|timing|speed|redos|quadratic|backtrack|benchmark|linear_time")
-# These come from later code that leans on the fix, and were never the bug's symptom.
-ARTEFACT = re.compile(r"NameError|ImportError|ModuleNotFoundError|AttributeError: module")
+# These come from a new feature, or from later code that leans on the fix, and were never a bug's symptom.
+ARTEFACT = re.compile(
+    r"NameError|ImportError|ModuleNotFoundError|AttributeError: module|IndentationError"
+    r"|TypeError: .*(unexpected keyword argument|positional arguments? but|required positional argument)"
+)
 WRONG_VALUE = re.compile(r"assert |AssertionError|Failed: ")
 
 
@@ -54,14 +61,59 @@ class Unusable(Exception):
     """Why a commit, or a release, gives no bug."""
 
 
-@dataclass(frozen=True)
-class Commit:
-    """A commit that says that it fixes a bug."""
+@dataclass
+class Progress:
+    """What is known of one project so far: its candidates, and how each candidate and each release turned out."""
 
-    id: str
-    time: int
-    sources: list[str]
-    tests: list[str]
+    name: str
+    funnel: dict[str, int]
+    candidates: list[dict]
+    verdicts: dict[str, str] = field(default_factory=dict)
+    bases: dict[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def path(name: str) -> Path:
+        return CACHE / "mining" / f"{name}.json"
+
+    @classmethod
+    def load(cls, name: str) -> "Progress | None":
+        return cls(**json.loads(cls.path(name).read_bytes())) if cls.path(name).exists() else None
+
+    def save(self) -> None:
+        write(self.path(self.name), json.dumps(asdict(self)))
+
+    def waiting(self, version: str) -> list[dict]:
+        return [one for one in self.candidates if one["id"] not in self.verdicts and version in one["bases"]]
+
+    def best_base(self) -> str | None:
+        """The untried release that takes most of the untried candidates."""
+        versions = dict.fromkeys(version for one in self.candidates for version in one["bases"])
+        untried = [version for version in versions if version not in self.bases]
+        return max(untried, key=lambda version: len(self.waiting(version)), default=None)
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".tmp")
+    draft.write_text(text, "utf-8")
+    draft.replace(path)
+
+
+def read_manifest(path: Path) -> dict:
+    return json.loads(path.read_bytes()) if path.exists() else {"projects": {}, "bugs": []}
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[dict]:
+    """The manifest, under a lock so that miners can share it. One project or bug a line reads well as a diff."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "manifest.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        manifest = read_manifest(path)
+        yield manifest
+        projects = ",\n".join(f"{json.dumps(k)}: {json.dumps(one)}" for k, one in sorted(manifest["projects"].items()))
+        bugs = ",\n".join(map(json.dumps, sorted(manifest["bugs"], key=lambda bug: (bug["project"], bug["id"]))))
+        write(path, f'{{"projects": {{\n{projects}\n}}, "bugs": [\n{bugs}\n]}}\n')
 
 
 def split_of(name: str) -> str:
@@ -70,123 +122,68 @@ def split_of(name: str) -> str:
     return "test" if name in shuffled[: round(len(PROJECTS) / 4)] else "train"
 
 
-@cache
-def published(name: str) -> list[tuple[str, float]]:
-    """The final source releases, oldest first, each with the time of its upload."""
-    with PyPISimple() as index:
-        files = index.get_project_page(name).packages
-    final = (
-        f for f in files if f.filename.endswith(".tar.gz") and re.fullmatch(r"\d+(\.(post)?\d+)*", f.version or "")
-    )
-    times = {f.version: f.upload_time.timestamp() for f in final if f.upload_time and not f.is_yanked}
-    return sorted(times.items(), key=lambda pair: Version(pair[0]))
+def module_of(name: str) -> str:
+    return SETTINGS[name].get("module", name.replace("-", "_"))
 
 
-def git(clone: Path, *arguments: str) -> str:
-    done = subprocess.run(["git", "-C", clone, *arguments], capture_output=True, encoding="utf-8", errors="replace")
-    if done.returncode:
-        raise Unusable("git cannot read it")
-    return done.stdout
+def planned(name: str, clones: str) -> Progress:
+    """All the filtering that needs no test to run."""
+    if progress := Progress.load(name):
+        return progress
+    owner, repository = SETTINGS[name]["history"].split("/")
+    clone = Path(clones.format(owner=owner, repository=repository)).expanduser()
+    funnel = Counter()
+    found = fixes(clone, module_of(name), funnel, MOST_FIXES)
+    if not funnel:
+        raise Unusable(f"no history in {clone}; clone {owner}/{repository} there, or give --clones")
+    undoable = candidates(found, name, module_of(name), SETTINGS[name].get("data_tests"), funnel)
+    progress = Progress(name, dict(funnel), undoable)
+    progress.save()
+    return progress
 
 
-def fixes(clone: Path, package: str) -> Iterator[Commit]:
-    """Newest first. A merge counts as one change, since a branch often has its test and its fix in two commits."""
-    options = ["--since=2016-01-01", "--diff-merges=first-parent", "--no-renames", "--name-only"]
-    for entry in git(clone, "log", *options, "--format=%x00%H %ct%n%B%x01").split("\0")[1:]:
-        head, _, names = entry.partition("\x01")
-        stamp, subject, *_ = head.split("\n")
-        tests = [path for path in names.split() if TEST_PATH.search(path)]
-        sources = [p for p in names.split() if p.endswith(".py") and package in Path(p).parts and p not in tests]
-        if tests and 0 < len(sources) <= MAX_FILES and SAYS_FIX.search(head) and not NOT_A_BUG.search(subject):
-            yield Commit(stamp.split()[0], int(stamp.split()[1]), sources, tests)
+def passing_arguments(run_tests: Runner, files: list[str], options: list[str], seconds: int) -> tuple[list[str], int]:
+    """Arguments that leave out the tests that fail with no bug, and the number of tests that remain."""
+    run = run_tests([*files, *options, "--continue-on-collection-errors"], seconds)
+    if run.status not in (0, 1) or "passed" not in run.outcomes.values():
+        raise Unusable(f"the release's tests do not pass (status {run.status}):\n{run.output[-600:]}")
+    counts = Counter(test.partition("::")[0] for test in run.errors)
+    broken = {file for file, count in counts.items() if count > 25 or file in run.errors}
+    if not (kept := [file for file in files if file not in broken]):
+        raise Unusable(f"the release's tests do not pass:\n{run.output[-600:]}")
+    left_out = [f"--ignore={file}" for file in sorted(broken) if file not in files]
+    left_out += [f"--deselect={test}" for test in run.errors if test.partition("::")[0] not in broken]
+    count = sum(test not in run.errors and test.partition("::")[0] not in broken for test in run.outcomes)
+    return [*kept, *options, *left_out], count
 
 
-def same_file(root: Path, path: str, package: str) -> str:
-    """Where a release keeps a file of the history: a package may have moved into or out of a folder."""
-    parts = Path(path).parts
-    for folder in ("src", "lib", ""):
-        if (found := Path(root, folder, *parts[parts.index(package) :])).is_file():
-            return found.relative_to(root).as_posix()
-    raise Unusable("the file is not in the release")
-
-
-def code_lines(lines: list[str]) -> set[int]:
-    """The indexes of the lines that are not blank, a comment, a docstring or an import."""
+def installed(key: str, project: dict) -> tuple[Path, Path]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse("\n".join(lines))
-    except (SyntaxError, ValueError):
-        raise Unusable("the file does not parse") from None
-    found = {index for index, line in enumerate(lines) if line.strip() and not line.strip().startswith("#")}
-    for node in ast.walk(tree):
-        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        if is_docstring or isinstance(node, ast.Import | ast.ImportFrom):
-            found -= set(range(node.lineno - 1, node.end_lineno))
-    return found
+        return checkout({"project": key, "edits": []}, project, PYTHON, precompile=False)
+    except subprocess.CalledProcessError:
+        raise Unusable("the release does not install") from None
 
 
-def moved(span: range, lines: list[str], target: list[str]) -> int:
-    """The index at which these lines stand in another version of the file. An empty span needs both its neighbours."""
-    start, stop = (span.start, span.stop) if span else (span.start - 1, span.stop + 1)
-    for here, there, size in difflib.SequenceMatcher(None, lines, target).get_matching_blocks():
-        if here <= start and stop <= here + size:
-            return span.start - here + there
-    raise Unusable("the lines are not in the release")
+def new_project(name: str, version: str) -> dict:
+    """The manifest's entry for a release, with the dependencies of its own time."""
+    paths, module = read_release(name, version).texts, module_of(name)
+    sources = (f"src/{module}", f"lib/{module}", module, f"{module}.py")
+    source = [one for one in sources if any(path == one or path.startswith(f"{one}/") for path in paths)]
+    uploaded = datetime.fromtimestamp(published(name)[version], UTC).date()
+    as_of = min(max(uploaded + timedelta(days=1), FIRST_DATE), date.today())
+    requires = ["pytest<9", *SETTINGS[name].get("requires", [])]
+    return {
+        "version": version,
+        "as_of": str(as_of),
+        "requires": requires,
+        "source": source[:1],
+        "split": split_of(name),
+    }
 
 
-def hunks(clone: Path, commit: Commit, path: str, before: list[str], after: list[str]) -> Iterator[tuple[range, range]]:
-    """The old and new lines of each hunk that changes behaviour. Names that the fix brought in stay defined."""
-    old_code, new_code = code_lines(before), code_lines(after)
-    diff = git(clone, "diff", "-U0", "--no-ext-diff", f"{commit.id}^", commit.id, "--", path)
-    for numbers in re.findall(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", diff, re.MULTILINE):
-        old, new = as_span(*numbers[:2]), as_span(*numbers[2:])
-        added = sorted(new_code.intersection(new))
-        only_defines = added and re.match(r"def |class |@|\w+(: .*)? = ", after[added[0]])
-        if old_code.intersection(old) or (added and not only_defines):
-            yield old, new
-
-
-def as_span(line: str, count: str) -> range:
-    size = int(count or 1)
-    start = int(line) - 1 if size else int(line)
-    return range(start, start + size)
-
-
-def lines_of(file: Path) -> list[str]:
-    try:
-        return file.read_text("utf-8").split("\n")
-    except UnicodeDecodeError:
-        raise Unusable("the file is not UTF-8") from None
-
-
-def undoing(clone: Path, commit: Commit, name: str, project: dict) -> dict:
-    """The edits that undo a commit in the release, and the older release that their lines come from."""
-    package, base = Path(project["source"][0]).name, release(name, project["version"])
-    changes = []
-    for path in commit.sources:
-        before, after = (git(clone, "show", f"{commit.id}{parent}:{path}").split("\n") for parent in ("^", ""))
-        changes += [(path, before, old, after, new) for old, new in hunks(clone, commit, path, before, after)]
-    if not 0 < len(changes) <= MAX_HUNKS or sum(len(old) + len(new) for _, _, old, _, new in changes) > MAX_LINES:
-        raise Unusable("too large, or no change of code")
-    edits = []
-    for path, _, _, after, new in changes:
-        file = same_file(base, path, package)
-        edits.append({"path": file, "line": moved(new, after, lines_of(base / file)) + 1, "count": len(new)})
-
-    earlier = [one for one, time in published(name) if time < commit.time and one != project["version"]]
-    for version in reversed(earlier[-2:]):
-        try:
-            origins = [origin_of(release(name, version), package, *change[:3]) for change in changes]
-        except Unusable:
-            continue
-        edits = [edit | {"from": old} if old["count"] else edit for edit, old in zip(edits, origins, strict=True)]
-        return {"id": f"{name}-{commit.id[:7]}", "project": name, "shipped_in": version, "edits": edits}
-    raise Unusable("the bug was never released")
-
-
-def origin_of(older: Path, package: str, path: str, before: list[str], old: range) -> dict:
-    file = same_file(older, path, package)
-    return {"path": file, "line": moved(old, before, lines_of(older / file)) + 1, "count": len(old)}
+def pinned(python: Path) -> list[str]:
+    freeze = [sys.executable, "-m", "uv", "--quiet", "pip", "freeze", "--exclude-editable", "-p", python]
+    return subprocess.check_output(freeze, text=True).split()
 
 
 def faulty_lines(edits: list[dict], root: Path) -> tuple[str, list[tuple[str, int]]]:
@@ -194,7 +191,7 @@ def faulty_lines(edits: list[dict], root: Path) -> tuple[str, list[tuple[str, in
     kind, found, shifts = "omission", set(), Counter()
     for edit in sorted(edits, key=lambda edit: edit["line"]):
         path, size = edit["path"], edit.get("from", {}).get("count", 0)
-        start, code = edit["line"] - 1 + shifts[path], sorted(code_lines(lines_of(root / path)))
+        start, code = edit["line"] - 1 + shifts[path], sorted(code_lines((root / path).read_text("utf-8").split("\n")))
         shifts[path] += size - edit["count"]
         if own := [index for index in code if start <= index < start + size]:
             kind = "wrong-code"
@@ -209,129 +206,153 @@ def forget_bytecode(file: Path) -> None:
         stale.unlink()
 
 
-def failures(run: PlainRun) -> list[str]:
+@contextmanager
+def fix_undone(bug: dict, root: Path, read: Callable[[str, str, str], str]) -> Iterator[None]:
+    saved = {root / edit["path"]: (root / edit["path"]).read_bytes() for edit in bug["edits"]}
+    try:
+        undo_fix(bug, root, read)
+        for file in saved:
+            forget_bytecode(file)
+        yield
+    finally:
+        for file, content in saved.items():
+            file.write_bytes(content)
+            forget_bytecode(file)
+
+
+def failures(run: PlainRun) -> set[str]:
     if run.status != 1 or not run.errors:
-        raise Unusable("no test fails" if run.status in (0, 5) else "the tests do not finish")
-    if any(ARTEFACT.match(message) for message in run.errors.values()):
-        raise Unusable("later code needs the fix")
+        raise Unusable("no test fails" if run.status in (0, 5) else "the tests do not load or do not finish")
+    is_widespread = len(run.errors) > max(20, len(run.outcomes) / 2)
+    if is_widespread or any(ARTEFACT.match(message) for message in run.errors.values()):
+        raise Unusable("other code needs the fix")
     if any(map(TIMING.search, run.errors)):
         raise Unusable("a test of timing")
-    return sorted(run.errors)
+    return set(run.errors)
 
 
-def confirmed(bug: dict, commit: Commit, project: dict, root: Path, python: Path) -> dict:
-    """The bug with its lines and failing tests, if the same tests fail twice."""
-    options = [word for word in project["pytest_args"] if word.startswith("-")]
-    folders = [word for word in project["pytest_args"] if not word.startswith("-")]
-    suite = [file for one in folders for file in (root / one, *(root / one).rglob("*test*.py"))]
-    names = {Path(path).name for path in commit.tests} - {"conftest.py"}
-    touched = [file.relative_to(root).as_posix() for file in suite if file.name in names]
-    touched = [path for path in touched if f"--ignore={path}" not in options]
-    try:
-        undo_fix(bug, root)
-        for edit in bug["edits"]:
-            forget_bytecode(root / edit["path"])
+def confirmed(
+    bug: dict, arguments: list[str], names: list[str], root: Path, run_tests: Runner, read: Callable[..., str]
+) -> dict:
+    """The bug with its lines and the touched tests that fail twice with it, and pass without it."""
+    touched = [*arguments, "-k", " or ".join(names)] if names else arguments
+    with fix_undone(bug, root, read):
         kind, faulty = faulty_lines(bug["edits"], root)
-        first = failures(run_pytest(python, root, [*(touched or folders), *options], cpu_seconds=120))
-        whole = run_pytest(python, root, project["pytest_args"], cpu_seconds=240)
-        failing = failures(whole)
-        if failing != first and failing != failures(run_pytest(python, root, project["pytest_args"], cpu_seconds=240)):
+        first = run_tests(touched, BUG_SECONDS)
+        failing = sorted(failures(first))
+        again = [*failing, *(word for word in arguments if word.startswith("-"))]
+        if sorted(run_tests(again, BUG_SECONDS).errors) != failing:
             raise Unusable("two runs differ")
-    finally:
-        for edit in bug["edits"]:
-            shutil.copyfile(root.with_name("pristine") / edit["path"], root / edit["path"])
-            forget_bytecode(root / edit["path"])
-    symptom = "assertion" if WRONG_VALUE.match(whole.errors[failing[0]]) else "exception"
+    control = run_tests(again, BUG_SECONDS)
+    if any(control.outcomes.get(test) != "passed" for test in failing):
+        raise Unusable("the tests fail without the bug too")
+    symptom = "assertion" if WRONG_VALUE.match(first.errors[failing[0]]) else "exception"
     return bug | {"kind": kind, "symptom": symptom, "faulty": faulty, "failing": failing}
 
 
-def green_project(args: argparse.Namespace) -> dict:
-    """The manifest's entry for a release: its pinned requirements, and arguments under which every test passes."""
-    version = args.version or published(args.name)[-1][0]
-    base, module = release(args.name, version), args.module or args.name.replace("-", "_")
-    source = [path for path in (f"src/{module}", f"lib/{module}", module, f"{module}.py") if (base / path).exists()]
-    arguments = [*args.tests, "--override-ini=addopts=", *args.option]
-    if not source or not all((base / path).exists() for path in args.tests):
-        raise Unusable("the release lacks the module or the tests")
-    project = {"version": version, "requires": ["pytest<9", *args.requires], "source": source[:1]}
-    shutil.rmtree(CACHE / f"py{PYTHON}" / args.name, ignore_errors=True)
-    root, python = checkout({"project": args.name, "edits": []}, project, PYTHON)
-    for _ in range(4):
-        run = run_pytest(python, root, arguments, cpu_seconds=120)
-        if run.status == 0:
-            freeze = [sys.executable, "-m", "uv", "--quiet", "pip", "freeze", "--exclude-editable", "-p", python]
-            pinned = subprocess.check_output(freeze, text=True).split()
-            details = {"pytest_args": arguments, "tests": len(run.outcomes), "split": split_of(args.name)}
-            return project | {"requires": pinned} | details
-        if not run.errors:
+def released_text(name: str, version: str, path: str) -> str:
+    return read_release(name, version).texts[path]
+
+
+def bugs_of(name: str, manifest: Path) -> list[dict]:
+    return [bug for bug in read_manifest(manifest)["bugs"] if package_of(bug["project"]) == name]
+
+
+def check_new(bug: dict, known: list[dict]) -> None:
+    """A merge and its branch's commit are one fix. So are two commits with the same failing tests."""
+    for other in known:
+        same_lines = bug["project"] == other["project"] and overlap(bug["edits"], other["edits"])
+        if same_lines or bug["id"] == other["id"] or bug.get("failing") == other["failing"]:
+            raise Unusable("the same as another bug")
+
+
+def mine_release(progress: Progress, version: str, args: argparse.Namespace) -> None:
+    name, key = progress.name, f"{progress.name}@{version}"
+    own = bugs_of(name, args.manifest)
+    waiting = progress.waiting(version)[: 2 * (args.most - len(own))]
+    project = read_manifest(args.manifest)["projects"].get(key) or new_project(name, version)
+    root, python = installed(key, project)
+    with runner(python, root, module_of(name)) as run_tests:
+        if "pytest_args" not in project:
+            files = sorted({file for one in waiting for file in one["bases"][version]["files"]})
+            options = [*OPTIONS, *SETTINGS[name].get("options", [])]
+            arguments, count = passing_arguments(run_tests, files, options, args.suite_seconds)
+            project |= {"requires": pinned(python), "pytest_args": arguments, "tests": count}
+        options = [word for word in project["pytest_args"] if word.startswith("-")]
+        for candidate in waiting:
+            plan = candidate["bases"][version]
+            files = [file for file in plan["files"] if file in project["pytest_args"]]
+            if not files or len(own) >= args.most:
+                continue  # with no verdict, it may be tried in another release
+            bug = {"id": candidate["id"], "project": key, "shipped_in": candidate["shipped_in"], "edits": plan["edits"]}
+            try:
+                check_new(bug, own)
+                bug = confirmed(bug, [*files, *options], plan["names"], root, run_tests, released_text)
+                check_new(bug, own)
+            except Unusable as reason:
+                progress.verdicts[bug["id"]] = str(reason)
+            else:
+                own.append(bug)
+                with editing(args.manifest) as manifest:
+                    manifest["projects"][key] = project
+                    manifest["bugs"].append(bug)
+                progress.verdicts[bug["id"]] = "kept"
+            progress.save()
+
+
+def mine(progress: Progress, args: argparse.Namespace) -> None:
+    while (version := progress.best_base()) and len(progress.waiting(version)) >= args.least:
+        failed = sum(verdict != "mined" for verdict in progress.bases.values())
+        if failed >= 2 or len(bugs_of(progress.name, args.manifest)) >= args.most:
             break
-        files = Counter(test.partition("::")[0] for test in run.errors)
-        broken = {file for file, count in files.items() if count > 10 or file in run.errors}
-        arguments += [f"--ignore={file}" for file in sorted(broken)]
-        arguments += [f"--deselect={test}" for test in run.errors if test.partition("::")[0] not in broken]
-    raise Unusable(f"the release's tests do not pass:\n{run.output[-600:]}")
-
-
-def save(manifest: dict, path: Path) -> None:
-    """One project or bug a line, so that a change reads well as a diff."""
-    projects = ",\n".join(f"{json.dumps(name)}: {json.dumps(one)}" for name, one in manifest["projects"].items())
-    bugs = ",\n".join(map(json.dumps, manifest["bugs"]))
-    draft = path.with_suffix(".tmp")
-    draft.write_text(f'{{"projects": {{\n{projects}\n}}, "bugs": [\n{bugs}\n]}}\n', "utf-8")
-    draft.replace(path)
-
-
-def mine(args: argparse.Namespace) -> None:
-    manifest = json.loads(args.manifest.read_bytes()) if args.manifest.exists() else {"projects": {}, "bugs": []}
-    if args.name not in manifest["projects"]:
-        manifest["projects"][args.name] = green_project(args)
-        save(manifest, args.manifest)
-    project = manifest["projects"][args.name]
-    if args.version not in (None, project["version"]):
-        raise Unusable(f"the manifest has release {project['version']}; give another --manifest and REAL_BUGS_CACHE")
-    root, python = checkout({"project": args.name, "edits": []}, project, PYTHON)
-    log = root.with_name("tried.json")
-    tried = json.loads(log.read_bytes()) if log.exists() else {}
-    own = [bug for bug in manifest["bugs"] if bug["project"] == args.name]
-    for commit in fixes(args.clone, Path(project["source"][0]).name):
-        if len(own) >= args.most:
-            break
-        if commit.id in tried:
-            continue
         try:
-            bug = undoing(args.clone, commit, args.name, project)
-            places = {(edit["path"], edit["line"]) for other in own for edit in other["edits"]}
-            if any((edit["path"], edit["line"]) in places for edit in bug["edits"]):
-                raise Unusable("the same lines as another bug")
-            own.append(confirmed(bug, commit, project, root, python))
-            manifest["bugs"].append(own[-1])
-            save(manifest, args.manifest)
-            tried[commit.id] = "kept"
+            mine_release(progress, version, args)
+            progress.bases[version] = "mined"
         except Unusable as reason:
-            tried[commit.id] = str(reason)
-        except subprocess.TimeoutExpired:
-            continue  # the machine may have been asleep, so the next run tries it again
-        log.write_text(json.dumps(tried))
-    print(f"{args.name} {project['version']}: {len(own)} bugs; {dict(Counter(tried.values()).most_common())}")
+            progress.bases[version] = str(reason)
+            print(f"{progress.name} {version}: {reason}", flush=True)
+            shutil.rmtree(CACHE / f"py{PYTHON}" / f"{progress.name}-{version}", ignore_errors=True)
+        progress.save()
+
+
+def report(names: list[str]) -> None:
+    known = [progress for name in names if (progress := Progress.load(name))]
+    funnel, verdicts = Counter(), Counter()
+    for progress in known:
+        funnel.update(progress.funnel)
+        verdicts.update(progress.verdicts.get(one["id"], "not tried") for one in progress.candidates)
+    print(f"{len(known)} projects")
+    for label, count in [*funnel.items(), *verdicts.most_common()]:
+        print(f"{count:7} {label}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clone", type=Path, help="a git clone of the project")
-    parser.add_argument("name", choices=PROJECTS, metavar="name", help="the package's published name")
-    parser.add_argument("version", nargs="?", help="the release to put the bugs into (default: the newest)")
+    parser.add_argument("action", choices=["plan", "mine", "report"], help="`plan` runs no tests; `report` counts")
+    parser.add_argument("names", nargs="*", help="projects of mine_projects.toml (default: all)")
+    parser.add_argument("--clones", default="~/clones/{repository}", help="where each is; may hold {owner} too")
     parser.add_argument("--manifest", type=Path, default=Path(__file__).with_name("mined_bugs.json"))
-    parser.add_argument("--module", help="the name to import, if it is not the package's")
-    parser.add_argument("--tests", nargs="+", default=["tests"], help="the folders or files of the tests")
-    parser.add_argument("--requires", nargs="+", default=[], help="what the tests need, besides pytest")
-    parser.add_argument("--option", action="append", default=[], help="for pytest, as one word: --option=-mfast")
-    parser.add_argument("--most", type=int, default=30, help="bugs from this project, so that none outweighs the rest")
-    args = parser.parse_args()
+    parser.add_argument("--most", type=int, default=30, help="bugs from a project, so that none outweighs the rest")
+    parser.add_argument("--least", type=int, default=4, help="candidates that make a release worth installing")
+    parser.add_argument("--suite-seconds", type=int, default=35, help="CPU time for a release's first run")
+    args = parser.parse_intermixed_args()
+    if unknown := [name for name in args.names if name not in SETTINGS or name not in PROJECTS]:
+        parser.error(f"not a project that may be mined, or not in mine_projects.toml: {', '.join(unknown)}")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    try:
-        mine(args)
-    except Unusable as reason:
-        sys.exit(f"{args.name}: {reason}")
+    names = args.names or list(SETTINGS)
+    if args.action == "report":
+        report(names)
+        return
+    for name in names:
+        try:
+            progress = planned(name, args.clones)
+        except (Unusable, OSError, tarfile.TarError) as reason:
+            print(f"{name}: {reason}", flush=True)
+            continue
+        if args.action == "mine":
+            mine(progress, args)
+        counts = f"{len(progress.candidates)} candidates, {len(progress.verdicts)} tried"
+        print(f"{name}: {counts}, {len(bugs_of(name, args.manifest))} bugs", flush=True)
 
 
 if __name__ == "__main__":
