@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -246,14 +246,14 @@ class Run:
     def failing(self) -> list[TestRecord]:
         return [test for test in self.tests if test.outcome == "failed"]
 
-    def all_warnings(self) -> tuple[str, ...]:
-        """With the runner's failure, and what second runs have shown."""
+    def all_warnings(self, explained: Container[str] = ()) -> tuple[str, ...]:
+        """With the runner's failure, and what second runs have shown of the tests that no cause has `explained`."""
         said = [self.runner_failure.reason] if self.runner_failure else []
         said += self.warnings
         for test in self.tests:
             if test.outcome == "flaky":
                 said.append(f"{test.id} is flaky: it failed, then passed with no change. It is set aside.")
-            elif test.polluters:
+            elif test.polluters and test.id not in explained:
                 polluters = " and ".join(test.polluters)
                 said.append(f"{test.id} passes alone and fails after {polluters}: state leaks between them.")
         return tuple(said)

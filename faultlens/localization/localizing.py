@@ -18,6 +18,7 @@ from faultlens.llm.options import AnyModel
 from faultlens.localization.causes.options import ExperimentOptions
 from faultlens.localization.investigation import Investigation
 from faultlens.localization.pipeline import locate
+from faultlens.project import git
 from faultlens.project.changes import Changes, find_changes
 from faultlens.project.root import Project, StrPath, find_project
 from faultlens.project.snapshot import Snapshot
@@ -70,6 +71,10 @@ def investigate(
     project = find_project(path)
     snapshot = Snapshot(project)
     changes = find_changes(project.root, since) if since is not None else None  # fails before tests run
+    if experiments is not None and experiments.bisect and git.head(project.root) is None:
+        raise git.refusal(project.root) or FaultlensError(
+            f"--bisect needs a git history, and {project.root} has none.", "Leave it out."
+        )
     with contextlib.ExitStack() as cleanup:
         log = cleanup.enter_context(open_trace(trace))
         client = connection.client(log) if connection else None
@@ -87,9 +92,8 @@ def investigate(
             from faultlens.localization.causes.finding import find_causes
 
             causes, experiment_log = find_causes(session, run, since, experiments)
-            explained = {name for cause in causes for name in cause.tests}
-            if experiment_log and explained.union(experiment_log.cleared).issuperset(test.id for test in run.failing):
-                changes = Changes(since)  # every change that is no cause has been cleared
+            if experiment_log and len(experiment_log.cleared) == len(run.failing):
+                changes = Changes(since)  # they are no evidence any more
 
         def trace_origin(test: TestRecord) -> Origin:
             from faultlens.inspection.origins import origin_of

@@ -4,7 +4,7 @@ Each step is imported when it is needed, so that a run in which every test passe
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -56,7 +56,7 @@ def locate(
     `trace_origin` follows a test's wrong value back, and `observe` runs a test again for values at the top suspects.
     `ask_model` is shown the ranking, and its diagnoses are the last evidence. `scorer` replaces the tests' weights.
     """
-    result = Localization() if run is None else _outcomes(run)
+    result = Localization() if run is None else _outcomes(run, {name for cause in causes for name in cause.tests})
     found = Investigation(
         result=result,
         top=top,
@@ -90,7 +90,7 @@ def locate(
     return found
 
 
-def _outcomes(run: Run) -> Localization:
+def _outcomes(run: Run, explained: Container[str]) -> Localization:
     counts = Counter(test.outcome for test in run.tests)
     flaky = tuple(test.id for test in run.tests if test.outcome == "flaky")
     runner_failure = run.runner_failure.reason if run.runner_failure else None
@@ -102,7 +102,7 @@ def _outcomes(run: Run) -> Localization:
         runner_failure=runner_failure,
         passed=counts["passed"],
         skipped=counts["skipped"],
-        warnings=tuple(map(mask_secrets, run.all_warnings())),
+        warnings=tuple(map(mask_secrets, run.all_warnings(explained))),
     )
 
 

@@ -159,7 +159,7 @@ class ChangeSearch:
         return Cause(
             kind="change",
             tests=tuple(test.id for test in found.tests),
-            summary=f"Undoing {which} makes {these_tests(len(found.tests))} pass",
+            summary=f"Undoing {which} makes {these_tests(len(found.tests), self._trials.test_noun)} pass",
             places=tuple(dict.fromkeys(places)),
             hunks=tuple(map(shown_hunk, guilty, places)),
             details=(*found.sentences, *remarks_on(found.cure), *doubts),

@@ -230,7 +230,7 @@ class CommitSearch:
 
     def _bare_cause(self, commit: str, tests: Sequence[str]) -> Cause:
         subject = mask_secrets(git.subject_of(self._root, commit))
-        summary = f"Commit {commit[:_SHORT_ID]} broke {these_tests(len(tests))}: {subject}"
+        summary = f"Commit {commit[:_SHORT_ID]} broke {these_tests(len(tests), self._trials.test_noun)}: {subject}"
         return Cause(kind="commit", tests=tuple(tests), summary=summary, commit=commit)
 
     def _with_places(self, cause: Cause, diff: Diff, since: Diff, cure: Cure, sentences: Sequence[str]) -> Cause:

@@ -55,5 +55,5 @@ def some_of(names: Sequence[str]) -> str:
     return " and ".join(shown) if len(names) <= 2 else f"{shown[0]} and {len(names) - 1:,} more"
 
 
-def these_tests(count: int) -> str:
-    return {1: "the test", 2: "both tests"}.get(count, f"all {count:,} tests")
+def these_tests(count: int, noun: str) -> str:
+    return {1: f"the {noun}", 2: f"both {noun}s"}.get(count, f"all {count:,} {noun}s")

@@ -17,8 +17,8 @@ _SHARE = 0.9  # of all scores. The rest stays, since a sound change may only hav
 _MAX_STATEMENTS = 10  # of one place, among those that the ranking lacks
 _LONG_STATEMENT = 2  # lines after its first. In a table, the entry that changed is the suspect
 _REASONS = {
-    "change": "part of the change that breaks the tests, as undoing it has shown",
-    "commit": "part of the commit that broke the tests, as undoing it has shown",
+    "change": "part of the change to blame, as undoing it has shown",
+    "commit": "part of the commit to blame, as undoing it has shown",
     "pollution": "leaves behind the state that differs when the test fails",
 }
 

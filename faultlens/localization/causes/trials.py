@@ -55,6 +55,7 @@ class Trials(ExitStack):
         super().__init__()
         self.count = 0
         self.today = Variant(session.snapshot)
+        self.test_noun = run.test_noun
         self.progress = session.progress
         self.doing = "Checking the failures in a copy"
         self._run = run

@@ -60,10 +60,11 @@ def headline(found: Investigation) -> str:
     result = found.result
     failed = len(result.failed) - found.uncollected
     ran = failed + result.passed + len(result.flaky)
+    noun = "command" if found.ran_program else "test"
     if not found.ran_tests:
         return "Suspects for the bug report" if result.files else "Nothing in the project matches the bug report"
     if result.failed:
-        troubles = [f"{failed:,} of {counted(ran, 'test')} {'fails' if failed == 1 else 'fail'}"] if failed else []
+        troubles = [f"{failed:,} of {counted(ran, noun)} {'fails' if failed == 1 else 'fail'}"] if failed else []
         if found.uncollected:
             troubles.append(f"{counted(found.uncollected, 'test file')} cannot be collected")
         cause = "cause" if len(result.causes) == len(result.groups) else "likely cause"
@@ -71,7 +72,7 @@ def headline(found: Investigation) -> str:
         return f"{' and '.join(troubles)}, with {causes}"
     if not ran:
         return f"No test ran: {result.skipped:,} skipped"
-    passing = f"{counted(result.passed, 'test')} {'passes' if result.passed == 1 else 'pass'}"
+    passing = f"{counted(result.passed, noun)} {'passes' if result.passed == 1 else 'pass'}"
     flaky = f", {len(result.flaky)} flaky set aside" if result.flaky else ""
     if result.runner_failure:
         return f"{passing}{flaky}, but the run as a whole fails"

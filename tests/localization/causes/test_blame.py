@@ -132,6 +132,11 @@ def test_changes_are_cleared_and_a_commit_is_found_without_touching_the_reposito
     assert state_of(shop.root) == before
 
 
+def test_bisecting_needs_a_history(make_project):
+    with pytest.raises(FaultlensError, match="needs a git history"):
+        faultlens.localize(make_project(SHOP), bisect=True)
+
+
 def test_no_experiments(shop):
     result = shop.edit(BOUNDARY).localize(experiments=False)
     assert (result.causes, result.experiments, result.groups[0].origin) == ((), None, ())
@@ -288,6 +293,15 @@ class TestCommits:
         guilty = shop.commit(BOUNDARY, ("shop/tax.py", "(country):", "(country:"))
         shop.commit(("shop/tax.py", "(country:", "(country):"), HARMLESS)
         (cause,) = shop.localize(bisect=True).causes
+        assert (cause.commit, places(cause)) == (guilty, [("shop/order.py", 11)])
+
+    def test_a_script(self, shop):
+        (shop.root / "bill.py").write_text('from shop.order import gross\nprint(gross("FR", [(2500, 2)]))\n')
+        shop.commit()
+        guilty = shop.commit(BOUNDARY)
+        shop.commit(HARMLESS)
+        (shop.root / "bill.py").write_text('from shop.order import gross\nprint("pay", gross("FR", [(2500, 2)]))\n')
+        (cause,) = shop.localize(bisect=True, run="bill.py", expect="6000").causes
         assert (cause.commit, places(cause)) == (guilty, [("shop/order.py", 11)])
 
     def test_a_test_that_never_passed(self, shop):

@@ -114,8 +114,7 @@ class ForkServer:
         os.close(self._statuses)
         for file in self._files:
             system.reopen(file)
-        # Dropped unclosed, the server's own records would raise warnings, which some projects turn into errors.
-        self._kept_open = dict(vars(reporter))
+        reporter.close_records()  # dropped unclosed, they would raise warnings, which some projects turn into errors
         reporter.open(folder, request)
         reporter.report_death()
         reporter.recorder.start(must_survive_crash=True)

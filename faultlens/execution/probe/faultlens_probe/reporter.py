@@ -63,6 +63,9 @@ class Reporter:
         self.recorder.stop()
         if self._opened is not None:
             self._opened.stop()
+        self.close_records()
+
+    def close_records(self) -> None:
         self._events.close()
         self._stack.close()
 
