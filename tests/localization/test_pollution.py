@@ -7,6 +7,7 @@ import faultlens
 from faultlens.execution.options import RunOptions, command_for
 from faultlens.execution.recording import record_run
 from faultlens.execution.session import Session
+from faultlens.localization.causes.options import ExperimentOptions
 from faultlens.localization.causes.pollution import pollution_causes
 from faultlens.project.root import find_project
 
@@ -90,7 +91,7 @@ def config(): os.environ["READY"] = "1"; return {"debug": False}
 """
 
 
-def causes_in(make_project, python, scenarios, **limits):
+def causes_in(make_project, python, scenarios, seconds):
     """By scenario. Which test pollutes is given, since the second runs search for only a few."""
     tests = "".join(
         f"def test_leaves_{name}(config, monkeypatch):\n    {polluter}  # in {name}\n"
@@ -103,7 +104,7 @@ def causes_in(make_project, python, scenarios, **limits):
         run = session.run()
         polluted = [replace(test, polluters=(test.id.replace("needs", "leaves"),)) for test in run.failing]
         run = replace(run, tests=tuple((run.by_id | {test.id: test for test in polluted}).values()))
-        causes = pollution_causes(session, run, **limits)
+        causes = pollution_causes(session, run, ExperimentOptions(budget=seconds))
     return root, {name.partition("needs_")[2]: cause for cause in causes for name in cause.tests}
 
 
@@ -142,7 +143,7 @@ def test_other_kinds_of_state(make_project, python):
 
 
 def test_without_time_the_polluter_is_still_the_cause(make_project, python):
-    _, causes = causes_in(make_project, python, {"entry": SCENARIOS["entry"]}, seconds=0)
+    _, causes = causes_in(make_project, python, {"entry": SCENARIOS["entry"]}, seconds=1e-9)
     assert [(place.path, place.line) for place in causes["entry"].places] == [("test_all.py", 4)]
     assert causes["entry"].details[-1] == "the state was not found: the time for experiments ran out"
 
@@ -182,7 +183,7 @@ def test_a_file_that_stays_in_the_project(make_project, python):
     """
     root = make_project({"pytest.ini": "", "shop.py": source, "test_all.py": tests})
     with Session(command_for(find_project(root), root, RunOptions(python=python))) as session:
-        (cause,) = pollution_causes(session, record_run(session), seconds=120)
+        (cause,) = pollution_causes(session, record_run(session), ExperimentOptions(budget=120))
     assert cause.summary == "test_all.py::test_save leaves state behind in the file settings.json"
     assert cause.tests == ("test_all.py::test_defaults",)
     assert [(place.path, place.line) for place in cause.places] == [("shop.py", 3)]

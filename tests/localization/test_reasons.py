@@ -179,6 +179,9 @@ class Checker:
         if sentence.startswith("may hold or change state"):
             assert sentence.endswith("that test_polluter leaves for test_victim") and "LEFT" in text
             return "leak"
+        if sentence.startswith("leaves behind the state"):
+            assert "test_victim" in tests and "LEFT.append" in text
+            return "pollution"
         assert sentence.startswith(("reached by test_", "reached by Parts")), sentence
         return "calls"
 
@@ -192,7 +195,7 @@ def test_every_reason_of_a_live_run_is_true(make_project, tmp_path, python, seed
     project = random_project(seed, tmp_path / "marker")
     result = faultlens.localize(write(make_project, project), python=python, top=200)
     assert list(map(short, result.flaky)) == ["test_flaky"]
-    assert Checker(project, result).check_all() >= {"run", "link", "values", "leak"}
+    assert Checker(project, result).check_all() >= {"run", "link", "values", "leak", "pollution"}
 
 
 def test_every_reason_of_merged_runs_is_true(make_project, tmp_path, python):

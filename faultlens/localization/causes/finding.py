@@ -10,6 +10,7 @@ from faultlens.execution.runs import Run
 from faultlens.execution.session import Session
 from faultlens.execution.workspace import is_tool_output
 from faultlens.localization.causes.options import ExperimentOptions
+from faultlens.localization.causes.pollution import pollution_causes
 from faultlens.project import git
 from faultlens.project.diffs import Diff
 from faultlens.results.causes import Cause, ExperimentLog
@@ -31,11 +32,7 @@ def find_causes(
                 causes, log = blame(session, run, diff, None if options.bisect else since, options)
         except FaultlensError as error:  # the ranking is still worth having
             log = ExperimentLog(notes=(f"No change could be tried. {error.cause}",))
-    if any(test.polluters for test in run.failing):
-        from faultlens.localization.causes.pollution import pollution_causes
-
-        causes = _with_pollution(causes, pollution_causes(session, run))
-    return causes, log
+    return _with_pollution(causes, pollution_causes(session, run, options)), log
 
 
 def _changes_since(session: Session, commit: str) -> Diff:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from faultlens.engine.syntax.outline import Outline, outline_of
+from faultlens.localization.investigation import said_of
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 from faultlens.results.causes import Cause, Place
@@ -32,15 +33,20 @@ class CausePlaces:
 
     def leading(self, ranking: Ranking, causes: Sequence[Cause]) -> Ranking:
         """Among themselves, the places keep the order that the other evidence gives them."""
-        lines, functions = [], []
-        for cause in causes:
-            for place in cause.places:
-                for line, function in self._suspects(place, ranking):
-                    lines.append(replace(line, reasons=(_REASONS[cause.kind], *line.reasons)))
-                    functions.append(replace(function, reasons=(_REASONS[cause.kind], *function.reasons)))
-        if not lines:
+        leaders = [
+            (replace(line, reasons=(_REASONS[cause.kind], *line.reasons)), function)
+            for cause in causes
+            for place in cause.places
+            for line, function in self._suspects(place, ranking)
+        ]
+        if not leaders:
             return Ranking(files=ranking.files, functions=ranking.functions, lines=ranking.lines)
-        lines.sort(key=lambda one: -one.score)
+        leaders.sort(key=lambda pair: -pair[0].score)
+        lines = [line for line, _ in leaders]
+        functions = [
+            replace(function, reasons=tuple(said_of(line.line, reason) for reason in line.reasons))
+            for line, function in leaders
+        ]
         functions.sort(key=lambda one: -one.score)
         files = [SuspectFile(path=one.path, score=0.0) for one in lines]
         others = [one for one in ranking.lines if not any(_holds(one, leader) for leader in lines)]

@@ -10,6 +10,7 @@ from faultlens.execution.requests import PlainObserver, Selection
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.execution.session import Session
 from faultlens.execution.values import remember_value, shown_value
+from faultlens.localization.causes.minimizing import minimize
 from faultlens.project.snapshot import Snapshot
 
 _OBSERVER = "leftovers"
@@ -69,20 +70,9 @@ class LeftoverSearch:
         for rank in sorted({one.rank for one in found}):
             candidates = [one for one in found if one.rank <= rank]
             if self._passes_with(victim, candidates):
-                needed = self._smallest(victim, [], candidates)
-                return needed if self._passes_with(victim, needed) else []
+                return minimize(candidates, lambda some: self._passes_with(victim, some))
         untried = [one for one in found if (victim.id, frozenset([one])) not in self._cures]
         return next(([one] for one in untried[:_MAX_TRIED_SINGLY] if self._passes_with(victim, [one])), [])
-
-    def _smallest(self, victim: TestRecord, kept: list[Leftover], candidates: list[Leftover]) -> list[Leftover]:
-        """Those of the candidates that are needed besides `kept`, preferring the first (Junker's QuickXplain)."""
-        if kept and self._passes_with(victim, kept):
-            return []
-        if len(candidates) == 1:
-            return candidates
-        first, second = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
-        of_second = self._smallest(victim, kept + first, second)
-        return self._smallest(victim, kept + of_second, first) + of_second
 
     def _passes_with(self, victim: TestRecord, restored: Sequence[Leftover]) -> bool:
         trial = (victim.id, frozenset(restored))

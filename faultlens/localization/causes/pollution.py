@@ -13,6 +13,7 @@ from faultlens.execution.sandbox import Permissions
 from faultlens.execution.session import Session
 from faultlens.localization.causes.left_files import readers_of_written_files, without_changes_to, writer_of
 from faultlens.localization.causes.leftovers import Leftover, LeftoverSearch, SearchStopped
+from faultlens.localization.causes.options import ExperimentOptions
 from faultlens.project.snapshot import Snapshot
 from faultlens.results.causes import Cause, Place
 
@@ -37,31 +38,27 @@ class _Pollution:
         return frozenset(self.lines) or (polluters, state, self.limit)
 
 
-def pollution_causes(
-    session: Session, run: Run, seconds: float = 30.0, permissions: Permissions | None = None
-) -> list[Cause]:
+def pollution_causes(session: Session, run: Run, options: ExperimentOptions) -> list[Cause]:
     """For the tests that fail only after others, or only with a file that an earlier one has left in the project."""
     unexplained = [test for test in run.failing if not (test.polluters or test.is_collector or _is_killed(test))]
     files_read = readers_of_written_files(session, unexplained)
     alike: dict[Hashable, list[_Pollution]] = {}
-    with _Examiner(session, run, time.monotonic() + seconds, permissions) as examiner:
+    with _PollutionSearch(session, run, time.monotonic() + options.seconds, options.permissions) as search:
         for victim in run.failing:
-            if victim.id in examiner.explained or not (victim.polluters or victim.id in files_read):
+            if victim.id in search.explained or not (victim.polluters or victim.id in files_read):
                 continue
             session.progress(f"Looking for the state that breaks {victim.id}")
-            found = (
-                examiner.after_tests(victim) if victim.polluters else examiner.with_files(victim, files_read[victim.id])
-            )
+            found = search.after_tests(victim) if victim.polluters else search.with_files(victim, files_read[victim.id])
             if found is not None:
-                examiner.explained.update(test.id for test in found.victims)
+                search.explained.update(test.id for test in found.victims)
                 alike.setdefault(found.identity, []).append(found)
     return [_cause(pollutions, run) for pollutions in alike.values()]
 
 
-class _Examiner(contextlib.ExitStack):
+class _PollutionSearch(contextlib.ExitStack):
     """Examines one victim at a time, in a copy of the project that it makes when it first needs one."""
 
-    def __init__(self, session: Session, run: Run, deadline: float, permissions: Permissions | None) -> None:
+    def __init__(self, session: Session, run: Run, deadline: float, permissions: Permissions) -> None:
         super().__init__()
         self._session, self._run, self._deadline, self._permissions = session, run, deadline, permissions
         self.explained: set[str] = set()

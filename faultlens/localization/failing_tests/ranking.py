@@ -158,6 +158,8 @@ class RunRanker:
                 f"No {what} of the project's own was seen to run in {subject}. "
                 "The fault may lie in the test or its environment; `faultlens doctor` shows what counts as source."
             )
+        if self.spectrum.code.run.ran_program and not self.spectrum.clearing:
+            return "The evidence is weak: no passing run clears any code. Add --passing with a command that works."
         if self.spectrum.sum_of_unit(group.chances).max() < _WEAK_BELOW:
             return f"The evidence is weak for {subject}: no function stands out. A smaller failing test would help."
         if not self.spectrum.clearing and not first.is_collector:

@@ -68,7 +68,7 @@ class _Panel:
 
 
 @dataclass(frozen=True)
-class _Difference:
+class _ShownDifference:
     """The two sides of a failed assertion, compared."""
 
     test: str
@@ -82,7 +82,7 @@ class _Chapter:
     """What the page shows of one cause."""
 
     section: Section
-    difference: _Difference | None
+    difference: _ShownDifference | None
     panels: list[_Panel]
     excerpts: list[_Listing]  # around the places of the cause and the origin that no panel shows
     anchors: dict[tuple[str, int], str]  # by path and line
@@ -127,15 +127,15 @@ def _chapter(found: Investigation, section: Section, number: int, source: _Sourc
     return _Chapter(section, _difference(found, section, tests), panels, excerpts, _anchors(excerpts) | anchors)
 
 
-def _difference(found: Investigation, section: Section, tests: set[str]) -> _Difference | None:
+def _difference(found: Investigation, section: Section, tests: set[str]) -> _ShownDifference | None:
     """The sides in an origin are cut short, so they serve only where no values were watched."""
     origin = section.origin
     for visit in found.visits:
         if visit.test in tests and isinstance(visit, ChosenVisit) and (sides := visit.comparison):
             rows = diff_rows(sides.left.split("\n"), sides.right.split("\n"))
-            return _Difference(visit.test, ("left side", "right side"), rows, sides.is_whole) if rows else None
+            return _ShownDifference(visit.test, ("left side", "right side"), rows, sides.is_whole) if rows else None
     if origin is not None and origin.got is not None and origin.expected not in (None, origin.got):
-        return _Difference(origin.test, ("got", "expected"), diff_rows([origin.got], [origin.expected or ""]))
+        return _ShownDifference(origin.test, ("got", "expected"), diff_rows([origin.got], [origin.expected or ""]))
     return None
 
 

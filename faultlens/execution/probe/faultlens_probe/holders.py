@@ -11,7 +11,7 @@ from .objects import MISSING, is_scalar
 from .values import describe_value
 
 
-class Change(NamedTuple):
+class StateChange(NamedTuple):
     """One difference between two readings of a holder."""
 
     name: str  # such as `shop.tax.RATES['DE']`
@@ -35,10 +35,10 @@ class Holder:
         self.saved = read()
         self.definition: tuple[str, int] | None = None  # the `def` of the function whose default or cache it is
 
-    def changes(self, before: list[Any], after: list[Any]) -> Iterator[Change]:
+    def changes(self, before: list[Any], after: list[Any]) -> Iterator[StateChange]:
         if not are_same(before, after):
             undo = functools.partial(self._write, before)
-            yield Change(self.name, self._as_value(before), self._as_value(after), undo)
+            yield StateChange(self.name, self._as_value(before), self._as_value(after), undo)
 
 
 class EntryHolder(Holder):
@@ -59,7 +59,7 @@ class EntryHolder(Holder):
     def name_of_entry(self, key: Any) -> str:
         return f"{self.name}.{key}" if self.is_namespace and type(key) is str else f"{self.name}[{describe_value(key)}]"
 
-    def changes(self, before: list[Any], after: list[Any]) -> Iterator[Change]:
+    def changes(self, before: list[Any], after: list[Any]) -> Iterator[StateChange]:
         """A dictionary also changes as a whole, since its keys may be others in the next run."""
         if are_same(before, after):
             return
@@ -70,7 +70,9 @@ class EntryHolder(Holder):
             is_ignored = was is MISSING and self._ignores is not None and self._ignores(key, now)
             if not is_ignored and not are_same([was], [now]):
                 has_changed = True
-                yield Change(self.name_of_entry(key), was, now, functools.partial(self.put, key, was), is_entry=True)
+                yield StateChange(
+                    self.name_of_entry(key), was, now, functools.partial(self.put, key, was), is_entry=True
+                )
         if has_changed and not self.is_namespace and self._ignores is None:
             yield from super().changes(before, after)
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from .file_use import paths_written
 from .files import ProjectFiles
-from .holders import Change, Holder
+from .holders import Holder, StateChange
 from .objects import MISSING
 from .process_state import file_holder
 from .settrace import TraceFunction
@@ -92,7 +92,7 @@ class StateWatcher:
         ]
         return reports[:_MAX_CHANGES]
 
-    def _changes(self, holders: list[Holder]) -> Iterator[tuple[Holder, Change]]:
+    def _changes(self, holders: list[Holder]) -> Iterator[tuple[Holder, StateChange]]:
         for holder in holders:
             with contextlib.suppress(Exception):
                 yield from [(holder, change) for change in holder.changes(holder.saved, holder.read())]

@@ -20,6 +20,7 @@ from .tables import LIBRARIES, describe_table
 __all__ = ["MISSING", "describe_value", "fields_of", "look_up", "shown_fields"]
 
 _MAX_TEXT = 200  # more than the room, since a secret that is cut short may not be recognised
+_FEW_FIELDS = 6
 _MAX_FIELDS = 500
 _MAX_REORDERED = 1000
 _INSTALLED = re.compile(r"(?:site|dist)-packages|[/\\](?:python3\.\d+t?|Lib)[/\\]")
@@ -172,6 +173,8 @@ def _object(value: Any, depth: int, room: int) -> str:
     if depth <= 0:
         return f"{name}(…)"
     room -= len(name)
+    if len(fields) > _FEW_FIELDS:  # not all will fit, and flags say the least
+        fields = dict(sorted(fields.items(), key=lambda pair: pair[1] is None or type(pair[1]) is bool))
     text = _within(room, len(fields), fields.items(), "=", depth)
     if len(text) > room and depth > 1:  # more of its own fields say more than the inside of the first
         text = _within(room, len(fields), fields.items(), "=", 1)
