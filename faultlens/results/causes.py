@@ -42,5 +42,6 @@ class ExperimentLog:
 
     count: int = 0
     seconds: float = 0.0
-    cleared: tuple[str, ...] = ()  # the tests that fail without the changes too
+    sandbox: str | None = None  # "bubblewrap", "unshare" or "guard"
+    cleared: tuple[str, ...] = ()  # the tests that fail in the same way without the changes
     notes: tuple[str, ...] = ()  # what was cleared, and what the experiments could not do or did not get to

@@ -12,7 +12,8 @@ PYTHON = ("--python", sys.executable)
 def test_the_terminal_report(make_project, cli):
     done = cli(make_project(SHOP), "localize", *PYTHON)
     assert (done.returncode, done.stderr) == (1, "")
-    headline, failures, first = done.stdout.split("\n\n")[:3]
+    headline, failures, origin, first = done.stdout.split("\n\n")[:4]
+    assert origin.startswith("test_many got 18, and expects 12\n   ← shop/price.py:5")
     assert headline.startswith("1 of 2 tests fails, with one likely cause   (Python 3.")
     assert failures == "FAILED tests/test_price.py::test_many - AssertionError: assert 18 == 12"
     assert first.split("\n")[:4] == [
@@ -30,7 +31,7 @@ def test_the_library_gives_what_the_json_holds_and_prints_nothing(make_project, 
     result = faultlens.localize(root, python=sys.executable, top=2)
     assert capfd.readouterr() == ("", "")
     assert first_line(result) == BUG
-    assert report["lines"] == [vars(one) | {"reasons": list(one.reasons)} for one in result.lines]
+    assert report["lines"] == json.loads(json.dumps([vars(one) for one in result.lines]))
     assert (report["schema"], len(report["lines"]), report["passed"]) == (1, 2, 1)
     assert report["groups"][0]["tests"] == ["tests/test_price.py::test_many"]
 

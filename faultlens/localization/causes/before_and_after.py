@@ -1,5 +1,6 @@
 """Repeats the experiment that decides, and says what the changed functions did before and do now."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from faultlens.base.text import shared_start
@@ -10,6 +11,7 @@ from faultlens.localization.causes.trials import Trials, Variant
 from faultlens.localization.causes.undoing import Undoer
 from faultlens.project.diffs import Hunk, line_after_undoing
 
+_LEFT_OUT = re.compile(r"… \d+ more")
 _MAX_SENTENCES = 2
 _MAX_ARGUMENT, _MAX_RESULT, _CONTEXT = 40, 80, 25  # characters
 
@@ -50,17 +52,22 @@ def _sentence(old: ObservedCall, new: ObservedCall) -> str | None:
         return f"{call} {was}, and now {now}"
     if old.returned is None or new.returned is None:
         return None
-    if old.yielded != new.yielded:
+    if _differ(", ".join(old.yielded), ", ".join(new.yielded)):
         was, now = _where_they_differ(", ".join(old.yielded) or "nothing", ", ".join(new.yielded) or "nothing")
         return f"{call} yielded {was}, and now yields {now}"
-    if old.returned != new.returned:
+    if _differ(old.returned, new.returned):
         was, now = _where_they_differ(old.returned, new.returned)
         return f"{call} returned {was}, and now returns {now}"
     for name, value in new.afterwards.items():
-        if old.afterwards.get(name, value) != value:
+        if _differ(old.afterwards.get(name, value), value):
             was, now = _where_they_differ(old.afterwards[name], value)
             return f"{call} left {name} as {was}, and now leaves it as {now}"
     return None
+
+
+def _differ(one: str, other: str) -> bool:
+    """In more than the number of items that were left out."""
+    return _LEFT_OUT.sub("", one) != _LEFT_OUT.sub("", other)
 
 
 def _arguments(arguments: Mapping[str, str]) -> str:

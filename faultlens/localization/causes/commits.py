@@ -53,6 +53,7 @@ class CommitSearch:
         self.causes: list[Cause] = []
         self.settled: set[str] = set()
         self._notes: list[str] = []
+        self._skipped_commits = False
         self._never_passed: list[TestRecord] = []
         self._not_searched: list[TestRecord] = []
         self._trials, self._suspicion, self._is_test_file = trials, suspicion, is_test_file
@@ -80,8 +81,9 @@ class CommitSearch:
     def notes(self) -> list[str]:
         notes, unexplained = list(self._notes), {test.id for test in self._unexplained()}
         if names := [test.id for test in self._never_passed if test.id in unexplained]:
+            unjudged = " At some, it could not run or failed in another way." if self._skipped_commits else ""
             shallow = f" This is a shallow clone. {git.FETCH_HISTORY}" if git.is_shallow(self._root) else ""
-            notes.append(f"{some_of(names)} passed at none of the commits that were tried.{shallow}")
+            notes.append(f"{some_of(names)} passed at none of the commits that were tried.{unjudged}{shallow}")
         if names := [test.id for test in self._not_searched if test.id in unexplained]:
             notes.append(f"{some_of(names)} failed at the same line as a test that never passed, and got no search.")
         return notes
@@ -102,7 +104,7 @@ class CommitSearch:
         is_bad = not has_new_tests or revisions.verdict(head) == "bad"
         turn = self._find_turn(test, revisions, head) if is_bad else _Turn(None, [head])
         guilty = self._narrow(test, revisions, turn) if turn.good else None
-        if guilty and not (guilty.cure and all(self._is_test_file(hunk.path) for hunk in guilty.cure.guilty)):
+        if guilty and not (guilty.cure and all(self._is_test_file(hunk.path) for hunk in guilty.cure.suspects)):
             return guilty
         oldest = turn.suspects[0]
         carried = self._today if oldest == head else revisions.snapshot(oldest)
@@ -132,6 +134,7 @@ class CommitSearch:
                 self._notes.append(f"{some_of([test.id])} passes at commit {good}, and fails at {bad}.")
             raise
         if search.good is None:
+            self._skipped_commits = self._skipped_commits or search.has_unknown()
             return _Turn(None, [line[search.bad]])
         turn = _Turn(line[search.good], line[search.bad : search.good])
         if len(turn.suspects) == 1:
@@ -235,15 +238,16 @@ class CommitSearch:
 
     def _with_places(self, cause: Cause, diff: Diff, since: Diff, cure: Cure, sentences: Sequence[str]) -> Cause:
         places, hunks, remarks = [], [], remarks_on(cure)
-        for hunk in cure.guilty:
-            then = place_of(hunk, diff)
-            if moved := since.newer_place(then.path, then.line, then.end_line):
-                places.append(Place(path=moved[0], line=moved[1], end_line=moved[2]))
+        for hunk in (*cure.new_code, *cure.guilty):
+            place = place_of(hunk, diff)
+            if moved := since.newer_place(place.path, place.line, place.end_line):
+                place = Place(path=moved[0], line=moved[1], end_line=moved[2])
+                places += [place] if hunk in cure.suspects else []
             else:
-                remarks.append(f"{then.path} has been deleted since")
-            hunks.append(shown_hunk(hunk, places[-1] if moved else then))
-        if len(cure.guilty) < len(diff.hunks):
-            remarks.insert(0, f"undoing {len(cure.guilty)} of its {len(diff.hunks)} changes is enough")
+                remarks.append(f"{place.path} has been deleted since")
+            hunks += [shown_hunk(hunk, place)] if hunk in cure.guilty else []
+        if len(cure.hunks) < len(diff.hunks):
+            remarks.insert(0, f"undoing {len(cure.hunks)} of its {len(diff.hunks)} changes is enough")
         return replace(cause, places=tuple(dict.fromkeys(places)), hunks=tuple(hunks), details=(*sentences, *remarks))
 
 

@@ -39,7 +39,7 @@ def blame(
             if diff.hunks:
                 changes.run(tests)
             if options.bisect and (head := git.head(session.snapshot.root)):
-                older = {*changes.cleared, *changes.blamed_on_tests()}
+                older = changes.with_an_older_bug()
                 edited = {hunk.path for hunk in diff.hunks}
                 commits.run([test for test in tests if not diff.hunks or test.id in older], head, edited)
         except OutOfTime:
@@ -52,7 +52,13 @@ def blame(
             f"The {options.seconds:g} s for experiments were not enough for {some_of(left)}. "
             "--experiment-budget gives them more."
         )
-    log = ExperimentLog(count=trials.count, seconds=trials.seconds, cleared=tuple(changes.cleared), notes=tuple(notes))
+    log = ExperimentLog(
+        count=trials.count,
+        seconds=trials.seconds,
+        sandbox=trials.sandbox.kind,
+        cleared=tuple(changes.cleared),
+        notes=tuple(notes),
+    )
     return [*changes.causes(without=by_commits), *commits.causes], log
 
 
@@ -79,9 +85,8 @@ def _failing_in_copy(trials: Trials, tests: list[TestRecord], notes: list[str]) 
         return stops_anywhere or again.failure.signature == test.failure.signature
 
     if lost := [test.id for test in tests if not is_alike(test)]:
-        assert trials.copy.sandbox is not None
         notes.append(
             f"{some_of(lost)} ended differently in a copy of the project, so no change was tried there. "
-            + trials.copy.sandbox.what_is_withheld()
+            + trials.sandbox.what_is_withheld()
         )
     return [test for test in tests if test.id not in lost], lost

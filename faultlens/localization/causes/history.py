@@ -37,6 +37,9 @@ class Bisection:
             aim = self._aim(self.good)
             unknown = unknown + 1 if self._probe(min(untried, key=lambda one: abs(one - aim))) == "unknown" else 0
 
+    def has_unknown(self) -> bool:
+        return "unknown" in self._verdicts.values()
+
     def _probe(self, commit: int) -> Verdict:
         if commit not in self._verdicts:
             self._verdicts[commit] = self._judge(commit)

@@ -4,14 +4,15 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from faultlens.execution.runs import TestRecord
-from faultlens.localization.causes.linking import linked, only_renames
+from faultlens.localization.causes.linking import code_brought_in, linked, only_imports, only_renames, redefined_names
 from faultlens.localization.causes.minimizing import minimize
 from faultlens.localization.causes.trials import TrialResult, Trials
 from faultlens.localization.causes.undoing import Undoer
 from faultlens.project.diffs import Hunk
 
 _FIRST_GUESSES, _LAST_GUESSES = 2, 5
-_MISFITS = ("NameError", "UnboundLocalError", "AttributeError", "TypeError", "ImportError", "ModuleNotFoundError")
+# The errors of code whose parts do not fit together.
+MISFITS = ("NameError", "UnboundLocalError", "AttributeError", "TypeError", "ImportError", "ModuleNotFoundError")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,14 @@ class Cure:
 
     hunks: tuple[Hunk, ...]
     guilty: tuple[Hunk, ...]
+    new_code: tuple[Hunk, ...] = ()  # added definitions that the test runs, and to which these hunks lead
+
+    @property
+    def suspects(self) -> tuple[Hunk, ...]:
+        """Beside the new code itself, its imports and the place that it was moved from are of no interest."""
+        if not self.new_code:
+            return self.guilty
+        return (*self.new_code, *(hunk for hunk in self.guilty if hunk.new and not only_imports(hunk)))
 
 
 class HunkSearch:
@@ -70,7 +79,8 @@ class HunkSearch:
         sets = minimize(linked(enough), lambda sets: self.is_enough([hunk for one in sets for hunk in one]))
         needed = minimize([hunk for one in sets for hunk in one], self.is_enough)
         needed.sort(key=self._undoer.diff.hunks.index)
-        return Cure(tuple(needed), tuple(self._guilty(needed)))
+        additions = [hunk for hunk in self._reached if not hunk.old and hunk.kind in ("lines", "new file")]
+        return Cure(tuple(needed), tuple(self._guilty(needed)), tuple(code_brought_in(needed, additions)))
 
     def _guesses(self) -> Iterator[list[Hunk]]:
         yield from ([hunk] for hunk in self._reached[:_FIRST_GUESSES])
@@ -86,9 +96,9 @@ class HunkSearch:
             return needed
 
         def is_misfit(result: TrialResult) -> bool:
-            return result.ending in ("broken", "absent") or (
-                result.ending == "fails otherwise" and result.error in _MISFITS
-            )
+            is_new_error = result.error in MISFITS and not result.has_message_of(self._test)
+            return is_new_error or result.ending in ("broken", "absent")
 
         guilty = [one for one in needed if not is_misfit(self.result_without(set(needed) - {one}))] or needed
-        return [hunk for hunk in guilty if not only_renames(hunk, needed)] or guilty
+        beyond_renames = [hunk for hunk in guilty if not only_renames(hunk, needed)]
+        return beyond_renames or list(filter(redefined_names, guilty)) or guilty

@@ -34,7 +34,7 @@ class CausePlaces:
     def leading(self, ranking: Ranking, causes: Sequence[Cause]) -> Ranking:
         """Among themselves, the places keep the order that the other evidence gives them."""
         leaders = [
-            (replace(line, reasons=(_REASONS[cause.kind], *line.reasons)), function)
+            (replace(line, reasons=(_reason(cause, place), *line.reasons)), function)
             for cause in causes
             for place in cause.places
             for line, function in self._suspects(place, ranking)
@@ -92,6 +92,14 @@ class CausePlaces:
                 if path.endswith(".py"):
                     self._outlines[path] = outline_of(self._snapshot.source(path))
         return self._outlines[path]
+
+
+def _reason(cause: Cause, place: Place) -> str:
+    if any((hunk.path, hunk.line) == (place.path, place.line) and not hunk.added for hunk in cause.hunks):
+        return f"stands where the {cause.kind} to blame took something away"
+    if cause.hunks and all((hunk.path, hunk.line) != (place.path, place.line) for hunk in cause.hunks):
+        return f"new code to which the {cause.kind} to blame leads"
+    return _REASONS[cause.kind]
 
 
 def _holds(one: Suspect, other: Suspect) -> bool:

@@ -9,6 +9,7 @@ from faultlens.project.diffs import Hunk
 
 _NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 _DEFINITION = re.compile(rb"^[ \t]*(?:(?:async[ \t]+)?def|class|import|from)[ \t].*|^[ \t]*[\w.]+[ \t]*[:=](?!=)", re.M)
+_OWN_DEFINITION = re.compile(rb"^[ \t]*(?:(?:async[ \t]+)?def|class)[ \t]+(\w+)|^(\w+)[ \t]*[:=](?!=)", re.M)
 
 
 def linked(hunks: Sequence[Hunk]) -> list[list[Hunk]]:
@@ -50,6 +51,37 @@ def only_renames(hunk: Hunk, others: Sequence[Hunk]) -> bool:
     replaced = {(one, other) for one, other in zip(_NAME.findall(old), _NAME.findall(new), strict=True) if one != other}
     sides = [(_names(one.old, one.old_path), _names(one.new, one.path)) for one in others if one is not hunk]
     return all(any(one in before and other in after - before for before, after in sides) for one, other in replaced)
+
+
+def only_imports(hunk: Hunk) -> bool:
+    lines = [line.split() for line in (*hunk.old, *hunk.new)]
+    return hunk.kind == "lines" and all(words[0] in (b"import", b"from") for words in lines if words)
+
+
+def redefined_names(hunk: Hunk) -> set[str]:
+    """The functions, classes and constants whose old definition begins in the hunk."""
+    return {name.decode(errors="replace") for name in _own_definitions(hunk.old)}
+
+
+def code_brought_in(by: Sequence[Hunk], additions: Sequence[Hunk]) -> list[Hunk]:
+    """Those of the additions that define a name which the hunks begin to use, directly or through one another."""
+    found, pending = [], list(by)
+    while pending:
+        user = pending.pop()
+        used = set(_NAME.findall(b"".join(user.new))) - set(_NAME.findall(b"".join(user.old)))
+        used |= _own_definitions(user.old) - _own_definitions(user.new)  # it may have been moved
+        for hunk in additions:
+            defined = _own_definitions(hunk.new)
+            if hunk.kind == "new file":
+                defined.add(PurePosixPath(hunk.path).stem.encode(errors="replace"))
+            if hunk not in found and hunk not in by and not used.isdisjoint(defined):
+                found.append(hunk)
+                pending.append(hunk)
+    return found
+
+
+def _own_definitions(lines: Sequence[bytes]) -> set[bytes]:
+    return {name for names in _OWN_DEFINITION.findall(b"".join(lines)) for name in names if name}
 
 
 def _names(lines: Sequence[bytes], path: str) -> set[bytes]:

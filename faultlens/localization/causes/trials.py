@@ -1,5 +1,6 @@
 """Runs failing tests on changed code, in a copy of the project and within a time budget."""
 
+import re
 import threading
 import time
 from collections.abc import Sequence
@@ -7,8 +8,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal
 
-from faultlens.execution.requests import Observer, Selection, Swap
+from faultlens.execution.requests import LINES, Observer, Selection, Swap
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.execution.sandbox import Sandbox
 from faultlens.execution.session import Session
 from faultlens.localization.causes.options import ExperimentOptions
 from faultlens.project.snapshot import Snapshot
@@ -16,6 +18,8 @@ from faultlens.project.snapshot import Snapshot
 # "absent" is a test that the changed code does not have, and "broken" one that it cannot collect.
 Ending = Literal["passes", "fails alike", "fails otherwise", "absent", "broken"]
 
+# Addresses, also where pytest has cut them, times of day, and the folders of a path.
+_VARYING = re.compile(r"0x[\da-f.]*|\.\.\.[\da-fx]+|\d\d:\d\d:[\d.]+|[^\s'\"]*[/\\]")
 _LEAST_TIMEOUT = 3.0
 _SLOWDOWN = 10  # changed code may take this many times as long as the test did
 
@@ -42,6 +46,12 @@ class TrialResult:
     @property
     def passes(self) -> bool:
         return self.ending == "passes"
+
+    def has_message_of(self, test: TestRecord) -> bool:
+        """Apart from what differs in every run."""
+        if self.record is None or self.record.failure is None:
+            return False
+        return _VARYING.sub("", self.record.raised[0].message) == _VARYING.sub("", test.raised[0].message)
 
     @property
     def error(self) -> str:
@@ -73,6 +83,11 @@ class Trials(ExitStack):
         self.callback(timer.cancel)
 
     @property
+    def sandbox(self) -> Sandbox:
+        assert self.copy.sandbox is not None
+        return self.copy.sandbox
+
+    @property
     def seconds(self) -> float:
         return round(time.monotonic() - self._started, 1)
 
@@ -88,16 +103,21 @@ class Trials(ExitStack):
         return self.run([test], variant, observers)[test.id]
 
     def run(
-        self, tests: Sequence[TestRecord], variant: Variant, observers: Sequence[Observer] = ()
+        self,
+        tests: Sequence[TestRecord],
+        variant: Variant,
+        observers: Sequence[Observer] = (),
+        *,
+        with_messages: bool = False,
     ) -> dict[str, TrialResult]:
-        """One experiment. Raises OutOfTime."""
+        """One experiment. Only `with_messages` does a failed `assert` give its values. Raises OutOfTime."""
         self.count += 1
         self.progress(f"{self.doing}: experiment {self.count}")
         results: dict[str, TrialResult] = {}
         while waiting := [test for test in tests if test.id not in results]:
             # A test that needs others before it, or a hash seed, gets a process of its own.
             batch = [test for test in waiting if not test.polluters and test.hash_seed is None] or waiting[:1]
-            run = self._run_batch(batch, variant, observers)
+            run = self._run_batch(batch, variant, [LINES] if with_messages else observers)
             died = any(test.failure and test.failure.killed and not test.is_collector for test in run.tests)
             reached = [test for test in batch if test.id in run.by_id] if died else batch
             results |= {test.id: _result(test, run) for test in reached or batch}
@@ -113,7 +133,7 @@ class Trials(ExitStack):
                 variant.snapshot,
                 observers,
                 swaps=variant.swaps,
-                fresh=needs_collection or bool(variant.snapshot.edits),
+                fresh=needs_collection or LINES in observers or bool(variant.snapshot.edits),
                 hash_seed=batch[0].hash_seed,
             )
         except InterruptedError:

@@ -10,7 +10,10 @@ _MAX_HUNKS, _MAX_LINES = 5, 8  # lines of each side of a hunk
 
 
 def effort(log: ExperimentLog | None) -> str:
-    return f"{counted(log.count, 'experiment')}, {log.seconds:.1f} s" if log and log.count else ""
+    if log is None or not log.count:
+        return ""
+    where = ", in a copy with no sandbox" if log.sandbox == "guard" else ""
+    return f"{counted(log.count, 'experiment')}, {log.seconds:.1f} s{where}"
 
 
 def change_lines(found: Investigation, cause: Cause) -> Iterator[str]:

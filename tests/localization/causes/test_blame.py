@@ -128,7 +128,9 @@ def test_changes_are_cleared_and_a_commit_is_found_without_touching_the_reposito
     assert (cause.kind, cause.commit, places(cause)) == ("commit", guilty, [("shop/order.py", 13)])
     assert "undoing 1 of its 2 changes is enough" in cause.details
     assert result.experiments.cleared == (FREE,)
-    assert result.experiments.notes == (f"{FREE} failed with your change undone too. The changes are cleared.",)
+    assert result.experiments.notes == (
+        f"{FREE} failed with your change undone in the same way, so for that the changes are cleared.",
+    )
     assert state_of(shop.root) == before
 
 
@@ -152,7 +154,7 @@ class TestChanges:
         (cause,) = shop.edit(("shop/order.py", "// 100", "// 10")).localize().causes
         assert places(cause) == [("shop/order.py", 19)]
         assert len(cause.tests) == 3
-        assert "2 more changes in shop/order.py and shop/tax.py had to be undone too" in cause.details[-1]
+        assert "not shown: 2 changes in shop/order.py and shop/tax.py" in cause.details[-1]
 
     def test_a_bug_in_a_moved_file(self, shop):
         (shop.root / "shop/order.py").rename(shop.root / "shop/orders.py")
@@ -180,6 +182,31 @@ class TestChanges:
         assert (first.path, first.line, first.end_line) == ("shop/order.py", 5, 5)
         assert (second.path, second.line) != ("shop/order.py", 3)
 
+    def test_a_change_that_adds_to_an_older_bug_is_not_cleared(self, shop):
+        shop.commit(("shop/rates.json", "19", "91"))
+        result = shop.edit(("shop/order.py", "return 400", "return 40")).localize()
+        assert (result.causes, result.experiments.cleared) == ((), ())
+        assert "in another way, so the changes are not cleared" in result.experiments.notes[0]
+
+    @pytest.mark.parametrize("bisect", [False, True])
+    def test_a_bug_in_a_function_that_moved_to_a_new_file(self, shop, bisect):
+        old = "def net(lines):\n    return sum(price * count for price, count in lines)\n"
+        (shop.root / "shop/sums.py").write_text(old.replace("*", "+"))
+        shop.edit(("shop/order.py", old, ""), ("shop/order.py", "from shop", "from shop.sums import net\nfrom shop"))
+        if bisect:
+            shop.commit()
+        result = shop.localize(bisect=bisect)
+        (cause,) = result.causes
+        assert places(cause) == [("shop/sums.py", 1), ("shop/sums.py", 2)]
+        assert (result.lines[0].path, result.lines[0].line) == ("shop/sums.py", 2)
+
+    def test_a_rename_with_one_use_forgotten(self, shop):
+        renamed = [("shop/order.py", "def net", "def total"), ("shop/order.py", "= net", "= total")]
+        result = shop.edit(*renamed, ("tests/test_order.py", " net", " total")).localize()
+        (cause,) = result.causes
+        assert [one.line for one in result.lines[:2]] == [6, 11]
+        assert "shop/order.py:11 uses net and raises the NameError; it may have to change too" in cause.details
+
     def test_a_deleted_file(self, shop):
         (shop.root / "shop/rates.json").unlink()
         (cause,) = shop.edit(HARMLESS).localize().causes
@@ -196,7 +223,7 @@ class TestChanges:
 
     def test_a_new_test_is_not_blamed_for_what_it_finds(self, shop):
         new = (
-            'def test_abroad(): assert gross("US", [(600, 1)]) == 1000\ndef test_empty(): assert gross("US", []) == 0\n'
+            'def test_abroad(): assert gross("US", [(600, 1)]) == 1000\ndef test_empty(): assert gross("DE", []) == 0\n'
         )
         shop.edit(("tests/test_order.py", "def test_net", f"{new}def test_net"), ("shop/tax.py", ", 0)", ", 1)"))
         result = shop.localize()
@@ -211,6 +238,7 @@ class TestChanges:
         shop.commit()
         (cause,) = shop.edit(HARMLESS, ("shop/order.py", "import rate", "import rates")).localize().causes
         assert places(cause) == [("shop/order.py", 1)]
+        assert cause.summary == "Undoing 1 of your 2 changes lets the tests be collected"
 
     def test_a_function_that_runs_on_import_is_not_swapped(self, shop):
         shop.commit(("shop/order.py", "FREE_FROM = 5000", "def limit():\n    return 5000\nFREE_FROM = limit()"))
