@@ -10,7 +10,7 @@ MAX_STEPS = 10
 _MAX_CONCLUSIVE_STEPS = 6
 _STEPS_ON_THE_WAY = 2  # where it is open which statement is wrong, most steps go to the other candidates
 _LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
-_LEAST_OWN_SHARE = 0.03  # for a step to end one, or to be shown beside it
+_LEAST_OWN_SHARE, _LEAST_SHARE_BESIDE = 0.03, 0.12  # for a step to end one, and to be shown beside it
 
 _LEAST_CHANCE = 0.0005
 # Fitted by benchmarks/origins_weights.py.
@@ -45,7 +45,7 @@ class FlowNode:
     parent: int | None  # the node that depends on it, by its place in the list; None for the check, which is first
     link: str
     time: int
-    closeness: float  # from 1 for the wrong value itself down to 0
+    closeness: float  # 1 for the check, less with each doubtful link, and more after a near miss
     is_wrong: bool  # it is or holds the differing part, or a key that was not found
     passes_on: bool  # one of its inputs has its value already
     spoils: bool  # one of its inputs still has the expected part
@@ -98,7 +98,8 @@ def _conclusive_chain(nodes: Sequence[FlowNode], likeliest: list[int], shares: M
         chain = {nodes[one].place: one for one in _way_to(nodes, end)}
         if len(chain) > _MAX_CONCLUSIVE_STEPS or not any(nodes[one].makes_wrong_value for one in chain.values()):
             continue
-        for other in likely:
+        is_clear = nodes[end].closeness > 1  # it lies behind a near miss
+        for other in (one for one in likely if not is_clear and shares[nodes[one].place] >= _LEAST_SHARE_BESIDE):
             if len(chain) < _MAX_CONCLUSIVE_STEPS and nodes[other].time > nodes[end].time:
                 chain.setdefault(nodes[other].place, other)
         if (share := sum(shares[place] for place in chain)) > best_share:
@@ -117,8 +118,9 @@ def _in_order(nodes: Sequence[FlowNode], numbers: Iterable[int]) -> list[int]:
 
 
 def features_of(node: FlowNode, chances: Mapping[Place, float]) -> dict[str, float]:
+    only_hands_on = node.is_copy and node.passes_on  # a near miss is then no sign against it
     return {
-        "closeness": math.log(node.closeness),
+        "closeness": math.log(min(node.closeness, 1) if only_hands_on else node.closeness),
         "chance": math.log(chances.get(node.place, 0) + _LEAST_CHANCE),
         "in test code": not node.is_in_source,
         "copies": node.is_copy,
@@ -126,7 +128,7 @@ def features_of(node: FlowNode, chances: Mapping[Place, float]) -> dict[str, flo
         "is wrong": node.is_wrong,
         "makes the wrong value": node.makes_wrong_value,
         "spoils": node.spoils,
-        "near miss": node.is_near_miss,
+        "near miss": node.is_near_miss and not only_hands_on,
         "is an object": node.is_object and not node.is_branch,
         "is an argument": node.is_argument,
         "guards": node.link == "guard",

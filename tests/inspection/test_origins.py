@@ -16,6 +16,7 @@ from faultlens.reports.localization.origin import origin_lines
 
 SOURCE = """
 import asyncio
+import enum
 import json
 import sqlite3
 import threading
@@ -181,6 +182,18 @@ def bonus(kind):
     return points
 
 
+class Size(enum.Enum):
+    SMALL = 1
+    LARGE = 2
+
+
+POSTAGE = {Size.SMALL: 3}
+
+
+def postage(size):
+    return POSTAGE.get(size, 0)  # member
+
+
 def view(count):
     return "left: " + count  # caught
 
@@ -225,6 +238,7 @@ def test_json(): assert json.loads(reply(12)) == {"note": "THANKS", "amount": "1
 def test_thread(): assert in_thread(4) == [8]
 def test_secret(): assert login("hunter" + "22") == "Bearer"
 def test_near_miss(): assert bonus("Gold") == 10
+def test_member(): assert postage(Size.LARGE) == 5
 def test_caught(): assert respond(3) == 200
 def test_busy(): assert busy(30_000) == 0
 def test_passing(): assert gross(Customer("Ann;DE"), 100) == 119
@@ -322,7 +336,7 @@ def misses(traced):
 
 
 def test_each_kind_of_flow_leads_to_the_fault(traced):
-    assert len(places("")) == 21
+    assert len(places("")) == 22
     assert misses(traced) == {}
 
 
@@ -357,7 +371,23 @@ def test_a_branch_and_a_caught_exception_say_what_they_did(traced):
 
     assert said("skipped_update") == ("count > 10", "False", "so an update of price was skipped")
     assert said("near_miss") == ("kind == 'gold'", "False", "'Gold' is nearly 'gold'")
+    assert said("member")[2] == "gave its default for <Size.LARGE: 2>; the keys are <Size.SMALL: 1>"
     assert said("caught")[2].startswith("raised TypeError(")
+
+
+@pytest.mark.slow
+def test_in_python_3_9_under_unittest(make_project):
+    if (python := find_python(("3.9",))) is None:
+        pytest.skip("no Python 3.9 here")
+    tests = """
+        import unittest
+        from shop.app import *
+        class Tax(unittest.TestCase):
+            def test_gross(self): self.assertEqual(gross(Customer("Ann; fr"), 1000), 1200)
+    """
+    root = make_project(FILES | {"shop/app.py": SOURCE.encode(), "tests/__init__.py": "", "tests/test_app.py": tests})
+    (group,) = faultlens.localize(root, python=python, runner="unittest").groups
+    assert places("")["missing_key"] <= {(step.path, step.line) for step in group.origin}
 
 
 def test_the_expected_side_may_come_first(traced):

@@ -12,7 +12,7 @@ from ..values import describe_value
 from .identities import Identity
 from .links import EQUAL, GUARD, INSIDE, OUTPUT, RAISED, SKIP, Node
 from .near_misses import nearest_comparison, nearness
-from .records import Assignment
+from .records import Assignment, MissingKey
 from .starts import Start
 from .statements import FUNCTIONS, OUTPUT_CALL, RAISE, RETURN
 from .wrong_parts import WrongPart
@@ -120,20 +120,7 @@ def _describe(value: Any, part: WrongPart) -> str:
 def _note(node: Node) -> str:
     assignment, link = node.assignment, node.link
     if node.missing is not None:
-        place, missing = node.missing
-        keys, count = missing
-        step = assignment.step
-        key = step.seen[step.statement.places[place].key]
-        alike = [one for one in keys if nearness(key, one)]
-        shown = [*alike, *(one for one in keys if one not in alike)][:_MAX_KEYS]
-        listed = ", ".join(map(describe_value, sorted(shown, key=keys.index)))
-        more = f" and {count - len(shown)} more" if count > len(shown) else ""
-        lookup = _source(step.statement.places[place].node)
-        subject = "" if lookup == _source(assignment.source.node) else f"{lookup} "
-        outcome = "gave its default" if isinstance(step.statement.places[place].node, ast.Call) else "found nothing"
-        return f"{subject}{outcome} for {describe_value(key)}; " + (
-            f"the keys are {listed}{more}" if keys else "there are no keys"
-        )
+        return _missing_key_note(assignment, *node.missing)
     if link.kind == RAISED or (isinstance(assignment.target, ast.stmt) and type(assignment.seen) is Identity):
         return f"raised {assignment.text}"
     if link.kind in (GUARD, SKIP) and (near := nearest_comparison(assignment.step))[0]:
@@ -156,3 +143,16 @@ def _note(node: Node) -> str:
     if assignment.target is None and assignment.source.node is None and assignment.seen is None:
         return "it ended here, with nothing to return"
     return ""
+
+
+def _missing_key_note(assignment: Assignment, place: int, missing: MissingKey) -> str:
+    """The keys that are most like the missing one are always among those listed."""
+    key, keys, count = missing
+    shown = sorted(range(len(keys)), key=lambda number: -nearness(key, keys[number]))[:_MAX_KEYS]
+    listed = ", ".join(describe_value(keys[number]) for number in sorted(shown))
+    more = f" and {count - len(shown)} more" if count > len(shown) else ""
+    lookup = assignment.step.statement.places[place].node
+    subject = "" if lookup is assignment.source.node else f"{_source(lookup)} "
+    outcome = "gave its default" if isinstance(lookup, ast.Call) else "found nothing"
+    known = f"the keys are {listed}{more}" if keys else "there are no keys"
+    return f"{subject}{outcome} for {describe_value(key)}; {known}"

@@ -7,7 +7,7 @@ from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ..expressions import attribute_of
-from ..objects import MISSING, is_scalar, members_of, mro_of, name_of, namespace_of
+from ..objects import MISSING, is_scalar, members_of, mro_of, name_of, namespace_of, package_of
 
 if TYPE_CHECKING:
     from .records import Assignment
@@ -90,8 +90,13 @@ def stored_item(owner: Any, key: Any) -> Any:
     kind = type(owner)
     if kind is list or kind is tuple:
         return owner[key] if type(key) is int and -len(owner) <= key < len(owner) else MISSING
-    if not issubclass(kind, dict) or not is_scalar(key) or dict.__len__(owner) > _MAX_KEYS:
+    if not issubclass(kind, dict) or dict.__len__(owner) > _MAX_KEYS:
         return MISSING
+    if not is_scalar(key):
+        is_member = "enum" in map(package_of, mro_of(type(key)))  # these are equal only to themselves
+        if kind is not dict or not is_member or any(type(other) is not type(key) for other in owner):
+            return MISSING
+        return next((item for other, item in owner.items() if other is key), ABSENT)
     if not SCALARS.issuperset(map(id, map(type, dict.keys(owner)))):  # such a key would be asked if it is equal
         return MISSING
     return dict.get(owner, key, ABSENT if kind is dict else MISSING)

@@ -31,7 +31,7 @@ _LEAST_FOR_SEARCHES = 0.05  # a node that is less close is not followed into lib
 _READERS = ("getvalue", "read", "readlines", "read_text", "read_bytes", "readouterr", "assertLogs", "exists", "listdir")
 
 # These weights are above 1, since a near miss is a sign of a fault however far away it is.
-_NEAR_KEY = {SAME_WORD: 100.0, ONE_LETTER_OFF: 3.0, UNLIKE: 1.0}
+_NEAR_KEY = {SAME_WORD: 2000.0, ONE_LETTER_OFF: 3.0, UNLIKE: 1.0}
 _NEAR_COMPARISON = {SAME_WORD: 10.0, ONE_LETTER_OFF: 10.0, UNLIKE: 1.0}
 _ONLY_CHOOSES = 0.6
 _OTHER_FIELD = 0.15

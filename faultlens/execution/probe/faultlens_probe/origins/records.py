@@ -102,5 +102,6 @@ class Constant(NamedTuple):
 class MissingKey(NamedTuple):
     """A look-up of a key that the dictionary lacked."""
 
+    key: Any  # a scalar, or a member of an enumeration
     keys: list[Any]  # the first of those that it had
     size: int

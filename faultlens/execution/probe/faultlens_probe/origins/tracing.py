@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import gc
 import sys
 import threading
 from inspect import CO_COROUTINE, CO_OPTIMIZED
@@ -10,7 +11,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable
 
 from ..files import ProjectFiles
-from ..objects import MISSING
+from ..objects import MISSING, name_of
 from ..values import describe_value
 from .inputs import Expression
 from .reads_writes import ValueRecorder
@@ -214,6 +215,8 @@ class FlowTracer:
             source = step.statement.returned or Expression(None, [])
         if code.co_name == "__init__" and invocation.function.parameters:
             value = variables.get(invocation.function.parameters[0])
+        elif name_of(type(value)) == "async_generator_wrapped_value":
+            (value,) = gc.get_referents(value)
         results = traced.consumer.results
         if code.co_flags & CO_COROUTINE:  # its earlier results only said that it was waiting
             results[:] = [result for result in results if result.step.invocation is not invocation]
