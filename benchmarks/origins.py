@@ -5,9 +5,9 @@ import argparse
 import dataclasses
 import json
 import statistics
-import time
 from pathlib import Path
 
+import psutil
 from locations import units
 from origins_faults import APPLICATIONS, FAULTS, session_in
 from real_bugs import checkout
@@ -17,6 +17,12 @@ from faultlens.execution.requests import Selection
 from faultlens.inspection.origin_steps import FlowNode
 from faultlens.inspection.origins import TracedOrigin, origin_of
 from faultlens.reports.localization.origin import origin_lines
+
+
+def cpu_seconds() -> float:
+    """Of this process and those below it, with the forks that they have waited for."""
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:4]) for process in (own, *own.children(recursive=True)))
 
 
 def trace(name: str, fault: dict) -> dict:
@@ -33,9 +39,9 @@ def trace(name: str, fault: dict) -> dict:
     arguments = ["-o", "addopts=", "-o", "filterwarnings=", fault["test"].partition("::")[0]]
     with session_in(root, python, arguments, is_sandboxed="edit" in fault) as session:
         test = session.run(Selection([fault["test"]])).by_id[fault["test"]]
-        started = time.monotonic()
+        before = cpu_seconds()
         origin = origin_of(session, test)
-        seconds = time.monotonic() - started
+        seconds = cpu_seconds() - before
     statements = {tuple(place[:2]) for place in fault["chances"]} | {
         node.place for node in getattr(origin, "nodes", ())
     }
@@ -68,6 +74,8 @@ def score(fault: dict, traced: TracedOrigin) -> dict:
         "in the steps": holds(guided),
         "without the ranking": holds(alone),
         "in the ranking's first ten": bool(fault["at_fault"].intersection(ranked[:10])),
+        "deleted statement": fault.get("edit", [""])[-1].strip() == "pass",
+        "deleted, and in the steps": fault.get("edit", [""])[-1].strip() == "pass" and holds(guided),
         "reached": any(node.place in fault["at_fault"] for node in traced.nodes),
         "conclusive": guided.is_conclusive,
         "conclusive and right": any((step.path, step.line) in fault["at_fault"] for step in guided.chain),
@@ -96,7 +104,7 @@ def main() -> None:
     for project in [*projects, ""]:
         own = [result for name, result in results.items() if name.startswith(project)]
         print(project or "all", f"n={len(own)}", {key: sum(result[key] for result in own) for key in own[0]})
-    print(f"seconds to trace: median {statistics.median(seconds):.2f}, most {max(seconds):.2f}")
+    print(f"CPU seconds to trace: median {statistics.median(seconds):.2f}, most {max(seconds):.2f}")
 
 
 if __name__ == "__main__":

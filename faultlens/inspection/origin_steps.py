@@ -9,27 +9,28 @@ Place = tuple[str, int]
 MAX_STEPS = 10
 _MAX_CONCLUSIVE_STEPS = 6
 _STEPS_ON_THE_WAY = 2  # where it is open which statement is wrong, most steps go to the other candidates
+_MAX_CAUGHT = 3
 _LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
 _LEAST_OWN_SHARE, _LEAST_SHARE_BESIDE = 0.03, 0.12  # for a step to end one, and to be shown beside it
 
 _LEAST_CHANCE = 0.0005
 # Fitted by benchmarks/origins_weights.py.
 WEIGHTS = {
-    "closeness": 0.46,
-    "chance": 0.94,
-    "in test code": -0.47,
-    "copies": 0.03,
-    "passes on": 0.24,
-    "is wrong": 0.73,
-    "makes the wrong value": -0.27,
-    "spoils": 0.24,
-    "near miss": 1.41,
-    "is an object": -0.33,
-    "is an argument": -0.67,
-    "guards": 0.29,
-    "skips": 0.64,
-    "raised": 1.33,
-    "guessed": -0.09,
+    "closeness": 0.41,
+    "chance": 0.87,
+    "in test code": -0.53,
+    "copies": 0.09,
+    "passes on": 0.14,
+    "is wrong": 0.5,
+    "makes the wrong value": 0.16,
+    "spoils": 0.53,
+    "near miss": 1.07,
+    "is an object": -0.48,
+    "is an argument": -0.62,
+    "guards": 0.14,
+    "skips": 0.37,
+    "raised": 1.64,
+    "guessed": -0.52,
 }
 
 
@@ -80,8 +81,10 @@ def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> t
     end = next(iter(best.values()))
     on_the_way = sorted(_way_to(nodes, end)[:-1], key=lambda number: -scores[number])[:_STEPS_ON_THE_WAY]
     others = [number for number in best.values() if number or nodes[0].is_in_source]  # reports show the check already
+    # An exception that nobody foresaw is worth a step, however little else speaks against its statement.
+    caught = [number for number, node in enumerate(nodes) if node.link == "raised" and node.closeness > 1]
     chosen: dict[Place, int] = {}
-    for number in (*(chain or (end, *on_the_way)), *others):
+    for number in (*(chain or (end, *on_the_way)), *caught[:_MAX_CAUGHT], *others):
         if len(chosen) < MAX_STEPS:
             chosen.setdefault(nodes[number].place, number)
     return [nodes[number] for number in _in_order(nodes, chosen.values())], [nodes[number] for number in chain]

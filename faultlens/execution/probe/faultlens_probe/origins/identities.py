@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import OrderedDict, deque
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,8 @@ class Identity:
 
     def __init__(self, value: Any) -> None:
         self.kind = type(value)
-        self.is_own = id(self.kind) in CONTAINERS  # or a method of the project's has run for it; else a library's
+        # A container, or an object for which a method of the project's has run. All others are a library's.
+        self.is_own = issubclass(self.kind, (list, dict, set, tuple, frozenset, deque))
         self.changes: list[Assignment] = []
         self.fields: dict[Any, Assignment] = {}  # the latest change of each attribute or key
         self.size = len(value) if id(self.kind) in CONTAINERS else None
@@ -99,4 +101,4 @@ def stored_item(owner: Any, key: Any) -> Any:
         return next((item for other, item in owner.items() if other is key), ABSENT)
     if not SCALARS.issuperset(map(id, map(type, dict.keys(owner)))):  # such a key would be asked if it is equal
         return MISSING
-    return dict.get(owner, key, ABSENT if kind is dict else MISSING)
+    return dict.get(owner, key, ABSENT if kind is dict or kind is OrderedDict else MISSING)

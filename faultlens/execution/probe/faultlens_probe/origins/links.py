@@ -28,7 +28,10 @@ END_OF_TRACE = sys.maxsize
 _MAX_SKIPS = 8  # of one value
 _MAX_SEARCHES = 3  # of the whole trace, for the wrong part
 _LEAST_FOR_SEARCHES = 0.05  # a node that is less close is not followed into libraries
-_READERS = ("getvalue", "read", "readlines", "read_text", "read_bytes", "readouterr", "assertLogs", "exists", "listdir")
+_READERS = frozenset(
+    "getvalue read readlines read_text read_bytes readouterr assertLogs exists listdir isfile isdir "  # noqa: SIM905
+    "is_file is_dir stat".split()
+)
 
 # These weights are above 1, since a near miss is a sign of a fault however far away it is.
 _NEAR_KEY = {SAME_WORD: 2000.0, ONE_LETTER_OFF: 3.0, UNLIKE: 1.0}
@@ -145,7 +148,8 @@ class LinkFinder:
             node.nearly_finds = max(node.nearly_finds, near)
             to_key = Link(link.to, NEAR_KEY if near == SAME_WORD else KEY, link.weight * _NEAR_KEY[near], (), step.time)
             yield from self._of_place(node, key, to_key)
-            yield from self._of_place(node, owner, link._replace(weight=link.weight * 0.8, fields=(field,)))
+            # No field is named, since the value may have been stored under any other key.
+            yield from self._of_place(node, owner, link._replace(fields=(), until=link.until or step.time))
             return
         if type(source) is Parameter:
             source = self._dependences.argument_for(source)

@@ -76,7 +76,10 @@ class ValueRecorder:
                     key = live[key]
                     value = stored_item(live[owner], key)
                 if value is ABSENT:
-                    value, source = MISSING, MissingKey(key, list(islice(live[owner], _MAX_KEYS)), len(live[owner]))
+                    value, source = (
+                        MISSING,
+                        MissingKey(key, list(islice(dict.keys(live[owner]), _MAX_KEYS)), len(live[owner])),
+                    )
                 elif type(step.seen[owner]) is Identity and id(type(key)) in SCALARS:
                     source = step.seen[owner].fields.get(key)
             seen = self.see(value)

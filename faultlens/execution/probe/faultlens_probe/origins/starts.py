@@ -175,12 +175,23 @@ def _of_caught_exceptions(dependences: Dependences, check: TracedStep) -> list[L
         if assignment.step is check:
             continue
         is_meant = isinstance(assignment.target, ast.Raise) or assignment.seen.kind is SystemExit
-        is_foreseen = raised.is_expected or (handler is not None and not handler.statement.catches_all)
+        is_foreseen = raised.is_expected or (
+            not handler.statement.catches_all if handler else _is_an_answer(assignment)
+        )
         weight = _CAUGHT[is_meant, is_foreseen]
         links[assignment.step.statement, assignment.seen.kind is SystemExit] = Link(
             assignment, RAISED, weight, (), assignment.time
         )
     return list(links.values())
+
+
+def _is_an_answer(exception: Assignment) -> bool:
+    """It is how a property tells `hasattr`, or a container tells `get`, that there is nothing."""
+    invocation, kind = exception.step.invocation, exception.seen.kind
+    if invocation.function.code.co_name in ("__getattr__", "__getitem__"):
+        return issubclass(kind, (AttributeError, LookupError))
+    calls = invocation.caller.statement.calls if invocation.caller else []
+    return kind is AttributeError and any(site.name in ("hasattr", "getattr") for site in calls)
 
 
 def _of_missing_exception(dependences: Dependences, step: TracedStep) -> list[Link]:

@@ -25,6 +25,8 @@ _SAME_VALUE = 0.98
 _BY_RELATION = {WRONG: 0.95, EXPECTED: 0.7, UNKNOWN: 0.75, AGREED: 0.2}
 _BESIDE_THE_WRONG_VALUE = 0.3  # for the other inputs, where one has the wrong value
 _ENCLOSING, _PASSED = 0.5, 0.3  # for a branch that holds the statement, and for an early exit that was not taken
+_CHOSEN = 0.9  # for a branch that alone explains the value
+_IN_A_CALLER = 0.6
 
 
 class Walk:
@@ -77,24 +79,23 @@ class Walk:
             self._queue(node, link, weight * link.weight, is_it)
         node.is_filled_later = any(link.to.time > assignment.time for link in links if link.kind == DATA)
         has_inputs = any(link.kind == DATA for link in links)
-        self._queue_branches(node, is_chosen=not has_inputs or isinstance(assignment.target, ast.Raise))
+        self._queue_branches(node, is_chosen=not has_inputs or _raises(node))
 
     def _queue_branches(self, node: Node, *, is_chosen: bool) -> None:
         """Where a statement gives a constant or raises, only the branch that led to it can explain the value."""
         assignment, step = node.assignment, node.assignment.step
-        if node.link.kind != SKIP or node.parent is None:
+        doubt = 0.5 if node.passes_on and not is_chosen else 1.0
+        if node.link.kind != SKIP:
             for guard, encloses in self._dependences.guards_of(step):
-                weight = (0.9 if is_chosen else _ENCLOSING) if encloses else _PASSED
-                weight *= (0.5 if node.passes_on else 1) * (1 if guard.invocation is step.invocation else 0.6)
+                weight = (_CHOSEN if is_chosen else _ENCLOSING) if encloses else _PASSED
+                weight *= doubt * (1 if guard.invocation is step.invocation else _IN_A_CALLER)
                 link = (
-                    branch_link(guard, GUARD)
-                    if guard.caught is None
-                    else Link(guard.caught, RAISED, 1.0, (), guard.time)
+                    branch_link(guard, GUARD) if guard.caught is None else Link(guard.caught, RAISED, until=guard.time)
                 )
                 self._queue(node, link, weight * link.weight, False)
-        if assignment.target is None:
+        if assignment.target is None or _raises(node):
             for link in self.finder.skips(RETURN, step.invocation.steps[0].time, step, None, True):
-                self._queue(node, link, link.weight * (0.5 if node.passes_on else 1), False)
+                self._queue(node, link, max(link.weight, _CHOSEN) if is_chosen else link.weight * doubt, False)
 
     def _queue(self, parent: Node, link: Link, weight: float, has_wrong_value: bool) -> None:
         if parent.follows_near_miss:  # one is a sign, and a row of them is no stronger
@@ -118,3 +119,7 @@ class Walk:
 def _key(link: Link) -> tuple[Any, bool]:
     """Links with one key lead to the same node."""
     return link.to.step if link.kind in (GUARD, SKIP) else link.to, link.until is None
+
+
+def _raises(node: Node) -> bool:
+    return isinstance(node.assignment.step.statement.node, ast.Raise)
