@@ -13,6 +13,7 @@ _MAX_CAUGHT = 3
 _LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
 _LEAST_OWN_SHARE, _LEAST_SHARE_BESIDE = 0.03, 0.12  # for a step to end one, and to be shown beside it
 
+_MAX_CLOSENESS_BEHIND_A_MISS, _CLOSENESS_OF_A_NEAR_KEY = 10, 200
 _LEAST_CHANCE = 0.0005
 # Fitted by benchmarks/origins_weights.py.
 WEIGHTS = {
@@ -77,7 +78,7 @@ def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> t
         best.setdefault(nodes[number].place, number)
     total = sum(scores[number] for number in best.values())
     shares = {place: scores[number] / total for place, number in best.items()}
-    chain = _conclusive_chain(nodes, list(best.values())[:MAX_STEPS], shares)
+    chain = _chain_to_a_near_key(nodes) or _conclusive_chain(nodes, list(best.values())[:MAX_STEPS], shares)
     end = next(iter(best.values()))
     on_the_way = sorted(_way_to(nodes, end)[:-1], key=lambda number: -scores[number])[:_STEPS_ON_THE_WAY]
     others = [number for number in best.values() if number or nodes[0].is_in_source]  # reports show the check already
@@ -88,6 +89,15 @@ def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> t
         if len(chosen) < MAX_STEPS:
             chosen.setdefault(nodes[number].place, number)
     return [nodes[number] for number in _in_order(nodes, chosen.values())], [nodes[number] for number in chain]
+
+
+def _chain_to_a_near_key(nodes: Sequence[FlowNode]) -> list[int]:
+    """A key that only its case, spaces or type kept from being found is wrong, whatever the ranking says."""
+    for number, node in enumerate(nodes):
+        if node.closeness >= _CLOSENESS_OF_A_NEAR_KEY and node.makes_wrong_value and not node.is_object:
+            way = _way_to(nodes, number)
+            return way if node.is_in_source and len(way) <= _MAX_CONCLUSIVE_STEPS else []
+    return []
 
 
 def _conclusive_chain(nodes: Sequence[FlowNode], likeliest: list[int], shares: Mapping[Place, float]) -> list[int]:
@@ -122,8 +132,10 @@ def _in_order(nodes: Sequence[FlowNode], numbers: Iterable[int]) -> list[int]:
 
 def features_of(node: FlowNode, chances: Mapping[Place, float]) -> dict[str, float]:
     only_hands_on = node.is_copy and node.passes_on  # a near miss is then no sign against it
+    is_the_miss = (node.is_branch and node.is_near_miss) or (node.is_wrong and not node.is_object)
+    most = 1 if only_hands_on else math.inf if is_the_miss else _MAX_CLOSENESS_BEHIND_A_MISS
     return {
-        "closeness": math.log(min(node.closeness, 1) if only_hands_on else node.closeness),
+        "closeness": math.log(min(node.closeness, most)),
         "chance": math.log(chances.get(node.place, 0) + _LEAST_CHANCE),
         "in test code": not node.is_in_source,
         "copies": node.is_copy,

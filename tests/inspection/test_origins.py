@@ -358,7 +358,6 @@ def test_a_default_names_the_missing_key_and_follows_it(traced):
         "   ← tax = 0",
         "   ← RATES.get(country, 0) = 0   (gave its default for 'fr'; the keys are 'DE', 'FR')",
         "   ← self.country = 'fr'",
-        "   ← country = ' fr'",
     ]
 
 
