@@ -163,7 +163,8 @@ def _way_to(nodes: Sequence[FlowNode], end: int) -> list[int]:
     number, time = nodes[end].parent, nodes[end].time
     while number is not None:
         node = nodes[number]
-        if node.is_in_source and not node.is_copy and node.time >= time:  # else it made an object that changed later
+        says_something = not node.is_copy or node.note
+        if node.is_in_source and says_something and node.time >= time:  # else it made an object that changed later
             way.setdefault(node.place, number)
             time = node.time
         number = node.parent

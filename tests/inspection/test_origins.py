@@ -455,3 +455,30 @@ def test_a_program_is_followed_from_what_it_printed(make_project, cli, python):
     arguments = ["--run", "bill.py 12", "--expect", "pay 1080", "--python", python, "--format", "json"]
     steps = json.loads(cli(make_project({"bill.py": script}), "localize", *arguments).stdout)["groups"][0]["origin"]
     assert [(step["line"], step["value"]) for step in steps] == [(5, ""), (4, "1188"), (3, "True"), (2, "1200")]
+
+
+def test_of_several_rows_the_wrong_one_is_followed(make_project, python):
+    source = """
+        from dataclasses import dataclass
+        @dataclass
+        class Customer:
+            name: str
+            country: str
+        def read(row):
+            name, country = row.split(";")
+            return Customer(name.strip(), country.strip())
+        def taxes(customers):
+            rows = []
+            for customer in customers:
+                rows.append({"DE": 19, "FR": 20}.get(customer.country, 0) * 10)
+            return rows
+    """
+    test = """
+        from shop import *
+        def test_taxes(): assert taxes([read(row) for row in ("Ada;DE", "Blaise; fr")]) == [190, 200]
+    """
+    root = make_project({"pytest.ini": "", "shop.py": source, "test_shop.py": test})
+    steps = faultlens.localize(root, python=python).groups[0].origin
+    assert [step.value for step in steps if (step.path, step.line) == ("shop.py", 8)] == [
+        "Customer(name='Blaise', country='fr')"
+    ]

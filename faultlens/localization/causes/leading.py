@@ -37,7 +37,7 @@ class CausePlaces:
             (replace(line, reasons=(_reason(cause, place), *line.reasons)), function)
             for cause in causes
             for place in cause.places
-            for line, function in self._suspects(place, ranking)
+            for line, function in self._suspects(self._on_code(place), ranking)
         ]
         if not leaders:
             return Ranking(files=ranking.files, functions=ranking.functions, lines=ranking.lines)
@@ -55,6 +55,19 @@ class CausePlaces:
             functions=_led_by(functions, ranking.functions, lambda one: (one.path, one.line)),
             lines=_led_by(lines, others, lambda one: (one.path, one.line)),
         )
+
+    def _on_code(self, place: Place) -> Place:
+        """The line after a deletion may be blank. The next statement stands for it, or else the function's last."""
+        outline = self._outline(place.path)
+        if not outline.statements or any(line in outline.at_line for line in range(place.line, place.end_line + 1)):
+            return place
+        before = next((one for one in reversed(outline.statements) if one.line < place.line), None)
+        after = next((one for one in outline.statements if one.line > place.line), None)
+        ends_function = (
+            before is not None and before.unit.is_function and (after is None or after.unit is not before.unit)
+        )
+        nearest = before if ends_function else after or before
+        return replace(place, line=nearest.line, end_line=nearest.line) if nearest else place
 
     def _suspects(self, place: Place, ranking: Ranking) -> Iterator[tuple[Suspect, Suspect]]:
         """Each statement at the place with its function, as the ranking has them if it does."""

@@ -207,6 +207,11 @@ class TestChanges:
         assert [one.line for one in result.lines[:2]] == [6, 11]
         assert "shop/order.py:11 uses net and raises the NameError; it may have to change too" in cause.details
 
+    def test_a_deletion_at_the_end_of_a_function_leads_with_its_last_statement(self, shop):
+        result = shop.edit(("shop/order.py", "    return 400\n", "")).localize()
+        assert places(result.causes[0]) == [("shop/order.py", 13)]
+        assert (result.lines[0].line, result.functions[0].name) == (12, "shipping")
+
     def test_a_deleted_file(self, shop):
         (shop.root / "shop/rates.json").unlink()
         (cause,) = shop.edit(HARMLESS).localize().causes

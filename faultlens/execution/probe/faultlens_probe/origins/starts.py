@@ -13,7 +13,7 @@ from .inputs import Expression
 from .links import DATA, END_OF_TRACE, GUARD, RAISED, SKIP, Link, Node, branch_link
 from .records import Assignment, TracedStep
 from .statements import RAISE
-from .walking import Walk
+from .walking import BackwardWalk
 from .wrong_parts import Comparer, Difference, WrongPart, difference_in_membership
 
 _EQUAL, _IN, _NOT_IN = "==", "in", "not in"
@@ -73,7 +73,7 @@ def _scalars(step: TracedStep, sides: tuple[Expression, ...]) -> list[Any]:
 class Start(NamedTuple):
     """The first node of a walk, with further ways to go from it."""
 
-    walk: Walk
+    walk: BackwardWalk
     root: Node
     more: list[Link]
     part: WrongPart
@@ -83,7 +83,7 @@ class Start(NamedTuple):
 def from_check(dependences: Dependences, check: Check, message: str, test_files: list[str]) -> Start:
     step, until = check.step, END_OF_TRACE if check.step.statement.is_with else check.step.time
     if not check.sides:
-        walk = Walk(dependences, WrongPart(), message)
+        walk = BackwardWalk(dependences, WrongPart(), message)
         more = _of_missing_exception(dependences, step) if _NOT_RAISED.search(message) else []
         if step.statement.path in test_files:
             if _WRONG_MESSAGE.search(message):
@@ -99,7 +99,7 @@ def from_check(dependences: Dependences, check: Check, message: str, test_files:
     elif len(check.values) == 2 and check.operator:
         difference = difference_in_membership(check.values[0], check.values[1], is_wanted=check.operator == _IN)
     part = WrongPart(difference)
-    walk = Walk(dependences, part)
+    walk = BackwardWalk(dependences, part)
     other = Assignment(step, check.sides[1 - got].node, check.sides[1 - got], MISSING, None, step.time)
     more = [Link(other, DATA, _OTHER_SIDE, part.fields, step.time), *walk.finder.output_links(until, _UNSEEN_OUTPUT)]
     more += _of_caught_exceptions(dependences, step)
@@ -112,7 +112,7 @@ def from_variable(dependences: Dependences, step: TracedStep, variable: Expressi
     seen = step.seen[variable.terms[0].place]
     link = Link(Assignment(step, variable.node, variable, seen, text, step.time), DATA, 1.0, (), step.time)
     root = Node(link, None, 1.0, seen if is_scalar(seen) else MISSING, True)
-    return Start(Walk(dependences, WrongPart()), root, [], WrongPart())
+    return Start(BackwardWalk(dependences, WrongPart()), root, [], WrongPart())
 
 
 def from_output(dependences: Dependences, expected: str, printed: str) -> Start | None:
@@ -134,7 +134,7 @@ def from_output(dependences: Dependences, expected: str, printed: str) -> Start 
     part = WrongPart(
         Difference(printed, expected) if starts_alike else difference_in_membership(expected, printed, is_wanted=True)
     )
-    walk = Walk(dependences, part)
+    walk = BackwardWalk(dependences, part)
     skipped = [link for link in walk.finder.output_links(END_OF_TRACE, 1.0) if link.kind == SKIP]
     return Start(walk, _root(best.step, best.source, part), skipped, part, (printed, expected) if expected else None)
 
@@ -160,7 +160,7 @@ def _side_that_was_computed(dependences: Dependences, check: Check, test_files: 
         return int(not is_given[1])
 
     def reach(side: Expression) -> bool:
-        nodes = Walk(dependences, WrongPart()).run(_root(check.step, side), [], _NODES_TO_TELL_SIDES)
+        nodes = BackwardWalk(dependences, WrongPart()).run(_root(check.step, side), [], _NODES_TO_TELL_SIDES)
         own = (node for node in nodes if node.assignment.step.statement.path not in test_files)
         return max((node.closeness for node in own if node.link.kind == DATA), default=0) > 0.2
 
