@@ -187,7 +187,9 @@ class LinkFinder:
         before = UNKNOWN
         for change in reversed(changes):  # a call such as `append` is told by the whole object as it was afterwards
             if change.seen is MISSING and change.text is not None:
-                after = self._part.relation(MISSING, change.text)
+                # Even a single digit tells here, since only the change with which it first shows is taken to be wrong.
+                is_wrong = self._part.shows_wrong_number(change.text)
+                after = WRONG if is_wrong else self._part.relation(MISSING, change.text)
                 self._relations[change], before = after if after != before else UNKNOWN, after
         links = []
         for change in self._fewer(changes[::-1], None, fields):

@@ -127,7 +127,7 @@ class WrongPart:
             if text == self._expected_text:
                 return EXPECTED
         elif type(self.got) is int and len(self._got_text) > 1:
-            return WRONG if re.search(rf"(?<![\w.]){self._got_text}(?![\w.])", text) else UNKNOWN
+            return WRONG if self.shows_wrong_number(text) else UNKNOWN
         is_wrong = any(piece in text for piece in self.wrong_pieces) or self._covers(text, self.got, self._got_text)
         is_expected = any(piece in text for piece in self.expected_pieces)
         if is_expected or self._covers(text, self.expected, self._expected_text):
@@ -135,6 +135,9 @@ class WrongPart:
         if is_wrong:
             return WRONG
         return AGREED if len(text) >= 2 and text in self._got_text and text in self._expected_text else UNKNOWN
+
+    def shows_wrong_number(self, text: str) -> bool:
+        return type(self.got) is int and re.search(rf"(?<![\w.]){self._got_text}(?![\w.])", text) is not None
 
     def _covers(self, text: str, side: Any, whole: str) -> bool:
         """Whether the text is the piece of one side in which the difference lies."""
