@@ -7,6 +7,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import pytest
 from scripted_model import Scripted
 from shop import BUG, SHOP, first_line
 
@@ -17,6 +18,7 @@ def test_every_public_name_loads():
     assert all(getattr(faultlens, name).__name__ == name for name in faultlens.__all__)
 
 
+@pytest.mark.slow
 def test_calls_from_threads_agree_and_leave_no_trace(make_project, python, tmp_path, capfd):
     root = make_project(SHOP | {"shop/cart.py": "import os\nfrom shop.price import total\ntotal('\\d', 2)\n"})
 

@@ -5,6 +5,7 @@ import os
 import sys
 import venv
 
+import pytest
 from mcp import Client, StdioServerParameters
 from shop import SHOP
 
@@ -27,6 +28,7 @@ def converse(root, python, conversation):
     asyncio.run(connect())
 
 
+@pytest.mark.slow
 def test_an_agent_finds_the_bug_and_verifies_its_patch(make_project, python):
     root = make_project(SHOP | {"shop/cart.py": CART})
     before = (root / "shop/price.py").read_bytes()

@@ -25,6 +25,7 @@ def run_pytest(root, *arguments, entry=("-m", "pytest")):
 
 
 @pytest.mark.parametrize("option", ["-q", "-n2", "--cov=shop"])
+@pytest.mark.slow
 def test_the_suspects_come_under_the_summary(make_project, option):
     done = run_pytest(make_project(SHOP), "--faultlens", "--faultlens-top=1", option)
     summary, ranking = done.stdout.split("= faultlens =")

@@ -78,6 +78,7 @@ def leaks(text):
 
 
 @pytest.mark.parametrize("form", ["json", "html"])
+@pytest.mark.slow
 def test_reports_and_traces(run, form):
     report = run("localize", "--format", form, "--trace", "trace.jsonl")
     assert "refused [masked]" in report

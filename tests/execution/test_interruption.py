@@ -34,6 +34,7 @@ def wait_until(condition):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_no_process_is_left_behind(make_project, tmp_path, monkeypatch, sent):
     can_clean_up = sent != signal.SIGKILL
     root = make_project(SHOP | {"tests/test_price.py": WAITS.replace("DETACH", str(can_clean_up))})

@@ -83,6 +83,7 @@ def test_a_lazy_import_is_not_the_doing_of_the_failing_test(make_project, tracer
     assert lines(run, run.import_time, "shop/table.py") == {1, 2}
 
 
+@pytest.mark.slow
 def test_the_run_resumes_after_hangs_and_crashes(make_project, tracer):
     files = {
         "shop/ends.py": """
@@ -128,6 +129,7 @@ def test_an_error_in_conftest_is_evidence(make_project):
     assert test.failure.signature == ("ZeroDivisionError", "shop/config.py", 1)
 
 
+@pytest.mark.slow
 def test_an_xdist_worker_may_crash(make_project):
     files = {"tests/test_abort.py": "import os\ndef test_abort(): os.abort()\n"}
     run = record(make_project(SHOP | files), "-n2")

@@ -49,6 +49,7 @@ def test_a_saved_run_is_the_recorded_one_and_names_no_absolute_path(make_project
     assert str(tmp_path) not in zipfile.ZipFile(tmp_path / "saved").read("run.json").decode()
 
 
+@pytest.mark.slow
 def test_shards_from_different_checkouts_rank_like_one_run(make_project, tmp_path, cli):
     root = make_project(SHOP)
     other = shutil.copytree(root, tmp_path / "other")

@@ -27,6 +27,7 @@ def bare(tmp_path_factory):
     return folder / "bin" / "python"
 
 
+@pytest.mark.slow
 def test_with_no_pytest_and_no_option_the_bug_is_found_and_fixed(make_project, cli, bare):
     root = make_project(SHOP)
     report = cli(root, "localize", "--python", bare).stdout

@@ -51,6 +51,7 @@ def test_a_runner_on_unittest_has_the_last_word(make_project, cli, python):
 
 
 @pytest.mark.parametrize("kilobytes", [8, 40, 2000])
+@pytest.mark.slow
 def test_a_full_temporary_folder_is_named(make_project, python, tmp_path, kilobytes):
     if not shutil.which("bwrap") or subprocess.run(["bwrap", "--bind", "/", "/", "true"]).returncode:
         pytest.skip("it needs bubblewrap for a small file system")

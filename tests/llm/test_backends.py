@@ -131,6 +131,7 @@ def test_options_that_a_server_refuses_are_left_out(make_project):
     }
 
 
+@pytest.mark.slow
 def test_fix_takes_a_patch_and_survives_a_dead_model(make_project, backend, python):
     root = make_project(SHOP)
     with serving(says(patch(("shop/price.py", "count * 3", "count * 2")))) as server:

@@ -41,6 +41,7 @@ def test_the_demo_bug_comes_first(tmp_path):
 
 
 @pytest.mark.parametrize("line", [2, 4, 6])
+@pytest.mark.slow
 def test_a_change_decides_between_equals_and_hides_nothing(make_project, line):
     source = SHOP | STEPS
     old = STEPS["shop/price.py"].replace(f"x + {line // 2}", f"x + {line // 2 + 1}")

@@ -191,6 +191,7 @@ def write(make_project, project):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_every_reason_of_a_live_run_is_true(make_project, tmp_path, python, seed):
     project = random_project(seed, tmp_path / "marker")
     result = faultlens.localize(write(make_project, project), python=python, top=200)

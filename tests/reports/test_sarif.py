@@ -62,6 +62,7 @@ def test_too_many_results_are_cut_to_the_most_severe(tmp_path, monkeypatch):
     assert "2 most severe of 3" in json.dumps(run["invocations"])
 
 
+@pytest.mark.slow
 def test_paths_of_a_project_in_a_subfolder_are_the_repositorys(make_project, cli, python):
     files = {
         **SHOP,

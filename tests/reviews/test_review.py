@@ -180,6 +180,7 @@ def test_comments_hide_the_panels_findings(make_project):
     assert opinions(review(root, model=panel(state=[MEAN]))) == []
 
 
+@pytest.mark.slow
 def test_the_command_announces_its_calls_stops_at_the_budget_and_goes_on(make_project, cli):
     root = make_project(SHOP)
     with serving(says({"findings": [{**MEAN, "message": "Too few \x1b[2J"}]})) as server:
@@ -201,6 +202,7 @@ def test_with_no_reply_cache_it_does_not_promise_to_go_on_later(make_project, cl
     assert re.match(r"This takes 12 calls to .*\d\. --max-calls stops it at 6\.\n", said) and "from there" not in said
 
 
+@pytest.mark.slow
 def test_findings_are_handed_to_fix_and_a_verified_fix_teaches_the_panel(make_project, cli, python, tmp_path):
     root, report = make_project(SHOP), tmp_path / "review.json"
     with serving(says({"findings": [MEAN]})) as server:

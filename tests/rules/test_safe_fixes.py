@@ -117,6 +117,7 @@ def test_nothing_is_safe_to_remove_where_the_other_files_cannot_be_searched(make
         ("", "try: f{0} = 1\nexcept: pass\n", ""),
     ],
 )
+@pytest.mark.slow
 def test_the_work_of_fixing_grows_as_the_findings_do(make_project, head, piece, tail):
     """Calls are counted, as they do not depend on the machine's load."""
 

@@ -3,7 +3,7 @@
 import ast
 import builtins
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
@@ -193,11 +193,19 @@ class SourceModule:
 
     def indentation_step(self, near: ast.AST) -> str:
         """What one more level adds to the indentation, judged by the blocks around the node or else in the file."""
-        for outer in chain(self.ancestors(near), *(self.walk.by_type.get(kind, ()) for kind in (*FUNCTIONS, ast.If))):
+        return self._first_step(self.ancestors(near)) or self._step_of_the_file
+
+    @cached_property
+    def _step_of_the_file(self) -> str:
+        blocks = chain.from_iterable(self.walk.by_type.get(kind, ()) for kind in (*FUNCTIONS, ast.If))
+        return self._first_step(blocks) or "    "
+
+    def _first_step(self, blocks: Iterable[ast.AST]) -> str:
+        for outer in blocks:
             body = getattr(outer, "body", None) if isinstance(outer, ast.stmt) else None
             if body and (step := self.indentation(body[0]).removeprefix(self.indentation(outer))):
                 return step
-        return "    "
+        return ""
 
     def line_start(self, line: int) -> int:
         """For the line after the last, the end of the text."""

@@ -108,6 +108,7 @@ def test_one_hunk_of_several_with_what_it_returned(shop, cli):
     assert "\n1  shop/order.py:11  in shipping" in shown
 
 
+@pytest.mark.slow
 def test_two_bugs_are_two_causes_and_a_constant_and_data_count(shop):
     result = shop.edit(HARMLESS, ("shop/order.py", "5000", "50000"), ("shop/rates.json", "19", "91")).localize()
     found = {len(cause.tests): places(cause) for cause in result.causes}

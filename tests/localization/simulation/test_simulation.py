@@ -138,6 +138,7 @@ def test_the_dossier_keeps_its_budget_and_the_first_suspect(make_project):
         assert ("big.py", lines[0]) in bug.shown
 
 
+@pytest.mark.slow
 def test_reports_mark_the_diagnosis_and_keep_it_text(make_project, cli, python, tmp_path):
     root, hostile = make_project(PROJECT), "<script>x</script> \x1b[2J @someone"
     reply = simulation("shop.py", 5, step("shop.py", 5, hostile, cents="20", count="7"), text=hostile)
