@@ -42,7 +42,7 @@ PROJECTS = """
 SPLIT_SEED = "split-1"
 PYTHON = "3.12"
 
-FIRST_DATE = date(2024, 2, 1)  # most packages had a build for that Python by then
+FIRST_DATE = date(2024, 3, 1)  # most packages had a build for that Python by then
 SETTINGS = tomllib.loads(Path(__file__).with_name("mine_projects.toml").read_text("utf-8"))
 MOST_FIXES = 120  # the newest ones: they are enough for a project's share
 BUG_SECONDS = 6  # of CPU time, for each run of the tests that a fix touched

@@ -118,3 +118,20 @@ def test_the_manifest_keeps_the_split_and_holds_each_fix_once():
         assert project["split"] == mine_bugs.split_of(package_of(key))
     assert len({bug["id"] for bug in manifest["bugs"]}) == len(manifest["bugs"])
     assert all(bug["project"] in manifest["projects"] and bug["faulty"] and bug["failing"] for bug in manifest["bugs"])
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_a_releases_tests_have_their_own_temporary_folder_and_cannot_write_outside(make_project, tmp_path):
+    tests = f"""
+        import pathlib
+
+        def test_inside(tmp_path):
+            (tmp_path / "file").write_text("")
+
+        def test_outside():
+            pathlib.Path({str(tmp_path / "file")!r}).write_text("")
+    """
+    with runner(Path(sys.executable), make_project({"test_files.py": tests}), "stats") as run_tests:
+        run = run_tests(["test_files.py"], 10)
+    assert run.outcomes == {"test_files.py::test_inside": "passed", "test_files.py::test_outside": "failed"}
+    assert not (tmp_path / "file").exists()
