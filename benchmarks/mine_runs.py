@@ -14,7 +14,8 @@ from pathlib import Path
 from plain_runs import PLUGINS, PlainRun
 
 # Some suites delete folders with fixed names in the system's temporary folder, whoever made them.
-CONFINED = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net", "--die-with-parent"]
+CONFINED = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+CONFINED += ["--unshare-net", "--unshare-pid", "--die-with-parent"]  # so that no fork outlives the miner
 QUICK = ["-q", "--tb=line", "--assert=plain", "-p", "no:cacheprovider", "-p", "plain_outcomes"]
 
 Runner = Callable[[list[str], int], PlainRun]
