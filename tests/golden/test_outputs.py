@@ -110,6 +110,7 @@ COMMANDS = {
 VARYING = [
     (r'("\w*seconds": )[\d.e-]+', r"\1<seconds>"),
     (r"\b\d+(\.\d+)? ?s\b", "<seconds> s"),
+    (r"(\.\d{8})\d+", r"\1"),  # the last digits of a score differ between processors
     (r"\b([Pp]ython +|pytest +)\d+(\.\d+)+", r"\1<version>"),
     (r'("python(?:_version)?": ")3\.[\d.]+', r"\1<version>"),
     (r"(sys\.monitoring|sys\.settrace|coverage\.py's C tracer)( \(.*faster\))?", "<tracer>"),
