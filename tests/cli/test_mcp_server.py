@@ -65,6 +65,7 @@ def test_an_agent_finds_the_bug_and_verifies_its_patch(make_project, python):
     assert (root / "shop/price.py").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_tests_cannot_be_chosen_where_unittest_runs_them(make_project, tmp_path):
     root = make_project({"setup.cfg": "", "test_a.py": "import unittest\nclass A(unittest.TestCase): ...\n"})
     venv.create(tmp_path / "bare", symlinks=sys.platform != "win32")

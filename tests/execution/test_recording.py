@@ -116,6 +116,7 @@ def test_the_run_resumes_after_hangs_and_crashes(make_project, tracer):
     assert tests["test_interrupt"].failure.signature == ("KeyboardInterrupt", "shop/ends.py", 9)
 
 
+@pytest.mark.slow
 def test_a_crash_on_import_costs_only_that_file(make_project):
     files = {"shop/boom.py": "import os\nos.abort()\n", "tests/test_boom.py": "import shop.boom\n"}
     tests = by_name(record(make_project(SHOP | files)))

@@ -31,6 +31,7 @@ def test_the_tests_that_leak_state_are_named(make_project):
     assert [name[-3:] for name in tests["test_needs_two"].polluters] == ["[b]", "[f]"]
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_every_other_time_is_flaky_not_polluted(make_project, tmp_path):
     test = f"""
         import pathlib
@@ -53,6 +54,7 @@ def test_a_run_alone_shows_what_a_cache_hid(make_project, monkeypatch, can_fork)
     assert (lines(run, failed.blocks), lines(run, failed.alone)) == (set(), MANY)
 
 
+@pytest.mark.slow
 def test_what_does_not_survive_a_fork_is_run_in_a_fresh_process(make_project):
     test = """
         import os
@@ -66,6 +68,7 @@ def test_what_does_not_survive_a_fork_is_run_in_a_fresh_process(make_project):
     assert lines(run, run.failing[0].alone) == MANY
 
 
+@pytest.mark.slow
 def test_a_rerun_leaves_the_junit_file_of_the_whole_run(make_project):
     root = make_project(SHOP)
     record(root, "-n2", "--junitxml=out.xml")

@@ -135,6 +135,7 @@ def test_a_test_whose_parameters_an_edit_has_changed_gets_a_new_id(make_project,
     assert list(edited.by_id) == ["test_it.py::test_size[2]", first.tests[1].id]
 
 
+@pytest.mark.slow
 def test_an_xdist_group_is_no_part_of_an_id(make_project):
     test = "import pytest\n@pytest.mark.xdist_group('till')\ndef test_it(): assert 0\n"
     (failed,) = record(make_project({"pytest.ini": "", "test_it.py": test}), "-n1", "--dist=loadgroup").tests

@@ -98,6 +98,7 @@ def test_what_the_first_run_changed_or_used_up_makes_no_test_flaky(make_project,
 
 
 @pytest.mark.parametrize("holds_under_the_usual_seed", [True, False])
+@pytest.mark.slow
 def test_an_outcome_that_depends_on_the_hash_seed_is_a_failure(
     make_project, python, monkeypatch, holds_under_the_usual_seed
 ):

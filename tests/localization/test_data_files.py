@@ -108,6 +108,7 @@ FIRST = {
 }
 
 
+@pytest.mark.slow
 def test_each_fault_comes_first_with_its_reason_also_from_a_saved_run(make_project, tmp_path, cli):
     root = make_project(FILES)
     run = record(root)

@@ -55,6 +55,7 @@ def test_a_change_decides_between_equals_and_hides_nothing(make_project, line):
     assert "changed since HEAD~" in localize(root, since="HEAD~").lines[0].reasons
 
 
+@pytest.mark.slow
 def test_a_harmless_change_does_not_bury_a_perfect_suspect(tmp_path):
     root = shutil.copytree(BOOKSHOP, tmp_path / "bookshop")
     commit(root)

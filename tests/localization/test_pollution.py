@@ -119,6 +119,7 @@ def check(root, causes, scenarios):
         )
 
 
+@pytest.mark.slow
 def test_the_state_and_the_line_that_left_it_are_found(make_project, python):
     root, causes = causes_in(make_project, python, SCENARIOS, seconds=120)
     check(root, causes, SCENARIOS)

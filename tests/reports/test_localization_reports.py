@@ -71,6 +71,7 @@ def test_github_gets_one_annotation_for_each_suspect(render):
     assert second.startswith("::notice title=Suspect 2%3A unit,")
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(render, tmp_path):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if chromium is None:

@@ -117,6 +117,7 @@ def test_two_bugs_are_two_causes_and_a_constant_and_data_count(shop):
     assert {(one.path, one.line) for one in result.lines[:2]} == {("shop/rates.json", 2), ("shop/order.py", 3)}
 
 
+@pytest.mark.slow
 def test_changes_are_cleared_and_a_commit_is_found_without_touching_the_repository(shop):
     shop.commit(("shop/tax.py", "import json", "import json  # for the rates"))
     guilty = shop.commit(HARMLESS, BOUNDARY)

@@ -120,6 +120,7 @@ def test_nothing_outside_the_project_and_no_secret_can_be_fetched(make_project, 
     assert not any(text in backend.sent() for text in ("private-outside", "private-env", "private-model", "7Hq4zT"))
 
 
+@pytest.mark.slow
 def test_the_dossier_keeps_its_budget_and_the_first_suspect(make_project):
     rng = random.Random(3)
     bodies = (
@@ -156,6 +157,7 @@ def test_reports_mark_the_diagnosis_and_keep_it_text(make_project, cli, python, 
     assert json.loads(document)["diagnoses"][0]["steps"][0]["values"][1]["actual"] == "1, then 2"
 
 
+@pytest.mark.slow
 def test_prompts_can_be_seen_with_no_key_and_a_repository_cannot_name_a_model(make_project, cli):
     root = make_project(PROJECT)
     arguments = ("localize", "--issue", "-", "--no-tests")
