@@ -184,6 +184,11 @@ def remember_secrets_in(text: str) -> None:
     _remembered.update(_values_in(text))
 
 
+def names_a_secret(text: str) -> bool:
+    """Whether `remember_secrets_in` would find anything in the text."""
+    return any(_values_in(text))
+
+
 def forget_secrets() -> None:
     _remembered.clear()
 

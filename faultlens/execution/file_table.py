@@ -1,31 +1,45 @@
 """The project's files as a run sees them: the table that numbers their lines, and the paths that stacks print."""
 
+import contextlib
 import functools
 from collections.abc import Iterable
 from pathlib import Path
 
-from faultlens.base.secrets import mask_secrets
+from faultlens.base.secrets import mask_secrets, names_a_secret, remember_secrets_in
+from faultlens.engine.cache.analyses import summarize
 from faultlens.engine.tracebacks import Frame, Traceback, parse_tracebacks
 from faultlens.execution.runs import FileTable, RecordedFile
 from faultlens.project.path_matching import PathMatcher
 from faultlens.project.root import is_test_name
 from faultlens.project.snapshot import Snapshot
-from faultlens.project.sources import UnusableSource, fingerprint
+from faultlens.project.sources import UnusableSource, decode_source, fingerprint
+
+_TEMPLATES = (".example", ".sample", ".template")  # of `.env` files, which hold no real value
 
 
 def read_table(snapshot: Snapshot, scripts: Iterable[str] = ()) -> tuple[FileTable, list[str]]:
     """The table of its Python files and scripts and of these `scripts`, and a warning for each file that is left out.
 
-    The secrets that these files spell out are masked from here on, in whatever a run of them shows.
+    The secrets that these files and the root's `.env` files spell out are masked from here on, wherever they turn up.
     """
-    files, warnings = [], list(snapshot.discovery.skipped)
-    for path in sorted({*snapshot.files(), *snapshot.scripts(), *scripts}):
-        try:
-            files.append(_recorded(path, snapshot.read_bytes(path)))
-        except UnusableSource as reason:
-            warnings.append(f"{path} was skipped: {reason}.")
-    snapshot.remember_secrets()
-    return FileTable(tuple(files)), warnings
+    summaries, failures = summarize(snapshot, sorted({*snapshot.files(), *snapshot.scripts(), *scripts}), _summary)
+    with_secrets = [path for path, (_, _, has_secrets) in summaries.items() if has_secrets]
+    variable_files = [file.name for file in snapshot.root.glob(".env*") if not file.name.endswith(_TEMPLATES)]
+    for path in (*with_secrets, *variable_files):
+        with contextlib.suppress(UnusableSource):
+            remember_secrets_in(snapshot.source(path).text)
+    files = tuple(RecordedFile(path, content, line_count) for path, (content, line_count, _) in summaries.items())
+    return FileTable(files), [*snapshot.discovery.skipped, *(why.warning(path) for path, why in failures.items())]
+
+
+def _summary(path: str, data: bytes) -> tuple[str, int, bool]:
+    """Its fingerprint, its number of lines, and whether it spells out a secret. The secret itself is never cached."""
+    file = _recorded(path, data)
+    try:
+        has_secrets = names_a_secret(decode_source(path, data).text)
+    except UnusableSource:
+        has_secrets = False
+    return file.fingerprint, file.line_count, has_secrets
 
 
 def edited_table(table: FileTable, snapshot: Snapshot, *, without: str) -> FileTable:

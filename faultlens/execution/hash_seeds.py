@@ -5,6 +5,8 @@ runner, so it is tried only for tests that ran a line which may show a set's ord
 """
 
 import os
+import re
+from collections import Counter
 from dataclasses import replace
 
 from faultlens.engine.set_order import lines_that_show_set_order
@@ -15,6 +17,8 @@ from faultlens.project.snapshot import Snapshot
 
 _OTHER_SEEDS = (1, 2)
 _MAX_SECONDS = 0.5  # of tests, for each seed
+_CLEARING_TESTS = 3  # a line that so many passing tests run is part of the project's daily work
+_SIDES = re.compile(r" [=!]= ")
 
 
 def try_other_seeds(session: Session, snapshot: Snapshot, run: Run) -> Run:
@@ -29,12 +33,12 @@ def try_other_seeds(session: Session, snapshot: Snapshot, run: Run) -> Run:
             break
         session.progress(f"Running {len(suspects)} tests under another hash seed")
         ids = [test.id for test in suspects]
-        other = session.run(Selection(ids), snapshot, hash_seed=seed).by_id
+        other = session.run(Selection(ids), snapshot, observers=(), hash_seed=seed).by_id
         changed = [t.id for t in suspects if t.id in other and other[t.id].outcome not in (t.outcome, "skipped")]
         if not changed:
             continue
         # The test may only miss those that ran before it, see what they have left, or end by chance.
-        control = session.run(Selection(ids), snapshot, hash_seed=DEFAULT_HASH_SEED).by_id
+        control = session.run(Selection(ids), snapshot, observers=(), hash_seed=DEFAULT_HASH_SEED).by_id
         again = session.run(Selection(ids), snapshot, hash_seed=seed).by_id
         for name in changed:
             outcomes = [one[name].outcome if name in one else None for one in (control, again)]
@@ -44,8 +48,8 @@ def try_other_seeds(session: Session, snapshot: Snapshot, run: Run) -> Run:
                     f"{name} depends on the hash seed, and so on the order of a set: "
                     f"it fails with PYTHONHASHSEED={fails} and passes with {passes}."
                 )
-                if other[name].failure:
-                    tests[name] = replace(other[name], hash_seed=seed)
+                if again[name].failure:
+                    tests[name] = replace(again[name], hash_seed=seed)
         suspects = [test for test in suspects if test.id not in changed]
     return replace(run, tests=tuple(tests.values()), warnings=tuple(warnings))
 
@@ -59,6 +63,8 @@ def _can_run_alone(test: TestRecord) -> bool:
 def _showing_set_order(tests: list[TestRecord], run: Run, snapshot: Snapshot) -> list[TestRecord]:
     """The quickest of those that ran such a line themselves, in their first order."""
     ran = set(block_keys(b"".join({block for test in tests for block in (*test.blocks, *test.alone)})))
+    if run.failing and not any(map(_differs_in_order_only, tests)):
+        ran -= _cleared(ran, run)
     showing: set[int] = set()
     for path, lines in run.table.lines_by_file(ran).items():
         showing.update(run.table.offsets[path] + line for line in lines_that_show_set_order(snapshot, path, lines))
@@ -70,3 +76,21 @@ def _showing_set_order(tests: list[TestRecord], run: Run, snapshot: Snapshot) ->
             chosen.add(test.id)
             seconds += test.seconds
     return [test for test in tests if test.id in chosen]
+
+
+def _differs_in_order_only(test: TestRecord) -> bool:
+    """Whether the two sides of its failed comparison have the same words."""
+    sides = _SIDES.split(test.raised[0].message.partition("\n")[0].removeprefix("assert ").rpartition("differ: ")[2])
+    return len(sides) == 2 and sorted(re.findall(r"\w+", sides[0])) == sorted(re.findall(r"\w+", sides[1]))
+
+
+def _cleared(keys: set[int], run: Run) -> set[int]:
+    """Those of the lines that several passing tests run. A framework lists sets in nearly every test."""
+    runs: Counter[int] = Counter()
+    remaining = set(keys)
+    for test in run.tests:
+        if test.outcome == "passed":
+            shared = remaining.intersection(block_keys(b"".join(test.blocks)))
+            runs.update(shared)
+            remaining -= {key for key in shared if runs[key] >= _CLEARING_TESTS}
+    return keys - remaining

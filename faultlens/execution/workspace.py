@@ -200,27 +200,29 @@ def is_tool_output(root: Path, path: str) -> bool:
 
 def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str], bool]]:
     """Each entry with its path, a folder before what it holds. One that is to be lent, not copied, is not entered."""
-    temporary = Path(tempfile.gettempdir()).resolve()
-    pending = [""]
+    temporary = os.path.join(os.path.realpath(tempfile.gettempdir()), "")
+    pending = [""]  # as text, each with a separator at its end: pathlib would take most of the time
     while pending:
         folder = pending.pop()
-        holds_scratch = root / folder == temporary
-        for entry in _entries(root / folder):
+        location = os.path.join(root, folder)
+        holds_scratch = location == temporary
+        for entry in _entries(location):
             if entry.name in _CACHES or (holds_scratch and entry.name.startswith(SCRATCH_PREFIX)):
                 continue
-            path, is_folder = os.path.join(folder, entry.name), entry.is_dir(follow_symlinks=False)
+            path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
             # In a worktree `.git` is a file, and a copy of it would lead git to write to the real repository.
-            is_lent = entry.name == ".git" or (is_folder and _is_bulky(Path(entry.path)))
+            is_lent = entry.name == ".git" or (is_folder and _is_bulky(entry.path))
             yield path, entry, is_lent
             if is_folder and not is_lent:
-                pending.append(path)
+                pending.append(path + os.sep)
 
 
-def _is_bulky(folder: Path) -> bool:
-    return folder.name in _BULKY or any(os.path.exists(f"{folder}/{name}") for name in ENVIRONMENT_MARKERS)
+def _is_bulky(folder: Path | str) -> bool:
+    markers = (f"{folder}/{name}" for name in ENVIRONMENT_MARKERS)
+    return os.path.basename(folder) in _BULKY or any(os.access(marker, os.F_OK) for marker in markers)
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as listing:
             return list(listing)

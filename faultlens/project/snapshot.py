@@ -1,6 +1,5 @@
 """The files of a project as one value: the disk or a git revision, with edits laid over it."""
 
-import contextlib
 import functools
 import os
 import re
@@ -8,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 
-from faultlens.base.secrets import remember_secrets_in
 from faultlens.project import git, sources
 from faultlens.project.discovery import Discovery, discover, is_source_path
 from faultlens.project.root import Project
@@ -16,7 +14,6 @@ from faultlens.project.sources import Source, UnusableSource
 
 Edits = Mapping[str, bytes | None]  # a path, relative to the root with `/`, and its content; None deletes the file
 
-_TEMPLATES = (".example", ".sample", ".template")
 _SHEBANG = re.compile(rb"#!.*(?:\bpython|\bpypy|\buv run)")
 
 
@@ -82,13 +79,6 @@ class Snapshot:
     def source(self, path: str) -> Source:
         """A file as text. Raises UnusableSource also if it cannot be decoded."""
         return sources.decode_source(path, self.read_bytes(path))
-
-    def remember_secrets(self) -> None:
-        """Have the secrets that the Python files and the root's `.env` files spell out masked wherever they turn up."""
-        variable_files = [file.name for file in self.root.glob(".env*") if not file.name.endswith(_TEMPLATES)]
-        for path in filter(self.exists, (*self.files(), *variable_files)):
-            with contextlib.suppress(UnusableSource):
-                remember_secrets_in(self.source(path).text)
 
     def _start_of(self, path: str) -> bytes:
         if path in self.edits:

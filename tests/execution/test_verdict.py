@@ -112,3 +112,25 @@ def test_an_outcome_that_depends_on_the_hash_seed_is_a_failure(
     fails, passes = (1, 0) if holds_under_the_usual_seed else (0, 1)
     assert [test.id for test in run.failing] == ["test_it.py::test_it"]
     assert run.warnings[0].endswith(f"it fails with PYTHONHASHSEED={fails} and passes with {passes}.")
+
+
+@pytest.mark.parametrize(("expected", "other_seeds"), [("['a', 'b']", []), ("[*usual[1:], usual[0]]", ["1", "2"])])
+def test_a_set_that_many_passing_tests_list_is_doubted_only_if_the_order_is_wrong(
+    make_project, python, monkeypatch, tmp_path, expected, other_seeds
+):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    log = tmp_path / "seeds"
+    tests = f"""
+        import os, pytest
+        from words import unique
+        @pytest.mark.parametrize("letter", "abc")
+        def test_one(letter): assert unique(letter) == [letter]
+        def test_many():
+            with open({str(log)!r}, "a") as log: print(os.environ["PYTHONHASHSEED"], file=log)
+            usual = unique("abcd")
+            assert usual == {expected}
+    """
+    words = "def unique(items):\n    return list(set(items))\n"
+    run = record(make_project({"pytest.ini": "", "words.py": words, "test_it.py": tests}), python=python)
+    assert len(run.failing) == 1
+    assert sorted(set(log.read_text().split()) - {"0"}) == other_seeds

@@ -18,7 +18,7 @@ from faultlens.engine.cache.workers import build_files
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 
-__all__ = ["AnalysedFiles", "Analysis", "FileFailure", "ParsedFile", "analyse", "cached"]
+__all__ = ["AnalysedFiles", "Analysis", "FileFailure", "ParsedFile", "analyse", "cached", "summarize"]
 
 _T = TypeVar("_T")
 _CLOCK_GRAIN_NS = 2_000_000_000  # a file this young could change again and keep its times
@@ -109,6 +109,24 @@ def analyse(snapshot: Snapshot, paths: Iterable[str], analyses: Sequence[Analysi
                 files.failures[path] = FileFailure(*marshal.loads(outcomes[key][1:]))
     values: dict[Analysis, Mapping[str, Any]] = dict(zip(analyses, map(_Values, columns), strict=True))
     return AnalysedFiles(values, dict(sorted(files.failures.items())), files.digests, tuple(job[0] for job in jobs))
+
+
+def summarize(
+    snapshot: Snapshot, paths: Iterable[str], summary_of: Callable[[str, bytes], _T]
+) -> tuple[dict[str, _T], dict[str, FileFailure]]:
+    """A few plain values for each file, from its path and bytes, and the files that cannot be read. None is parsed."""
+    files = _Files(snapshot)
+    files.identify(paths)
+    key = _key(_code_version(), summary_of.__qualname__, os.path.abspath(snapshot.root))
+    saved = store.load([key]).get(key)
+    known: dict[str, tuple[bytes, _T]] = marshal.loads(saved) if saved else {}
+    outdated = [path for path, digest in files.digests.items() if path not in known or known[path][0] != digest]
+    for path in outdated:
+        if (data := files.read(path)) is not None:
+            known[path] = files.digests[path], summary_of(path, data)
+    current = {path: known[path] for path in files.digests}
+    store.save(({key: marshal.dumps(current)} if outdated else {}) | files.new_stamps())  # type: ignore[arg-type]
+    return {path: summary for path, (_, summary) in current.items()}, files.failures
 
 
 class _Files:
