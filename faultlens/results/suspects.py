@@ -1,6 +1,6 @@
 """What localization finds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 _TRACED = 10
@@ -36,6 +36,12 @@ class Ranking:
     files: tuple[SuspectFile, ...] = ()
     functions: tuple[Suspect, ...] = ()
     lines: tuple[Suspect, ...] = ()
+
+
+def innermost(functions: Iterable[Suspect], path: str, line: int) -> Suspect | None:
+    """The one that holds the line. A function may stand inside another."""
+    holders = (one for one in functions if one.path == path and one.line <= line <= one.end_line)
+    return max(holders, key=lambda one: one.line, default=None)
 
 
 def traced(suspects: Sequence[Suspect]) -> list[dict[str, object]]:

@@ -10,7 +10,7 @@ from faultlens.localization.investigation import said_of
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 from faultlens.results.causes import Cause, Place
-from faultlens.results.suspects import Ranking, Suspect, SuspectFile
+from faultlens.results.suspects import Ranking, Suspect, SuspectFile, innermost
 
 _Entry = TypeVar("_Entry", Suspect, SuspectFile)
 
@@ -77,9 +77,7 @@ class CausePlaces:
             if one.path == place.path and one.line <= place.end_line and place.line <= one.end_line
         ]
         for line in ranked or self._unranked(place):
-            holders = (one for one in ranking.functions if one.path == line.path)
-            around = next((one for one in holders if one.line <= line.line <= one.end_line), None)
-            function = around or self._function_of(line)
+            function = innermost(ranking.functions, line.path, line.line) or self._function_of(line)
             if line.line < place.line and line.end_line - line.line >= _LONG_STATEMENT:
                 line = replace(line, line=place.line, end_line=min(place.end_line, line.end_line))
             yield line, function

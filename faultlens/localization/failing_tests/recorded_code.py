@@ -11,7 +11,8 @@ import numpy as np
 
 from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.runs import Block, Run, TestRecord
-from faultlens.localization.failing_tests.statements import FileStatements, StatementFacts, describe_file, unparsed_line
+from faultlens.localization.failing_tests.file_statements import FileStatements, describe_file
+from faultlens.localization.failing_tests.statements import StatementFacts, unparsed_line
 from faultlens.localization.features import Indices
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource, fingerprint

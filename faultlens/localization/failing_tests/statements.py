@@ -1,12 +1,10 @@
 """What the ranking needs to know of a statement. Syntax trees are large, so each is dropped once it is described."""
 
 import ast
-from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from faultlens.engine.syntax.nodes import FunctionNode
-from faultlens.engine.syntax.outline import Statement, Unit, bound_names, header_nodes, python_outline
-from faultlens.project.sources import Source
+from faultlens.engine.syntax.outline import Statement, Unit, bound_names, header_nodes
 
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.Call)
 
@@ -54,39 +52,6 @@ class StatementFacts:
     @property
     def reads(self) -> set[str]:
         return {*self.names, *(f".{name}" for _, name in self.attributes)}
-
-
-@dataclass
-class FileStatements:
-    """The described statements of one file."""
-
-    statements: list[StatementFacts] = field(default_factory=list)
-    at_line: dict[int, StatementFacts] = field(default_factory=dict)
-    imported: dict[str, str] = field(default_factory=dict)  # from the name that it binds to the original; "*" too
-
-
-def describe_file(source: Source, lines: Container[int]) -> FileStatements:
-    """The statements on `lines` with those around them, and all that lie outside functions."""
-    outline = python_outline(source)
-    wanted = {statement for line, statement in outline.at_line.items() if line in lines}
-    for statement in reversed(outline.statements):
-        if statement.parent and statement in wanted:
-            wanted.add(statement.parent)
-    file = FileStatements()
-    described: dict[Statement | None, StatementFacts | None] = {None: None}
-    for statement in outline.statements:
-        node = statement.node
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            originals = (alias.name.rpartition(".")[2] if alias.asname else "" for alias in node.names)
-            file.imported |= {
-                name: original or name for name, original in zip(bound_names(node), originals, strict=True)
-            }
-        if statement in wanted or not statement.unit.is_function:
-            described[statement] = facts = describe_statement(statement)
-            facts.parent, facts.function = described[statement.parent], described[statement.function]
-            file.statements.append(facts)
-    file.at_line = {line: found for line, statement in outline.at_line.items() if (found := described.get(statement))}
-    return file
 
 
 def unparsed_line(path: str, line: int) -> StatementFacts:

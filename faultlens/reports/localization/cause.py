@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from faultlens.base.text import counted
 from faultlens.localization.investigation import Investigation
 from faultlens.results.causes import Cause, ExperimentLog
+from faultlens.results.suspects import innermost
 
 _MAX_HUNKS, _MAX_LINES = 5, 8  # lines of each side of a hunk
 
@@ -31,6 +32,5 @@ def change_lines(found: Investigation, cause: Cause) -> Iterator[str]:
 
 
 def _heading(found: Investigation, path: str, line: int) -> str:
-    holders = (one for one in found.result.functions if one.path == path and one.line < line <= one.end_line)
-    name = next((one.name for one in holders if path.endswith(".py")), None)
-    return f"{path}:{line}  in {name}" if name else f"{path}:{line}"
+    around = innermost((one for one in found.result.functions if one.line < line), path, line)
+    return f"{path}:{line}  in {around.name}" if around and path.endswith(".py") else f"{path}:{line}"

@@ -11,7 +11,7 @@ from faultlens.results.causes import Cause
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import FailedTest, Group
 from faultlens.results.origins import Origin
-from faultlens.results.suspects import Suspect
+from faultlens.results.suspects import Suspect, innermost
 
 _MAX_STATEMENT_LINES = 4
 _MAX_LINE_LENGTH = 160
@@ -99,6 +99,7 @@ def sections(found: Investigation) -> list[Section]:
 
 def _entry(function: Suspect, group: Group, is_calibrated: bool) -> RankedFunction:
     own = [one for one in group.lines if one.path == function.path and function.line <= one.line <= function.end_line]
+    own = [one for one in own if innermost(group.functions, one.path, one.line) is function]
     best, *others = own or [function]
     repeated = {said_of(best.line, one) for one in best.reasons} | {said_of(function.name, r) for r in function.reasons}
     reasons = [one for one in dict.fromkeys((*best.reasons, *function.reasons)) if one not in repeated]
