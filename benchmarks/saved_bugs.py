@@ -1,42 +1,56 @@
 #!/usr/bin/env python3
-"""Record real bugs, pairs of them or seeded faults, and keep each tree beside its run, for fitting without tests."""
+"""Record bugs, and keep each tree beside its run, for fitting without tests. It goes on where it has stopped."""
 
 import argparse
 import ast
+import contextlib
 import json
 import os
+import pickle
 import random
 import shutil
-import subprocess
+import signal
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+import large_bugs
 from mutations import mutated_line
-from real_bugs import CACHE, checkout
+from real_bugs import CACHE, checkout, package_of
 
+from faultlens.base.errors import FaultlensError
 from faultlens.engine.syntax.outline import build_outline
 from faultlens.engine.syntax.parsing import parse
-from faultlens.execution.run_files import load_run
+from faultlens.execution.options import RunOptions, command_for
+from faultlens.execution.recording import record_run
+from faultlens.execution.run_files import load_run, save_run
 from faultlens.execution.runs import Run, block_keys
+from faultlens.execution.session import Session
+from faultlens.inspection.origins import origin_of
+from faultlens.localization.investigation import Investigation
+from faultlens.localization.pipeline import locate
+from faultlens.project.changes import Changes
 from faultlens.project.root import Project, find_project
 from faultlens.project.settings import Settings
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import read_source
+from faultlens.results.origins import Origin
 
 CORPUS = json.loads(Path(__file__).with_name("real_bugs.json").read_text())
+MINED = json.loads(Path(__file__).with_name("mined_bugs.json").read_text())
 SAVED = CACHE / "saved"
 VERSION = "3.12"
 PAIRS_PER_PROJECT = 8
 SEEDS_PER_PROJECT = 12
-MAX_SECONDS = 90
+MAX_SECONDS, TEST_SECONDS, SEEDED_TEST_SECONDS = 120, 15, 3
 
 
 @dataclass(frozen=True)
 class SavedBug:
-    """A folder that holds a faulty `tree` and a `run` of its tests."""
+    """A folder that holds a faulty `tree`, a `run` of its tests, and the `origins` of their wrong values."""
 
     folder: Path
     faulty: list[list[tuple[str, int]]]  # the places of each bug in the tree
@@ -47,9 +61,16 @@ class SavedBug:
     def run(self) -> Run:
         return load_run(self.folder / "run")
 
+    def rank(self, *, with_origins: bool = True, changes: Changes | None = None) -> Investigation:
+        """As the command would, but for values and for suspects outside the source."""
+        origins = iter(pickle.loads((self.folder / "origins").read_bytes()))
+        trace = (lambda test: next(origins, Origin(test=test.id))) if with_origins else None
+        return locate(self.snapshot(), run=self.run(), changes=changes or Changes(), trace_origin=trace)
+
     @property
     def project(self) -> str:
-        return self.folder.name.partition("-")[0]
+        """The package, from a name such as `babel-03215bc`, `sphinx-doc__sphinx-7374` or `tinydb-1a+tinydb-2b`."""
+        return self.folder.name.partition("+")[0].rpartition("__")[2].rpartition("-")[0]
 
     @property
     def failing_alone(self) -> list[set[str]]:
@@ -65,17 +86,36 @@ def saved_bugs(kind: str) -> list[SavedBug]:
     return [SavedBug(file.parent, [list(map(tuple, bug)) for bug in json.loads(file.read_text())]) for file in files]
 
 
-def record(folder: Path, root: Path, python: Path, project: dict, *options: str) -> Run | None:
+def record(folder: Path, root: Path, options: RunOptions) -> Run | None:
+    """None if the tests cannot be recorded in time."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    command = [sys.executable, "-m", "faultlens", "record", "-o", folder / "run", "--python", python, *options]
-    process = subprocess.Popen([*command, "--", *project["pytest_args"]], cwd=root, stdout=subprocess.DEVNULL)
+    project = find_project(root)
+    signal.alarm(MAX_SECONDS)
     try:
-        return load_run(folder / "run") if process.wait(MAX_SECONDS) in (0, 1) else None
-    except subprocess.TimeoutExpired:
-        process.terminate()
-        process.wait()
+        with contextlib.chdir(root), Session(command_for(project, root, options)) as session:
+            run = record_run(session)
+            found = locate(Snapshot(project), run=run, changes=Changes(), trace_origin=partial(origin_of, session))
+    except (FaultlensError, TooSlow) as error:
+        print(folder.name, "skipped:", error, flush=True)
         return None
+    finally:
+        signal.alarm(0)
+    save_run(run, folder / "run")
+    (folder / "origins").write_bytes(pickle.dumps(list(found.origins.values())))
+    return run
+
+
+class TooSlow(Exception):
+    """A recording has taken more than MAX_SECONDS."""
+
+
+def _give_up(*_: object) -> None:
+    raise TooSlow("it takes too long")
+
+
+def is_saved(folder: Path) -> bool:
+    return (folder / "faulty.json").exists()
 
 
 def keep(folder: Path, root: Path, faulty: list[list[tuple[str, int]]]) -> None:
@@ -84,20 +124,35 @@ def keep(folder: Path, root: Path, faulty: list[list[tuple[str, int]]]) -> None:
     print(folder.name, flush=True)
 
 
-def save(kind: str, bugs: list[dict]) -> None:
-    project = CORPUS["projects"][bugs[0]["project"]]
+def save(kind: str, bugs: list[dict], project: dict) -> None:
+    folder = SAVED / kind / "+".join(bug["id"] for bug in bugs)
+    if is_saved(folder):
+        return
     edits = [edit | {"shipped_in": bug["shipped_in"]} for bug in bugs for edit in bug["edits"]]
     root, python = checkout(bugs[0] | {"edits": edits}, project, VERSION)
-    folder = SAVED / kind / "+".join(bug["id"] for bug in bugs)
-    if (run := record(folder, root, python, project)) and run.failing:
+    if (run := record(folder, root, RunOptions(project["pytest_args"], python, TEST_SECONDS))) and run.failing:
         keep(folder, root, [[_moved(place, bug, bugs) for place in bug["faulty"]] for bug in bugs])
+
+
+def save_large(bug: dict) -> None:
+    folder = SAVED / "large" / bug["id"]
+    if is_saved(folder):
+        return
+    root, python = large_bugs.checkout(bug)
+    arguments = large_bugs.test_args(bug, bug["tests"], bug["broken"])
+    options = RunOptions(arguments, python, TEST_SECONDS, large_bugs.PROJECTS[bug["project"]].runner or None)
+    if (run := record(folder, root, options)) and run.failing:
+        keep(folder, root, [bug["faulty"]])
 
 
 def seed_faults(name: str) -> None:
     """One slip at a time in a covered statement. Those that fail no test, or a quarter of them, are dropped."""
     project, rng = CORPUS["projects"][name], random.Random(name)
+    if is_saved(SAVED / "seeded" / f"{name}-{SEEDS_PER_PROJECT - 1:02}"):
+        return
     root, python = checkout({"project": name, "edits": []}, project, VERSION)
-    clean = record(SAVED / "clean" / name, root, python, project)
+    options = RunOptions(project["pytest_args"], python, SEEDED_TEST_SECONDS)
+    clean = record(SAVED / "clean" / name, root, options)
     blocks = {*clean.import_time, *(block for test in clean.tests for block in test.blocks)}
     covered = sorted(clean.table.place(key) for key in set(block_keys(b"".join(blocks))))
     in_source = set(find_project(root).source_files(clean.table.offsets, clean.test_files))
@@ -115,7 +170,7 @@ def seed_faults(name: str) -> None:
         number, text = mutation
         folder = SAVED / "seeded" / f"{name}-{kept:02}"
         _rewrite(root / source.path, "\n".join([*source.lines[: number - 1], text, *source.lines[number:], ""]))
-        run = record(folder, root, python, project, "--test-timeout", "3")
+        run = record(folder, root, options)
         if run and 0 < len(run.failing) < len(clean.tests) / 4 and len(run.tests) == len(clean.tests):
             keep(folder, root, [[(source.path, number)]])
             kept += 1
@@ -169,17 +224,29 @@ def _are_separate(one: dict, other: dict) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["real", "pairs", "seeded"])
+    parser.add_argument("kind", choices=["real", "mined", "large", "pairs", "seeded"])
     parser.add_argument("only", nargs="*", help="bug ids or project names (default: all)")
+    parser.add_argument("--large", type=Path, help="the file that `large_bugs.py mine` wrote")
     args = parser.parse_args()
+    if args.kind == "large" and args.large is None:
+        parser.error("large needs --large")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    bugs = [bug for bug in CORPUS["bugs"] if not args.only or {bug["id"], bug["project"]} & set(args.only)]
-    if args.kind == "seeded":
+    os.environ["PYTHONHASHSEED"] = "0"  # so that no other seed is tried
+    signal.signal(signal.SIGALRM, _give_up)
+    corpus = MINED if args.kind == "mined" else CORPUS
+    bugs = large_bugs.read(args.large) if args.kind == "large" else corpus["bugs"]
+    bugs = [bug for bug in bugs if not args.only or {bug["id"], package_of(bug["project"])} & set(args.only)]
+    if args.kind == "large":
+        for bug in bugs:
+            save_large(bug)
+    elif args.kind == "seeded":
         for name in sorted({bug["project"] for bug in bugs}):
             seed_faults(name)
-        return
-    for together in pairs(bugs) if args.kind == "pairs" else ([bug] for bug in bugs):
-        save(args.kind, together)
+    else:
+        for together in pairs(bugs) if args.kind == "pairs" else ([bug] for bug in bugs):
+            project = corpus["projects"][together[0]["project"]]
+            if project.get("split", "train") == "train":  # the test split must never reach a fit
+                save(args.kind, together, project)
 
 
 if __name__ == "__main__":

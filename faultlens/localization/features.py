@@ -74,7 +74,7 @@ class FeatureTable:
         """The first sentence of each kind of evidence."""
         sentences: dict[str, str] = {}
         for feature in self.features:
-            if feature.kind not in sentences and (sentence := feature.explain(row)):
+            if feature.reason and feature.kind not in sentences and (sentence := feature.explain(row)):
                 sentences[feature.kind] = sentence
         return list(sentences.values())
 

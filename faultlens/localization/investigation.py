@@ -40,6 +40,7 @@ class Investigation:
     origins: dict[str, Origin] = field(default_factory=dict)  # by test
     table: "FeatureTable | None" = None  # of all failing tests together
     places: Sequence[tuple[str, int]] = ()  # the path and line of each of the table's rows
+    units: Sequence[int] = ()  # for each of them, a number that stands for its function
 
     def shortened(self) -> Localization:
         result, top = self.result, self.top

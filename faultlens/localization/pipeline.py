@@ -141,6 +141,7 @@ def _with_tests(found: Investigation, ranker: "RunRanker", depth: int, formula: 
         value_reasons=frozenset(ranker.value_reasons),
         table=grouping.whole.table,
         places=[(statement.path, statement.line) for statement in grouping.whole.statements],
+        units=ranker.spectrum.unit_of.tolist(),
     )
 
 

@@ -124,9 +124,8 @@ def summarize(
     for path in outdated:
         if (data := files.read(path)) is not None:
             known[path] = files.digests[path], summary_of(path, data)
-    current = {path: known[path] for path in files.digests}
-    store.save(({key: marshal.dumps(current)} if outdated else {}) | files.new_stamps())  # type: ignore[arg-type]
-    return {path: summary for path, (_, summary) in current.items()}, files.failures
+    store.save(({key: marshal.dumps(known)} if outdated else {}) | files.new_stamps())
+    return {path: known[path][1] for path in files.digests}, files.failures
 
 
 class _Files:

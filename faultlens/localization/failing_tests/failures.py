@@ -9,6 +9,7 @@ import numpy as np
 
 from faultlens.execution.reruns import most_varied_first
 from faultlens.execution.runs import TestRecord
+from faultlens.inspection.origins import TracedOrigin
 from faultlens.localization.failing_tests.recorded_code import NEAR_MISS
 from faultlens.localization.failing_tests.spectrum import Spectrum
 from faultlens.localization.failing_tests.statements import StatementFacts
@@ -30,6 +31,7 @@ class RunContext:
         self.spectrum = spectrum
         self.changes = changes
         self.findings: Sequence[Finding] = ()  # of the bug rules, once a first ranking has chosen the files to lint
+        self.origins: Sequence[TracedOrigin] = ()  # likewise, once it has chosen the tests to trace
         self.sample = most_varied_first(spectrum.failing)[:_SAMPLE_SIZE]  # for evidence that is costly per test
         self.similar = spectrum.most_similar(self.sample)
         self.passing = [test for test in spectrum.code.run.tests if test.outcome == "passed"]

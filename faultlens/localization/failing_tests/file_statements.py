@@ -36,9 +36,11 @@ def describe_file(source: Source, lines: Iterable[int]) -> FileStatements:
             number = rows[number][1]
     described: dict[int, StatementFacts] = {}
     for number in sorted(wanted):
-        unit, parent, function, span, kind, details = rows[number]
+        unit, parent, function, first_line, line, end_line, kind, details = rows[number]
         around = described.get(parent), described.get(function)
-        described[number] = StatementFacts(source.path, *span, units[unit], kind, *around, *details)
+        described[number] = StatementFacts(
+            source.path, first_line, line, end_line, units[unit], kind, *around, *details
+        )
     at_line = {line: described[number] for line, number in number_at_line.items() if number in wanted}
     return FileStatements(list(described.values()), at_line, imported)
 
@@ -49,7 +51,8 @@ def _as_plain_data(source: Source) -> tuple[list[Any], list[Any], dict[int, int]
     numbers: dict[Statement | None, int] = {None: _NONE} | {one: n for n, one in enumerate(outline.statements)}
     unit_of: dict[Statement, Unit] = {}
     unit_numbers: dict[Unit, int] = {}
-    rows, imported = [], {}
+    imported: dict[str, str] = {}
+    rows = []
     for statement in outline.statements:
         node, facts = statement.node, describe_statement(statement)
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -58,7 +61,7 @@ def _as_plain_data(source: Source) -> tuple[list[Any], list[Any], dict[int, int]
         unit = unit_of[statement] = _unit(statement, unit_of)
         links = unit_numbers.setdefault(unit, len(unit_numbers)), numbers[statement.parent], numbers[statement.function]
         details = facts.names, facts.attributes, facts.writes, facts.calls, facts.size, facts.traits
-        rows.append((*links, (facts.first_line, facts.line, facts.end_line), facts.kind, details))
+        rows.append((*links, facts.first_line, facts.line, facts.end_line, facts.kind, details))
     units = [(unit.name, unit.line, unit.end_line, unit.is_function) for unit in unit_numbers]
     return units, rows, {line: numbers[statement] for line, statement in outline.at_line.items()}, imported
 

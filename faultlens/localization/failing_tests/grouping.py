@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from faultlens.execution.runs import TestRecord
+from faultlens.inspection.origins import TracedOrigin
 from faultlens.localization.failing_tests import evidence
 from faultlens.localization.failing_tests.failures import FailureGroup, RunContext
 from faultlens.localization.features import FeatureTable, Vector, evidence_in
@@ -49,6 +50,12 @@ class Grouping:
         """For groups that have turned out to share a cause."""
         others = [group.tests for group in self.groups if group not in groups]
         self._split([*others, [test for group in groups for test in group.tests]])
+
+    def add_origins(self, origins: Sequence[TracedOrigin]) -> None:
+        """Scores the same groups again, with this evidence too."""
+        self._context.origins = origins
+        self.whole = ScoredGroup(self._context, self.whole.tests, self._scorer)
+        self._split([group.tests for group in self.groups])
 
     def _guess(self, tests: list[TestRecord]) -> list[list[TestRecord]]:
         sample = [test for test in self._context.sample if test.id not in self._proven]

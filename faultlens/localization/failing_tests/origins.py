@@ -14,7 +14,10 @@ _GROUPS_TO_TRACE = 3
 
 
 def trace_origins(grouping: Grouping, trace: Callable[[TestRecord], Origin]) -> dict[str, Origin]:
-    """One test for each of the first groups. Two groups are one if their values were made at the same statement."""
+    """One test for each of the first groups, which are then scored again.
+
+    Two groups are one if their values were made at the same statement.
+    """
     origins = {}
     made_at: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
     for group in grouping.groups[:_GROUPS_TO_TRACE]:
@@ -27,6 +30,8 @@ def trace_origins(grouping: Grouping, trace: Callable[[TestRecord], Origin]) -> 
     for names in made_at.values():
         if len(names) > 1:
             grouping.join([group for group in grouping.groups if any(test.id in names for test in group.tests)])
+    if traced := [origin for origin in origins.values() if isinstance(origin, TracedOrigin)]:
+        grouping.add_origins(traced)
     return origins
 
 

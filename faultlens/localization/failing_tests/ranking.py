@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -88,11 +89,13 @@ class RunRanker:
             in_file[statements[row].path].append(scores[row])
         of_file = {path: sum(found) if by_formula is None else found[0] for path, found in in_file.items()}
 
+        masked = cache(mask_secrets)  # most sentences stand beside many statements
+
         def suspect(row: int, *, whole_unit: bool) -> Suspect:
             statement, group = statements[row], max(groups, key=lambda group: group.chances[row])
             values = describe_values(group, statement, self.visits)
             self.value_reasons.update(values)
-            reasons = [*group.table.reasons(row), *values]
+            reasons = [masked(reason) for reason in (*group.table.reasons(row), *values)]
             if whole_unit and statement.unit.is_function:
                 reasons = [said_of(statement.line, reason) for reason in reasons]
             span = statement.unit if whole_unit else statement
@@ -104,7 +107,7 @@ class RunRanker:
                 end_line=span.end_line,
                 name=statement.unit.name,
                 score=float(of_unit[row] if whole_unit else scores[row]),
-                reasons=tuple(map(mask_secrets, reasons)),
+                reasons=tuple(reasons),
                 values={mask_secrets(name): mask_secrets(text) for name, text in seen.items()},
                 call_path=visit.calls if visit else (),
             )

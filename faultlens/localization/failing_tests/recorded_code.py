@@ -2,20 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
 
+from faultlens.engine.cache.analyses import summarize
 from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.runs import Block, Run, TestRecord
 from faultlens.localization.failing_tests.file_statements import FileStatements, describe_file
 from faultlens.localization.failing_tests.statements import StatementFacts, unparsed_line
 from faultlens.localization.features import Indices
 from faultlens.project.snapshot import Snapshot
-from faultlens.project.sources import Source, UnusableSource, fingerprint
+from faultlens.project.sources import Source, UnusableSource, decode_source, fingerprint
 
 NEAR_MISS = "NearMiss"  # stands in for an exception's name
 
@@ -119,27 +120,45 @@ class RecordedCode:
     @cached_property
     def paths_assigning(self) -> dict[str, list[str]]:
         """For a name, the imported source files that seem to assign it. Far cheaper than parsing them all."""
-        return self._paths_by_name(self.source_paths & {*self.import_lines, *self.failing_lines}, _ASSIGNED_NAME)
+        return _by_name((path, assigned) for path, (assigned, _) in self._names.items() if path in self.source_paths)
 
     @cached_property
     def paths_defining(self) -> dict[str, list[str]]:
         """The same for functions and classes, and for all that the imported test code defines or assigns."""
-        paths = self._paths_by_name(set(self.import_lines), _DEFINED_NAME)
-        for name, more in self._paths_by_name(self.import_lines.keys() - self.source_paths, _ASSIGNED_NAME).items():
-            paths[name] += more
-        return paths
+        imported = {path: names for path, names in self._names.items() if path in self.import_lines}
+        in_tests = ((path, assigned) for path, (assigned, _) in imported.items() if path not in self.source_paths)
+        return _by_name([*((path, defined) for path, (_, defined) in imported.items()), *in_tests])
 
-    def _paths_by_name(self, among: Set[str], pattern: re.Pattern[str]) -> dict[str, list[str]]:
-        paths: defaultdict[str, list[str]] = defaultdict(list)
-        for path in sorted(among):
-            if source := self.source(path):
-                for name in set(pattern.findall(source.text)):
-                    paths[name].append(path)
-        return paths
+    @cached_property
+    def _names(self) -> dict[str, tuple[set[str], set[str]]]:
+        return summarize(self._snapshot, sorted({*self.import_lines, *self.failing_lines}), _names_in)[0]
+
+    @cached_property
+    def paths_by_module(self) -> dict[str, list[str]]:
+        """The imported source files, by their name without its folder and suffix."""
+        paths = sorted(self.source_paths.intersection(self.import_lines))
+        return _by_name((path, [path.rpartition("/")[2].removesuffix(".py")]) for path in paths)
 
     def text(self, path: str, first_line: int, last_line: int) -> str:
         source = self.source(path)
         return "\n".join(source.lines[max(first_line, 1) - 1 : last_line]) if source else ""
+
+
+def _names_in(path: str, data: bytes) -> tuple[set[str], set[str]]:
+    """Those that the file seems to assign, and those that it seems to define."""
+    try:
+        text = decode_source(path, data).text
+    except UnusableSource:
+        text = ""
+    return set(_ASSIGNED_NAME.findall(text)), set(_DEFINED_NAME.findall(text))
+
+
+def _by_name(names_of_files: Iterable[tuple[str, Iterable[str]]]) -> dict[str, list[str]]:
+    paths: defaultdict[str, list[str]] = defaultdict(list)
+    for path, names in names_of_files:
+        for name in names:
+            paths[name].append(path)
+    return paths
 
 
 def _with_near_miss(test: TestRecord, run: Run, snapshot: Snapshot) -> TestRecord:

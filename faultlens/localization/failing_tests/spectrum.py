@@ -1,5 +1,6 @@
 """The statements that may be at fault, and which tests reach each of them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,11 +9,13 @@ import numpy as np
 from faultlens.engine.syntax.outline import Unit
 from faultlens.execution.runs import Block, TestRecord
 from faultlens.localization.failing_tests.links import NameLinks
+from faultlens.localization.failing_tests.named_tables import tables_named_by
 from faultlens.localization.failing_tests.recorded_code import RecordedCode, failing_blocks, keys_of
 from faultlens.localization.failing_tests.statements import StatementFacts
 from faultlens.localization.features import Indices, Mask, Vector
 
 _NEAREST = 8
+_MAX_NAMING_TESTS = 100
 _RARELY = 20  # code that a cache hides, and that is entered this many times less often than it is asked for
 
 
@@ -41,8 +44,14 @@ class Spectrum:
         starts = executed | {statement for test in self.failing for statement in self.frames(test)}
         names = NameLinks(code, executed)
         links = [(start, linked) for start in sorted(starts, key=_position) for linked in names.reached_from(start)]
-        self.statements = sorted(starts | {linked for _, linked in links}, key=_position)
+        known = starts | {linked for _, linked in links}
+        named = {test.id: tables_named_by(code, test) for test in self.failing[:_MAX_NAMING_TESTS]}
+        self.statements = sorted(known.union(*named.values()), key=_position)
         self.row_of = {statement: row for row, statement in enumerate(self.statements)}
+        self.named_tables = {  # for some failing tests, the rows that only a name in the test leads to
+            test: {self.row_of[table]: name for table, name in tables.items() if table not in known}
+            for test, tables in named.items()
+        }
         self.size = len(self.statements)
         self.is_source: Mask = np.array([one.path in code.source_paths for one in self.statements], bool)
         self.was_executed = self.mask(self.rows(executed))  # by a failing test, or by one that makes it fail
@@ -64,6 +73,7 @@ class Spectrum:
         self.clearing += [(test.id, (part,)) for test in self.failing for part in test.passed_parts]
         self.passing_reach = self._count_passing()  # for each statement, how many of `clearing` reach it
         self._share_one_time_setup()
+        self._share_named_tables()
         self.reached_by = {test.id: self._reached_by_failing(test) for test in self.failing}
 
     def frames(self, test: TestRecord) -> Iterator[StatementFacts]:
@@ -75,6 +85,11 @@ class Spectrum:
         found = self.code.statement_at(*test.place) if test.place else None
         found = found or next((one for one in self.frames(test) if one.path not in self.code.source_paths), None)
         return found.unit if found else None
+
+    def failing_statement(self, test: TestRecord) -> StatementFacts | None:
+        """Where the test's own function was when it failed."""
+        function = self.function_of(test)
+        return next((one for one in self.frames(test) if one.unit is function), None)
 
     def rows(self, statements: Iterable[StatementFacts]) -> Indices:
         return np.array([self.row_of[statement] for statement in statements], np.intp)
@@ -184,11 +199,22 @@ class Spectrum:
             self.link_to = np.concatenate([self.link_to, [row for _, row in reached]])
             self.passing_reach = self._count_passing()
 
+    def _share_named_tables(self) -> None:
+        """No record shows which tests use such a table, so those in the same folder are taken to."""
+        in_folder = Counter(_folder_of(name) for name, _ in self.clearing)
+        for name, rows in self.named_tables.items():
+            self.passing_reach[list(rows)] = in_folder[_folder_of(name)]
+
     def _reached_by_failing(self, test: TestRecord) -> Indices:
         ran = self.in_order(failing_blocks(test, self.code.tests_by_id))
         if test.is_collector:  # an import runs whole modules, which says nothing
             ran = ran[[self.statements[row].function is not None for row in ran]]
-        return self.with_links(np.union1d(ran, self.rows(self.frames(test))))
+        named = np.array(list(self.named_tables.get(test.id, ())), np.intp)
+        return self.with_links(np.concatenate([ran, self.rows(self.frames(test)), named]))
+
+
+def _folder_of(test_id: str) -> str:
+    return test_id.partition("::")[0].rpartition("/")[0]
 
 
 def _position(statement: StatementFacts) -> tuple[str, int, str, int]:

@@ -1,12 +1,15 @@
 """What the ranking needs to know of a statement. Syntax trees are large, so each is dropped once it is described."""
 
 import ast
+import re
 from dataclasses import dataclass
 
 from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.engine.syntax.outline import Statement, Unit, bound_names, header_nodes
 
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.Call)
+_NAMESPACES = frozenset({"locals", "globals", "vars"})
+_PLACEHOLDER = re.compile(r"(?:%\(|\{)([^\W\d]\w*)")
 
 
 @dataclass(eq=False, slots=True)
@@ -64,6 +67,7 @@ def describe_statement(statement: Statement) -> StatementFacts:
     names: list[str] = []
     attributes, calls, traits = [], [], set()
     writes = bound_names(node)
+    placeholders: list[str] = []
     size, own_names = 0, set()
     for inner in header_nodes(node):
         size += isinstance(inner, ast.expr)
@@ -78,11 +82,17 @@ def describe_statement(statement: Statement) -> StatementFacts:
         elif isinstance(inner, ast.Constant):
             if isinstance(inner.value, str) and sum(map(inner.value.count, "\\[(")) > 1:
                 traits.add("pattern")
+            if isinstance(inner.value, str):
+                placeholders += _PLACEHOLDER.findall(inner.value)
         elif isinstance(inner, ast.Call):
             calls.append(_last_name(inner.func))
             match inner:
                 case ast.Call(ast.Name("getattr" | "hasattr"), [owner, ast.Constant(str(name)), *_]):
                     attributes.append((_last_name(owner), name))
+    if _NAMESPACES.intersection(calls):  # as in `"%(host)s:%(port)s" % locals()`
+        names += placeholders
+    if statement.parent is not statement.function and _leads_to_a_raise(statement):
+        traits.add("before a raise")
     if isinstance(node, ast.AnnAssign) and node.value is None:
         writes = []
     if isinstance(node, ast.AugAssign):
@@ -92,6 +102,10 @@ def describe_statement(statement: Statement) -> StatementFacts:
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
         traits = {"docstring"}
     if isinstance(node, FunctionNode):
+        if node.decorator_list:
+            traits.add("decorated")
+        if ast.get_docstring(node, clean=False):
+            traits.add("documented")
         if any(isinstance(default, _MUTABLE) for default in (*node.args.defaults, *node.args.kw_defaults)):
             traits.add("mutable default")
         writes += [argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)]
@@ -109,6 +123,13 @@ def describe_statement(statement: Statement) -> StatementFacts:
         size=max(size, 1),
         traits=frozenset(traits),
     )
+
+
+def _leads_to_a_raise(statement: Statement) -> bool:
+    """Whether the block that holds it ends in a `raise`."""
+    around = statement.parent.node if statement.parent else None
+    blocks = (getattr(around, name, []) for name in ("body", "orelse"))
+    return any(block and isinstance(block[-1], ast.Raise) and statement.node in block for block in blocks)
 
 
 def _last_name(node: ast.expr) -> str:

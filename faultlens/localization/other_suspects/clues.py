@@ -118,7 +118,7 @@ class DataContext:
     def check_of(self, test: TestRecord) -> StatementFacts | None:
         """The statement of the test's own function at which it failed."""
         spectrum = self.group.spectrum
-        return next((one for one in spectrum.frames(test) if one.unit is spectrum.function_of(test)), None)
+        return spectrum.failing_statement(test)
 
     def text_of(self, test: TestRecord) -> str:
         """What the test itself spells out: its function, and its parameters or its command line."""

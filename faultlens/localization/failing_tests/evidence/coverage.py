@@ -20,10 +20,27 @@ def features(group: FailureGroup) -> Iterator[Feature]:
         group.candidates, ochiai(group.failing_reach, spectrum.passing_reach, failing, len(spectrum.clearing)), 0
     )
     scores /= scores.max()
-    yield Feature("coverage.highest_ochiai", scores > 0.999)
     yield Feature("coverage.best_of_class", _best_of_class(spectrum, scores), partial(_reason, group))
+    yield Feature("coverage.ochiai", scores)
+    yield Feature("coverage.best_of_function", spectrum.best_of_unit(scores))
+    yield Feature("coverage.ties", np.log(_equals(scores)))
+    yield Feature("coverage.before_rarer_code", _rise_to_next(spectrum, -np.log1p(spectrum.passing_reach)))
+    only_failing = group.candidates & (spectrum.passing_reach == 0)
+    yield Feature("coverage.untested_statements", np.log1p(spectrum.sum_of_unit(only_failing)))
     yield Feature("coverage.passing_tests", np.log1p(spectrum.passing_reach))
     yield Feature("coverage.failing_tests_elsewhere", np.log1p(failing - group.failing_reach))
+
+
+def _equals(scores: Vector) -> Indices:
+    """For each statement, how many share its score. Coverage cannot tell those apart."""
+    _, kind, counts = np.unique(scores.round(9), return_inverse=True, return_counts=True)
+    return counts[kind]
+
+
+def _rise_to_next(spectrum: Spectrum, values: Vector) -> Vector:
+    """How much higher the value of the function's next statement is. It is mostly a condition that leads there."""
+    has_next = spectrum.unit_of[1:] == spectrum.unit_of[:-1]
+    return np.append(np.where(has_next, np.diff(values), 0), 0).clip(min=0)
 
 
 def _best_of_class(spectrum: Spectrum, values: Vector) -> Vector:

@@ -57,11 +57,10 @@ def _moments(context: RunContext, test: TestRecord) -> dict[str, Vector]:
 
 def _last_step(spectrum: Spectrum, test: TestRecord, order: Indices) -> tuple[StatementFacts | None, int]:
     """The test's last check above the line where it failed, and the position in `order` of what follows the check."""
-    function = spectrum.function_of(test)
-    failed_at = next((one for one in spectrum.frames(test) if one.unit is function), None)
-    if failed_at is None:
+    if (failed_at := spectrum.failing_statement(test)) is None:
         return None, 0
-    own = {one: position for position, row in enumerate(order) if (one := spectrum.statements[row]).unit is function}
+    in_test = np.flatnonzero(spectrum.unit_of[order] == spectrum.unit_of[spectrum.row_of[failed_at]]).tolist()
+    own = {spectrum.statements[order[position]]: position for position in in_test}
     checks = [one for one in own if one.line < failed_at.line and one not in failed_at.parents and _is_check(one)]
     check = max(checks, key=lambda one: one.line, default=None)
     return check, next((position for one, position in own.items() if check is None or one.line > check.line), 0)
