@@ -11,17 +11,18 @@ from scipy.optimize import minimize
 NOT_FITTED = ("stack.stopped_here", "leaks.lasting_state", "findings.flagged")
 CHANGED = "changes.changed"
 # A feature may only push the way that it is meant to. That keeps its reason true, and the fit from learning noise.
-# These lower suspicion, and so does a new feature whose own weight is negative. Those of shape may do either.
+# These lower suspicion, and so does a new feature whose own weight is negative. Others of shape may do either.
 LOWERING = (
     "aftermath.",
     "coverage.passing_tests",
     "coverage.failing_tests_elsewhere",
     "coverage.ties",
     "coverage.untested_statements",
+    "shape.function_length",
 )
 EITHER_WAY = ("shape.", "tables.")
 PENALTY = 1.0  # on the squared distance of each weight from the feature's own
-SEEDED_SHARE = 0.5  # of a real bug
+SEEDED_SHARE = 2.0  # of a real bug. They are few, and stand for the everyday slip that breaks tests written long before
 # The fit sees the rows of a bug that these features favour most, and a sample that stands for the rest.
 FAVOURING = ("words.", "stack.", "origin.", "changes.", "coverage.ochiai")
 RIVALS, SAMPLED = 150, 150

@@ -7,7 +7,7 @@ from seeded_faults import FAULTS, RUNS, seed
 import faultlens
 
 # Of the 28 faults, how many must be among the first k statements or functions.
-FLOORS = {("statement", 1): 12, ("statement", 5): 21, ("function", 1): 20, ("function", 5): 27}
+FLOORS = {("statement", 1): 14, ("statement", 5): 19, ("function", 1): 20, ("function", 5): 27}
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ from faultlens.localization.failing_tests.spectrum import Spectrum
 from faultlens.localization.failing_tests.statements import StatementFacts
 from faultlens.localization.features import Indices, Mask, Vector
 from faultlens.project.changes import Changes
+from faultlens.project.root import is_test_name
 from faultlens.results.findings import Finding
 
 SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
@@ -48,6 +49,13 @@ class RunContext:
     def passing_runs(self) -> Indices:
         """For each statement, the number of passing tests that ran it."""
         return self.spectrum.count_runs(test.blocks for test in self.passing)
+
+    @cached_property
+    def share_of_suite(self) -> float:
+        """Of the project's test files, those that ran. A few chosen files leave much innocent code to failing tests."""
+        run = self.spectrum.code.run
+        named = (path for path in run.table.offsets if is_test_name(path) and not path.endswith("conftest.py"))
+        return len(set(run.test_files)) / len({*named, *run.test_files}) if run.test_files else 1.0
 
     def name_of(self, test_id: str) -> str:
         """The shortest form of a test's id that is no other test's."""

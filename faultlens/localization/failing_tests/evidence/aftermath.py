@@ -17,8 +17,15 @@ _TEST_SUPPORT = re.compile(r"(?:^|/)_?(?:test|testing|testutils|test_?client)(?:
 
 
 def features(group: FailureGroup) -> Iterator[Feature]:
-    for name, values in group.average(_after_the_failure).items():
-        yield Feature(f"aftermath.{name}", values)
+    values = group.average(_after_the_failure)
+    called, on_the_way_out = values["called_for_the_message"], values["on_the_way_out"]
+    # The fit starts from these two weights, since few of its bugs show such code.
+    yield Feature("aftermath.called_for_the_message", called, weight=-3.0)
+    yield Feature(
+        "aftermath.only_failing", (called + on_the_way_out) * (group.spectrum.passing_reach == 0), weight=-3.0
+    )
+    yield Feature("aftermath.on_the_way_out", on_the_way_out)
+    yield Feature("aftermath.reports_the_error", values["reports_the_error"])
     yield from group.context.once(_by_their_role)
 
 
@@ -60,6 +67,5 @@ def _by_their_role(context: RunContext) -> list[Feature]:
         of_units("assertion_helper", [unit.is_function and bool(_CHECKS.search(unit.name)) for unit in units]),
         of_units("test_support", [bool(_TEST_SUPPORT.search(unit.path)) for unit in units]),
         of_units("method_of_an_error", [bool(_OF_AN_ERROR.search(unit.name)) for unit in units]),
-        of_units("representation", [unit.name.endswith(".__repr__") for unit in units]),
         Feature("aftermath.before_a_raise", ["before a raise" in one.traits for one in spectrum.statements]),
     ]

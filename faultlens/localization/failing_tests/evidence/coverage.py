@@ -22,13 +22,17 @@ def features(group: FailureGroup) -> Iterator[Feature]:
     scores /= scores.max()
     yield Feature("coverage.best_of_class", _best_of_class(spectrum, scores), partial(_reason, group))
     yield Feature("coverage.ochiai", scores)
+    yield Feature("coverage.ochiai_of_many", scores * np.log(failing))  # each failing test makes it more telling
     yield Feature("coverage.best_of_function", spectrum.best_of_unit(scores))
     yield Feature("coverage.ties", np.log(_equals(scores)))
     yield Feature("coverage.before_rarer_code", _rise_to_next(spectrum, -np.log1p(spectrum.passing_reach)))
     only_failing = group.candidates & (spectrum.passing_reach == 0)
     yield Feature("coverage.untested_statements", np.log1p(spectrum.sum_of_unit(only_failing)))
     yield Feature("coverage.passing_tests", np.log1p(spectrum.passing_reach))
-    yield Feature("coverage.failing_tests_elsewhere", np.log1p(failing - group.failing_reach))
+    elsewhere, share = np.log1p(failing - group.failing_reach), group.context.share_of_suite
+    yield Feature("coverage.failing_tests_elsewhere", elsewhere)
+    yield Feature("coverage.failing_tests_elsewhere_in_suite", share * elsewhere)
+    yield Feature("coverage.perfect_in_suite", share * (only_failing & (elsewhere == 0)))
 
 
 def _equals(scores: Vector) -> Indices:

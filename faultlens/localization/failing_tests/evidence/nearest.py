@@ -23,7 +23,9 @@ def features(group: FailureGroup) -> Iterator[Feature]:
                     return f"not run by {passing}, a passing {group.spectrum.code.run.test_noun} much like {failing}"
         return None
 
-    yield Feature("nearest.missed", group.average(_missed)["missed"], reason)
+    missed = group.average(_missed)["missed"]
+    yield Feature("nearest.missed", missed, reason)
+    yield Feature("nearest.missed_in_suite", context.share_of_suite * missed)
 
 
 def _missed(context: RunContext, test: TestRecord) -> dict[str, Vector]:

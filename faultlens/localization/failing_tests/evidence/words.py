@@ -18,6 +18,7 @@ from faultlens.localization.features import Feature, Vector
 
 ORDER = 7
 _TELLING = 0.25  # the least weight of a word that is worth naming as a reason
+_POOR_MATCH = 0.3  # about what one common word scores
 _LINES_ABOVE, _LINES_BELOW = 2, 3  # of a statement's surroundings, which hold its comment and the branch that it skips
 _DOCSTRING = re.compile(r'""".*?"""', re.DOTALL)
 _OF_STATEMENTS = ("statement", "surroundings")
@@ -85,7 +86,7 @@ def _likeness(index: TextIndex, query: Query) -> Vector:
     """BM25, scaled so that a good best match is nearly 1 and the best of poor ones is not."""
     hits = index.find(query)
     scores = hits.total(hits.bm25(query)) if len(hits.word) else np.zeros(len(index.lengths))
-    return scores / (float(scores.max()) + 1)
+    return scores / (float(scores.max()) + _POOR_MATCH)
 
 
 def _owner(unit: Unit) -> str:
