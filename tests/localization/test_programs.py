@@ -110,7 +110,8 @@ def test_a_script_outside_the_project_runs_on_edited_code_in_a_copy(make_project
     root = make_project(BILL)
     monkeypatch.setenv("PYTHONPATH", str(root))
     (script := tmp_path / "repro.py").write_text("from shop.order import net\nassert net(12) == 1080\n")
-    assert first_line(faultlens.localize(root, run=str(script), python=bare_python)) == ("shop/order.py", 3)
+    lines = faultlens.localize(root, run=str(script), python=bare_python).lines
+    assert {(one.path, one.line) for one in lines[:2]} == {("shop/order.py", 2), ("shop/order.py", 3)}  # both ran
     mended = (root / "shop/order.py").read_bytes().replace(b"99", b"90")
     with session(root, bare_python, str(script)) as opened, opened.in_copy() as copy:
         tests = Selection([str(script)])
@@ -151,3 +152,10 @@ def test_a_script_newer_than_the_bug_finds_the_change_to_blame(make_project, bar
 def test_a_command_that_cannot_run_is_refused(make_project, bare_python, options, words):
     with pytest.raises(FaultlensError, match=words):
         faultlens.localize(make_project(BILL | {"go": "#!/bin/sh\n"}), python=bare_python, **options)
+
+
+def test_a_passing_command_does_not_clear_an_assignment_that_it_skipped(make_project, bare_python):
+    script = "import sys\namount = 100 * int(sys.argv[1])\nif amount > 1000:\n    amount -= 1\nprint('pay', amount)\n"
+    root = make_project({"pyproject.toml": "", "shop/__init__.py": "", "shop/__main__.py": script})
+    result = faultlens.localize(root, run="-m shop 12", expect="pay 1080", passing=["-m shop 2"], python=bare_python)
+    assert first_line(result) == ("shop/__main__.py", 4)

@@ -176,6 +176,10 @@ class Checker:
         if values := re.match(r"in (passing )?(\w+)(?:, at line (\d+))?(?: \(visit \d+ of \d+.*?\))?: ", sentence):
             assert values[2] in (self.passing if values[1] else tests) and int(values[3] or line) in ran[values[2]]
             return "values"
+        if origin := re.fullmatch(r"the failure of (\w+) leads back to it", sentence):
+            earlier = ran["test_polluter"] if origin[1] == "test_victim" else set()
+            assert origin[1] in tests and line in ran[origin[1]] | earlier | lines_run(self.project.source, "")
+            return "origin"
         if sentence.startswith("may hold or change state"):
             assert sentence.endswith("that test_polluter leaves for test_victim") and "LEFT" in text
             return "leak"

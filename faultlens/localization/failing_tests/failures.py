@@ -20,6 +20,7 @@ from faultlens.results.findings import Finding
 
 SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 _SAMPLE_SIZE = 16
+_FEW_TESTS = 5
 _MAX_PARAMETERS = 30  # characters, in a test's name
 
 _T = TypeVar("_T")
@@ -56,6 +57,11 @@ class RunContext:
         run = self.spectrum.code.run
         named = (path for path in run.table.offsets if is_test_name(path) and not path.endswith("conftest.py"))
         return len(set(run.test_files)) / len({*named, *run.test_files}) if run.test_files else 1.0
+
+    @property
+    def weight_of_passing(self) -> float:
+        """From 0 to 1: how much it says that no passing test runs a statement. Two or three tests miss most code."""
+        return self.share_of_suite * len(self.passing) / (len(self.passing) + _FEW_TESTS)
 
     def name_of(self, test_id: str) -> str:
         """The shortest form of a test's id that is no other test's."""

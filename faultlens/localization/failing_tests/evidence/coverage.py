@@ -29,10 +29,10 @@ def features(group: FailureGroup) -> Iterator[Feature]:
     only_failing = group.candidates & (spectrum.passing_reach == 0)
     yield Feature("coverage.untested_statements", np.log1p(spectrum.sum_of_unit(only_failing)))
     yield Feature("coverage.passing_tests", np.log1p(spectrum.passing_reach))
-    elsewhere, share = np.log1p(failing - group.failing_reach), group.context.share_of_suite
+    elsewhere, context = np.log1p(failing - group.failing_reach), group.context
     yield Feature("coverage.failing_tests_elsewhere", elsewhere)
-    yield Feature("coverage.failing_tests_elsewhere_in_suite", share * elsewhere)
-    yield Feature("coverage.perfect_in_suite", share * (only_failing & (elsewhere == 0)))
+    yield Feature("coverage.failing_tests_elsewhere_in_suite", context.share_of_suite * elsewhere)
+    yield Feature("coverage.perfect_in_suite", context.weight_of_passing * (only_failing & (elsewhere == 0)))
 
 
 def _equals(scores: Vector) -> Indices:

@@ -25,7 +25,7 @@ def features(group: FailureGroup) -> Iterator[Feature]:
 
     missed = group.average(_missed)["missed"]
     yield Feature("nearest.missed", missed, reason)
-    yield Feature("nearest.missed_in_suite", context.share_of_suite * missed)
+    yield Feature("nearest.missed_in_suite", context.weight_of_passing * missed)
 
 
 def _missed(context: RunContext, test: TestRecord) -> dict[str, Vector]:

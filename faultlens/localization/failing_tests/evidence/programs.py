@@ -14,7 +14,8 @@ def features(group: FailureGroup) -> Iterator[Feature]:
     if not spectrum.code.run.ran_program:
         return
     # The few passing commands were picked as a contrast, so each says more than one test among hundreds.
-    yield Feature("program.failing_only", spectrum.was_executed & (spectrum.passing_reach == 0), weight=1.0)
+    # Links would mislead here: each use of a script's variable leads to all its assignments, run or not.
+    yield Feature("program.failing_only", spectrum.was_executed & (group.context.passing_runs == 0), weight=1.0)
     # A script runs these itself, where under tests they run on import and are no candidates.
     raising = {spectrum.code.statement_at(*test.failure.signature[1:]) for test in group.tests if test.failure}
     is_routine = [_is_routine(one) and one not in raising for one in group.statements]
