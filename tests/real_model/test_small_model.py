@@ -59,7 +59,8 @@ def is_healthy(port):
 @pytest.fixture
 def options(server, python, tmp_path):
     """For one call, on the route that enforces the reply's schema."""
-    model = Model("openai:small", base_url=server, reply_tokens=400, max_calls=1, needs_sandbox=False)
+    # Nearly the most at which a list is still held to two items. The model may fill a text with digits, a token each.
+    model = Model("openai:small", base_url=server, reply_tokens=590, max_calls=1, needs_sandbox=False)
     return {"model": model, "python": python, "trace": tmp_path / "trace"}
 
 
