@@ -25,7 +25,7 @@ def read_table(snapshot: Snapshot, scripts: Iterable[str] = ()) -> tuple[FileTab
     summaries, failures = summarize(snapshot, sorted({*snapshot.files(), *snapshot.scripts(), *scripts}), _summary)
     with_secrets = [path for path, (_, _, has_secrets) in summaries.items() if has_secrets]
     variable_files = [file.name for file in snapshot.root.glob(".env*") if not file.name.endswith(_TEMPLATES)]
-    for path in (*with_secrets, *variable_files):
+    for path in filter(snapshot.exists, (*with_secrets, *variable_files)):  # reading a named pipe would wait for ever
         with contextlib.suppress(UnusableSource):
             remember_secrets_in(snapshot.source(path).text)
     files = tuple(RecordedFile(path, content, line_count) for path, (content, line_count, _) in summaries.items())

@@ -134,3 +134,9 @@ def test_a_set_that_many_passing_tests_list_is_doubted_only_if_the_order_is_wron
     run = record(make_project({"pytest.ini": "", "words.py": words, "test_it.py": tests}), python=python)
     assert len(run.failing) == 1
     assert sorted(set(log.read_text().split()) - {"0"}) == other_seeds
+
+
+def test_an_env_file_that_is_a_named_pipe_is_not_read(make_project, cli, python):
+    root = make_project(GREEN)
+    os.mkfifo(root / ".env")
+    assert cli(root, "localize", "--python", python).returncode == 0
