@@ -94,3 +94,11 @@ class TextIndex:
         for word in sorted(query.keys() & self.counts.keys()):
             scores[list(self.counts[word])] += query[word] * self.rarity(word)
         return scores
+
+
+def relative(scores: Vector, slight: float = 2.0) -> Vector:
+    """Scales the best score to nearly 1, so that long and short reports, large and small projects, share one weight.
+
+    `slight` is about what one chance word scores: being the best of bad matches is not strong evidence.
+    """
+    return scores / (float(scores.max(initial=0.0)) + slight)

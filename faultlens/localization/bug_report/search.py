@@ -149,11 +149,3 @@ class ReportSearch:
             for spelled, line in dict.fromkeys(_PATH.findall(self.report.text))
             if spelled[-20:] not in frame_ends and (path := self.corpus.matcher.match(unquote(spelled)))
         ]
-
-
-def relative(scores: Vector, slight: float = 2.0) -> Vector:
-    """Scales the best score to nearly 1, so that long and short reports, large and small projects, share one weight.
-
-    `slight` is about what one chance word scores: being the best of bad matches is not strong evidence.
-    """
-    return scores / (float(scores.max(initial=0.0)) + slight)

@@ -9,10 +9,10 @@ import numpy as np
 from faultlens.engine import terms
 from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.engine.syntax.outline import Statement, outline_of
-from faultlens.engine.text_search import TextIndex
+from faultlens.engine.text_search import TextIndex, relative
 from faultlens.localization.bug_report.digest import string_contents
 from faultlens.localization.bug_report.report import query_words
-from faultlens.localization.bug_report.search import ReportSearch, relative
+from faultlens.localization.bug_report.search import ReportSearch
 from faultlens.localization.features import Feature, FeatureTable, SparseFeature
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from faultlens.base.secrets import mask_secrets
-from faultlens.engine.text_search import Hits, TextIndex
+from faultlens.engine.text_search import Hits, TextIndex, relative
 from faultlens.localization.bug_report.commits import Commit
 from faultlens.localization.bug_report.report import query_words
-from faultlens.localization.bug_report.search import Corpus, ReportSearch, relative
+from faultlens.localization.bug_report.search import Corpus, ReportSearch
 from faultlens.localization.features import Feature, Indices, Vector
 
 _RECENT = 500  # commits; the scale on which a change stops counting as recent

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from faultlens.engine.text_search import relative
 from faultlens.localization.bug_report.digest import CLASS, IMPORT
 from faultlens.localization.bug_report.report import Mentions
-from faultlens.localization.bug_report.search import Corpus, ReportSearch, relative
+from faultlens.localization.bug_report.search import Corpus, ReportSearch
 from faultlens.localization.features import Feature, Vector
 
 _WHERE = {

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from faultlens.engine import terms
-from faultlens.engine.text_search import Hits, TextIndex
+from faultlens.engine.text_search import Hits, TextIndex, relative
 from faultlens.localization.bug_report.report import query_words
-from faultlens.localization.bug_report.search import ReportSearch, relative
+from faultlens.localization.bug_report.search import ReportSearch
 from faultlens.localization.features import Feature
 
 

@@ -34,7 +34,7 @@ def _after_the_failure(context: RunContext, test: TestRecord) -> dict[str, Vecto
     frames = (spectrum.code.statement_at(frame.path, frame.line) for frame in test.raised[0].frames)
     stack = [statement for statement in frames if statement]
     on_stack = spectrum.sum_of_unit(spectrum.mask(spectrum.rows(stack))) > 0
-    late = _first_run_once_doomed(spectrum, test, stack)
+    late = _first_run_in_raising_branch(spectrum, test, stack)
     raises = spectrum.mask(spectrum.rows(one for one in stack[-1:] if one.kind == "Raise"))
     return {
         "called_for_the_message": late & ~on_stack,
@@ -43,7 +43,7 @@ def _after_the_failure(context: RunContext, test: TestRecord) -> dict[str, Vecto
     }
 
 
-def _first_run_once_doomed(spectrum: Spectrum, test: TestRecord, stack: list[StatementFacts]) -> Mask:
+def _first_run_in_raising_branch(spectrum: Spectrum, test: TestRecord, stack: list[StatementFacts]) -> Mask:
     """What first ran after the test had entered the branch from which nothing but the `raise` could follow."""
     order = spectrum.in_order(test.alone)  # only a second run is sure to be in order
     in_branch = next((one for one in reversed(stack) if one.parent is not one.function), None)

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import chain
 
-import numpy as np
-
 from faultlens.engine.syntax.outline import Unit
 from faultlens.engine.terms import pieces, stem, words
-from faultlens.engine.text_search import Query, TextIndex
+from faultlens.engine.text_search import Query, TextIndex, relative
 from faultlens.execution.runs import TestRecord
 from faultlens.localization.failing_tests.failures import FailureGroup, RunContext
 from faultlens.localization.failing_tests.queries import function_name, names_of_tests, queries_of
@@ -83,10 +81,8 @@ def _matches(context: RunContext, test: TestRecord) -> dict[str, Vector]:
 
 
 def _likeness(index: TextIndex, query: Query) -> Vector:
-    """BM25, scaled so that a good best match is nearly 1 and the best of poor ones is not."""
     hits = index.find(query)
-    scores = hits.total(hits.bm25(query)) if len(hits.word) else np.zeros(len(index.lengths))
-    return scores / (float(scores.max()) + _POOR_MATCH)
+    return relative(hits.total(hits.bm25(query)), _POOR_MATCH)
 
 
 def _owner(unit: Unit) -> str:
