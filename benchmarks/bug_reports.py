@@ -69,7 +69,10 @@ def checkout(clone: str, commit: str, root: Path) -> None:
         subprocess.run(["git", "init", "-q", root], check=True)
         (root / ".git/objects/info/alternates").write_text(f"{git_dir.strip()}/objects\n")
     no_log = ["-c", "core.logAllRefUpdates=false"]
-    subprocess.run(["git", *no_log, "-C", root, "checkout", "-qf", "--detach", commit], check=True)
+    # A clone may lack a large file. Then git fails, but only after it has checked out all the others.
+    done = subprocess.run(["git", *no_log, "-C", root, "checkout", "-qf", "--detach", commit], capture_output=True)
+    if (root / ".git/HEAD").read_text().strip() != commit:
+        raise SystemExit(f"{commit} cannot be checked out from {clone}: {done.stderr.decode()}")
 
 
 def score(instance: dict, root: Path, args: argparse.Namespace) -> dict:

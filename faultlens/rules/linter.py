@@ -9,7 +9,7 @@ from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import MASK, mask_secrets
 from faultlens.engine.cache.analyses import Analysis, analyse
 from faultlens.engine.cache.building import FileFailure, collector_paused
-from faultlens.engine.index.resolution import load_index
+from faultlens.engine.index.resolution import load_index, load_index_on_demand
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project
@@ -153,8 +153,12 @@ class LintRun:
         origins = linter.registry.origins
         analysis = scan_analysis(origins, linter.rules, settings.requires_python)
         if all(rule in origins for rule in linter.rules):
-            index = load_index(snapshot, also=[analysis] if linter.scans_context else [], paths=paths)
-            analysed = index.analysed if linter.scans_context else analyse(snapshot, linter.files, [analysis])
+            if linter.scans_context:
+                index = load_index(snapshot, also=[analysis], paths=paths)
+                analysed = index.analysed
+            else:
+                index = load_index_on_demand(snapshot, paths)
+                analysed = analyse(snapshot, linter.files, [analysis])
             self.failures |= analysed.failures
             self._scans |= {path: Scan(*value) for path, value in analysed[analysis].items()}
         else:  # a rule under test, which no worker could load

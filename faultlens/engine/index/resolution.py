@@ -32,6 +32,27 @@ def load_index(snapshot: Snapshot, *, also: Sequence[Analysis] = (), paths: Iter
     return Index(snapshot, files, analysed, (*skipped, *analysed.warnings))
 
 
+def load_index_on_demand(snapshot: Snapshot, paths: Sequence[str]) -> "Index":
+    """For a few look-ups in a large project: a file is parsed when one first leads to it, and gives no warning."""
+    return Index(snapshot, paths, AnalysedFiles({DEFINITIONS: _OnDemand(snapshot, paths)}, {}, {}, ()), ())
+
+
+class _OnDemand(Mapping[str, Any]):
+    """The definitions of each file. One that cannot be parsed raises KeyError, as if it were not among them."""
+
+    def __init__(self, snapshot: Snapshot, paths: Sequence[str]) -> None:
+        self._snapshot, self._paths = snapshot, paths
+
+    def __getitem__(self, path: str) -> Any:
+        return analyse(self._snapshot, [path], [DEFINITIONS])[DEFINITIONS][path]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
 class Index:
     """The modules and symbols of a project's Python files, and what each name means.
 

@@ -31,7 +31,7 @@ _FILES_TO_LINT = 3
 _GROUPS_TO_WATCH = 4
 _MAX_DOUBTS = 5
 _WEAK_BELOW = 0.25  # for the first function; docs/benchmarks/localize.md gives how often it is right then
-_LEAST_PASSING_FOR_CALIBRATION = 50
+_LEAST_PASSING_FOR_CALIBRATION = 10
 
 
 class RunRanker:
