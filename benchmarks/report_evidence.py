@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Save the evidence that each bug report gives about its repository, for fit_report_weights.py."""
+"""Save the evidence that each bug report gives about its repository, for fit_report_weights.py.
+
+It goes on where it has stopped, so empty the folder after a change to the evidence.
+"""
 
 import argparse
 import json
@@ -92,11 +95,15 @@ def main() -> None:
     parser.add_argument("clones", type=Path, help='JSON: {"django/django": "path of a git clone", ...}')
     parser.add_argument("instances", type=Path, help="the reports, as for bug_reports.py")
     parser.add_argument("evidence", type=Path, help="the folder to write")
+    parser.add_argument("only", nargs="*", help="repositories, to share the work between processes (default: all)")
     args = parser.parse_args()
     clones = json.loads(args.clones.read_text())
     args.evidence.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         for instance in read_instances(args.instances):
+            is_wanted = instance["repo"] in (args.only or clones)
+            if not is_wanted or (args.evidence / f"{instance['instance_id']}.pickle").exists():
+                continue
             root = Path(scratch, instance["repo"].replace("/", "_"))
             checkout(clones[instance["repo"]], instance["base_commit"], root)
             with collector_paused():

@@ -5,6 +5,7 @@ import pytest
 
 from faultlens.api.check import check
 from faultlens.base.errors import FaultlensError
+from faultlens.engine.index.resolution import load_index
 from faultlens.project.root import find_project
 from faultlens.project.snapshot import Snapshot
 from faultlens.rules.harness import example_text
@@ -158,6 +159,14 @@ def test_shuffled_examples_crash_no_rule_and_no_fix(make_project):
     assert result.errors == result.warnings == ()
     assert result.fixed
     assert check(root, select="all", fix=True, unsafe_fixes=True).fixed == ()
+
+
+def test_bug_findings_parse_only_the_files_that_names_lead_to(make_project):
+    root = make_project({"app.py": "import lib\nlib.f()\n", "lib.py": "def f(a): ...\n", "other.py": "x = 1\n"})
+    snapshot = Snapshot(find_project(root))
+
+    assert [finding.rule for finding in bug_findings(snapshot, ["app.py"])] == ["call-signature"]
+    assert load_index(snapshot, paths=["lib.py", "other.py"]).analysed.built == ("other.py",)
 
 
 def test_bug_findings_are_the_bug_rules_alone(make_project):

@@ -30,7 +30,15 @@ _HALF_OF_ENGLISH = 6000  # a project with this many distinct words knows half of
 _MAX_REASONS = 4
 _NOTABLE = 0.2  # of a feature's usual maximum of 1
 _LEAST_WEIGHT = 0.3  # features overlap, so the fit may give a plain fact's weight to a vaguer twin
-_LIKENESS = ("words.", "history.", "calls.", "names.uses", "names.function_plain", "names.class_plain")
+_LIKENESS = (
+    "words.",
+    "history.",
+    "similar_tests.",
+    "calls.",
+    "names.uses",
+    "names.function_plain",
+    "names.class_plain",
+)
 
 
 def rank_report(snapshot: Snapshot, text: str, top: int) -> tuple[Ranking, list[str]]:

@@ -66,6 +66,15 @@ class Report:
         return f"{self.title}\n{self.prose}\n{self.code}"
 
     @cached_property
+    def title_words(self) -> Counter[str]:
+        return Counter(query_words(self.title))
+
+    @cached_property
+    def weighted_words(self) -> Counter[str]:
+        """All stems of the body, with those of the title counted three times."""
+        return Counter(query_words(self.body)) + self.title_words + self.title_words
+
+    @cached_property
     def spellings(self) -> dict[str, str]:
         """For each stem, a word of the report that has it."""
         found: dict[str, str] = {}

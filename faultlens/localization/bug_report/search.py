@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from faultlens.engine import terms
 from faultlens.engine.cache.analyses import analyse
 from faultlens.engine.index.resolution import load_index
-from faultlens.engine.text_search import Hits
+from faultlens.engine.text_search import Hits, TextIndex
+from faultlens.localization.bug_report.changed_places import ChangedPlaces, changed_places
 from faultlens.localization.bug_report.commits import read_commits
 from faultlens.localization.bug_report.digest import CLASS, COUNT_BITS, DIGEST, FIELDS, MAX_COUNT
 from faultlens.localization.bug_report.report import Report
 from faultlens.localization.features import Indices, Vector
 from faultlens.project.languages.language import languages
 from faultlens.project.path_matching import PathMatcher
+from faultlens.project.root import is_test_name
 from faultlens.project.snapshot import Snapshot
 
 _SUFFIX = "|".join(map(re.escape, [".py", *languages()]))
@@ -136,8 +138,18 @@ class ReportSearch:
         self.index = load_index(snapshot, also=[DIGEST], paths=[path for path in listed.files if path in own])
         foreign = analyse(snapshot, [path for path in listed.foreign if path in own], [DIGEST])
         self.corpus = Corpus(dict(sorted({**self.index.analysed[DIGEST], **foreign[DIGEST]}.items())), everything)
+        self.test_files = [path for path in listed.files if path not in own and is_test_name(path)]
         self.commits = read_commits(snapshot.root)
         self.warnings = [*listed.skipped, *self.index.warnings, *foreign.warnings]
+
+    @cached_property
+    def in_commits(self) -> Hits:
+        """The report's words in the messages of commits."""
+        return TextIndex(commit[2].split() for commit in self.commits).find(self.report.weighted_words)
+
+    @cached_property
+    def changed_places(self) -> list[ChangedPlaces]:
+        return changed_places(self.commits, self.corpus.paths, self.corpus.file, self.corpus.short_names)
 
     @cached_property
     def named_places(self) -> list[tuple[str, int]]:

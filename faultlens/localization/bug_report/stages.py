@@ -8,6 +8,7 @@ Calls matter because a report names what its author called, and the fault often 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from faultlens.localization.features import Feature, FeatureTable, Indices, Vect
 from faultlens.localization.scorer import Scorer, fitted_scorer
 
 STAGES = ("units", "files", "joined", "statements")
+_SPEAKS_FOR_ITS_FILE = ("frames", "imports", "inheritance", "names", "paths", "quotes", "words")
 _FULL_HISTORY = 200  # commits; a shorter history counts in proportion
 _LINKED_FILES = 20  # linking a whole large project would take longer than all other evidence together
 _GUESSED = 0.5
@@ -102,7 +104,13 @@ class ReportFeatures:
     def file_table(self, unit_totals: Vector) -> FeatureTable:
         best = Feature("model.best_unit", self.best_in_file(unit_totals), per_file=True)
         together = Feature("model.all_units", self._log_sum_in_file(unit_totals), per_file=True)
-        return FeatureTable([*(feature for feature in self.features if feature.per_file), best, together])
+        of_files = [feature for feature in self.features if feature.per_file]
+        of_units = [
+            Feature(f"{feature.name}.best_unit", self.best_in_file(feature.values), per_file=True)
+            for feature in self.features
+            if feature.kind in _SPEAKS_FOR_ITS_FILE and not feature.per_file
+        ]
+        return FeatureTable([*of_files, *of_units, best, together])
 
     def joined_table(self, scorers: Mapping[str, Scorer]) -> tuple[FeatureTable, Vector]:
         """With the chance of each file."""
@@ -114,7 +122,11 @@ class ReportFeatures:
         return FeatureTable(earlier + along_calls), np.exp(files)
 
     def best_in_file(self, values: Vector) -> Vector:
-        return np.maximum.reduceat(values, np.flatnonzero(np.diff(self.file, prepend=-1)))
+        return np.maximum.reduceat(values, self._first_units)
+
+    @cached_property
+    def _first_units(self) -> Indices:
+        return np.flatnonzero(np.diff(self.file, prepend=-1))
 
     def _log_sum_in_file(self, totals: Vector) -> Vector:
         best = self.best_in_file(totals)

@@ -164,6 +164,45 @@ def test_history_knows_words_that_the_code_lacks(root):
     assert any(subject in reason for reason in suspects["Shelf.count"].reasons)
 
 
+def commit_change_to_barcode(root, subject, *other_files):
+    git(root, "init", "-q")
+    git(root, "add", ".")
+    git(root, "commit", "-qm", "Start")
+    file = root / "depot/labels.py"
+    file.write_text(file.read_text().replace("zfill(12)", "zfill(13)"))
+    for name in other_files:
+        (root / name).write_text("")
+    git(root, "add", ".")
+    git(root, "commit", "-qm", subject)
+    return read_commits(root)[0][0]
+
+
+@pytest.mark.parametrize(
+    ("citation", "reason"),
+    [
+        ("{id:.9}", "a commit that"),
+        ("https://example.com/depot/commit/{id}", "a commit that"),
+        ("#482", "#482, and a commit with that number"),
+        ("https://example.com/depot/pull/482", "#482, and a commit with that number"),
+        ("#48", None),
+        ("{id:.7}0000000", None),
+    ],
+)
+def test_a_cited_commit_points_to_what_it_changed(root, citation, reason):
+    name = commit_change_to_barcode(root, "Tidy up (#482)")
+    suspects = ranked(root, f"The number of items is wrong since {citation.format(id=name)}").functions
+    cited = [(one.name, said) for one in suspects for said in one.reasons if "cites" in said and "near" in said]
+    expected = f'the report cites {reason} changed code at or near barcode: {name[:8]} "Tidy up (#482)"'
+    assert cited == ([("barcode", expected)] if reason else [])
+
+
+def test_a_test_file_like_the_report_points_to_what_changed_with_it(root):
+    commit_change_to_barcode(root, "Tidy up", "tests/test_scanner_beeps.py")
+    suspects = {s.name: s for s in ranked(root, "The scanner beeps for a parcel with items").functions}
+    assert any("together with tests/test_scanner_beeps.py" in reason for reason in suspects["barcode"].reasons)
+    assert not any("together with" in reason for reason in suspects["quote"].reasons)
+
+
 @pytest.mark.parametrize("text", ["", " \n\t\n", "<!-- a template -->", "My cat prefers lasagne on Tuesdays.", "?! 42"])
 def test_an_empty_or_unrelated_report_says_that_nothing_matched(root, text):
     ranking, [warning] = rank_report(Snapshot(find_project(root)), text, top=10)

@@ -62,7 +62,7 @@ def _used(mentions: Mentions, corpus: Corpus) -> Iterator[Feature]:
 
 
 def _definitions(counts: Counter[str], corpus: Corpus) -> Vector:
-    """SparseFeature the units with these names: more for a name that is repeated, less for one that many units have."""
+    """A value for the units with these names: more for a name that is repeated, less for one that many units have."""
     values = np.zeros(corpus.size)
     for name, count in counts.items():
         units = [unit for unit in corpus.by_short_name.get(name, []) if corpus.kind[unit] != IMPORT]

@@ -8,14 +8,14 @@ import numpy as np
 from faultlens.engine import terms
 from faultlens.engine.text_search import Hits, TextIndex, relative
 from faultlens.localization.bug_report.report import query_words
-from faultlens.localization.bug_report.search import ReportSearch
-from faultlens.localization.features import Feature
+from faultlens.localization.bug_report.search import Corpus, ReportSearch
+from faultlens.localization.features import Feature, Vector
 
 
 def features(search: ReportSearch) -> Iterator[Feature]:
     report, corpus = search.report, search.corpus
-    title, prose, code = (query_words(part) for part in (report.title, report.prose, report.code))
-    queries = {"title": Counter(title), "prose": Counter(title + prose), "code": Counter(code)}
+    prose, code = (Counter(query_words(part)) for part in (report.prose, report.code))
+    queries = {"title": report.title_words, "prose": report.title_words + prose, "code": code}
     every = queries["prose"] + queries["code"]
 
     def feature(name: str, hits: Hits, query: Counter[str], subject: str, *, per_file: bool) -> Feature:
@@ -40,6 +40,11 @@ def features(search: ReportSearch) -> Iterator[Feature]:
             yield feature(f"{label}_{part}", hits, query, subject, per_file=False)
             yield feature(f"file_{label}_{part}", by_file, query, "its file shares", per_file=True)
 
+    hits = corpus.find(every, "code", "doc")
+    rarity = _rarity_in_own_file(hits, corpus)
+    for part, query in (("title", report.title_words), ("all", report.weighted_words)):
+        yield Feature(f"words.rare_in_file_{part}", relative(hits.total(hits.bm25(query) * rarity)))
+
     in_names = corpus.find(every, "name")
     for part in ("title", "prose"):
         covered = in_names.total(np.array([word in queries[part] for word in in_names.words], float)[in_names.word])
@@ -50,3 +55,12 @@ def features(search: ReportSearch) -> Iterator[Feature]:
         hits = TextIndex(map(terms.words, texts)).find(every)
         for part, query in queries.items():
             yield feature(f"{label}_{part}", hits, query, "its path shares", per_file=True)
+
+
+def _rarity_in_own_file(hits: Hits, corpus: Corpus) -> Vector:
+    """For each hit, from 0 to about 1. A word that all of a file's units hold does not tell them apart."""
+    file = corpus.file[hits.text]
+    _, pair, counts = np.unique(hits.word * len(corpus.paths) + file, return_inverse=True, return_counts=True)
+    units, holders = np.diff(corpus.starts)[file], counts[pair]
+    rarity: Vector = np.log1p((units - holders + 0.5) / (holders + 0.5)) / np.log(units + 2)
+    return rarity
