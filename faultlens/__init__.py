@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from faultlens.api.fix import fix
     from faultlens.api.generate import generate
     from faultlens.api.graph import CallGraph, Definition, Edge, Reference, call_graph
+    from faultlens.api.inspect import InspectSession
     from faultlens.api.localize import localize
     from faultlens.api.record import Recording, record
     from faultlens.api.review import Review, review, review_outcome
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from faultlens.results.diagnoses import Diagnosis, ModelUsage, Step, StepValue
     from faultlens.results.documents import Component, Documentation, Entry
     from faultlens.results.findings import Finding, Fix, FlowStep, PanelView
+    from faultlens.results.inspections import Call, Hit, Inspection
     from faultlens.results.localizations import FailedTest, Group, Localization
     from faultlens.results.origins import OriginStep
     from faultlens.results.repairs import Alternative, Change, FixResult, Generation, Round
@@ -36,6 +38,7 @@ __all__ = [
     "Alternative",
     "Backend",
     "BackendError",
+    "Call",
     "CallGraph",
     "Cause",
     "Change",
@@ -58,6 +61,9 @@ __all__ = [
     "Generation",
     "Group",
     "GuiltyHunk",
+    "Hit",
+    "InspectSession",
+    "Inspection",
     "Localization",
     "Model",
     "ModelUsage",
@@ -101,6 +107,8 @@ _HOMES = {
     "api.fix": ("fix",),
     "api.generate": ("generate",),
     "api.graph": ("CallGraph", "Definition", "Edge", "Reference", "call_graph"),
+    "api.inspect": ("InspectSession",),
+    "results.inspections": ("Call", "Hit", "Inspection"),
     "api.localize": ("localize",),
     "api.record": ("Recording", "record"),
     "api.review": ("Review", "review", "review_outcome"),

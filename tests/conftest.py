@@ -21,7 +21,7 @@ def private_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_model_of_the_users(monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "OPENAI_", "FAULTLENS_MODEL", "FAULTLENS_BASE_URL")):
+        if name.startswith(("ANTHROPIC_", "OPENAI_", "GEMINI_", "OLLAMA_", "FAULTLENS_MODEL", "FAULTLENS_BASE_URL")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 

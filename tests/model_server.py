@@ -1,4 +1,4 @@
-"""A server on loopback that speaks both SDKs' protocols, and behaves as it is told to."""
+"""A server on loopback that speaks the backends' protocols, and behaves as it is told to."""
 
 import contextlib
 import json
@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 _STOPS = {
     "anthropic": {"done": "end_turn", "truncated": "max_tokens", "refused": "refusal"},
     "openai": {"done": "stop", "truncated": "length", "refused": "content_filter"},
+    "ollama": {"done": "stop", "truncated": "length"},
 }
 
 
@@ -17,6 +18,13 @@ def says(reply, stop="done"):
 
     def answer(handler):
         reason = _STOPS[handler.protocol].get(stop, stop)
+        if handler.protocol == "ollama":
+            body = {
+                "message": {"content": text},
+                "done_reason": reason,
+                "logprobs": [{"token": text, "logprob": -0.05}],
+            }
+            return handler.send(200, json.dumps({**body, "prompt_eval_count": 100, "eval_count": 20}))
         if handler.protocol == "anthropic":
             usage = {"input_tokens": 70, "cache_read_input_tokens": 30, "output_tokens": 20}
             body = {"type": "message", "content": [{"type": "text", "text": text}], "stop_reason": reason}
@@ -24,7 +32,7 @@ def says(reply, stop="done"):
             usage = {"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 30}, "completion_tokens": 20}
             logprobs = {"content": [{"token": text, "logprob": -0.05}]}
             body = {"choices": [{"message": {"content": text}, "finish_reason": reason, "logprobs": logprobs}]}
-        handler.send(200, json.dumps({**body, "usage": usage}))
+        return handler.send(200, json.dumps({**body, "usage": usage}))
 
     return answer
 
@@ -53,7 +61,7 @@ def trickles(handler):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.protocol = "anthropic" if self.path.endswith("/v1/messages") else "openai"
+        self.protocol = {"messages": "anthropic", "chat": "ollama"}.get(self.path.rpartition("/")[2], "openai")
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         script, seen = self.server.script, self.server.requests
         seen.append(self)

@@ -2,6 +2,7 @@
 """Write faultlens/schemas/, the JSON Schema of each command's `--format json`, from the types of its result."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
@@ -14,6 +15,7 @@ FOLDER = Path(__file__).parents[1] / "faultlens" / "schemas"
 # Reports of the first release lack these, and must stay valid.
 ADDED_LATER = {
     "localize": {
+        "checks_out",
         "runner_failure",
         "suspects",
         "causes",
@@ -23,8 +25,8 @@ ADDED_LATER = {
         "origin_limit",
     },
     "check": {"reason"},
-    "review": {"reason"},
-    "fix": {"changes_access_check", "reason", "set_aside"},
+    "review": {"reason", "unread"},
+    "fix": {"added_tests", "changes_access_check", "checks_out", "reason", "set_aside"},
 }
 ADDED_TO_SUSPECTS = {"values", "call_path"}  # apart, since the steps of a diagnosis have always had `values`
 
@@ -44,7 +46,7 @@ class _Plain(GenerateJsonSchema):
 def fields(kind: type, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
     shown = {name: hint for name, hint in vars(kind).get("__annotations__", {}).items() if not name.startswith("_")}
     is_inherited = not issubclass(kind, tuple) and kind.__base__ is not object
-    own = get_type_hints(type("Shown", (), {"__annotations__": shown}))
+    own = get_type_hints(type("Shown", (), {"__annotations__": shown}), vars(sys.modules[kind.__module__]))
     hints = (fields(kind.__base__) if is_inherited else {}) | own
     return {name: hint for name, hint in hints.items() if name not in ("root", *without)}
 
@@ -63,6 +65,7 @@ def schemas() -> dict[str, str]:
         "review": fields(api.Review) | {"findings": findings, "weights": dict[str, float]},
         "fix": fields(api.FixResult) | {"findings": findings, "diff": str, "attempts": int},
         "generate": fields(api.Generation),
+        "inspect": fields(api.Inspection),
         "document": fields(api.Documentation),
         "graph": {
             "warnings": list[str],

@@ -22,11 +22,11 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float) -> str:
     return "".join(f"; did you mean `{close}`?" for close in get_close_matches(word, list(choices), 1, cutoff))
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The next step after a name that is not among `choices`."""
+def suggestion(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:
+    """The next step after a name that is not among `choices`. If none is close, it is `otherwise`, or lists them."""
     from difflib import get_close_matches
 
     known = sorted(choices)
     if close := get_close_matches(word, known, n=1):
         return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {', '.join(known)}."
+    return otherwise or f"Choose from: {', '.join(known)}."

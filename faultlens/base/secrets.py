@@ -20,7 +20,7 @@ MASK = "[masked]"
 # Every name that can count as a secret's matches this, ignoring case. It spares a closer look at all others.
 SECRET_HINT = "pass|pw|secret|key|token|credential|auth|cookie"
 
-_MODEL_PREFIXES = ("ANTHROPIC_", "OPENAI_")
+_MODEL_PREFIXES = ("ANTHROPIC_", "OPENAI_", "GEMINI_", "OLLAMA_API_KEY")
 _HINT = re.compile(SECRET_HINT, re.IGNORECASE)
 _LONG_WORD = (
     r"(?:passw(?:or)?d|passphrase|secret|credentials?|(?:api|access|auth|private|secret)[_-]?(?:key|token)"

@@ -25,8 +25,11 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "--max-model-seconds",
         {"type": float, "metavar": "SECONDS", "help": "Time to wait for the model in all.  [default: 600]"},
     ),
-    "context_tokens": ("--context-tokens", {"type": int, "metavar": "N", "help": "In one prompt.  [default: 12000]"}),
-    "reply_tokens": ("--reply-tokens", {"type": int, "metavar": "N", "help": "In one reply.  [default: 4000]"}),
+    "context_tokens": ("--context-tokens", {"type": int, "metavar": "N", "help": "In one prompt.  [default: 16000]"}),
+    "reply_tokens": (
+        "--reply-tokens",
+        {"type": int, "metavar": "N", "help": "In one reply; doubled once if it is cut.  [default: 16000]"},
+    ),
     "concurrency": ("--concurrency", {"type": int, "metavar": "N", "help": "Calls at once.  [default: 3]"}),
     "reply_cache": ("--no-reply-cache", {"flag_value": False, "help": "Ask again what has been asked before."}),
     "debug_mode": (
@@ -69,7 +72,7 @@ def model_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Comma
 
         for field, (flag, settings) in reversed(options.items()):
             click.option(flag, field, default=None, **settings)(with_model)
-        text = "Ask this model, such as anthropic:NAME or openai:NAME. Code is sent to it."
+        text = "Ask this model, as anthropic:, gemini:, ollama: or openai:NAME. Code is sent to it."
         return click.option("--model", metavar="BACKEND:NAME", envvar="FAULTLENS_MODEL", help=text)(with_model)
 
     return decorate

@@ -89,7 +89,7 @@ def tidied(run: Run, seconds: float) -> Run:
 def _whole_run(session: Session, run_tests: _RunTests) -> Run:
     parts = _run_until_collected(session, run_tests)
     if not any(part.tests or part.execution.collected for part in parts):
-        parts = [replace(parts[-1], tests=(_startup_failure(session, parts[-1]),))]
+        parts = [replace(parts[-1], tests=(startup_failure(session, parts[-1]),))]
     run = _resumed(session, run_tests, parts)
     if not run.tests and run.runner_failure is None:
         raise FaultlensError(
@@ -168,7 +168,7 @@ def _patience(timeout: float, tests: Sequence[TestRecord]) -> float:
     return min(timeout, round(max(5.0, 5 * slowest)))
 
 
-def _startup_failure(session: Session, run: Run) -> TestRecord:
+def startup_failure(session: Session, run: Run) -> TestRecord:
     """No test ran. That is evidence if project code raised, and otherwise an error."""
     execution, python, runner = run.execution, session.command.python.path, session.command.runner
     root, output = session.command.project.root, execution.output

@@ -123,7 +123,8 @@ class Visit:
     next_line: int | None  # in the same function; None if it left
     result: str | None  # what the function returned or yielded, if it left here
     raised: str | None
-    history: Values  # every value seen before or after any visit, if the watch keeps them
+    all_before: Values  # of every visit, if the watch keeps its history
+    all_after: Values
     is_whole: bool  # whether every visit was seen
 
 

@@ -93,6 +93,7 @@ class Session:
         self.sandbox: Sandbox | None = None  # None where the tests run in the project itself
         self.skipped_files: list[str] = []  # test files that are not to be imported
         self.matches_parameters_by_position = False  # a test whose parameters an edit has changed keeps its id
+        self.collected: Sequence[str] = ()  # the ids of the tests that the latest process found
         self.started = time.time()
         self._inventory: Inventory | None = None
         self._workspace: Workspace | None = None
@@ -234,6 +235,7 @@ class Session:
         if process.serving is None:
             shutil.rmtree(process.folder, ignore_errors=True)
         if collected := log.latest(Collected):
+            self.collected = collected.ids
             self._known.learn(collected, snapshot, is_whole_run=tests is None)
         return run
 
@@ -284,6 +286,8 @@ class Session:
             process = self._start(Selection([]), snapshot, observers, may_serve=True)
             follow(process.log, process.group.status_after, functools.partial(self._abort, process), until=Serving)
             self._server, process.serving = process, process.log.latest(Serving)
+            if collected := process.log.latest(Collected):
+                self.collected = collected.ids
             if process.serving is None:
                 self.stop_forking()
             elif self._workspace is not None:

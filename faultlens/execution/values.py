@@ -74,7 +74,13 @@ class ValueObserver:
     def add_to(self, test: TestRecord, seen: dict[str, Any]) -> TestRecord:
         for visit in seen["visits"]:  # first, since a value may be a password under one name and plain under another
             result = (visit["calls"][-1], visit["result"] or "")
-            for name, description in (*visit["before"], *visit["after"], *visit["history"], result):
+            for name, description in (
+                *visit["before"],
+                *visit["after"],
+                *visit["all_before"],
+                *visit["all_after"],
+                result,
+            ):
                 remember_value(name, description, dict(visit["before"]))
         comparison = _comparison(*seen["sides"]) if seen["sides"] else None
         return replace(test, visits=tuple(self._visit(test, visit, comparison) for visit in seen["visits"]))
@@ -92,7 +98,8 @@ class ValueObserver:
             next_line=seen["next_line"],
             result=None if seen["result"] is None else shown_value(seen["calls"][-1], seen["result"]),
             raised=seen["raised"],
-            history=_all_shown(seen["history"]),
+            all_before=_all_shown(seen["all_before"]),
+            all_after=_all_shown(seen["all_after"]),
             is_whole=seen["is_whole"],
             why=seen["why"],
             comparison=comparison,
@@ -108,7 +115,7 @@ def values_at(
     tests = Selection([*test.polluters, test.id], timeout=10 + 5 * test.seconds)
     observer = ValueObserver(watches, test.failure if any(isinstance(one, SuspectWatch) for one in watches) else None)
     again = session.run(tests, snapshot, [LINES, observer], hash_seed=test.hash_seed).by_id.get(test.id)
-    if again is None or _ending(again) != _ending(test):
+    if again is None or ending_of(again) != ending_of(test):
         return []
     return list(again.visits)
 
@@ -121,15 +128,16 @@ def remember_value(expression: str, description: str, others: Mapping[str, str] 
         remember_secrets((others or {}).get(subscript[1], subscript[1]).strip("'\""), description)
 
 
-def shown_value(expression: str, description: str) -> str:
+def shown_value(expression: str, description: str, length: int = _MAX_VALUE) -> str:
     """Masked before it is cut short, which could make a secret unrecognisable."""
     start = f"{expression} = "
     masked = mask_secrets(start + description)
     text = masked[len(start) :] if masked.startswith(start) else MASK
-    return text if len(text) <= _MAX_VALUE else f"{text[: _MAX_VALUE - 1]}…"
+    return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-def _ending(test: TestRecord) -> object:
+def ending_of(test: TestRecord) -> object:
+    """Equal for two runs of a test that end in the same way."""
     return test.failure.signature if test.failure else test.outcome
 
 

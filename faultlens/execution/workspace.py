@@ -183,8 +183,11 @@ def file_stamps(root: Path) -> FileStamps:
 
 
 def changed_files(root: Path, before: FileStamps) -> list[str]:
+    return changes_between(before, file_stamps(root))
+
+
+def changes_between(before: FileStamps, now: FileStamps) -> list[str]:
     """Without the reports and caches of the test runner and its plug-ins."""
-    now = file_stamps(root)
     changed = (path.replace(os.sep, "/") for path in {*before, *now} if before.get(path) != now.get(path))
     return sorted(path for path in changed if not _TOOL_OUTPUT.search(path))
 

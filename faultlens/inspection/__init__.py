@@ -1,1 +1,1 @@
-"""Questions about a run: the calls of a function, and the origin of a value."""
+"""The Inspector: questions about a project's code, and about the values, calls and origins in a test's run."""

@@ -13,6 +13,7 @@ from faultlens.execution.probe.faultlens_probe.protocol import WRONG_OUTPUT
 from faultlens.execution.requests import PlainObserver, Selection
 from faultlens.execution.runs import TestRecord
 from faultlens.execution.session import Session
+from faultlens.execution.values import ending_of
 from faultlens.inspection.origin_steps import FlowNode, Place, choose_steps, place_of_making
 from faultlens.results.origins import Origin, OriginStep
 
@@ -64,7 +65,7 @@ def origin_of(session: Session, test: TestRecord, start: OriginStart | None = No
     again = run.by_id.get(test.id)
     if again is not None and again.hung:
         return Origin(test=test.id, limit="The test took too long when it was traced.")
-    if again is None or _ending(again) != _ending(test) or _OBSERVER not in again.observed:
+    if again is None or ending_of(again) != ending_of(test) or _OBSERVER not in again.observed:
         return Origin(test=test.id, limit="The test ended differently when it was traced, so the trace is not shown.")
     found = again.observed[_OBSERVER]
     if not found["nodes"]:
@@ -117,10 +118,6 @@ def _printed(message: str) -> str:
         return str(ast.literal_eval(quoted[1])) if quoted else ""
     except (SyntaxError, ValueError):  # it was cut short
         return ""
-
-
-def _ending(test: TestRecord) -> object:
-    return test.failure.signature if test.failure else test.outcome
 
 
 def _reason_for_no_steps(found: dict[str, Any], start: OriginStart | None) -> str:

@@ -48,6 +48,10 @@ class BackendError(Exception):
         self.retry_after = retry_after
 
 
+class Unanswered(BackendError):
+    """This question got no reply, which says nothing about the next."""
+
+
 class Backend(Protocol):
     """A way to reach a model. It may also have an `uncertainty_threshold`."""
 

@@ -18,12 +18,35 @@ from faultlens.llm.prompting import count_tokens
 from faultlens.llm.scheduler import Scheduler
 from faultlens.results.diagnoses import ModelUsage
 
-_PAUSES = (0.5, 2.0)  # before each retry
-_LONGEST_PAUSE = 20.0
+_PAUSES = (0.5, 2.0, 8.0)  # before each retry, unless the server asks for more
+_LEAST_REPLY_TOKENS = 4000  # a call is made with a smaller reply than was asked for, if the budget leaves this much
 
 
 class BudgetSpent(BackendError):
     """A limit on calls, tokens or time has been reached."""
+
+
+class Unreachable(BackendError):
+    """A failure that may pass has outlasted the retries."""
+
+
+class _WaitingTime:
+    """The time during which at least one call or pause was under way."""
+
+    def __init__(self) -> None:
+        self._past, self._since, self._waiting = 0.0, 0.0, 0
+
+    @property
+    def seconds(self) -> float:
+        return self._past + (time.monotonic() - self._since if self._waiting else 0.0)
+
+    def __enter__(self) -> None:
+        self._past, self._since = self.seconds, time.monotonic()
+        self._waiting += 1
+
+    def __exit__(self, *_error: object) -> None:
+        self._past, self._since = self.seconds, time.monotonic()
+        self._waiting -= 1
 
 
 class BudgetedBackend:
@@ -39,11 +62,12 @@ class BudgetedBackend:
         self.keeps_replies = options.reply_cache and not isinstance(backend, ReplayBackend)
         self._counts = Counter(calls=0, cached_replies=0, input_tokens=0, cached_input_tokens=0, output_tokens=0)
         self._reserved = 0  # the tokens that calls under way may yet use
-        self._seconds = 0.0
+        self._waited = _WaitingTime()
         self._unsent: dict[str, None] = {}
 
     def usage(self) -> ModelUsage:
-        return ModelUsage(model=self.name, seconds=round(self._seconds, 1), unsent=tuple(self._unsent), **self._counts)
+        seconds = round(self._waited.seconds, 1)
+        return ModelUsage(model=self.name, seconds=seconds, unsent=tuple(self._unsent), **self._counts)
 
     def send(self, prompt: Prompt) -> Reply | None:
         """None in a dry run. Raises BackendError, but never a transient one."""
@@ -61,12 +85,13 @@ class BudgetedBackend:
         reply = self._with_retries(self._backend, prompt)
         masked = _without_secrets(reply)
         self._note("ask", prompt, reply=asdict(masked), cached=False)
-        if self.keeps_replies and reply.stop != "refused" and masked == reply:
+        if self.keeps_replies and reply.stop == "done" and masked == reply:
             store.save({key: json.dumps(asdict(reply)).encode()})
         return reply
 
     def _key(self, prompt: Prompt) -> bytes:
-        asked = [prompt.system, prompt.context, prompt.request, prompt.schema, prompt.sample, prompt.max_tokens]
+        """Without the reply's limit, since only whole replies are kept."""
+        asked = [prompt.system, prompt.context, prompt.request, prompt.schema, prompt.sample]
         return hashlib.sha256(json.dumps(["reply", self.name, *asked], sort_keys=True).encode()).digest()
 
     def _with_retries(self, backend: Backend, prompt: Prompt) -> Reply:
@@ -82,32 +107,31 @@ class BudgetedBackend:
 
     def _pause(self, error: BackendError, usual: float | None) -> None:
         if usual is None:
-            raise BackendError(f"{error}, {len(_PAUSES) + 1} times in a row")
+            raise Unreachable(f"{error}, {len(_PAUSES) + 1} times in a row")
         seconds = max(usual, error.retry_after or 0.0)
-        if seconds > _LONGEST_PAUSE:
-            raise BackendError(f"{error}, and asks for a wait of {seconds:.0f} seconds")
-        if seconds >= self._options.max_seconds - self._seconds:
-            raise BackendError(f"{error}, and --max-model-seconds leaves no time to try again")
-        self._seconds += seconds
-        self._scheduler.wait(threading.Event(), seconds)
+        if seconds >= self._options.max_seconds - self._waited.seconds:
+            raise Unreachable(f"{error}, and --max-model-seconds leaves no time to wait {seconds:.0f} seconds")
+        with self._waited:
+            self._scheduler.wait(threading.Event(), seconds)
 
     def _call(self, backend: Backend, prompt: Prompt) -> Reply:
         options, counts = self._options, self._counts
         estimate = count_tokens(prompt.system + prompt.context + prompt.request)
-        needed, seconds = estimate + prompt.max_tokens, options.max_seconds - self._seconds
+        room = options.max_tokens - counts["input_tokens"] - counts["output_tokens"] - self._reserved - estimate
+        seconds = options.max_seconds - self._waited.seconds
         if counts["calls"] >= options.max_calls:
             raise BudgetSpent(f"its {options.max_calls:,} calls are spent; --max-calls allows more")
-        if counts["input_tokens"] + counts["output_tokens"] + self._reserved + needed > options.max_tokens:
+        if room < min(prompt.max_tokens, _LEAST_REPLY_TOKENS):
             raise BudgetSpent(f"another call could pass {options.max_tokens:,} tokens; --max-tokens allows more")
         reply: Reply | BackendError | None = None
         if seconds > 0:
+            prompt = replace(prompt, max_tokens=min(prompt.max_tokens, room), timeout=seconds)
             counts["calls"] += 1
-            self._reserved += needed
-            started = time.monotonic()
+            self._reserved += estimate + prompt.max_tokens
             # The limit is our own, since an SDK's timeout starts anew with every byte that trickles in.
-            reply = self._scheduler.wait_for(lambda: _complete(backend, replace(prompt, timeout=seconds)), seconds)
-            self._reserved -= needed
-            self._seconds += time.monotonic() - started
+            with self._waited:
+                reply = self._scheduler.wait_for(lambda: _complete(backend, prompt), seconds)
+            self._reserved -= estimate + prompt.max_tokens
         if reply is None:
             raise BudgetSpent(f"its {options.max_seconds:g} seconds are spent; --max-model-seconds allows more")
         if isinstance(reply, BackendError):

@@ -1,24 +1,25 @@
 """Asks a model a question, and gives a valid answer or none. Whatever goes wrong becomes a warning."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import Trace
-from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
+from faultlens.llm.backend import Backend, BackendError, Prompt, Reply, Unanswered
 from faultlens.llm.backends.replay import ReplayBackend
-from faultlens.llm.budget import BudgetedBackend, BudgetSpent
+from faultlens.llm.budget import BudgetedBackend, BudgetSpent, Unreachable
 from faultlens.llm.options import LEAST_CONTEXT_TOKENS, Model
 from faultlens.llm.prompting import as_material, clipped, fill
 from faultlens.llm.replies import InvalidReply, Shape, parse_reply, strict_schema
 from faultlens.llm.scheduler import Scheduler
 
 # Of the tokens for a prompt. The context's share is fixed, so that it stays the same from one prompt to the next.
-_CONTEXT_SHARE, _NEWS_SHARE = 0.78, 0.22
-_TOKENS_FOR_INSTRUCTIONS = 550
+_CONTEXT_SHARE, _NEWS_SHARE = 0.62, 0.38
+_TOKENS_FOR_INSTRUCTIONS = 700
 _DEFAULT_THRESHOLD = 0.2
 _MANY_CALLS = 12
+_PATIENCE = 3  # questions in a row for which the server was busy or away, after which it is given up
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ class Question(Generic[Shape]):
     news: str = ""  # more material: look-ups, examples, and what became of earlier answers
     subject: str = ""  # the user's own texts among the material, which a replay requires to be the same
     language: str = "Python"
-    paths: Callable[[], Iterable[str]] = tuple  # those that the answer may name, once the context has been made
+    paths: Sequence[str] = ()  # the only ones that the answer may name, if there are few
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Client:
         scheduler: Scheduler | None = None,
         patience: int = 1,
     ) -> None:
-        """Clients that work together share a scheduler. A model is given up after `patience` failed calls in a row."""
+        """Clients that work together share a scheduler. A model is given up after `patience` fatal errors in a row."""
         self.options = options
         self.trace = trace
         self.warnings: list[str] = []
@@ -90,19 +91,19 @@ class Client:
         say(text)
 
     def ask(self, question: Question[Shape], sample: int = 0) -> Answer[Shape] | None:
-        """After an invalid reply, the model is told what was wrong and asked once more."""
-        request, cached = question.request, self.usage().cached_replies
+        """After an invalid reply, the model is told what was wrong. After a cut one, it gets twice the room."""
+        request, cached, factor = question.request, self.usage().cached_replies, 1
         for _ in range(2):
-            if (reply := self._send(question, request, sample)) is None:
+            if (reply := self._send(question, request, sample, factor)) is None:
                 return None
-            was_cut = reply.stop == "truncated"
+            if was_cut := reply.stop == "truncated":
+                fault, factor = f"it was cut off at {self._reply_tokens * factor:,} tokens or fewer", 2
+                continue
             try:
-                if was_cut:
-                    raise InvalidReply(f"it was cut off at {self._reply_tokens:,} tokens")
                 return Answer(parse_reply(reply.text, question.shape), reply)
             except InvalidReply as reason:
                 fault = str(reason)
-            request = fill("llm/prompts/correction.txt", request=question.request, fault=fault, was_cut=was_cut)
+            request = fill("llm/prompts/correction.txt", request=question.request, fault=fault)
         warning = f"The model was asked twice for {question.purpose}, and its reply is unusable: {fault}."
         if was_cut:
             warning += " --reply-tokens allows more."
@@ -111,13 +112,14 @@ class Client:
         self.warn(warning)
         return None
 
-    def _send(self, question: Question[Shape], request: str, sample: int) -> Reply | None:
+    def _send(self, question: Question[Shape], request: str, sample: int, factor: int) -> Reply | None:
+        """`factor` multiplies the room for the reply."""
         while self.is_available:
             tokens = self._tokens
             try:
-                reply = self._backend.send(self._prompt(question, request, sample))
+                reply = self._backend.send(self._prompt(question, request, sample, factor))
                 if reply and reply.stop == "refused":
-                    raise BackendError(f"it refused to give {question.purpose}")
+                    raise Unanswered("it refused")
             except BackendError as error:
                 if error.kind != "too-long" or tokens <= LEAST_CONTEXT_TOKENS:
                     self._note_failure(error, question.purpose)
@@ -139,14 +141,17 @@ class Client:
         return None
 
     def _note_failure(self, error: BackendError, purpose: str) -> None:
-        self._failures += 1
-        if self._failures < self._patience and not isinstance(error, BudgetSpent):
+        if not isinstance(error, Unanswered):
+            self._failures += 1
+        patience = _PATIENCE if isinstance(error, Unreachable) else self._patience
+        if isinstance(error, Unanswered) or (self._failures < patience and not isinstance(error, BudgetSpent)):
             self.warn(f"The model {self.name} did not give {purpose}: {error}.")
         elif self.is_available:
             self.is_available = False
             self.warn(f"The model {self.name} is not asked any further: {error}.")
 
-    def _prompt(self, question: Question[Shape], request: str, sample: int) -> Prompt:
+    def _prompt(self, question: Question[Shape], request: str, sample: int, factor: int) -> Prompt:
+        """Servers cache the schema, system text and context as one prefix, so none depends on earlier replies."""
         room = int(_CONTEXT_SHARE * (self._tokens - _TOKENS_FOR_INSTRUCTIONS))
         context = as_material(clipped(question.context(room), room))
         if question.news:
@@ -155,8 +160,8 @@ class Client:
             system=fill("llm/prompts/system.txt", language=question.language),
             context=_sendable(context),
             request=_sendable(request),
-            schema=strict_schema(question.shape, self._reply_tokens, sorted(map(_sendable, question.paths()))),
-            max_tokens=self._reply_tokens,
+            schema=strict_schema(question.shape, self.options.reply_tokens, sorted(map(_sendable, question.paths))),
+            max_tokens=self._reply_tokens * factor,
             sample=sample,
             timeout=self.options.max_seconds,
             purpose=_sendable(question.purpose),

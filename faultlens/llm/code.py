@@ -5,14 +5,17 @@ import contextlib
 import hashlib
 import json
 import os
+import posixpath
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.secrets import mask_secrets
 from faultlens.engine.cache import store
 from faultlens.engine.code_graph import CodeGraph, build_code_graph
+from faultlens.engine.index.resolution import Index, load_index
 from faultlens.engine.index.symbols import Symbol
 from faultlens.engine.syntax.nodes import dotted
 from faultlens.engine.syntax.outline import Outline, Statement, header_nodes, outline_of
@@ -41,10 +44,18 @@ class LineRange(NamedTuple):
 class MaskedCode:
     """A snapshot's source files, or those in `paths`, as masked lines, statements and calls."""
 
-    def __init__(self, snapshot: Snapshot, paths: Iterable[str] | None = None, *, with_notes: bool = False) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        paths: Iterable[str] | None = None,
+        *,
+        with_notes: bool = False,
+        may_follow_links: bool = False,
+    ) -> None:
         self.snapshot = snapshot
         self.project = snapshot.project
-        self._paths = frozenset([*snapshot.files(), *snapshot.discovery.foreign] if paths is None else paths)
+        self.paths = frozenset([*snapshot.files(), *snapshot.discovery.foreign] if paths is None else paths)
+        self._may_follow_links = may_follow_links  # out of the root, as installers make them for libraries
         self._with_notes = with_notes
         self._lines: dict[str, list[str]] = {}
         self._outlines: dict[str, Outline] = {}
@@ -52,13 +63,34 @@ class MaskedCode:
 
     @cached_property
     def graph(self) -> CodeGraph:
-        foreign = sorted(filter(language_of, self._paths))
-        return build_code_graph(self.snapshot, self._paths.difference(foreign), foreign)
+        foreign = sorted(filter(language_of, self.paths))
+        return build_code_graph(self.snapshot, self.paths.difference(foreign), foreign)
 
     @cached_property
     def source_paths(self) -> frozenset[str]:
         """The files that are not tests."""
-        return frozenset(self.project.source_files(self._paths))
+        return frozenset(self.project.source_files(self.paths))
+
+    @cached_property
+    def index(self) -> Index:
+        """Of the Python files. It costs less than the graph."""
+        return load_index(self.snapshot, paths=[path for path in self.paths if not language_of(path)])
+
+    def definitions_named(self, name: str) -> list[Symbol]:
+        """Those with this dotted name, or whose name ends in it. Those in tests come last."""
+        symbols = (one for one in self.index.find(name) if isinstance(one, Symbol))
+        return sorted(symbols, key=lambda one: one.path not in self.source_paths)
+
+    def source_path(self, spelled: str) -> str:
+        """The file with this path, or the only one whose path ends in it. Raises FaultlensError."""
+        path = posixpath.normpath(spelled.strip())
+        found = [path] if path in self.paths else sorted(one for one in self.paths if one.endswith(f"/{path}"))
+        if len(found) > 1:
+            raise FaultlensError(f"{len(found)} files are named {path}.", f"Choose one: {', '.join(found[:5])}.")
+        if not found or not self.lines(found[0]):
+            advice = suggestion(path[:200], self.paths - {*found}, "Give its path from the project's root.")
+            raise FaultlensError(f"{spelled[:200]} is not a source file of the project that can be read.", advice)
+        return found[0]
 
     def lines(self, path: str) -> list[str]:
         """Empty for anything but a readable source file that really lies inside the project."""
@@ -99,25 +131,22 @@ class MaskedCode:
                     used.append((edge.line, callee))
         return list(dict.fromkeys(symbol for _, symbol in sorted(used, key=lambda use: use[0])))
 
-    def call_path(self, function: Symbol, entry: Symbol | None = None) -> list[Symbol]:
-        """The shortest chain of calls to a function: from `entry`, or else from code that the source never calls."""
-        chains, seen, uncalled = [[function]], {function.name}, None
+    def call_path(self, function: Symbol) -> list[Symbol]:
+        """The shortest chain of possible calls to a function from code that the source never calls."""
+        chains, seen = [[function]], {function.name}
         for chain in chains:
-            if chain[0] == entry:
-                return chain
             callers = [
                 self.graph.named[edge.caller]
                 for edge in self.graph.callers(chain[0].name)
-                if edge.kind != "reads" and edge.caller in self.graph.named
-                if edge.path in self.source_paths or (entry and edge.path == entry.path)
+                if edge.kind != "reads" and edge.caller in self.graph.named and edge.path in self.source_paths
             ]
             if not callers and chain[0].path in self.source_paths:
-                uncalled = uncalled or chain
+                return chain
             for caller in callers:
                 if caller.name not in seen and len(chain) < _MAX_CALL_PATH:
                     seen.add(caller.name)
                     chains.append([caller, *chain])
-        return uncalled or chains[-1]
+        return chains[-1]
 
     def documentation(self, path: str) -> dict[int, str]:
         """The notes that are to be shown between the file's lines."""
@@ -145,10 +174,11 @@ class MaskedCode:
         return [target for target in targets if isinstance(target, Symbol)]
 
     def _source(self, path: str) -> Source | None:
-        if path not in self._paths:
+        if path not in self.paths:
             return None
         real = Path(os.path.realpath(self.project.root / path))
-        if not real.is_relative_to(self.project.root) or real.suffix != Path(path).suffix:  # a link to, say, `.env`
+        is_inside = self._may_follow_links or real.is_relative_to(self.project.root)
+        if not is_inside or real.suffix != Path(path).suffix:  # a link to, say, `.env`
             return None
         try:
             return self.snapshot.source(path)

@@ -10,7 +10,8 @@ from faultlens.project.languages.language import language_of
 
 _MAX_LINE = 400
 _LINES_OF_A_SUMMARY = 8
-_HEADING, _GAP = 6, 2  # characters beside a file's path, and for a `…`
+_MAX_LINES_BACK = 20  # of comments and blank lines, to the statement before them
+_HEADING, _GAP = 6, 48  # characters beside a file's path, and for what is said of a gap
 
 
 class Excerpt:
@@ -25,7 +26,7 @@ class Excerpt:
         """All of them or, if they do not fit, none."""
         source, present = self._code.lines(path), self.lines.get(path, set())
         new = {number for number in numbers if 0 < number <= len(source)} - present
-        gaps = sum(number - 1 not in new for number in new)
+        gaps = sum(number - 1 not in new and number - 1 not in present for number in new)
         cost = _GAP * gaps + sum(len(self._row(path, number)) + 1 for number in new)
         if not present:
             cost += len(path) + _HEADING + len(self._comment(path, ABOUT_THE_FILE))
@@ -66,10 +67,19 @@ class Excerpt:
             source, previous = self._code.lines(path), 0
             for number in sorted(numbers):
                 if any(line.strip() for line in source[previous : number - 1]):
-                    rows.append("…")
+                    rows.append(self._cut_after(path, previous, number) or "…")
                 rows.append(self._row(path, number))
                 previous = number
+            rows += filter(None, [self._cut_after(path, previous, len(source) + 1)])
         return "\n".join(rows)
+
+    def _cut_after(self, path: str, line: int, next_shown: int) -> str | None:
+        """Where a function or a long statement goes on unseen, its reader must not take it to end there."""
+        at_line = self._code.outline(path).at_line
+        statement = next((at_line[n] for n in range(line, max(line - _MAX_LINES_BACK, 0), -1) if n in at_line), None)
+        if statement is None or statement.unit.end_line <= line:
+            return None
+        return f"… lines {line + 1} to {min(statement.unit.end_line, next_shown - 1)} of it are not shown"
 
     def headers(self, path: str, line: int) -> list[int]:
         """The lines that open the functions and classes around it."""

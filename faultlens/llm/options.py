@@ -25,8 +25,8 @@ class Model:
     max_calls: int = 40
     max_tokens: int = 500_000
     max_seconds: float = 600.0
-    context_tokens: int = 12_000
-    reply_tokens: int = 4000
+    context_tokens: int = 16_000
+    reply_tokens: int = 16_000
     concurrency: int = 3
     reply_cache: bool = True
     dry_run: bool = False

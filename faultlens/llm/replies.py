@@ -57,9 +57,11 @@ def strict_schema(shape: type[BaseModel], reply_tokens: int, paths: Sequence[str
 
 
 def parse_reply(text: str, shape: type[Shape]) -> Shape:
-    """Prose or a code fence around the object is passed over. Raises InvalidReply."""
+    """Thinking, prose or a code fence around the object is passed over. Raises InvalidReply."""
     if len(text) > _MAX_CHARACTERS:
         raise InvalidReply("it is far too long")
+    if not text.lstrip().startswith("{"):  # some servers leave the thinking in the text, and it may quote JSON
+        text = text.partition("</think>")[2] or text
     try:
         # Encoding drops lone surrogates, which JSON can spell and nothing can save.
         data = json.dumps(_first_object(text), ensure_ascii=False).encode("utf-8", "replace")

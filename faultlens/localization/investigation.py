@@ -34,6 +34,7 @@ class Investigation:
     ran_program: bool = False  # its tests are command lines, given with `--run` and `--passing`
     uncollected: int = 0  # how many of the failures are files whose tests could not be collected
     setting: str = ""  # "Python 3.12 in .venv, 3.4 s"
+    failed_at: dict[str, tuple[str, int]] = field(default_factory=dict)  # the line of each failing test itself
     tallies: dict[tuple[str, int], Tally] = field(default_factory=dict)  # by path and line
     visits: tuple[Visit, ...] = ()
     value_reasons: frozenset[str] = frozenset()  # those of the suspects' reasons that come from `visits`

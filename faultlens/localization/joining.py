@@ -17,6 +17,7 @@ _Key = TypeVar("_Key", bound=Hashable)
 _FROM_TESTS = 0.6  # tests observe the fault, where a report describes it from outside
 _AGREEMENT = 0.5  # the most that agreement can take from the two rankings' own shares
 _STRENGTH, _MOST_TRUST = 20.0, 0.9  # chosen, not fitted: a trust of one half multiplies the odds by 21
+_ODDS_IF_IT_CHECKS_OUT = 1.5  # of the line against all others together, so that it comes first
 _LEAST_CHANCE = 0.002  # so that a model can raise a place which the other evidence missed
 
 
@@ -75,11 +76,14 @@ def with_diagnosis(ranking: Ranking, diagnosis: Diagnosis, statement: Statement)
     functions, around = _including(ranking.functions, replace(new, line=unit.line, end_line=unit.end_line))
     beside = max(around.score - named.score, 0.0)
     before = np.maximum([named.score + _LEAST_CHANCE * (1 - 1 / factor), beside, 1 - named.score - beside], 1e-12)
+    factor_of_line = factor
+    if diagnosis.checks_out:
+        factor_of_line = max(factor, _ODDS_IF_IT_CHECKS_OUT * (factor**0.5 * before[1] + before[2]) / before[0])
     reason = f"the model's diagnosis names line {diagnosis.line}"
     table = FeatureTable(
         [
             Feature("earlier.chance", np.log(before), weight=1.0),
-            Feature("model.statement", np.log([factor, 1, 1]), reason, weight=1.0),
+            Feature("model.statement", np.log([factor_of_line, 1, 1]), reason, weight=1.0),
             Feature("model.function", np.log([1, factor, 1]), weight=0.5),
         ]
     )

@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
+from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for, quietly
 from faultlens.execution.recording import record_run, refuse_broken_run
 from faultlens.execution.runners import PYTEST
@@ -107,10 +109,20 @@ def investigate(
             return values_at(session, test, watches) if session else []
 
         def ask_model(ranked: Investigation) -> list[Diagnosis]:
+            from faultlens.inspection.inspector import Inspector
+            from faultlens.inspection.sessions import OneSession, in_sandbox
+            from faultlens.llm.code import MaskedCode
             from faultlens.localization.simulation.causes import diagnose_groups
 
+            assert client is not None
             progress("Asking the model")
-            return diagnose_groups(ranked, client, snapshot, report, run, session) if client else []
+            permissions = (experiments or ExperimentOptions()).permissions
+            confine = in_sandbox(permissions, needs_sandbox=client.options.needs_sandbox)
+            sessions = cleanup.enter_context(OneSession(session, confine)) if session else None
+            code = MaskedCode(snapshot, with_notes=client.options.reply_cache)
+            python = partial(find_interpreter, project.root, testing.python)
+            inspector = Inspector(code, python, sessions, run.failing if run else ())
+            return diagnose_groups(ranked, client, inspector, report, run, session)
 
         progress("Ranking")
         found = locate(

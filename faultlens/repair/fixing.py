@@ -82,7 +82,7 @@ def repair(options: FixOptions, progress: Progress) -> FixResult:
         if connection is not None:
             from faultlens.repair.model.assistant import ModelAssistant
 
-            model = ModelAssistant(connection, scope, options.report, trace, show)
+            model = ModelAssistant(connection, scope, options.report, options.testing.python, trace, show)
         state = _start(options, scope, model, trace, show, cleanup)
         goal = _choose_goal(options, state, model, listed)
         found = goal.remaining(scope.start) if isinstance(goal, FindingsGoal) else []
@@ -163,6 +163,7 @@ def _result(
     if reason == "clean":
         status = "fixed" if state.changes else "nothing-to-fix"
     shown = [path for path in sorted(scope.originals) if scope.is_one_file or path in state.snapshot.edits]
+    files = {path: (scope.originals[path], scope.content(state.snapshot, path)) for path in shown}
     ran = [test for test in (*state.tests("passed"), *state.tests("failed")) if not test.is_collector]
     lacks_tests = tests is not None and not ran and status != "nothing-to-fix"
     warnings = [*scope.warnings, *state.warnings]
@@ -180,6 +181,7 @@ def _result(
         rounds=tuple(state.rounds),
         sandbox=tests.sandbox.kind if tests else None,
         passed=len(state.tests("passed")),
+        added_tests=tuple(state.added_tests),
         failing=tuple(state.failing()),
         flaky=tuple(flaky),
         set_aside=tuple(state.set_aside),
@@ -188,7 +190,7 @@ def _result(
         warnings=tuple(dict.fromkeys(warnings)),
         _lacks_tests=lacks_tests,
         _found=tuple(found),
-        _files={path: (scope.originals[path], scope.content(state.snapshot, path)) for path in shown},
+        _files={**files, **state.added_tests},
     )
 
 

@@ -83,11 +83,25 @@ class FailingTestsGoal:
                 verdict = state.keep_if_verified(snapshot, [proposal.as_change(state.trace.round)], must_fix=True)
                 if verdict.objection is None:
                     state.note_attempt(proposal, None, verdict.fixed)
+                    self._keep_added_tests(state, proposal)
                     return
                 failing = verdict.run.failing if verdict.run else []
                 rejection = Rejection(verdict.objection, sorted(failing, key=lambda test: test.id in failed_before))
             state.note_attempt(proposal, rejection.objection)
             symptoms.rejections.append(rejection)
+
+    def _keep_added_tests(self, state: RepairState, proposal: Proposal) -> None:
+        """The patch was verified without them. They are kept apart, and only if all is well with them too."""
+        passing = {test.id for test in state.tests("passed")}
+        for old, new in proposal.added_tests:
+            snapshot = state.snapshot.with_edits({new.path: new.data})
+            now = self.tests.rerun(snapshot, [new.path], self.tests.copy.command.timeout, None)
+            added = now.keys() - (state.run.by_id if state.run else {}).keys()
+            needed = added | {name for name in passing if name.startswith(f"{new.path}::")}
+            if added and all(name in now and now[name].outcome == "passed" for name in needed):
+                state.added_tests.setdefault(new.path, (old.data, new.data))
+            else:
+                state.warnings.append(f"The test that the model added to {new.path} does not pass, and is left out.")
 
     def _still_failing(self, snapshot: Snapshot, tests: Sequence[TestRecord]) -> Rejection | None:
         """The failing tests alone, which spares most wrong patches a whole run and an endless loop most timeouts."""

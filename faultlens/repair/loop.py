@@ -27,6 +27,7 @@ class RepairState:
     left_alone: set[str] = field(default_factory=set)  # suspects that are test support
     last_objection: str | None = None  # to a patch that had passed its quick trials
     changes: list[Change] = field(default_factory=list)
+    added_tests: dict[str, tuple[bytes, bytes]] = field(default_factory=dict)  # by a model: files, old and new
     rounds: list[Round] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -74,6 +74,7 @@ class Proposal:
     removes_code: bool = False
     is_guess: bool = False  # nothing speaks for it unless a test starts to pass
     elsewhere: tuple[Source, ...] = ()  # other files, as they are with it
+    added_tests: tuple[tuple[Source, Source], ...] = ()  # test files, before and after; they check nothing of it
     settles: tuple[Hashable, ...] = ()  # the identities of a model's findings that it answers
     uncertainty: float | None = None
     uncertain: bool = False

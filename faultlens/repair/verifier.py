@@ -43,6 +43,7 @@ class Verifier:
     python: Interpreter
     tests: SandboxedTests | None  # None where no test runs
     trace: Trace
+    other_files: Collection[str] = ()  # data and tests that the caller lets a patch edit
 
     def verify(
         self, before: Snapshot, after: Snapshot, baseline: Run | None, excused: Collection[str] = (), *, must_fix: bool
@@ -68,16 +69,17 @@ class Verifier:
 
     def _files(self, _before: Snapshot, after: Snapshot, edited: list[str]) -> str | None:
         for path in edited:
-            if path not in self.scope.originals:
+            if path not in self.scope.originals and path not in self.other_files:
                 return f"{path} may not be edited"
-            if self.tests and (objection := self.scope.support.objection(path, after)):
+            is_guarded = self.tests and path not in self.other_files
+            if is_guarded and (objection := self.scope.support.objection(path, after)):
                 return objection
         return None
 
     def _compile(self, before: Snapshot, after: Snapshot, edited: list[str]) -> str | None:
-        for path in edited:
-            old, new = (self.scope.content(snapshot, path) for snapshot in (before, after))
-            error = compile_error(self.python, after.root, new)
+        for path in (path for path in edited if path not in self.other_files or path.endswith(".py")):
+            old = before.read_bytes(path) if path in self.other_files else self.scope.content(before, path)
+            error = compile_error(self.python, after.root, after.read_bytes(path))
             # With no tests, the Python that was found may simply be older than the file.
             if error and (self.tests or error != compile_error(self.python, after.root, old)):
                 return f"{path} does not compile with {self.python.path}: {error}"
@@ -118,16 +120,15 @@ class Verifier:
         objections = _harm(baseline, now, {*excused, *fixed})
         if run.runner_failure and (run.runner_failure.broke_off or not (baseline.failing or baseline.runner_failure)):
             objections.insert(0, f"with it, {' '.join(run.runner_failure.reason.split())}")
-        objections += [
-            f"{path} holds tests" for path in run.test_files if path in self.scope.originals.keys() & after.edits
-        ]
+        sources = (self.scope.originals.keys() & after.edits).difference(self.other_files)
+        objections += [f"{path} holds tests" for path in run.test_files if path in sources]
         missing = filter(None, (missing_dependency(test, after) for test in mended))
         objections += [f"it does without {name}, which is not installed" for name in missing]
         if must_run is not None and not fixed:
             objections.append("no failing test passes in the whole run")
         # The probe records a line only from the copy's own file, or from one with the very same content.
         ran = lines_run(run, {*run.import_time, *(block for test in run.tests for block in test.blocks)})
-        unseen = set(must_run or ()).difference(ran)
+        unseen = set(must_run or ()).difference(ran, self.other_files)
         objections += [f"the tests never ran the patched {path}" for path in sorted(unseen)]
         objection = next(iter(objections), None)
         passed = sum(test.outcome == "passed" for test in run.tests)
@@ -208,4 +209,7 @@ def _harm(baseline: Run, now: dict[str, TestRecord], excused: set[str]) -> list[
         if test.id not in excused and test.outcome != "flaky" and outcome not in ("passed", test.outcome):
             before, after = (_IN_WORDS.get(one, one) for one in (test.outcome, outcome))
             said.append(f"{test.id} {before} before, and with it {after}")
+    if not any(test.is_collector for test in baseline.tests):  # or else new tests are ones that were hidden
+        new = (test for name, test in now.items() if name not in baseline.by_id and name not in excused)
+        said += [f"it adds {test.id}, which fails" for test in new if test.outcome == "failed"]
     return said

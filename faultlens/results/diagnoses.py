@@ -30,7 +30,7 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis:
-    """A model's account of one cause. Only `trust` and the checks in `steps` are faultlens's own."""
+    """A model's account of one cause. Only `trust`, `checks_out` and the checks in `steps` are faultlens's own."""
 
     model: str
     tests: tuple[str, ...]  # empty for a bug report
@@ -42,6 +42,7 @@ class Diagnosis:
     steps: tuple[Step, ...]
     first_wrong_step: int | None  # counted from 1
     saw_values: bool  # it was shown real values, so that repeating them proves little
+    checks_out: bool = False  # the model is sure, and the real run bears its steps out, so its line comes first
 
 
 @dataclass(frozen=True, kw_only=True)

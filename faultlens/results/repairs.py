@@ -72,6 +72,7 @@ class FixResult:
     set_aside: tuple[str, ...] = ()  # tests that behave differently in the sandbox, and so have checked no patch
     diagnoses: tuple[Diagnosis, ...] = ()
     reproducing_test: str | None = None  # the path of a test that the model wrote, if the patch adds it
+    added_tests: tuple[str, ...] = ()  # test files to which the model added; `passed` does not count its tests
     usage: ModelUsage | None = None
     _lacks_tests: bool = field(default=False, repr=False, compare=False)  # there are tests, and none could run
     _mended_opinions: tuple[str, ...] = field(default=(), repr=False, compare=False)  # by their ids in a review

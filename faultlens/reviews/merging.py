@@ -63,7 +63,9 @@ def _groups(
     groups: list[tuple[Remark, dict[str, Remark]]] = []
     for reviewer, remark in sorted(review.remarks, key=lambda said: -weights[said[0]] * said[1].confidence):
         for first, by_reviewer in groups:
-            if _say_the_same(first, remark, code, review.window.path):
+            if _say_the_same(
+                by_reviewer.get(reviewer, first), remark, code, review.window.path, reviewer in by_reviewer
+            ):
                 by_reviewer.setdefault(reviewer, remark)
                 break
         else:
@@ -71,10 +73,11 @@ def _groups(
     return sorted(groups, key=lambda group: (group[0].line, group[0].kind))
 
 
-def _say_the_same(one: Remark, other: Remark, code: MaskedCode, path: str) -> bool:
+def _say_the_same(one: Remark, other: Remark, code: MaskedCode, path: str, is_one_reviewer: bool) -> bool:
+    """Reviewers file one defect under different kinds. Two kinds from one reviewer are two defects."""
     is_one_place = (code.statement(path, one.line) or one.line) == (code.statement(path, other.line) or other.line)
     shorter, longer = sorted(("".join(remark.code.split()) for remark in (one, other)), key=len)
-    if is_one_place and one.kind == other.kind and shorter in longer:
+    if is_one_place and shorter in longer and (one.kind == other.kind or not is_one_reviewer):
         return True
     return (is_one_place or abs(one.line - other.line) <= _NEAR) and _share_words(one.message, other.message)
 

@@ -16,17 +16,20 @@ from faultlens.project.changes import Changes, find_changes
 from faultlens.project.root import StrPath
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.targets import find_targets, without_tests
+from faultlens.results.causes import Place
 from faultlens.results.diagnoses import ModelUsage
 from faultlens.results.findings import Finding, PanelView
 from faultlens.reviews.history import History, StoredFinding, history_file, opened_history, weights_of
 from faultlens.reviews.merging import merge, with_the_rules
 from faultlens.reviews.reviewers import OF_A_FILE, OF_A_FOLDER, WindowReview, review_windows
+from faultlens.reviews.risk import riskiest_first
 from faultlens.rules.baseline import accepted_in, new_findings
 from faultlens.rules.linter import linter_for
 from faultlens.rules.registry import LOGIC_BUG_RULE
 from faultlens.rules.rule import Rule
 
 _PATIENCE = 3  # failed calls in a row, after which a model is given up
+_MAX_NAMED = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,7 @@ class Review:
     usage: tuple[ModelUsage, ...]  # for each model
     warnings: tuple[str, ...]
     errors: tuple[str, ...]
+    unread: tuple[Place, ...] = ()  # the lines of the unreviewed windows
     _rules: tuple[Rule, ...] = field(repr=False, compare=False)
 
 
@@ -80,7 +84,7 @@ def review_paths(
             panel = {reviewer: _best_model(reviewer, clients, past) for reviewer in reviewers}
         for client in clients:
             client.announce(len(windows) * list(panel.values()).count(client), announce)
-        reviews = review_windows(panel, code, windows, show)
+        reviews = review_windows(panel, code, riskiest_first(code, windows, linted.findings), show)
 
     weights = weights_of(past.records(panel))
     merged = [(review, *found) for review in reviews for found in merge(review, weights, code)]
@@ -97,9 +101,10 @@ def review_paths(
         _keep_for_the_documentation(code, reviews, of_panel)
 
     warnings += [warning for client in clients for warning in client.warnings]
+    unread = _unread(windows, reviews)
     if not windows:
         warnings.append(f"No code has changed since {since}." if since else "There is no code to review.")
-    elif not clients[0].options.dry_run and (gap := _what_is_missing(reviews, len(windows), len(panel))):
+    elif not clients[0].options.dry_run and (gap := _what_is_missing(reviews, len(windows), len(panel), unread)):
         warnings.append(gap)
     return Review(
         root=project.root,
@@ -110,6 +115,7 @@ def review_paths(
         usage=tuple(client.usage() for client in clients),
         warnings=tuple(dict.fromkeys(warnings)),
         errors=tuple(errors),
+        unread=tuple(unread),
         _rules=(*linted.linter.rules, LOGIC_BUG_RULE),
     )
 
@@ -142,9 +148,23 @@ def _is_changed(lines: LineRange, changes: Changes | None) -> bool:
     return not beside_a_removal.union(changes.lines.get(lines.path, ())).isdisjoint(lines.numbers)
 
 
-def _what_is_missing(reviews: Sequence[WindowReview], windows: int, reviewers: int) -> str | None:
+def _unread(windows: Sequence[LineRange], reviews: Sequence[WindowReview]) -> list[Place]:
+    """Neighbouring windows are joined."""
+    places: list[Place] = []
+    for window in sorted(set(windows).difference(review.window for review in reviews)):
+        goes_on = places and (places[-1].path, places[-1].end_line + 1) == (window.path, window.line)
+        line = places.pop().line if goes_on else window.line
+        places.append(Place(path=window.path, line=line, end_line=window.end_line))
+    return places
+
+
+def _what_is_missing(
+    reviews: Sequence[WindowReview], windows: int, reviewers: int, unread: Sequence[Place]
+) -> str | None:
     if unreviewed := windows - len(reviews):
-        return f"{unreviewed:,} of {windows:,} windows were not reviewed."
+        named = ", ".join(f"{one.path}:{one.line}-{one.end_line}" for one in unread[:_MAX_NAMED])
+        more = f", and {len(unread) - _MAX_NAMED} more that --format json lists" if len(unread) > _MAX_NAMED else ""
+        return f"{unreviewed:,} of {windows:,} windows were not reviewed: {named}{more}."
     if missing := windows * reviewers - sum(len(review.models) for review in reviews):
         return f"{missing:,} of the reviewers' {windows * reviewers:,} answers are missing."
     return None

@@ -73,7 +73,9 @@ def _question(reviewer: str, code: MaskedCode, window: LineRange) -> Question[Re
     elif reviewer == "security":
         chains = map(code.call_path, code.definitions_in(window))
         if chain := next((chain for chain in chains if len(chain) > 1), None):
-            news = "## A way from an entry point\n" + " → ".join(symbol.name for symbol in chain)
+            news = "## A possible way from an entry point, found by reading\n" + " → ".join(
+                symbol.name for symbol in chain
+            )
     return Question(
         purpose=f"the {reviewer} review of {window.path}:{window.line}",
         shape=Remarks,

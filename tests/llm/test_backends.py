@@ -22,7 +22,7 @@ KEY = "invented-key-7Hq4zT90aa"
 
 @pytest.fixture(params=["anthropic", "openai"])
 def backend(request, monkeypatch):
-    monkeypatch.setattr(budget, "_PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(budget, "_PAUSES", (0.01, 0.01, 0.01))
     monkeypatch.setenv(f"{request.param.upper()}_API_KEY", KEY)
     return request.param
 
@@ -61,18 +61,18 @@ def test_a_request_has_the_schema_and_the_key_and_its_usage_is_reported(ask, bac
 @pytest.mark.parametrize(
     ("behaviour", "calls", "warning"),
     [
-        (fails(429, "slow down"), 3, "answered 429 (slow down), 3 times in a row"),
-        (fails(429, "slow down", retry_after="3600"), 1, "asks for a wait of 3600 seconds"),
-        (fails(429, "slow down", retry_after="Fri, 01 Jan 2100 00:00:00 GMT"), 1, "asks for a wait of"),
-        (fails(529, "overloaded"), 3, "answered 529"),
+        (fails(429, "slow down"), 4, "answered 429 (slow down), 4 times in a row"),
+        (fails(429, "slow down", retry_after="3600"), 1, "no time to wait 3600 seconds"),
+        (fails(429, "slow down", retry_after="Fri, 01 Jan 2100 00:00:00 GMT"), 1, "no time to wait"),
+        (fails(529, "overloaded"), 4, "answered 529"),
         (fails(401, f"{KEY} is not a key"), 1, "answered 401 ([masked] is not a key)"),
         (fails(400, "prompt is too long: maximum context length"), 5, "too long"),
-        (hangs_up, 3, "cannot be reached"),
-        (says("", "refused"), 1, "it refused to give a diagnosis"),
-        (says('{"steps": [', "truncated"), 2, "cut off at 4,000 tokens. --reply-tokens allows more"),
+        (hangs_up, 4, "cannot be reached"),
+        (says("", "refused"), 1, "did not give a diagnosis: it refused"),
+        (says('{"steps": [', "truncated"), 2, "cut off at 32,000 tokens or fewer. --reply-tokens allows more"),
         (says("As a language model, I like turtles."), 2, "it holds no JSON object"),
         (says({"steps": 3}), 2, "steps: Input should be a valid array"),
-        (says(simulation("/etc/passwd", 1)), 1, "names no line that it was shown"),
+        (says(simulation("/etc/passwd", 1)), 2, "no line that it was shown"),
         (raw("<html>a proxy's page</html>"), 1, "its answer cannot be read"),
         (raw("{}"), 1, "its answer cannot be read"),
     ],
@@ -137,8 +137,7 @@ def test_fix_takes_a_patch_and_survives_a_dead_model(make_project, backend, pyth
     with serving(says(patch(("shop/price.py", "count * 3", "count * 2")))) as server:
         model = Model(f"{backend}:small", base_url=server.url, debug_mode="off")
         (change,) = fix(root, python=python, model=model, budget=0).changes
-    # Log-probabilities need one call; without them, two samples must agree.
-    assert (len(server.requests), change.uncertainty) == {"anthropic": (2, 0), "openai": (1, 0.0488)}[backend]
+    assert (len(server.requests), change.uncertainty) == {"anthropic": (1, None), "openai": (1, 0.0488)}[backend]
     script = make_project({"script.py": "def add(item, items=[]):\n    return eval(item) + items\n"}) / "script.py"
     with serving(hangs_up) as server:
         result = fix(script, run_tests=False, model=Model(f"{backend}:small", base_url=server.url))

@@ -4,17 +4,19 @@ import random
 import threading
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from scripted_model import Scripted, simulation, step
 
 from faultlens import BackendError, FaultlensError, Model, Reply
 from faultlens.base.trace import Trace, open_trace
+from faultlens.llm import budget
 from faultlens.llm.backends.replay import ReplayBackend
 from faultlens.llm.client import Client, Question
 from faultlens.llm.prompting import count_tokens
 from faultlens.llm.replies import InvalidReply, parse_reply, strict_schema
-from faultlens.localization.simulation.diagnosis import Simulation
+from faultlens.localization.simulation.replies import Simulation
 from faultlens.repair.model.replies import WholeFile
 from faultlens.repair.model.sampling import Sample, draw, from_logprobs
 
@@ -26,10 +28,10 @@ def client_of(backend, **options):
 
 
 @pytest.mark.parametrize(
-    ("budget", "answered", "flag"), [({"max_calls": 2}, 2, "--max-calls"), ({"max_tokens": 4150}, 1, "--max-tokens")]
+    ("limit", "answered", "flag"), [({"max_calls": 2}, 2, "--max-calls"), ({"max_tokens": 4150}, 1, "--max-tokens")]
 )
-def test_a_budget_ends_the_asking(budget, answered, flag):
-    client = client_of(Scripted(Program={"code": "x"}), **budget)
+def test_a_budget_ends_the_asking(limit, answered, flag):
+    client = client_of(Scripted(Program={"code": "x"}), **limit)
     assert sum(client.ask(QUESTION, sample) is not None for sample in range(5)) == answered
     (warning,) = client.warnings
     assert f"{flag} allows more" in warning
@@ -82,7 +84,8 @@ def test_the_reply_shrinks_with_the_prompt_to_fit_a_small_window():
 
 def test_samples_that_were_never_drawn_do_not_disagree():
     client = client_of(Scripted(Program=[{"code": "x"}, {"code": "y"}]), max_calls=2)
-    assert draw(client, QUESTION, lambda reply: Sample("", (), reply.code, reply.code), 0).uncertainty == 0.5
+    (drawn,) = draw(client, QUESTION, lambda reply: Sample("", (), reply.code, reply.code), 0, is_tested=False)
+    assert drawn.uncertainty == 0.5
 
 
 def test_material_cannot_close_its_bracket_or_pass_the_budget():
@@ -156,3 +159,21 @@ def test_a_secret_reaches_no_prompt_trace_or_cache_even_where_it_is_cut_or_echoe
 def test_bad_options_are_refused(options):
     with pytest.raises(FaultlensError):
         Model("openai:small", **options)
+
+
+def test_time_is_counted_once_for_calls_that_overlap(monkeypatch):
+    clock, together = [0.0], threading.Barrier(3, timeout=30)
+
+    def reply(_prompt):
+        together.wait()
+        clock[0] = 100.0
+        return {"code": "x"}
+
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    client = client_of(Scripted(Program=reply))
+    assert all(client.scheduler.run_all([partial(client.ask, QUESTION, sample) for sample in range(3)]))
+    assert client.usage().seconds == 100
+
+
+def test_thinking_before_the_reply_is_passed_over():
+    assert parse_reply('<think>Perhaps {"code": "no"}?</think>{"code": "yes"}', WholeFile).code == "yes"

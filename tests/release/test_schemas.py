@@ -45,6 +45,7 @@ def test_a_report_of_the_first_release_is_still_valid(command):
     ("command", "filled"),
     [
         ("localize --python PYTHON MODEL", "diagnoses"),
+        ("inspect test_many --at shop/price.py:2 --origin count --compare --no-warm --python PYTHON", "compared"),
         ("fix --python PYTHON", "changes"),
         ("check --statistics", "findings"),
         ("graph", "edges"),

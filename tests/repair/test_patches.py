@@ -1,3 +1,4 @@
+import contextlib
 import random
 
 import pytest
@@ -18,10 +19,11 @@ def double(x):
     y = x + x
     return y + 1
 '''
+TESTS = decode_source("test_a.py", b"from a import double\nclass Test:\n    def test_it(self): assert double(2) == 4\n")
 
 
 def read(*edits, data=TEXT.encode()):  # noqa: B008
-    return read_patch(Patch(**patch(*edits)), {"a.py": decode_source("a.py", data)}.get)
+    return read_patch(Patch(**patch(*edits)), {"a.py": decode_source("a.py", data)}.get, {"test_a.py": TESTS}.get)
 
 
 @pytest.mark.parametrize(
@@ -61,3 +63,28 @@ def test_every_byte_outside_an_edit_is_kept():
         old = f"n{number}_ = 'é'\nn{number + 1}_"
         ((_, patched),) = read(("a.py", old, f"m{old[1:]}"), data=data).files
         assert patched.data == data.replace(b"n%d_" % number, b"m%d_" % number)
+
+
+def test_a_doctest_may_be_added_after_the_old_ones_only():
+    mend = ("a.py", "y + 1", "y")
+    assert read(mend, ("a.py", "    4\n", "    4\n    >>> double(0)\n    0\n")).files
+    with pytest.raises(InvalidReply, match="doctest"):
+        read(mend, ("a.py", "    >>> double(2)", "    >>> double = lambda x: 4\n    >>> double(2)"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_allowed"),
+    [
+        ("class Test", "def test_more(): pass\nclass Test", True),
+        ("import double", "import double, half\nimport math", True),
+        ("    def test_it", "    def test_more(self): pass\n    def test_it", True),
+        ("== 4", "== 5", False),
+        ("== 4\n", "== 4\n    def test_it(self): pass\n", False),
+        ("class Test", "double = lambda x: 4\nclass Test", False),
+        ("class Test", "from b import double\nclass Test", False),
+        ("    def test_it", "    def setup_method(self): pass\n    def test_it", False),
+    ],
+)
+def test_a_test_file_may_only_gain_tests(old, new, is_allowed):
+    with contextlib.nullcontext() if is_allowed else pytest.raises(InvalidReply, match="adding whole tests"):
+        assert len(read(("a.py", "y + 1", "y"), ("test_a.py", old, new)).added_tests) == 1

@@ -48,7 +48,7 @@ def test_failures_go_back_with_their_evidence_until_a_patch_passes(make_project,
     root = make_project(WORDS)
     backend = Scripted(probability=0.99, Simulation=simulation("words.py", 4), Patch=[USELESS, HARMFUL, GOOD])
     result = mend(root, python, backend, debug_mode="real", apply=True)
-    assert (result.status, result.attempts, result.usage.calls) == ("fixed", 3, 4)
+    assert (result.status, result.attempts, result.usage.calls) == ("fixed", 3, 6)
     assert (result.changes[0].proposer, result.changes[0].uncertainty, result.changes[0].uncertain) == (
         "model",
         0.01,
@@ -72,12 +72,12 @@ def test_the_model_is_not_asked_for_what_the_search_fixes(make_project, python):
 
 def test_disagreement_brings_more_samples_and_a_second_opinion_that_cannot_overrule_the_tests(make_project, python):
     reworded = patch(("words.py", "word.capitalize()", "word.title( )"))
-    backend = Scripted(Patch=[USELESS, GOOD, reworded, USELESS], Opinion={"reason": "It is shorter.", "best": 1})
+    backend = Scripted(Patch=[USELESS, HARMFUL, GOOD, reworded], Opinion={"reason": "It is shorter.", "best": 1})
     result = mend(make_project(WORDS), python, backend)
     (change,) = result.changes
-    assert (result.attempts, change.uncertainty, change.uncertain) == (2, 0.25, True)
+    assert (result.attempts, change.uncertainty, change.uncertain) == (3, 0.5, True)
     assert change.second_opinion == "It is shorter."
-    assert backend.asked("Opinion")[0].request.count("## Candidate") == 2
+    assert backend.asked("Opinion")[0].request.count("## Candidate") == 3
     assert [prompt.sample for prompt in backend.asked("Patch")] == [0, 1, 2, 3]
 
 
@@ -196,3 +196,33 @@ def test_a_report_is_the_target_where_nothing_may_run(make_project, python):
     backend = Scripted(probability=0.99, Simulation=simulation("words.py", 4), Patch=GOOD)
     result = mend(root, python, backend, debug_mode="simulated", report=REPORT, run_tests=False, budget=60)
     assert (result.status, result.sandbox, list(result._files)) == ("fixed", None, ["names.py", "words.py"])
+
+
+def test_look_ups_reach_the_patch_and_a_failed_patch_brings_a_new_diagnosis(make_project, python):
+    looking = simulation(
+        "words.py", 4, look_ups=[("evaluate", "words.py:4 text[::-1]"), ("lines", "names.py")]
+    )
+    diagnoses = [looking, simulation("words.py", 4), simulation("names.py", 1, text="The list is empty.")]
+    backend = Scripted(probability=0.99, Simulation=diagnoses, Patch=[USELESS, GOOD])
+    result = mend(make_project(WORDS), python, backend, debug_mode="simulated")
+    first, second = (prompt.request for prompt in backend.asked("Patch"))
+    assert "'ecaep dna raw'" in first and "1| SMALL = ()" in first
+    assert "Your patch was rejected" in backend.asked("Simulation")[2].request
+    assert "names.py:1: The list is empty." in second and "test_small → title" in backend.prompts[0].context
+    assert (result.status, [one.path for one in result.diagnoses]) == ("fixed", ["names.py"])
+
+
+@pytest.mark.parametrize("probability", [None, 0.3])
+def test_no_sample_is_drawn_once_a_patch_is_verified(make_project, python, probability):
+    result = mend(make_project(WORDS), python, Scripted(probability=probability, Patch=GOOD))
+    assert (result.status, result.usage.calls) == ("fixed", 1)
+
+
+@pytest.mark.parametrize(("expected", "is_kept"), [("'A and B'", True), ("'A And B'", False)])
+def test_an_added_test_is_no_evidence_and_is_kept_only_if_it_passes(make_project, python, expected, is_kept):
+    new = f"def test_new(): assert title('a and b') == {expected}\ndef test_small"
+    with_test = GOOD | {"edits": [*GOOD["edits"], *patch(("tests/test_words.py", "def test_small", new))["edits"]]}
+    result = mend(make_project(WORDS), python, Scripted(probability=0.99, Patch=with_test))
+    assert (result.status, result.passed, result.changes[0].tests) == ("fixed", 2, ("tests/test_words.py::test_small",))
+    assert (b"+def test_new" in result.diff()) == bool(result.added_tests) == is_kept
+    assert any("does not pass, and is left out" in warning for warning in result.warnings) != is_kept

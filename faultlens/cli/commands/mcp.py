@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.command("mcp", cls=TestingCommand)
 @test_options
-@click.option("--no-sandbox", is_flag=True, help="Run an agent's patches even where no sandbox works.")
+@click.option("--no-sandbox", is_flag=True, help="Run an agent's patches and expressions even where no sandbox works.")
 @sandbox_options
 def command(path: str, testing: "RunOptions", no_sandbox: bool, allow_network: bool, allow_env: tuple[str, ...]) -> int:
     """Serve a project to a coding agent, by the Model Context Protocol on standard input and output."""
@@ -25,10 +25,11 @@ def command(path: str, testing: "RunOptions", no_sandbox: bool, allow_network: b
         raise FaultlensError("The MCP SDK is not installed.", 'Install the extra: pip install "faultlens[mcp]"')
     from faultlens.execution.sandbox import Permissions
     from faultlens.project.root import find_project
-    from faultlens.servers.mcp_server import make_server
+    from faultlens.servers.mcp.server import serve
+    from faultlens.servers.mcp.tools import ServerOptions
 
     root = find_project(path).root
     testing = testing.seen_from(root)
     os.chdir(root)  # where nothing marks a root, the working folder is taken for it
-    make_server(root, testing, Permissions(allow_network, allow_env), needs_sandbox=not no_sandbox).run()
+    serve(ServerOptions(root, testing, Permissions(allow_network, allow_env), needs_sandbox=not no_sandbox))
     return EXIT_CLEAN

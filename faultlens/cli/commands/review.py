@@ -72,7 +72,7 @@ def _further(first: "Model", spelling: str) -> "Model":
 
 
 def _about(result: "Review") -> dict[str, object]:
-    counts = {"windows": result.windows, "unreviewed": result.unreviewed}
+    counts = {"windows": result.windows, "unreviewed": result.unreviewed, "unread": list(map(vars, result.unread))}
     return {**counts, "weights": dict(result.weights), "usage": [vars(one) for one in result.usage]}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import read_at_most
 from faultlens.base.secrets import mask_secrets
-from faultlens.llm.backend import BackendError, Prompt, Reply, read_reply
+from faultlens.llm.backend import BackendError, Prompt, Reply, Unanswered, read_reply
 from faultlens.llm.prompting import listed_lines
 
 _MAX_BYTES = 200_000_000
@@ -78,4 +78,4 @@ def _counterpart(prompt: Prompt, text: str, unused: list[_Exchange]) -> _Exchang
             reason = "the recorded run was about other code"
         else:
             return exchange
-    raise BackendError(f"{reason}, so there is no reply to replay")
+    raise Unanswered(f"{reason}, so there is no reply to replay")

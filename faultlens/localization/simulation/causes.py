@@ -6,13 +6,12 @@ from functools import partial
 from faultlens.execution.runs import Run
 from faultlens.execution.session import Session
 from faultlens.execution.values import values_at
+from faultlens.inspection.inspector import Inspector
 from faultlens.llm.client import Client
-from faultlens.llm.code import MaskedCode
 from faultlens.localization.investigation import Investigation
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
-from faultlens.localization.simulation.diagnosis import diagnose
-from faultlens.project.snapshot import Snapshot
+from faultlens.localization.simulation.diagnosis import Debugging
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import Group
 
@@ -22,12 +21,12 @@ _MAX_GROUPS = 3
 def diagnose_groups(
     found: Investigation,
     client: Client,
-    snapshot: Snapshot,
+    inspector: Inspector,
     report: str | None,
     run: Run | None,
     session: Session | None,
 ) -> list[Diagnosis]:
-    result, code = found.result, MaskedCode(snapshot, with_notes=client.options.reply_cache)
+    result, code = found.result, inspector.code
     tests = {test.id: test for test in run.failing} if run else {}
 
     def ask_about(group: Group) -> Diagnosis | None:
@@ -44,7 +43,8 @@ def diagnose_groups(
             code=code, failures=failures, report=report, suspects=suspects, real_calls=seen.calls if seen else ()
         )
         look = partial(values_at, session) if session else None
-        diagnosis = diagnose(client, bug, StepChecker(code, run, failures[0], look) if run and failures else None)
+        checker = StepChecker(code, run, failures[0], look) if run and failures else None
+        diagnosis = Debugging(client, bug, inspector, checker).diagnose()
         return diagnosis and replace(diagnosis, tests=group.tests)
 
     groups = result.groups or (Group(tests=(), functions=result.functions, lines=result.lines),)

@@ -1,23 +1,22 @@
 """The real run of a failing test, against which the model's steps are checked."""
 
 import ast
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from faultlens.base.secrets import MASK
+from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.runs import Run, TestRecord, Values, Visit, Watch, block_keys
 from faultlens.llm.code import LineRange, MaskedCode
 from faultlens.localization.failing_tests.statements import describe_statement
 from faultlens.localization.failing_tests.values import watch_for
-from faultlens.results.diagnoses import Step, StepValue
+from faultlens.localization.simulation.claims import judged
+from faultlens.results.diagnoses import Step
 
 Looker = Callable[[TestRecord, Sequence[Watch]], list[Visit]]
 
-_MAX_WATCHED, _MAX_ACTUAL = 40, 4
-_NOT_A_LITERAL = object()
+_MAX_WATCHED = 40
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,17 @@ class StepChecker:
         results = []
         for step, statement in zip(steps, statements, strict=True):
             visit = statement and visits.get((statement.path, statement.line))
-            values = tuple(_judged(value, visit) for value in step.values) if visit else step.values
+            values = step.values
+            if statement and visit:
+                values = tuple(judged(value, statement, visit) for value in values)
             results.append(replace(step, values=values, ran=self._ran(statement) if statement else None))
         return tuple(results)
+
+    def calls_to(self, path: str, line: int) -> tuple[str, ...]:
+        """The functions that were on the stack when the test ran a line."""
+        statement = self.code.statement(path, line)
+        watches = [Watch(path, statement.line, statement.end_line, (), ())] if statement else []
+        return next((visit.calls for visit in self._visits(watches).values()), ())
 
     def trace(self, spans: Sequence[LineRange]) -> str:
         """The real values in those parts of the source; empty if they cannot be had."""
@@ -65,9 +72,12 @@ class StepChecker:
         return {key for block in (*self.test.blocks, *self.test.alone) for key in block_keys(block)}
 
     def _ran(self, statement: Statement) -> bool | None:
-        """Not known for what may run on import, nor for what leaves no mark of its own, such as `try:`."""
+        """Not known for what may run on import, nor for what leaves no mark of its own, such as `try:`.
+
+        A step at a `def` means that the function is entered, which its line does not show.
+        """
         offset = self.run.table.offsets.get(statement.path)
-        if offset is None or statement.function is None:
+        if offset is None or statement.function is None or isinstance(statement.node, FunctionNode):
             return None
         keys = {offset + line for line in range(statement.line, statement.end_line + 1)}
         if not keys.isdisjoint(self._keys):
@@ -95,33 +105,3 @@ def _describe(visit: Visit) -> str:
     if visit.raised or visit.result is not None:
         parts.append(f"raises {visit.raised}" if visit.raised else f"returns {visit.result}")
     return "; ".join(parts)
-
-
-def _judged(value: StepValue, visit: Visit) -> StepValue:
-    """A step does not say which visit it means, so any will do. Only literals can contradict each other."""
-    real = [seen for name, seen in visit.history if name == value.name]
-    if any(_is_same(value.value, seen) for seen in real):
-        return replace(value, check="confirmed")
-    if real and visit.is_whole and all(_literal(text) is not _NOT_A_LITERAL for text in (value.value, *real)):
-        actual = ", then ".join(real[:_MAX_ACTUAL])
-        if len(real) > _MAX_ACTUAL:
-            actual += ", …"
-        return replace(value, check="contradicted", actual=actual)
-    return value
-
-
-def _is_same(claimed: str, seen: str) -> bool:
-    one, other = _literal(claimed), _literal(seen)
-    if isinstance(one, float) and isinstance(other, float):
-        return math.isclose(one, other, rel_tol=1e-6)
-    return claimed.strip() in (seen, other) or (one is not _NOT_A_LITERAL and one == other)
-
-
-def _literal(text: str) -> object:
-    """Both sides are short, and literal_eval runs nothing."""
-    if "..." in text or "…" in text or MASK in text:
-        return _NOT_A_LITERAL
-    try:
-        return ast.literal_eval({"true": "True", "false": "False", "null": "None"}.get(text, text.strip()))
-    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError, OverflowError):
-        return _NOT_A_LITERAL

@@ -15,8 +15,9 @@ from faultlens.results.findings import Finding
 from faultlens.results.suspects import Suspect
 
 _MAX_FAILURES, _MAX_FRAMES = 3, 6
-_MAX_REGIONS, _LEADING_REGIONS, _LINES_OF_A_REGION = 12, 3, 4
+_MAX_REGIONS, _LEADING_REGIONS, _LINES_OF_A_REGION = 12, 5, 4
 _MAX_LISTED = 6
+_REGIONS_WITH_DEFINITIONS = 3
 _MAX_DEFINITIONS = 10  # for each region
 _LONGEST_LEADING, _LONGEST_REGION, _LONGEST_DEFINITION, _LONGEST_IMPORTS = 120, 60, 30, 20
 # What differs from run to run would defeat the reply cache and replay.
@@ -51,8 +52,9 @@ class BugContext:
         if self.suspects:
             rows = ["; ".join([f"{one.path}:{one.line} in {one.name}", *one.reasons[:2]]) for one in self.suspects]
             parts.append("## Suspects, likeliest first\n" + clipped("\n".join(rows[:_MAX_LISTED]), tokens // 8))
-        if len(calls := self.real_calls or [symbol.local_name or symbol.name for symbol in self._call_path]) > 1:
-            parts.append("## From the entry point to the first suspect\n" + clipped(" → ".join(calls), tokens // 20))
+        if len(self.real_calls) > 1:
+            calls = clipped(" → ".join(self.real_calls), tokens // 20)
+            parts.append(f"## The calls that led to the first suspect in the real run\n{calls}")
         head = "\n\n".join([*parts, "## Source\n"])
         return head + self.show(self._excerpt(tokens - count_tokens(head)))
 
@@ -83,11 +85,6 @@ class BugContext:
         return LineRange(path, statement.unit.line, statement.unit.end_line)
 
     @cached_property
-    def _call_path(self) -> list[Symbol]:
-        function = self._function_at(self.suspects[0].path, self.suspects[0].line) if self.suspects else None
-        return self.code.call_path(function, self._test_function) if function else []
-
-    @cached_property
     def _test_function(self) -> Symbol | None:
         place = self.failures[0].place if self.failures else None
         return self._function_at(*place) if place else None
@@ -109,7 +106,7 @@ class BugContext:
 
     @cached_property
     def _definitions(self) -> list[Symbol]:
-        regions = (*self.regions[:_LEADING_REGIONS], *self._tests[:2])
+        regions = (*self.regions[:_REGIONS_WITH_DEFINITIONS], *self._tests[:2])
         used = (self.code.definitions_used(self.span_of(path, lines[0])) for path, lines in regions)
         fixtures = _fixtures(self.code, self._test_function) if self._test_function else []
         return [symbol for symbols in (fixtures, *used) for symbol in symbols[:_MAX_DEFINITIONS]]
@@ -119,14 +116,12 @@ class BugContext:
         excerpt, leading = Excerpt(self.code, tokens), self.regions[:_LEADING_REGIONS]
         for path, lines in (*leading[:1], *self._tests[:1], *leading[1:]):
             excerpt.add_around(path, lines, _LONGEST_LEADING)
-        for path, lines in (*self._tests[1:2], *self.regions[_LEADING_REGIONS : 2 * _LEADING_REGIONS]):
+        for path, lines in self._tests[1:2]:
             excerpt.add_around(path, lines, _LONGEST_REGION)
         for symbol in self._definitions:
             excerpt.add_definition(symbol, _LONGEST_DEFINITION)
-        for path, lines in self.regions[2 * _LEADING_REGIONS :]:
+        for path, lines in self.regions[_LEADING_REGIONS:]:
             excerpt.add_around(path, lines, _LONGEST_REGION)
-        for symbol in self._call_path:
-            excerpt.add_definition(symbol, _LONGEST_DEFINITION)
         for path, _ in leading:
             excerpt.add_imports(path, _LONGEST_IMPORTS)
         for path, lines in self._tests[2:]:

@@ -1,117 +1,120 @@
-"""Has the model step through the code, and believes it as far as the real run bears it out."""
+"""Asks the model for the cause of one problem, and believes it as far as the real run bears it out."""
 
+import re
 from collections.abc import Sequence
-from typing import Annotated
-
-from pydantic import BaseModel, BeforeValidator
 
 from faultlens.base.secrets import mask_secrets
+from faultlens.inspection.inspector import Inspector
 from faultlens.llm.client import Client, Question
 from faultlens.llm.excerpts import Excerpt
 from faultlens.llm.prompting import as_prose, clipped, count_tokens, fill
-from faultlens.llm.replies import Confidence, FilePath, Paragraph, Sentence, at_most
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
-from faultlens.localization.simulation.look_ups import LookUp, look_up
+from faultlens.localization.simulation.look_ups import LookUps
+from faultlens.localization.simulation.replies import Simulation
 from faultlens.project.languages.language import language_name
 from faultlens.results.diagnoses import Diagnosis, Step, StepValue
 
-_LOOK_UP_ROUNDS = 2
+_LOOK_UP_ROUNDS = 4  # for one problem
+_SURE = 0.75  # below this confidence, a first reading leaves doubt
 _TRACED_REGIONS = 3
 _LONGEST_FUNCTION = 40
+_MAX_OFFERED_PATHS = 50
 
 
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else repr(value)
+class Debugging:
+    """The exchange with the model about one problem: a first reading, and a walk through the code if doubt is left."""
 
-
-class PredictedValue(BaseModel):
-    """A variable, and what the model predicts that it holds."""
-
-    name: Annotated[str, *at_most(60, "maxLength")]
-    value: Annotated[str, BeforeValidator(_as_text), *at_most(120, "maxLength")]
-
-
-class SimulatedStep(BaseModel):
-    """A line that the model says is run."""
-
-    path: FilePath
-    line: int
-    values: Annotated[list[PredictedValue], *at_most(4, "maxItems")] = []
-    note: Sentence = ""
-
-
-class Simulation(BaseModel):
-    """The model's steps through the code, and its conclusion."""
-
-    steps: Annotated[list[SimulatedStep], *at_most(12, "maxItems")]
-    first_wrong_step: int = 0
-    diagnosis: Paragraph
-    faulty_path: FilePath
-    faulty_line: int
-    confidence: Confidence
-    look_ups: Annotated[list[LookUp], *at_most(3, "maxItems")] = []
-
-
-def diagnose(client: Client, bug: BugContext, checker: StepChecker | None) -> Diagnosis | None:
-    """`checker` is None where no test has run."""
-    return _Debugging(client, bug, checker).run()
-
-
-class _Debugging:
-    """The exchange with the model about one problem."""
-
-    def __init__(self, client: Client, bug: BugContext, checker: StepChecker | None) -> None:
+    def __init__(self, client: Client, bug: BugContext, inspector: Inspector, checker: StepChecker | None) -> None:
+        """`checker` is None where no test has run."""
         self._client, self._bug, self._checker = client, bug, checker
-        self._real_values = self._looked_up = self._correction = ""  # what the model is shown beside the code
-        self._confirmed = self._mistakes = 0  # over all answers: what it got wrong unaided counts after a correction
+        self._look_ups = LookUps(inspector, bug, client.room_for_news // 3)
+        self._may_run = inspector.can_run and bool(bug.failures)
+        self._rounds_left = _LOOK_UP_ROUNDS
+        self._real_values = self._objection = ""  # what the model is shown beside the code
+        self._told: set[str] = set()  # the identifiers in real values that it has been shown
+        # Over all answers: what it got wrong unaided still counts after a correction.
+        self._confirmed: set[tuple[str, int, StepValue]] = set()
+        self._mistakes = 0
+        self.diagnosis: Diagnosis | None = None  # the latest
 
-    def run(self) -> Diagnosis | None:
+    def diagnose(self) -> Diagnosis | None:
         client = self._client
         if client.options.debug_mode == "real":
             self._real_values = self._checker.trace(self._bug.spans[:_TRACED_REGIONS]) if self._checker else ""
+            self._told.update(re.findall(r"\w+", self._real_values))
             if not self._real_values:
                 client.warn("No real trace could be taken for --debug-mode real, so the model simulates the run.")
-        if (reply := self._explore()) is None:
+        if (reply := self._explore(steps_through=False)) is None:
             return None
-        if (diagnosis := self._judge(reply)) is None:
-            client.warn("The model's diagnosis is dropped, since it names no line that it was shown.")
-            return None
-        if mistakes := _mistakes(diagnosis.steps):
-            heading = f"## You said: {diagnosis.text}\nBut the real run differs from your steps. Go through them again."
-            self._correction = "\n".join([heading, *mistakes])
-            if again := self._ask(may_look_up=False):
-                diagnosis = self._judge(again) or diagnosis
-        client.trace.note("model", "diagnose", path=diagnosis.path, line=diagnosis.line, trust=diagnosis.trust)
+        first = self._judge(reply)
+        if first is None or first.confidence < _SURE or _mistakes(first.steps):
+            self._objection = self._doubt_about(first)
+            again = self._explore(steps_through=True)
+            first = (self._judge(again) if again else None) or first
+        if first is None:
+            client.warn("The model's diagnosis is dropped, since it gives no reason, or no line that it was shown.")
+        return self._settle(first)
+
+    def diagnose_again(self, rejection: str) -> Diagnosis | None:
+        """After a patch has failed. None if the model has nothing new to say."""
+        earlier = f"## You said: {self.diagnosis.text}\n" if self.diagnosis else ""
+        self._objection = f"{earlier}{rejection}\nThe cause may lie elsewhere, or in more than one place."
+        reply = self._explore(steps_through=True)
+        return self._settle(self._judge(reply) if reply else None)
+
+    def as_news(self, tokens: int) -> str:
+        """For the prompt that asks for the patch: the diagnosis, the faulty code, and all that was looked up."""
+        parts = []
+        if diagnosis := self.diagnosis:
+            parts.append(clipped(_retold(diagnosis), tokens // 4))
+            bug, excerpt = self._bug, Excerpt(self._bug.code, tokens // 4)
+            if bug.span_of(diagnosis.path, diagnosis.line) not in bug.spans[:_TRACED_REGIONS]:
+                excerpt.add_around(diagnosis.path, [diagnosis.line], _LONGEST_FUNCTION)
+            parts.append(excerpt.text())
+        parts.append(self._look_ups.text(tokens - count_tokens("".join(parts))))
+        return "\n\n".join(filter(None, parts))
+
+    def _settle(self, diagnosis: Diagnosis | None) -> Diagnosis | None:
+        if diagnosis is not None:
+            self.diagnosis = diagnosis
+            self._client.trace.note(
+                "model", "diagnose", path=diagnosis.path, line=diagnosis.line, trust=diagnosis.trust
+            )
         return diagnosis
 
-    def _explore(self) -> Simulation | None:
-        """The model's answer once it has been shown what it asked for."""
-        requests: list[LookUp] = []
-        reply = self._ask(may_look_up=True)
-        for rounds_left in reversed(range(_LOOK_UP_ROUNDS)):
-            if reply is None or not reply.look_ups:
-                break
-            requests += [one for one in reply.look_ups if one not in requests]
-            known, room = len(self._bug.shown), self._client.room_for_news
-            results = look_up(self._bug, requests, room // 2 if self._real_values else room)
+    def _doubt_about(self, diagnosis: Diagnosis | None) -> str:
+        if diagnosis is None:
+            return "## Your answer gave no reason, or no line of the listings."
+        if not (mistakes := _mistakes(diagnosis.steps)):
+            return f"## You said, and were not sure: {diagnosis.text}"
+        self._told.update(value.name for step in diagnosis.steps for value in step.values if value.actual)
+        return "\n".join([f"## You said: {diagnosis.text}", "But the real run differs from your steps.", *mistakes])
+
+    def _explore(self, *, steps_through: bool) -> Simulation | None:
+        """The model's answer once it asks for nothing more. What it writes beside a request only fills the fields."""
+        may_look_up = self._rounds_left > 0
+        while (reply := self._ask(steps_through, may_look_up)) and reply.look_ups and may_look_up:
             self._client.trace.note("model", "look-up", requests=[one.model_dump() for one in reply.look_ups])
-            if len(self._bug.shown) == known:  # with nothing new to show, its answer stands
-                break
-            self._looked_up = results
-            reply = self._ask(may_look_up=rounds_left > 0) or reply
+            self._rounds_left -= 1
+            may_look_up = self._look_ups.answer(reply.look_ups) and self._rounds_left > 0
         return reply
 
-    def _ask(self, *, may_look_up: bool) -> Simulation | None:
+    def _ask(self, steps_through: bool, may_look_up: bool) -> Simulation | None:
         bug, template = self._bug, "localization/simulation/prompts/simulate.txt"
+        room = self._client.room_for_news
+        told = [clipped(text, room // 3) for text in (self._real_values, self._objection) if text]
+        looked_up = self._look_ups.text(room - count_tokens("\n\n".join(told)) - 2)
+        choices = {"steps_through": steps_through, "may_look_up": may_look_up, "may_run": self._may_run}
+        is_small = len(bug.code.paths) <= _MAX_OFFERED_PATHS
         question = Question(
             purpose="a diagnosis",
             shape=Simulation,
             context=bug.within,
             subject=bug.subject,
-            paths=lambda: {path for path, _ in bug.shown},
-            request=fill(template, has_test=bool(bug.failures), may_look_up=may_look_up),
-            news="\n\n".join(filter(None, [self._real_values, self._looked_up, self._correction])),
+            paths=[path for path in bug.code.paths if any(bug.code.lines(path))] if is_small else (),
+            request=fill(template, has_test=bool(bug.failures), **choices),
+            news="\n\n".join(filter(None, [looked_up, *told])),
             language=language_name(bug.suspects[0].path) if bug.suspects else "Python",
         )
         answer = self._client.ask(question)
@@ -119,7 +122,10 @@ class _Debugging:
 
     def _judge(self, reply: Simulation) -> Diagnosis | None:
         """Only lines that the model was shown count. If the one that it blames is not, its first wrong step is."""
-        shown, saw_values = self._bug.shown, bool(self._real_values or self._correction)
+        is_waiting = reply.look_ups and reply.confidence < _SURE  # for answers, though it may ask for no more
+        if is_waiting or not reply.confidence or not re.search(r"\w", reply.diagnosis):
+            return None
+        shown, told = self._bug.shown, self._told | self._look_ups.real_names
         kept = {
             number: Step(
                 path=step.path,
@@ -131,17 +137,20 @@ class _Debugging:
             if (step.path, step.line) in shown
         }
         path, line, wrong = reply.faulty_path, reply.faulty_line, kept.get(reply.first_wrong_step)
+        mistakes = len(reply.steps) - len(kept)
         if (path, line) not in shown:
             if wrong is None:
                 return None
-            path, line = wrong.path, wrong.line
-            self._mistakes += 1
+            path, line, mistakes = wrong.path, wrong.line, mistakes + 1
         steps = self._checker.checked(list(kept.values())) if self._checker else tuple(kept.values())
-        self._mistakes += len(_mistakes(steps)) + len(reply.steps) - len(kept)
-        if not saw_values:  # to repeat a value proves nothing
-            self._confirmed += len({(s.path, s.line, v) for s in steps for v in s.values if v.check == "confirmed"})
+        mistakes += len(_mistakes(steps))
+        self._mistakes += mistakes
+        confirmed = {(step.path, step.line, one) for step in steps for one in step.values if one.check == "confirmed"}
+        self._confirmed |= {one for one in confirmed if one[2].name not in told}  # to repeat a value proves nothing
         # One half with nothing checked. A mistake weighs double, and merely naming a line that ran earns nothing.
-        agreement = (self._confirmed + 1) / (self._confirmed + 2 * self._mistakes + 2)
+        agreement = (len(self._confirmed) + 1) / (len(self._confirmed) + 2 * self._mistakes + 2)
+        ran = {(step.path, step.line) for step in steps if step.ran}
+        is_borne_out = bool(confirmed) or (len(ran) > 1 and (path, line) in ran)
         return Diagnosis(
             model=self._client.name,
             tests=tuple(test.id for test in self._bug.failures),
@@ -152,7 +161,8 @@ class _Debugging:
             trust=round(reply.confidence * agreement, 3),
             steps=steps,
             first_wrong_step=list(kept).index(reply.first_wrong_step) + 1 if wrong else None,
-            saw_values=saw_values,
+            saw_values=bool(told),
+            checks_out=is_borne_out and not mistakes and reply.confidence >= _SURE,
         )
 
 
@@ -166,16 +176,11 @@ def _mistakes(steps: Sequence[Step]) -> list[str]:
     return said
 
 
-def as_news(diagnosis: Diagnosis, bug: BugContext, tokens: int) -> str:
-    """For the prompt that asks for the patch, with the faulty code if only a look-up had shown it."""
+def _retold(diagnosis: Diagnosis) -> str:
     rows = [f"## Your diagnosis\n{diagnosis.path}:{diagnosis.line}: {diagnosis.text}"]
     for number, step in enumerate(diagnosis.steps, 1):
         if step.ran is not False:
             values = "".join(f"; {one.name} = {one.actual or one.value}" for one in step.values)
             mark = " (the first wrong step)" if number == diagnosis.first_wrong_step else ""
             rows.append(f"{step.path}:{step.line} {step.note}{values}{mark}")
-    excerpt = Excerpt(bug.code, tokens // 2)
-    if bug.span_of(diagnosis.path, diagnosis.line) not in bug.spans[:_TRACED_REGIONS]:
-        excerpt.add_around(diagnosis.path, [diagnosis.line], _LONGEST_FUNCTION)
-    source = excerpt.text()
-    return "\n".join(filter(None, [clipped("\n".join(rows), tokens - count_tokens(source)), source]))
+    return "\n".join(rows)

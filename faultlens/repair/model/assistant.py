@@ -2,15 +2,19 @@
 
 from collections.abc import Container, Hashable
 from dataclasses import replace
+from functools import partial
 
 from faultlens.base.trace import Trace
+from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress
 from faultlens.execution.runs import Run
+from faultlens.inspection.inspector import Inspector
 from faultlens.llm.connection import Connection
 from faultlens.llm.findings import opinion
 from faultlens.localization.pipeline import locate
 from faultlens.localization.simulation.context import BugContext
-from faultlens.localization.simulation.diagnosis import diagnose
+from faultlens.localization.simulation.diagnosis import Debugging
+from faultlens.project.root import StrPath
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.for_findings import FindingsGoal, ListedFinding
 from faultlens.repair.model.examples import Retriever
@@ -28,12 +32,19 @@ class ModelAssistant:
     """A model's part in one run of `fix`."""
 
     def __init__(
-        self, connection: Connection, scope: RepairScope, report: str | None, trace: Trace, show: Progress
+        self,
+        connection: Connection,
+        scope: RepairScope,
+        report: str | None,
+        python: StrPath | None,
+        trace: Trace,
+        show: Progress,
     ) -> None:
         self._client = connection.client(trace)
         self._scope, self._report, self._show = scope, report, show
         self._code = code_for_the_model(scope, scope.start)
-        self._patches = ModelPatches(self._client, Retriever(connection.options), report, show)
+        self._python = partial(find_interpreter, scope.start.root, python)
+        self._patches = ModelPatches(self._client, Retriever(connection.options), report, show, self._python)
         self._reproduction: Reproduction | None = None
         self._review_ids: dict[Hashable, str] = {}  # by the findings' identities
 
@@ -106,7 +117,9 @@ class ModelAssistant:
             return None
         path, line, message = bug.suspects[0].path, bug.suspects[0].line, "The bug report points here"
         options = self._client.options
-        if options.debug_mode != "off" and (diagnosis := diagnose(self._client, bug, None)):
+        debugging = Debugging(self._client, bug, Inspector(self._code, self._python), None)
+        if options.debug_mode != "off" and (diagnosis := debugging.diagnose()):
+            self._patches.report_debugging = debugging
             self._patches.diagnoses.append(diagnosis)
             if diagnosis.path in self._scope.originals:
                 path, line, message = diagnosis.path, diagnosis.line, f"The model says: {diagnosis.text}"

@@ -58,7 +58,12 @@ class Coder:
             )
             title = f"Write {self.path}"
             for proposal in attempts(
-                self.client, question, lambda reply: read_module(reply.code, source, title), symptoms, self._numbers()
+                self.client,
+                lambda _rejection: question,
+                lambda reply: read_module(reply.code, source, title),
+                symptoms,
+                self._numbers(),
+                is_tested=True,
             ):
                 self.latest, self.rejection = proposal, None
                 yield proposal

@@ -12,6 +12,7 @@ from faultlens.engine.syntax.parsing import parse
 from faultlens.llm.prompting import as_prose
 from faultlens.llm.replies import InvalidReply
 from faultlens.project.sources import Source, UnusableSource
+from faultlens.repair.model.added_tests import keeps_its_doctests, only_adds_tests
 from faultlens.repair.model.replies import Patch, Replacement
 from faultlens.repair.model.sampling import Sample
 
@@ -26,21 +27,42 @@ _FORBIDDEN = {
 _USES_PYTEST = re.compile(r"""(?:\bimport|\bfrom|["'])\s*pytest\b""")
 
 
-def read_patch(patch: Patch, editable: Callable[[str], Source | None]) -> Sample:
+def read_patch(
+    patch: Patch, editable: Callable[[str], Source | None], test_file: Callable[[str], Source | None]
+) -> Sample:
     """Raises InvalidReply. One bad edit spoils the patch, since the others may count on it."""
+    by_file = located_edits(patch.edits, lambda path: editable(path) or test_file(path))
+    title = as_prose(patch.explanation) or "An edit by the model"
+    added = [(source, edited(source, edits)) for source, edits in by_file.items() if not editable(source.path)]
+    for old, new in added:
+        if not only_adds_tests(old, new) or forbidden(old.text, new.text):
+            raise InvalidReply(f"{old.path!r} is not a source file that may be edited, but for adding whole tests")
+    candidate = _candidate(title, [(source, edits) for source, edits in by_file.items() if editable(source.path)])
+    if not all(keeps_its_doctests(old, new) for old, new in candidate.files):
+        raise InvalidReply("it edits a doctest")
+    return replace(candidate, added_tests=tuple(added))
+
+
+def located_edits(
+    replacements: Sequence[Replacement], editable: Callable[[str], Source | None]
+) -> dict[Source, list[Edit]]:
+    """Raises InvalidReply."""
     by_file: dict[Source, list[Edit]] = {}
-    for replacement in patch.edits:
+    for replacement in replacements:
         source = editable(replacement.path)
         if source is None:
             raise InvalidReply(f"{replacement.path!r} is not a source file that may be edited")
         if (edit := _located(replacement, source)) not in by_file.setdefault(source, []):
             by_file[source].append(edit)
-    title = as_prose(patch.explanation) or "An edit by the model"
-    candidate = _candidate(title, [(source, tuple(edits)) for source, edits in by_file.items()])
-    for old, new in candidate.files:
-        if (kept := _doctests(new)) is not None and not (_doctests(old) or set()) <= kept:
-            raise InvalidReply("it edits a doctest")
-    return candidate
+    return by_file
+
+
+def edited(source: Source, edits: Sequence[Edit]) -> Source:
+    """Raises InvalidReply."""
+    try:
+        return apply_edits(source, tuple(edits))
+    except UnfaithfulEdit as reason:
+        raise InvalidReply(str(reason)) from None
 
 
 def read_module(code: str, source: Source, title: str) -> Sample:
@@ -56,6 +78,12 @@ def as_file(code: str) -> str:
 def forbidden(old: str, new: str) -> str | None:
     grown = (what for what, pattern in _FORBIDDEN.items() if len(pattern.findall(new)) > len(pattern.findall(old)))
     return next(grown, None)
+
+
+def forbidden_in_source(old: str, new: str) -> str | None:
+    if _USES_PYTEST.search(new) and not _USES_PYTEST.search(old):
+        return "reaches into the test runner"
+    return forbidden(old, new)
 
 
 def _unnumbered(text: str) -> str:
@@ -74,17 +102,12 @@ def _located(replacement: Replacement, source: Source) -> Edit:
     return Edit(start, start + len(old), _unnumbered(replacement.new))
 
 
-def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> Sample:
+def _candidate(title: str, files: Sequence[tuple[Source, Sequence[Edit]]]) -> Sample:
     changed, forms, diff = [], [], list[str]()
     for source, edits in files:
-        try:
-            patched = apply_edits(source, edits)
-        except UnfaithfulEdit as reason:
-            raise InvalidReply(str(reason)) from None
-        if what := forbidden(source.text, patched.text):
+        patched = edited(source, edits)
+        if what := forbidden_in_source(source.text, patched.text):
             raise InvalidReply(f"it {what}")
-        if _USES_PYTEST.search(patched.text) and not _USES_PYTEST.search(source.text):
-            raise InvalidReply("it reaches into the test runner")
         if (form := _normal_form(patched)) != _normal_form(source):
             changed.append((source, patched))
             forms.append((source.path, form))
@@ -93,15 +116,6 @@ def _candidate(title: str, files: Sequence[tuple[Source, tuple[Edit, ...]]]) -> 
     if not changed:
         raise InvalidReply("it changes no code")
     return Sample(title, tuple(changed), tuple(sorted(forms)), "\n".join(diff))
-
-
-def _doctests(source: Source) -> set[str] | None:
-    """The docstrings that hold examples. None if the file does not parse."""
-    try:
-        alone = (node.value for node in ast.walk(parse(source)) if isinstance(node, ast.Expr))
-        return {text for node in alone if isinstance(node, ast.Constant) and ">>> " in (text := str(node.value))}
-    except (SyntaxError, UnusableSource):
-        return None
 
 
 def _normal_form(source: Source) -> str:

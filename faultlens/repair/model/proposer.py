@@ -4,13 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from faultlens.execution.interpreter import Interpreter
+from faultlens.inspection.inspector import Inspector
+from faultlens.inspection.sessions import OneSession
 from faultlens.llm.client import Client, Question
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.prompting import fill
-from faultlens.localization.simulation import diagnosis as simulation
 from faultlens.localization.simulation.checking import StepChecker
 from faultlens.localization.simulation.context import BugContext
+from faultlens.localization.simulation.diagnosis import Debugging
 from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import Source, UnusableSource
 from faultlens.repair.model.attempts import attempts
 from faultlens.repair.model.examples import Retriever, as_news
 from faultlens.repair.model.logic_bugs import REPORTED_BUG
@@ -42,8 +46,10 @@ class ModelPatches:
     retriever: Retriever
     report: str | None
     show: Callable[[str], None]
+    python: Callable[[], Interpreter]
     tests: SandboxedTests | None = None
     report_suspects: Sequence[Suspect] = ()  # where no test runs
+    report_debugging: Debugging | None = None
     diagnoses: list[Diagnosis] = field(default_factory=list)
 
     def propose(self, symptoms: Symptoms) -> Iterator[Proposal]:
@@ -61,17 +67,21 @@ class ModelPatches:
         checker = StepChecker(
             code, symptoms.run, symptoms.failures[0], partial(self.tests.values_at, symptoms.snapshot)
         )
-        bug = BugContext(code=code, failures=symptoms.failures, report=self.report, suspects=symptoms.suspects)
-        diagnosis = None
+        real_calls = checker.calls_to(symptoms.suspects[0].path, symptoms.suspects[0].line) if symptoms.suspects else ()
+        bug = BugContext(
+            code=code, failures=symptoms.failures, report=self.report, suspects=symptoms.suspects, real_calls=real_calls
+        )
+        debugging = None
         if self.client.options.debug_mode != "off":
-            diagnosis = simulation.diagnose(self.client, bug, checker)
-            self.diagnoses += [diagnosis] if diagnosis else []
-        return self._patches(bug, symptoms, diagnosis, "tests")
+            inspector = Inspector(code, self.python, OneSession(self.tests.copy), symptoms.failures)
+            debugging = Debugging(self.client, bug, inspector, checker)
+            self.diagnoses += filter(None, [debugging.diagnose()])
+        return self._patches(bug, symptoms, debugging, "tests")
 
     def _for_findings(self, code: MaskedCode, symptoms: Symptoms, findings: list[Finding]) -> Iterator[Proposal]:
         if findings[0].rule == REPORTED_BUG:
             bug = BugContext(code=code, report=self.report, suspects=self.report_suspects)
-            proposals = self._patches(bug, symptoms, self.diagnoses[-1] if self.diagnoses else None, "report")
+            proposals = self._patches(bug, symptoms, self.report_debugging, "report")
         else:
             proposals = self._patches(BugContext(code=code, findings=findings), symptoms, None, "findings")
         for proposal in proposals:
@@ -79,26 +89,41 @@ class ModelPatches:
             yield replace(proposal, settles=tuple(map(identity, answered)))
 
     def _patches(
-        self, bug: BugContext, symptoms: Symptoms, diagnosis: Diagnosis | None, target: str
+        self, bug: BugContext, symptoms: Symptoms, debugging: Debugging | None, target: str
     ) -> Iterator[Proposal]:
         room, code, spans = self.client.room_for_news, bug.code, bug.spans
         query = [test.failure.summary for test in bug.failures[:1] if test.failure]
         query += [bug.report or "", *(one.message for one in bug.findings)]
         source = [line for span in spans[:1] for line in code.lines(span.path)[span.line - 1 : span.end_line]]
         examples = self.retriever.similar("\n".join([*query, *source]), code, spans)
-        news = [as_news(examples, room // 3)]
-        if diagnosis:
-            news.insert(0, simulation.as_news(diagnosis, bug, room // 3))
-        question = Question(
-            purpose="a patch",
-            shape=Patch,
-            context=bug.within,
-            subject=bug.subject,
-            request=fill("repair/prompts/patch.txt", target=target),
-            news="\n\n".join(filter(None, news)),
-        )
-        read = partial(read_patch, editable=symptoms.source)
-        return attempts(self.client, question, read, symptoms, range(_ATTEMPTS))
+
+        def question_after(rejection: str | None) -> Question[Patch]:
+            if debugging and rejection and bug.failures:
+                earlier = debugging.diagnosis
+                if revised := debugging.diagnose_again(rejection):
+                    self.diagnoses = [*(one for one in self.diagnoses if one is not earlier), revised]
+            news = [debugging.as_news(room // 2) if debugging else "", as_news(examples, room // 6)]
+            return Question(
+                purpose="a patch",
+                shape=Patch,
+                context=bug.within,
+                subject=bug.subject,
+                request=fill("repair/prompts/patch.txt", target=target),
+                news="\n\n".join(filter(None, news)),
+            )
+
+        test_file = partial(_test_file, symptoms) if bug.failures else lambda _path: None
+        read = partial(read_patch, editable=symptoms.source, test_file=test_file)
+        return attempts(self.client, question_after, read, symptoms, range(_ATTEMPTS), is_tested=bool(bug.failures))
+
+
+def _test_file(symptoms: Symptoms, path: str) -> Source | None:
+    is_one = symptoms.run is not None and path in symptoms.run.test_files and path not in symptoms.snapshot.edits
+    root = symptoms.snapshot.root
+    try:
+        return symptoms.snapshot.source(path) if is_one and (root / path).resolve() == root / path else None
+    except UnusableSource:
+        return None
 
 
 def _answers(proposal: Proposal, finding: Finding, findings: Sequence[Finding], code: MaskedCode) -> bool:

@@ -1,7 +1,7 @@
 """Draws as many answers as the model's uncertainty calls for, and puts them in the order in which to verify them."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,6 +24,7 @@ class Sample:
     files: tuple[tuple[Source, Source], ...]  # before and after
     normal_form: Hashable  # equal for answers that differ only in layout, comments or the way of saying the edit
     text: str  # for the second opinion, and for feedback
+    added_tests: tuple[tuple[Source, Source], ...] = ()  # test files to which it only adds, before and after
 
 
 @dataclass(frozen=True)
@@ -32,42 +33,51 @@ class Samples:
 
     candidates: list[Sample]
     faults: list[str]  # of the answers that make no candidate, as clauses
-    uncertainty: float
+    uncertainty: float | None  # None for a lone answer without log-probabilities
     is_uncertain: bool
     second_opinion: str | None
 
 
-def draw(client: Client, question: Question[Shape], read: Callable[[Shape], Sample], attempt: int) -> Samples | None:
-    """`read` raises InvalidReply. `attempt` counts from 0. None if the model gave no answer."""
+def draw(
+    client: Client, question: Question[Shape], read: Callable[[Shape], Sample], attempt: int, *, is_tested: bool
+) -> Iterator[Samples]:
+    """`read` raises InvalidReply. `attempt` counts from 0. Nothing comes if the model gave no answer.
+
+    Where tests judge an answer, the first comes alone, and more are drawn only for whoever reads on.
+    """
     base = attempt * _SAMPLES_OF_AN_ATTEMPT
     first = client.ask(question, base)
     if first is None:
-        return None
+        return
     outcomes = [_read(read, first)]
+    uncertainty = round(from_logprobs(first.reply), 4) if first.reply.logprobs else None
+    if is_tested and isinstance(outcomes[0], Sample):
+        yield Samples([outcomes[0]], [], uncertainty, uncertainty is not None and uncertainty > client.threshold, None)
 
     def add(count: int) -> None:
-        start = base + (1 if first.reply.logprobs else len(outcomes))
+        start = base + len(outcomes)
         jobs = [partial(client.ask, question, sample) for sample in range(start, start + count)]
         answers = client.scheduler.run_all(jobs)
         # A sample that a spent budget kept from being drawn disagrees with nothing.
         outcomes.extend(_read(read, answer) for answer in answers if answer or client.is_available)
 
-    if not first.reply.logprobs:
+    if uncertainty is None:
         add(1)
-    uncertainty = from_logprobs(first.reply) if first.reply.logprobs else _disagreement(outcomes)
-    is_uncertain = uncertainty > client.threshold
+    is_uncertain = (_disagreement(outcomes) if uncertainty is None else uncertainty) > client.threshold
     if is_uncertain:
+        if is_tested and uncertainty is None:  # the second sample may be right, and spare the others
+            yield Samples([votes[0] for votes in _merged(outcomes)], [], _disagreement(outcomes), True, None)
         add(_FURTHER_SAMPLES)
-        uncertainty = uncertainty if first.reply.logprobs else _disagreement(outcomes)
+    if uncertainty is None:
+        uncertainty = round(_disagreement(outcomes), 4)
     candidates = [votes[0] for votes in _merged(outcomes)]
-    opinion = _second_opinion(client, question, candidates) if is_uncertain and candidates else None
+    needs_a_choice = len(candidates) > (2 if is_tested else 0)  # with tests, the first has been tried
+    opinion = _second_opinion(client, question, candidates) if is_uncertain and needs_a_choice else None
     if opinion and 0 < opinion.best <= len(candidates):  # it orders them; only the tests can rule one out
         candidates.insert(0, candidates.pop(opinion.best - 1))
-    uncertainty = round(uncertainty, 4)
     client.trace.note("model", "draw", uncertainty=uncertainty, samples=len(outcomes), candidates=len(candidates))
     faults = list(dict.fromkeys(outcome for outcome in outcomes if isinstance(outcome, str)))
-    said = as_prose(opinion.reason) if opinion else None
-    return Samples(candidates, faults, uncertainty, is_uncertain, said)
+    yield Samples(candidates, faults, uncertainty, is_uncertain, as_prose(opinion.reason) if opinion else None)
 
 
 def from_logprobs(reply: Reply) -> float:

@@ -1,19 +1,23 @@
 """The origin of a wrong value as plain lines, for the terminal and for Markdown."""
 
+from collections.abc import Sequence
+
 from faultlens.base.text import printable
 from faultlens.results.origins import Origin, OriginStep
 
 
 def origin_lines(origin: Origin) -> list[str]:
     """What the test got, and then one line for each step back. Of a conclusive origin, only its chain."""
-    steps = origin.chain or origin.steps
-    places = [f"{step.path}:{step.line}" for step in steps]
-    width = max(map(len, places), default=0)
-    lines = [_heading(origin)]
-    lines += [f"   ← {place:{width}}   {_said(step)}" for place, step in zip(places, steps, strict=True)]
+    lines = [_heading(origin), *step_lines(origin.chain or origin.steps)]
     if origin.limit:
         lines.append(f"   {origin.limit}")
     return list(map(printable, lines))
+
+
+def step_lines(steps: Sequence[OriginStep]) -> list[str]:
+    places = [f"{step.path}:{step.line}" for step in steps]
+    width = max(map(len, places), default=0)
+    return [f"   ← {place:{width}}   {_said(step)}" for place, step in zip(places, steps, strict=True)]
 
 
 def _heading(origin: Origin) -> str:

@@ -26,6 +26,7 @@ def render(result: FixResult) -> bytes:
         "findings": list(map(as_record, result.findings)),
         "suspects": list(map(asdict, result.suspects)),
         "diagnoses": list(map(asdict, result.diagnoses)),
+        "added_tests": result.added_tests,
         "reproducing_test": result.reproducing_test,
         "usage": result.usage and asdict(result.usage),
         "warnings": result.warnings,

@@ -49,6 +49,9 @@ def evidence(result: FixResult) -> str:
 
 def about_the_model(result: FixResult) -> list[str]:
     said = [usage_line(result.usage)] if result.usage else []
+    if result.added_tests:
+        files = ", ".join(result.added_tests)
+        said.append(f"The model added to the tests in {files}. Those pass, and were not counted as evidence.")
     if result.reproducing_test:
         said.append(f"The model wrote {result.reproducing_test}, which fails before the patch and passes after it.")
     return said

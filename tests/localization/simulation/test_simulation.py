@@ -1,7 +1,6 @@
 import json
 import os
 import random
-import re
 
 import pytest
 from model_server import says, serving
@@ -100,7 +99,7 @@ def test_look_ups_are_answered_a_bounded_number_of_times(make_project):
     asks = [[("callers", "shop.price"), ("symbol", "thing_0")], [("search", "return 1")], [("symbol", "thing_2")]]
     replies = [simulation("far_1.py", 2, look_ups=one) for one in asks]
     result, backend = read_only(make_project({**PROJECT, **others}), *replies)
-    assert len(backend.prompts) == 3
+    assert ["Answer now" in prompt.request for prompt in backend.prompts] == [False] * 4 + [True]
     assert all(text in backend.prompts[2].request for text in ("# wholesale", "def thing_0", "def thing_1"))
     assert len({prompt.context for prompt in backend.prompts}) == 1
     assert "far_1.py" in [one.path for one in result.files]
@@ -115,7 +114,7 @@ def test_nothing_outside_the_project_and_no_secret_can_be_fetched(make_project, 
     first = [("search", "invented-7H"), ("symbol", "hidden"), ("search", "KEPT")]
     second = [("symbol", "../outside.py"), ("search", "private-"), ("symbol", "API_KEY")]
     _, backend = read_only(root, *(simulation("shop.py", 5, look_ups=one) for one in (first, second, ())))
-    assert "search 'invented-7H': nothing found" in backend.sent()
+    assert "search 'invented-7H'\nNothing found" in backend.sent()
     assert 'API_KEY = "[masked]"' in backend.sent()
     assert not any(text in backend.sent() for text in ("private-outside", "private-env", "private-model", "7Hq4zT"))
 
@@ -170,10 +169,70 @@ def test_prompts_can_be_seen_with_no_key_and_a_repository_cannot_name_a_model(ma
     assert "unknown key 'model'" in cli(root, *arguments, stdin=REPORT).stderr
 
 
-def test_the_schema_offers_only_the_paths_that_were_shown(make_project):
-    backend = Scripted(Simulation=[simulation("shop.py", 11)])
-    localize(make_project(PROJECT), report=REPORT, run_tests=False, model=backend)
-    schema = backend.prompts[0].schema
-    shown = sorted(re.findall(r"^### (.*)", backend.prompts[0].context, re.MULTILINE))
-    assert "shop.py" in shown and schema["properties"]["faulty_path"]["enum"] == shown
-    assert schema["$defs"]["SimulatedStep"]["properties"]["path"]["enum"] == shown
+def test_the_schema_of_a_small_project_offers_only_its_paths(make_project):
+    _, backend = read_only(make_project(PROJECT), simulation("shop.py", 11))
+    schema, paths = backend.prompts[0].schema, ["conftest.py", "shop.py", "store.py", "test_shop.py"]
+    assert schema["properties"]["faulty_path"]["enum"] == paths
+    assert schema["$defs"]["SimulatedStep"]["properties"]["path"]["enum"] == paths
+
+
+def test_a_sure_first_reading_that_checks_out_takes_one_call_and_comes_first(make_project, python):
+    reply = simulation("store.py", 4, step("shop.py", 5, cents="10"))
+    result, backend = run(
+        make_project(PROJECT), python, simulation("x", 0, look_ups=[("lines", "store.py:3-4")]), reply
+    )
+    assert (result.lines[0].path, result.lines[0].line, result.diagnoses[0].checks_out) == ("store.py", 4, True)
+    assert all("Read the suspect functions together" in prompt.request for prompt in backend.prompts)
+
+
+def test_doubt_leads_to_stepping_through(make_project):
+    result, backend = read_only(
+        make_project(PROJECT), simulation("shop.py", 5, confidence=0.5), simulation("shop.py", 11)
+    )
+    assert ["stepping through" in prompt.request for prompt in backend.prompts] == [False, True]
+    assert (result.diagnoses[0].line, result.diagnoses[0].checks_out) == (11, False)
+
+
+@pytest.mark.slow
+def test_the_model_questions_the_run_and_reads_a_library(make_project, python):
+    root = make_project(PROJECT)
+    first = [
+        ("evaluate", "shop.py:13 (result, open('made', 'w').close())"),
+        ("calls", "price"),
+        ("library", "json.loads"),
+    ]
+    second = [("lines", "shop.py:900"), ("evaluate", "shop.py:13 x = 1")]
+    replies = [simulation("shop.py", 1, look_ups=one) for one in (first, second)]
+    final = simulation("shop.py", 11, step("shop.py", 13, result="32"))
+    result, backend = run(root, python, *replies, final, needs_sandbox=False)
+    for answer in ("= (12, None)", "price(count=2) returns 20", "def loads(s", "no such lines", "not an expression"):
+        assert answer in backend.prompts[2].request
+    assert not (root / "made").exists()
+    assert (result.diagnoses[0].saw_values, result.diagnoses[0].trust) == (True, 0.45)
+    assert len({(prompt.system, prompt.context, str(prompt.schema)) for prompt in backend.prompts}) == 1
+
+
+def test_an_empty_look_up_goes_on_and_a_placeholder_is_never_a_diagnosis(make_project):
+    root = make_project(PROJECT)
+    waiting = simulation("shop.py", 5, text="I need to see more.", confidence=0.1, look_ups=[("search", "nowhere")])
+    result, backend = read_only(root, waiting, simulation("shop.py", 11))
+    assert "Nothing found" in backend.prompts[1].request and result.diagnoses[0].line == 11
+    for later in (waiting, "turtles"):
+        model = Model(Scripted(Simulation=[waiting, later]), reply_cache=False)
+        assert localize(root, report=REPORT, run_tests=False, model=model).diagnoses == ()
+
+
+def test_a_value_from_before_the_line_or_inside_a_comprehension_is_left_unchecked(make_project, python):
+    source = "def f(n):\n    n += 1\n    n = sum([n for n in (7, 8)])\n    return n\n"
+    root = make_project({"a.py": source, "test_a.py": "import a\ndef test(): assert a.f(1) == 0\n"})
+    steps = step("a.py", 2, n="1"), step("a.py", 2, n="2"), step("a.py", 3, n="7"), step("a.py", 4, n="14")
+    result, _ = run(root, python, simulation("a.py", 3, *steps))
+    checks = [one.values[0].check for one in result.diagnoses[0].steps]
+    assert checks == ["unchecked", "confirmed", "unchecked", "contradicted"]
+
+
+def test_a_function_that_is_cut_says_so(make_project):
+    root = make_project({"pytest.ini": "", "a.py": "def f(x):\n" + "    x += 1\n" * 400})
+    suspect = Suspect(path="a.py", line=200, end_line=200, name="f", score=1, reasons=())
+    text = BugContext(code=MaskedCode(Snapshot(find_project(root))), suspects=[suspect]).within(5000)
+    assert "… lines 2 to 169 of it are not shown" in text and text.endswith("… lines 231 to 401 of it are not shown")

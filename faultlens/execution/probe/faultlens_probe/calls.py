@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import opcode
 import sys
+import threading
 from types import FrameType
 from typing import Any
 
@@ -11,33 +12,36 @@ from .files import ProjectFiles
 from .settrace import TraceFunction
 from .values import describe_value
 
-_MAX_CALLS = 300
 _MAX_YIELDS = 10
 _STARRED = (0x04, 0x08)  # the flags of code that takes `*args` and `**kwargs`
 _GENERATOR = 0x20
 
 
-def start(files: ProjectFiles, functions: list[dict[str, Any]]) -> CallTracer:
-    """Each function has a `path`, a `name`, and the `lines` of its decorators and its `def`."""
-    return CallTracer(files, functions)
+def start(files: ProjectFiles, options: dict[str, Any]) -> CallTracer:
+    """Each of the `functions` has a `path`, a `name`, and the `lines` of its decorators and its `def`."""
+    return CallTracer(files, options["functions"], range(options["skip"], options["skip"] + options["limit"]))
 
 
 class CallTracer:
-    """Describes the calls, in the order in which they begin, from its creation until `stop`."""
+    """Counts the calls in the order in which they begin, and describes those at the `wanted` positions."""
 
-    def __init__(self, files: ProjectFiles, functions: list[dict[str, Any]]) -> None:
-        self._files = files
+    def __init__(self, files: ProjectFiles, functions: list[dict[str, Any]], wanted: range) -> None:
+        self._files, self._wanted = files, wanted
         self._names = {one["name"] for one in functions}
         self._numbers = {
             (one["path"], one["name"], line): number for number, one in enumerate(functions) for line in one["lines"]
         }
         self._calls: list[dict[str, Any]] = []
+        self._count = 0
         self._previous = sys.gettrace()
+        threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
-    def stop(self) -> list[dict[str, Any]]:
+    def stop(self) -> dict[str, Any]:
         sys.settrace(self._previous)
-        return self._calls
+        threading.settrace(self._previous)
+        self._names = set()  # for threads that live on
+        return {"calls": self._calls, "count": self._count}
 
     def _on_call(self, frame: FrameType, _event: str, _arg: Any) -> TraceFunction | None:
         code = frame.f_code
@@ -47,11 +51,15 @@ class CallTracer:
             return frame.f_trace
         file = self._files.of(code)
         number = self._numbers.get((file.path, code.co_name, code.co_firstlineno)) if file else None
-        if number is None or len(self._calls) >= _MAX_CALLS:
+        if number is None:
             return None
+        self._count += 1
+        if self._count - 1 not in self._wanted:
+            return _ignore  # by which a generator that goes on is told from a new call
         count = code.co_argcount + code.co_kwonlyargcount + sum(bool(code.co_flags & flag) for flag in _STARRED)
         given = {name: value for name, value in frame.f_locals.items() if name in code.co_varnames[:count]}
         call: dict[str, Any] = {"function": number, "arguments": _described(given), "yielded": []}
+        call["number"] = self._count
         self._calls.append(call)
         error, is_raising = "", False
 
@@ -73,6 +81,11 @@ class CallTracer:
             return on_event
 
         return on_event
+
+
+def _ignore(frame: FrameType, _event: str, _arg: Any) -> TraceFunction:
+    frame.f_trace_lines = False
+    return _ignore
 
 
 def _described(values: dict[str, Any]) -> dict[str, str]:

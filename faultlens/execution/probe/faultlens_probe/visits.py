@@ -62,7 +62,7 @@ class VisitTracer:
         if len(calls) > _MAX_PATH:
             calls[_MAX_PATH // 2 : -_MAX_PATH // 2] = ["…"]
         visits, times, keeps_history = self._visits[watch], self._times[watch], self._watches[watch]["keeps_history"]
-        history = [pair for one in visits if keeps_history for pair in (*one.before.items(), *one.after.items())]
+        kept = visits if keeps_history else []
         return {
             **{name: getattr(visit, name) for name in ("number", "next_line", "result", "raised", "why")},
             "watch": watch,
@@ -70,7 +70,8 @@ class VisitTracer:
             "calls": calls,
             "before": list(visit.before.items()),
             "after": list(visit.after.items()),
-            "history": list(dict.fromkeys(history)),
+            "all_before": list(dict.fromkeys(pair for one in kept for pair in one.before.items())),
+            "all_after": list(dict.fromkeys(pair for one in kept for pair in one.after.items())),
             "is_whole": self._steps <= _MAX_STEPS and (times == len(visits) or not keeps_history),
         }
 
