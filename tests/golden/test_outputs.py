@@ -62,7 +62,20 @@ REPLY = {"findings": [FINDING], "code": "def double(n):\n    return 2 * n\n"}
 LOCALIZE = "localize --from {run} --top 3"
 REVIEW = "review bookshop/discounts.py --reviewers semantics {model}"
 GENERATE = "generate --task task.md --tests test_double.py --python {python} {model}"
-SUBCOMMANDS = ("check", "doctor", "document", "fix", "generate", "graph", "localize", "mcp", "record", "review", "rule")
+SUBCOMMANDS = (
+    "check",
+    "doctor",
+    "document",
+    "fix",
+    "generate",
+    "graph",
+    "inspect",
+    "localize",
+    "mcp",
+    "record",
+    "review",
+    "rule",
+)
 
 # The name of the expected file, the folder to run in, and the command.
 COMMANDS = {

@@ -1,6 +1,7 @@
 """Both SDKs end to end against llama-server. The model is tiny: it can read and keep to a schema, but not debug."""
 
 import json
+import re
 import socket
 import subprocess
 import time
@@ -92,16 +93,17 @@ def test_the_model_reads_the_context_and_a_cut_reply_is_reported(server, kind):
     assert 20 < cut.input_tokens < 100
 
 
-def test_localize_offers_the_shown_paths_and_believes_only_shown_lines(options, make_project):
+def test_localize_offers_the_projects_paths_and_believes_only_shown_lines(options, make_project):
     result = localize(make_project(SHOP), **options)
     said = only_reply(options, result)
     events = [json.loads(line)["details"] for line in options["trace"].read_text().splitlines()]
     shown = listed_lines(next(event["prompt"]["context"] for event in events if "reply" in event))
     places = [(step["path"], step["line"]) for step in said["steps"]]
-    assert places and {path for path, _ in places} | {said["faulty_path"]} <= {path for path, _ in shown}
+    assert places and {path for path, _ in places} | {said["faulty_path"]} <= SHOP.keys()
     first_wrong = [place for number, place in enumerate(places, 1) if number == said["first_wrong_step"]]
     believable = [place for place in [(said["faulty_path"], said["faulty_line"]), *first_wrong] if place in shown]
-    assert [(one.path, one.line) for one in result.diagnoses] == believable[:1]
+    is_an_answer = not said["look_ups"] and said["confidence"] > 0 and re.search(r"\w", said["diagnosis"])
+    assert [(one.path, one.line) for one in result.diagnoses] == (believable[:1] if is_an_answer else [])
 
 
 def test_fix_gets_a_reply_in_the_shape_of_a_patch(options, make_project):

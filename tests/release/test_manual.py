@@ -103,6 +103,7 @@ def shell():
     for role in ("AUTHOR", "COMMITTER"):
         env |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.invalid"}
     env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "VIRTUAL_ENV": sys.prefix}
+    env["CI"] = "1"  # so that `inspect` leaves no process behind
 
     def run(command, folder, **variables):
         return subprocess.run(

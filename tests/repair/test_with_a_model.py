@@ -199,9 +199,7 @@ def test_a_report_is_the_target_where_nothing_may_run(make_project, python):
 
 
 def test_look_ups_reach_the_patch_and_a_failed_patch_brings_a_new_diagnosis(make_project, python):
-    looking = simulation(
-        "words.py", 4, look_ups=[("evaluate", "words.py:4 text[::-1]"), ("lines", "names.py")]
-    )
+    looking = simulation("words.py", 4, look_ups=[("evaluate", "words.py:4 text[::-1]"), ("lines", "names.py")])
     diagnoses = [looking, simulation("words.py", 4), simulation("names.py", 1, text="The list is empty.")]
     backend = Scripted(probability=0.99, Simulation=diagnoses, Patch=[USELESS, GOOD])
     result = mend(make_project(WORDS), python, backend, debug_mode="simulated")

@@ -214,3 +214,19 @@ def test_findings_are_handed_to_fix_and_a_verified_fix_teaches_the_panel(make_pr
     assert (result.status, [one.proposer for one in result.changes]) == ("fixed", ["mutable-default", "model"])
     (finding,) = json.loads(history_file(root).read_text())["findings"].values()
     assert finding["outcome"] == "accepted"
+
+
+def test_reviewers_agree_on_a_defect_whatever_kind_they_call_it(make_project):
+    as_state = MEAN | {"kind": "state", "message": "Crashes for a single item"}
+    result = review(make_project(SHOP) / "shop.py", model=panel(semantics=[MEAN], state=[as_state]))
+    assert opinions(result) == [(4, "logic-bug", ("semantics", "state"), True)]
+
+
+def test_a_budget_goes_to_the_riskiest_code_and_the_rest_is_named(make_project):
+    plain = "".join(f"def f{n}():\n    return {n}\n" for n in range(5))
+    tricky = "def g(a, b):\n    return a - 1 if a < b or not b else b[1:]\n"
+    root, backend = make_project({"pytest.ini": "", "a.py": plain, "z.py": tricky}), panel()
+    result = review(root, model=Model(backend, max_calls=1), reviewers=["state"], window=5)
+    assert [prompt.purpose for prompt in backend.prompts] == ["the state review of z.py:1"]
+    assert [(one.path, one.line, one.end_line) for one in result.unread] == [("a.py", 1, 10)]
+    assert result.warnings[-1].endswith("windows were not reviewed: a.py:1-10.")
