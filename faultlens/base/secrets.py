@@ -245,7 +245,8 @@ def _holds_secret(name: str, value: str) -> bool:
     is_doubtful = re.search(rf"{_DOUBTFUL_WORD}$", words) or (name.isupper() and is_secret_variable(name))
     if words.endswith(("pass", "pw")):
         return bool(is_doubtful) and _looks_secret(value, 8)
-    return bool(is_doubtful) and value.count(" ") < 2 and _looks_secret(value, 12)  # a parser's token may be prose
+    # A parser's token may be prose. Of two words, the first may name a scheme, as in "Bearer ...".
+    return bool(is_doubtful) and value.count(" ") < 2 and _looks_secret(value.strip().rpartition(" ")[2], 12)
 
 
 def _looks_secret(value: str, shortest_word: int) -> bool:

@@ -181,6 +181,13 @@ class TestRecord:
         return self.failure.raised if self.failure else ()
 
     @property
+    def failed_at(self) -> tuple[str, int] | None:
+        """The line of the test's own file at which it failed."""
+        frames = self.raised[0].frames if self.raised else ()
+        is_in_the_test = frames and self.place and frames[0].path == self.place[0]
+        return (frames[0].path, frames[0].line) if is_in_the_test else None
+
+    @property
     def failures(self) -> tuple[Failure, ...]:
         """Its own failure, and then the one that a library caught."""
         return tuple(filter(None, (self.failure, self.caught)))

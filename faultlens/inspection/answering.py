@@ -17,9 +17,11 @@ from faultlens.inspection.hits import HitWatch, statement_at
 from faultlens.inspection.origins import OriginStart, origin_of
 from faultlens.inspection.questions import RunQuestion, place_in
 from faultlens.llm.code import MaskedCode
+from faultlens.results.causes import Place
 from faultlens.results.inspections import Inspection
 
 _LEAST_SECONDS, _SLOWDOWN = 10, 30  # the time for an observed test, from that of a plain run
+_MAX_CODE = 200
 
 
 class Sessions(Protocol):
@@ -78,12 +80,12 @@ class RunAnswerer:
 
     def _about(self, test: str, question: RunQuestion, watch: HitWatch | CallWatch | None) -> Inspection:
         if watch is None:
-            return self._with_origin(_outcome(self._plain(test)), test, None)
+            return self._with_origin(self._outcome(self._plain(test)), test, None)
         session, skip = self._session_for(test, question), question.skip
         if skip < 0:
             skip = max(0, watch.count_in(self._run(session, test, [watch.observer(0, 0)])) + skip)
         record = self._run(session, test, [watch.observer(skip, question.limit)])
-        count, found = watch.count_in(record), _outcome(record)
+        count, found = watch.count_in(record), self._outcome(record)
         if isinstance(watch, HitWatch):
             found = replace(found, hits=watch.hits_in(record), hit_count=count)
         else:
@@ -92,6 +94,18 @@ class RunAnswerer:
         if isinstance(watch, HitWatch) and question.origin is not None and count:
             start = OriginStart(watch.statement.path, watch.statement.line, question.origin)
             found = self._with_origin(found, test, start)
+        return found
+
+    def _outcome(self, record: TestRecord) -> Inspection:
+        found = Inspection(
+            test=mask_test_id(record.id),
+            outcome="passed" if record.outcome == "flaky" else record.outcome,
+            message=mask_secrets(record.failure.summary) if record.failure else None,
+        )
+        if record.failed_at and (failed := self.code.statement(*record.failed_at)):
+            code = " ".join(map(str.strip, self.code.lines(failed.path)[failed.line - 1 : failed.end_line]))
+            place = Place(path=failed.path, line=failed.line, end_line=failed.end_line)
+            found = replace(found, failed_at=place, failed_code=code[:_MAX_CODE])
         return found
 
     def _notes(self, record: TestRecord, watch: HitWatch | CallWatch, skip: int, listed: int) -> list[str]:
@@ -112,7 +126,10 @@ class RunAnswerer:
 
     def _with_origin(self, found: Inspection, test: str, start: OriginStart | None) -> Inspection:
         origin = origin_of(self.sessions.for_tests(_file_of(test)), self._plain(test), start)
-        return replace(found, origin=origin.steps, notes=(*found.notes, *filter(None, [origin.limit])))
+        notes = [*found.notes, *filter(None, [origin.limit])]
+        if origin.steps and not origin.is_conclusive and start is None:
+            notes.append("These steps may miss the cause. To go on from one, ask for a variable's origin at its line.")
+        return replace(found, origin=origin.steps, notes=tuple(notes))
 
     def _passing_like(self, test: str, question: RunQuestion, watch: HitWatch | CallWatch) -> str | None:
         """The passing test with the most similar name that gets to the same line or function."""
@@ -159,11 +176,3 @@ class RunAnswerer:
 
 def _file_of(test: str) -> str:
     return test.partition("::")[0]
-
-
-def _outcome(record: TestRecord) -> Inspection:
-    return Inspection(
-        test=mask_test_id(record.id),
-        outcome="passed" if record.outcome == "flaky" else record.outcome,
-        message=mask_secrets(record.failure.summary) if record.failure else None,
-    )

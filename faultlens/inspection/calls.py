@@ -50,6 +50,9 @@ def calls_in(test: TestRecord, functions: Sequence[WatchedFunction]) -> list[Obs
             returned=call.get("returned"),
             raised=call.get("raised"),
             yielded=tuple(call["yielded"]),
+            changed={
+                name: text for name, text in call.get("afterwards", {}).items() if text != call["arguments"][name]
+            },
             afterwards=call.get("afterwards", {}),
         )
         for call in mask_within(seen)

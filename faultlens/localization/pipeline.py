@@ -63,7 +63,7 @@ def locate(
         root=snapshot.root,
         ran_tests=run is not None,
         ran_program=run is not None and run.ran_program,
-        failed_at={test.id: at for test in (run.failing if run else ()) if (at := _failed_at(test))},
+        failed_at={test.id: test.failed_at for test in (run.failing if run else ()) if test.failed_at},
     )
     depth = max(top, _LEAST_DEPTH)
     if run is not None and run.failing:
@@ -89,13 +89,6 @@ def locate(
         for diagnosis in list(ask_model(_without_data_files(found))):
             found = replace(found, result=_with_diagnosis(found.result, snapshot, diagnosis))
     return found
-
-
-def _failed_at(test: TestRecord) -> tuple[str, int] | None:
-    """Where the test's own function failed, or else where it starts."""
-    frames = test.raised[0].frames
-    is_in_the_test = frames and test.place and frames[0].path == test.place[0]
-    return (frames[0].path, frames[0].line) if is_in_the_test else test.place
 
 
 def _outcomes(run: Run, explained: Container[str]) -> Localization:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from faultlens.results.causes import Place
 from faultlens.results.origins import OriginStep
 
 
@@ -28,6 +29,7 @@ class Call:
     returned: str | None
     raised: str | None  # the name of the exception's class
     yielded: tuple[str, ...]  # the first ten items of a generator
+    changed: Mapping[str, str]  # the arguments that it has changed, as they were when it returned
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,8 @@ class Inspection:
     test: str
     outcome: Literal["passed", "failed", "skipped"]
     message: str | None = None  # the first line of its failure
+    failed_at: Place | None = None  # the statement of the test that failed
+    failed_code: str | None = None
     hits: tuple[Hit, ...] = ()
     hit_count: int = 0  # with those that are not listed
     calls: tuple[Call, ...] = ()

@@ -44,7 +44,7 @@ def test_later_questions_reuse_the_process_until_something_changes(make_project,
     def ask(*arguments, **options):
         return cli(root / "tests", "inspect", "test_price.py::test_many", "--python", python, *arguments, **options)
 
-    assert ask("--calls", "total", "--compare").stdout.splitlines()[3:] == [
+    assert ask("--calls", "total", "--compare").stdout.splitlines()[4:] == [
         "1 call, and there 1 call",
         "#1  total",
         "    count    6   ≠  1",

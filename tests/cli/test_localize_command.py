@@ -80,3 +80,8 @@ def test_doctor_names_a_wrong_setting(make_project, cli):
 
 def test_every_public_name_can_be_imported():
     assert [getattr(faultlens, name).__name__ for name in faultlens.__all__] == faultlens.__all__
+
+
+def test_an_assertion_whose_message_says_nothing_is_quoted(make_project, cli, python):
+    root = make_project({"a.py": "def f(): return False\n", "test_a.py": "import a\ndef test():\n    assert a.f()\n"})
+    assert "at test_a.py:3: assert a.f()" in cli(root, "localize", "--python", python).stdout

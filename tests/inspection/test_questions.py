@@ -152,3 +152,12 @@ def test_under_unittest(make_project, python):
     root = make_project({"setup.cfg": "", "shop.py": PROJECT["shop.py"], "test_u.py": test})
     with InspectSession(root, python=python, runner="unittest") as session:
         assert session.inspect("T.test_it", calls="price").calls[0].returned == "6"
+
+
+def test_a_call_shows_what_it_changed_and_a_failure_its_assertion(make_project, python):
+    source = "from xml.etree.ElementTree import SubElement\ndef grow(node, token): SubElement(node, 'b').text = token\n"
+    test = "import a, xml.etree.ElementTree as E\ndef test():\n    assert a.grow(E.Element('p'), '1 days')\n"
+    with InspectSession(make_project({"a.py": source, "test_a.py": test}), python=python) as session:
+        found = session.inspect("test_a.py", calls="grow")
+    assert found.calls[0].changed == {"node": "<Element 'p' [<Element 'b' text='1 days'>]>"}
+    assert (found.failed_at.line, found.failed_code[:13]) == (3, "assert a.grow")

@@ -13,6 +13,8 @@ _MAX_MESSAGE = 300
 
 def render(found: Inspection) -> str:
     blocks = [[_headline(found)]]
+    if found.failed_at:
+        blocks[0].append(f"    at {found.failed_at.path}:{found.failed_at.line}: {found.failed_code}")
     if found.compared:
         blocks[0].append(f"beside {_headline(found.compared)}")
     if found.hits or found.calls or (found.compared and (found.compared.hits or found.compared.calls)):
@@ -85,9 +87,11 @@ def _entries(found: Inspection) -> list[tuple[str, Mapping[str, str]]]:
 
 
 def _ending(call: Call) -> dict[str, str]:
-    ending = {"yields": ", ".join(call.yielded)} if call.yielded else {}
+    ending = {f"leaves {name} as": text for name, text in call.changed.items()}
+    if call.yielded:
+        ending["yields"] = ", ".join(call.yielded)
     if call.raised:
         return ending | {"raises": call.raised}
     if call.returned is None:
         return ending or {"does not": "end"}
-    return ending if ending and call.returned == "None" else ending | {"returns": call.returned}
+    return ending if call.yielded and call.returned == "None" else ending | {"returns": call.returned}

@@ -1,5 +1,7 @@
 """The report for a terminal."""
 
+import re
+
 import click
 
 from faultlens.base.secrets import mask_test_id
@@ -7,11 +9,21 @@ from faultlens.base.text import printable
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import for_a_terminal, usage_line
 from faultlens.reports.localization.cause import change_lines, effort
-from faultlens.reports.localization.content import RankedFunction, Section, excerpt, headline, message_lines, sections
+from faultlens.reports.localization.content import (
+    RankedFunction,
+    Section,
+    excerpt,
+    headline,
+    message_lines,
+    sections,
+    source_lines,
+)
 from faultlens.reports.localization.origin import origin_lines
 from faultlens.results.causes import Cause
 
-_MAX_FAILURES = 3
+_MAX_FAILURES, _MAX_CODE = 3, 120
+# With such a message, only the assertion's code tells what was checked.
+_SAYS_NOTHING = re.compile(r"AssertionError(?::(?: (?:assert|not|is|True|False|None|true|false|[=!<>]=?|\d))+)?")
 _DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
@@ -24,7 +36,7 @@ def render(found: Investigation) -> str:
     all_sections = sections(found)
     for number, section in enumerate(all_sections, 1):
         heading = [click.style(f"Cause {number}", bold=True, underline=True)] if len(all_sections) > 1 else []
-        blocks.append("\n".join(heading + _failures(section)))
+        blocks.append("\n".join(heading + _failures(found, section)))
         blocks += [_cause(found, section.cause)] if section.cause else []
         if section.origin and section.origin.is_conclusive and not section.cause:
             blocks.append("\n".join(map(printable, origin_lines(section.origin))))
@@ -35,13 +47,16 @@ def render(found: Investigation) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _failures(section: Section) -> list[str]:
+def _failures(found: Investigation, section: Section) -> list[str]:
     rows, shown = [], set()
     for test in section.failures[:_MAX_FAILURES]:
         first, *rest = map(printable, message_lines(test))
         rows.append(f"{click.style('FAILED', fg='red')} {printable(mask_test_id(test.id))} - {first}")
         if rest:
             rows += ["       … as above"] if test.message in shown else [f"       {line}" for line in rest]
+        if _SAYS_NOTHING.fullmatch(test.message) and (place := found.failed_at.get(test.id)):
+            code = "".join(source_lines(found.root, place[0])[place[1] - 1 : place[1]]).strip()[:_MAX_CODE]
+            rows.append(printable(f"       at {place[0]}:{place[1]}: {code}"))
         shown.add(test.message)
     hidden = len(section.failures) - _MAX_FAILURES
     return [*rows, f"and {hidden:,} more"] if hidden > 0 else rows

@@ -134,8 +134,6 @@ def _standard_value(value: Any) -> str | None:
         return f"<function {value.__qualname__}>"
     if kind is ModuleType:
         return f"<module {describe_value(fields_of(value).get('__name__'))}>"
-    if (module_of(kind), name_of(kind)) == ("xml.etree.ElementTree", "Element"):
-        return f"<Element {describe_value(value.tag)}>"
     if kind is bytearray:
         return f"bytearray({_scalar(bytes(value[: _MAX_TEXT + 1]))})"
     if issubclass(kind, BaseException):
@@ -156,9 +154,18 @@ def _standard_value(value: Any) -> str | None:
     return None
 
 
+def _element(element: Any, depth: int, room: int) -> str:
+    parts = [f"{name}={describe_value(text)}" for name in ("text", "tail") if (text := getattr(element, name))]
+    if len(element):
+        parts.append(f"[{_items(iter(element), len(element), min(depth, 2), room)}]")
+    return f"<{' '.join(['Element', describe_value(element.tag), *parts])}>"
+
+
 def _object(value: Any, depth: int, room: int) -> str:
     kind, fields = type(value), shown_fields(value)
     name = name_of(kind)
+    if (module_of(kind), name) == ("xml.etree.ElementTree", "Element"):
+        return _element(value, depth, room)
     if (module_of(kind), name) == ("sqlite3", "Row"):
         return f"Row({describe_value(dict(zip(value.keys(), value)), depth, room)})"
     if (module_of(kind), name) == ("sqlalchemy.engine.row", "Row"):
