@@ -1,7 +1,8 @@
 import pytest
-from shop import MANY, SHOP, by_name, lines, record
+from shop import MANY, SHOP, by_name, lines, record, session
 
 from faultlens.execution import launcher
+from faultlens.execution.requests import Selection
 
 LEAKY = {
     "shop/state.py": "SEEN = set()\ndef note(word): SEEN.add(word)\n",
@@ -73,3 +74,17 @@ def test_a_rerun_leaves_the_junit_file_of_the_whole_run(make_project):
     root = make_project(SHOP)
     record(root, "-n2", "--junitxml=out.xml")
     assert (root / "out.xml").read_text().count("<testcase") == 2
+
+
+def test_an_idle_event_loop_does_not_prevent_forking_and_each_fork_can_wake_it(make_project, tracer):
+    test = """
+        import asyncio, time
+        asyncio.set_event_loop(LOOP := asyncio.new_event_loop())
+        def test():
+            assert asyncio.get_event_loop() is LOOP
+            LOOP.run_until_complete(LOOP.run_in_executor(None, time.sleep, 0.01))
+            LOOP.close()
+    """
+    with session(make_project({"pytest.ini": "", "test_a.py": test}), python=tracer[1]) as opened:
+        outcomes = [opened.run(Selection(["test_a.py::test"], 10)).tests[0].outcome for _ in range(2)]
+        assert (outcomes, opened.is_forking) == (["passed", "passed"], True)

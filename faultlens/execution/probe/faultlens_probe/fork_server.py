@@ -16,7 +16,7 @@ import warnings
 from io import BufferedReader, FileIO
 from typing import Callable
 
-from . import protocol, system
+from . import event_loop, protocol, system
 from .protocol import Effect, RunRequest
 from .reporter import Reporter
 from .system import os
@@ -41,7 +41,9 @@ class ForkServer:
 
     def start(self, run_tests: Callable[[], None]) -> None:
         """Serve from here or, if this process has tests of its own to run, from a detached fork of it."""
-        self._files = [file for file in system.open_files(self._own_folder) if file.number not in self._open_at_start]
+        self._loop = event_loop.idle_loop()
+        harmless = self._open_at_start | event_loop.sockets_of(self._loop)
+        self._files = [file for file in system.open_files(self._own_folder) if file.number not in harmless]
         # Threads do not survive a fork, and forks would share a connection or a database file.
         if threading.active_count() > 1 or not all(file.is_read_only for file in self._files):
             return
@@ -114,6 +116,7 @@ class ForkServer:
         os.close(self._statuses)
         for file in self._files:
             system.reopen(file)
+        event_loop.renew(self._loop)
         reporter.close_records()  # dropped unclosed, they would raise warnings, which some projects turn into errors
         reporter.open(folder, request)
         reporter.report_death()
