@@ -116,7 +116,7 @@ def edits(rng, _root):
     yield text
     source = decode_source("shop/price.py", PRICE.replace("\n", rng.choice(("\n", "\r\n"))).encode())
     with contextlib.suppress(InvalidReply):
-        read_patch(parse_reply(text, Patch), {source.path: source}.get)
+        read_patch(parse_reply(text, Patch), {source.path: source}.get, {}.get)
 
 
 def suppressions(rng, _root):

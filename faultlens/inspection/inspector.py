@@ -21,7 +21,7 @@ _READ_AS_A_VALUE = ("property", "cached_property", "setter", "deleter")
 
 
 @dataclass(frozen=True)
-class Listing:
+class SourceListing:
     """Consecutive lines of a file, with secrets masked."""
 
     path: str
@@ -29,7 +29,7 @@ class Listing:
     lines: list[str]
 
 
-class Use(NamedTuple):
+class SymbolUse(NamedTuple):
     """A place that calls, reads or writes a symbol."""
 
     path: str
@@ -69,30 +69,32 @@ class Inspector:
             raise FaultlensError("No test can run here.", "Read the code instead.")
         return self._runs.answer(question)
 
-    def source(self, path: str, line: int = 1, end_line: int | None = None) -> Listing:
+    def source(self, path: str, line: int = 1, end_line: int | None = None) -> SourceListing:
         path = self.code.source_path(path)
         lines = self.code.lines(path)
         if not 1 <= line <= min(len(lines), end_line or line):
             raise FaultlensError(f"{path} has no such lines.", f"Give a range within 1 to {len(lines)}.")
-        return Listing(path, line, lines[line - 1 : end_line])
+        return SourceListing(path, line, lines[line - 1 : end_line])
 
-    def library_source(self, name: str, line: int | None = None, end_line: int | None = None) -> Listing:
+    def library_source(self, name: str, line: int | None = None, end_line: int | None = None) -> SourceListing:
         """A definition in an installed or standard library, by its dotted name, or other lines of its file."""
         snapshot, found = find_in_libraries(self._installation, name)
         lines = MaskedCode(snapshot, [found.path], may_follow_links=True).lines(found.path)
         first, last = (found.line, found.end_line) if isinstance(found, Symbol) else (1, len(lines))
         first = line or first
-        return Listing(found.path, first, lines[first - 1 : end_line or (last if first <= last else None)])
+        return SourceListing(found.path, first, lines[first - 1 : end_line or (last if first <= last else None)])
 
-    def uses(self, symbol: Symbol) -> list[Use]:
+    def uses(self, symbol: Symbol) -> list[SymbolUse]:
         """The calls of a function or class, or the places that name a value. Sure ones first, and then by file."""
         graph = self.code.graph
         if is_a_value(symbol):
-            uses = [Use(*place, is_guessed=False) for place in references_to(graph.index, symbol)]
-            uses += [Use(*place, is_guessed=True) for place in possible_references_to(graph.index, symbol)]
+            uses = [SymbolUse(*place, is_guessed=False) for place in references_to(graph.index, symbol)]
+            uses += [SymbolUse(*place, is_guessed=True) for place in possible_references_to(graph.index, symbol)]
         else:
             called = (symbol.name, f"{symbol.name}.__init__")
-            uses = [Use(one.path, one.line, one.caller, one.guessed) for one in graph.edges if one.callee in called]
+            uses = [
+                SymbolUse(one.path, one.line, one.caller, one.guessed) for one in graph.edges if one.callee in called
+            ]
         return sorted(set(uses), key=lambda use: (use.is_guessed, self._is_a_test(use.path), use))
 
     def search(self, text: str) -> Iterator[tuple[str, int]]:

@@ -6,7 +6,7 @@ import click
 
 from faultlens.base.secrets import mask_secrets, mask_test_id
 from faultlens.base.text import printable
-from faultlens.inspection.inspector import Listing
+from faultlens.inspection.inspector import SourceListing
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.excerpts import Excerpt
 from faultlens.localization.investigation import Investigation
@@ -29,7 +29,7 @@ def warnings_text(warnings: Sequence[str]) -> str:
     return listed([f"warning: {warning}" for warning in warnings], _MAX_WARNINGS, "the command in a shell shows all")
 
 
-def listing_text(listing: Listing, limit: int, asked_for: str) -> str:
+def listing_text(listing: SourceListing, limit: int, asked_for: str) -> str:
     """`asked_for` is what `source` takes to go on."""
     rows = [f"{number}| {text}" for number, text in enumerate(listing.lines, listing.line)]
     return listed(rows, limit, f"source(path={asked_for!r}, line={listing.line + limit}) goes on")

@@ -17,7 +17,7 @@ from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runners import PYTEST
 from faultlens.execution.sandbox import Permissions
-from faultlens.inspection.inspector import Inspector, Listing, is_a_value
+from faultlens.inspection.inspector import Inspector, SourceListing, is_a_value
 from faultlens.inspection.questions import DEFAULT_LIMIT, RunQuestion
 from faultlens.inspection.sessions import in_sandbox
 from faultlens.inspection.warm import WarmInspector
@@ -192,7 +192,7 @@ class Tools:
         if statement is not None and found.kind != "module":  # outside Python, only a unit knows where it ends
             last = getattr(statement.node, "end_lineno", None) or statement.unit.end_line
         rows = listing_text(
-            Listing(found.path, found.line, lines[found.line - 1 : last]), _MAX_DEFINITION_LINES, found.path
+            SourceListing(found.path, found.line, lines[found.line - 1 : last]), _MAX_DEFINITION_LINES, found.path
         )
         return f"{found.kind} {found.name} at {found.path}:{found.line}\n{rows}"
 
