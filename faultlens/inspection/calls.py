@@ -1,7 +1,7 @@
 """The calls that a test makes to some functions, with their arguments and results."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.secrets import mask_within, remember_secrets
@@ -23,19 +23,12 @@ class WatchedFunction:
     lines: range  # from its first decorator to its `def`
 
 
-@dataclass(frozen=True, kw_only=True)
-class ObservedCall(Call):
-    """A call, with what it made of its arguments."""
-
-    afterwards: Mapping[str, str]  # the arguments once it has returned
-
-
 def call_observer(functions: Sequence[WatchedFunction], skip: int = 0, limit: int = _MAX_CALLS) -> PlainObserver:
     watched = [{"path": one.path, "name": one.name.rpartition(".")[2], "lines": list(one.lines)} for one in functions]
     return PlainObserver(_OBSERVER, {"functions": watched, "skip": skip, "limit": limit})
 
 
-def calls_in(test: TestRecord, functions: Sequence[WatchedFunction]) -> list[ObservedCall]:
+def calls_in(test: TestRecord, functions: Sequence[WatchedFunction]) -> list[Call]:
     """In the order in which they began, with secrets masked."""
     seen = test.observed.get(_OBSERVER, {}).get("calls", [])
     for call in seen:  # first, since a value may be a password under one name and plain under another
@@ -43,7 +36,7 @@ def calls_in(test: TestRecord, functions: Sequence[WatchedFunction]) -> list[Obs
         for name, description in (*call["arguments"].items(), result):
             remember_secrets(name, description)
     return [
-        ObservedCall(
+        Call(
             function=functions[call["function"]].name,
             number=call["number"],
             arguments=call["arguments"],
@@ -53,7 +46,6 @@ def calls_in(test: TestRecord, functions: Sequence[WatchedFunction]) -> list[Obs
             changed={
                 name: text for name, text in call.get("afterwards", {}).items() if text != call["arguments"][name]
             },
-            afterwards=call.get("afterwards", {}),
         )
         for call in mask_within(seen)
     ]
@@ -88,8 +80,7 @@ class CallWatch:
         return int(test.observed.get(_OBSERVER, {}).get("count", 0))
 
     def calls_in(self, test: TestRecord) -> tuple[Call, ...]:
-        calls = calls_in(test, self.functions)
-        return tuple(Call(**{one.name: getattr(call, one.name) for one in fields(Call)}) for call in calls)
+        return tuple(calls_in(test, self.functions))
 
     def why_none(self, _test: TestRecord) -> str:
         return f"The test does not call {' or '.join(sorted({one.name for one in self.functions})[:5])}."

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from faultlens.base.text import shared_start
 from faultlens.execution.runs import TestRecord
-from faultlens.inspection.calls import ObservedCall, WatchedFunction, call_observer, calls_in
+from faultlens.inspection.calls import WatchedFunction, call_observer, calls_in
 from faultlens.localization.causes.hunk_search import Cure
 from faultlens.localization.causes.trials import Trials, Variant
 from faultlens.localization.causes.undoing import Undoer
 from faultlens.project.diffs import Hunk, line_after_undoing
+from faultlens.results.inspections import Call
 
 _LEFT_OUT = re.compile(r"… \d+ more")
 _MAX_SENTENCES = 2
@@ -20,7 +21,7 @@ def confirm(trials: Trials, undoer: Undoer, test: TestRecord, cure: Cure) -> lis
     """The sentences, or None if the test does not pass without the hunks and fail with them a second time."""
     functions = list(dict.fromkeys(filter(None, map(undoer.function_of, cure.guilty))))
 
-    def calls(variant: Variant, undone: Sequence[Hunk]) -> tuple[bool, list[ObservedCall]]:
+    def calls(variant: Variant, undone: Sequence[Hunk]) -> tuple[bool, list[Call]]:
         watched = []
         for one in functions:
             first, last = (line_after_undoing(undone, one.path, line) for line in (one.first_line, one.line))
@@ -35,7 +36,7 @@ def confirm(trials: Trials, undoer: Undoer, test: TestRecord, cure: Cure) -> lis
     return list(_differences(before, now))[:_MAX_SENTENCES]
 
 
-def _differences(before: Sequence[ObservedCall], now: Sequence[ObservedCall]) -> Iterator[str]:
+def _differences(before: Sequence[Call], now: Sequence[Call]) -> Iterator[str]:
     """For each function, the first call that got the same arguments as before and ended differently."""
     for function in dict.fromkeys(call.function for call in now):
         pairs = zip(*([call for call in side if call.function == function] for side in (before, now)), strict=False)
@@ -44,7 +45,7 @@ def _differences(before: Sequence[ObservedCall], now: Sequence[ObservedCall]) ->
             yield sentence
 
 
-def _sentence(old: ObservedCall, new: ObservedCall) -> str | None:
+def _sentence(old: Call, new: Call) -> str | None:
     call = f"{new.function}({_arguments(new.arguments)})"
     if old.raised != new.raised and (old.raised or old.returned) and (new.raised or new.returned):
         was = f"raised {old.raised}" if old.raised else f"returned {_cut(old.returned or '', _MAX_RESULT)}"
@@ -58,9 +59,10 @@ def _sentence(old: ObservedCall, new: ObservedCall) -> str | None:
     if _differ(old.returned, new.returned):
         was, now = _where_they_differ(old.returned, new.returned)
         return f"{call} returned {was}, and now returns {now}"
-    for name, value in new.afterwards.items():
-        if _differ(old.afterwards.get(name, value), value):
-            was, now = _where_they_differ(old.afterwards[name], value)
+    left_before, left_now = ({**one.arguments, **one.changed} for one in (old, new))
+    for name, value in left_now.items():
+        if _differ(left_before.get(name, value), value):
+            was, now = _where_they_differ(left_before[name], value)
             return f"{call} left {name} as {was}, and now leaves it as {now}"
     return None
 

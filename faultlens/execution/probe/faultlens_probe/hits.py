@@ -8,10 +8,9 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .files import ProjectFiles
-from .settrace import TraceFunction
+from .settrace import COMPREHENSIONS, TraceFunction
 from .values import describe_value
 
-_COMPREHENSIONS = ("<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 _MAX_VARIABLES, _MAX_CALL_PATH = 40, 12
 _ROOM_OF_AN_EXPRESSION = 1200  # characters; whoever asks for a value by name wants more of it
 
@@ -65,7 +64,7 @@ class HitTracer:
         return on_event
 
     def _may_hold_the_statement(self, code: CodeType) -> bool:
-        if self._is_stopped or code.co_firstlineno >= self._lines.stop or code.co_name in _COMPREHENSIONS:
+        if self._is_stopped or code.co_firstlineno >= self._lines.stop or code.co_name in COMPREHENSIONS:
             return False
         file = self._files.of(code)
         return file is not None and file.path == self._options["path"]

@@ -15,6 +15,7 @@ from .tracer import Tracer
 
 TraceFunction = Callable[[FrameType, Any, Any], Any]
 
+COMPREHENSIONS = ("<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")  # the names of code that is part of a statement
 _CALLS_BETWEEN_DEPTH_CHECKS = 16
 
 

@@ -11,7 +11,7 @@ from .comparisons import EXPLAINERS, Sides, failed_sides
 from .expressions import look_up_start
 from .files import ProjectFiles
 from .objects import MISSING, is_scalar, name_of
-from .settrace import TraceFunction
+from .settrace import COMPREHENSIONS, TraceFunction
 from .values import describe_value
 from .visit_choice import Iteration, SeenVisit, choose_visits, clues_in, last_described
 
@@ -19,7 +19,6 @@ _MAX_STEPS = 300_000
 _VISITS_FOR_HISTORY, _FIRST_VISITS = 200, 25  # of each statement; these are always described
 _LATER_VISITS, _LATER_DESCRIPTIONS = 5000, 1500  # of all statements together, where there is a visit to choose
 _MAX_PATH = 40
-_PARTS_OF_A_STATEMENT = ("<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 
 
 def start(files: ProjectFiles, options: dict[str, Any]) -> VisitTracer:
@@ -81,7 +80,7 @@ class VisitTracer:
             with contextlib.suppress(Exception):  # these functions are private, and may change
                 self._latest_sides = failed_sides(frame) or self._latest_sides
         file = self._files.of(code)
-        if file is None or self._steps > _MAX_STEPS or code.co_name in _PARTS_OF_A_STATEMENT:
+        if file is None or self._steps > _MAX_STEPS or code.co_name in COMPREHENSIONS:
             return None
         function = getattr(code, "co_qualname", code.co_name).replace("<locals>.", "")
         iteration = self._iteration = Iteration(function, self._iteration)
@@ -192,7 +191,7 @@ def _comprehension_frame(frame: FrameType, traceback: TracebackType | None) -> F
     found = frame if sys.version_info >= (3, 12) else None
     while traceback is not None:
         code = traceback.tb_frame.f_code
-        if code.co_name in _PARTS_OF_A_STATEMENT and any(code is part for part in (found or frame).f_code.co_consts):
+        if code.co_name in COMPREHENSIONS and any(code is part for part in (found or frame).f_code.co_consts):
             found = traceback.tb_frame
         traceback = traceback.tb_next
     return found
