@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from commits import GIT
 from mutations import mutated_line
-from regressions import GIT
 
 from faultlens.engine.syntax.outline import outline_of
 from faultlens.project.sources import read_source

@@ -3,8 +3,7 @@
 pytest marks this package, as that of a plug-in, and warns if it was imported before: PYTEST_DONT_REWRITE
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+TYPE_CHECKING = False  # as in `typing`, whose import would slow every command down
 
 if TYPE_CHECKING:
     from faultlens.api.check import CheckResult, check, list_rules
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     from faultlens.execution.checkup import Checkup
     from faultlens.llm.backend import Backend, BackendError, Prompt, Reply
     from faultlens.llm.options import Model
-    from faultlens.results.causes import Cause, ExperimentLog, GuiltyHunk, Place
+    from faultlens.results.causes import Cause, ChangedDependency, ExperimentLog, GuiltyHunk, Place
     from faultlens.results.diagnoses import Diagnosis, ModelUsage, Step, StepValue
     from faultlens.results.documents import Component, Documentation, Entry
     from faultlens.results.findings import Finding, Fix, FlowStep, PanelView
@@ -42,6 +41,7 @@ __all__ = [
     "CallGraph",
     "Cause",
     "Change",
+    "ChangedDependency",
     "CheckResult",
     "Checkup",
     "Component",
@@ -112,7 +112,7 @@ _HOMES = {
     "api.localize": ("localize",),
     "api.record": ("Recording", "record"),
     "api.review": ("Review", "review", "review_outcome"),
-    "results.causes": ("Cause", "ExperimentLog", "GuiltyHunk", "Place"),
+    "results.causes": ("Cause", "ChangedDependency", "ExperimentLog", "GuiltyHunk", "Place"),
     "results.origins": ("OriginStep",),
     "results.diagnoses": ("Diagnosis", "ModelUsage", "Step", "StepValue"),
     "results.documents": ("Component", "Documentation", "Entry"),
@@ -130,7 +130,9 @@ _HOMES = {
 
 if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         for module, names in _HOMES.items():
             if name in names:
                 return getattr(import_module(f"{__name__}.{module}"), name)

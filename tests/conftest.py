@@ -11,6 +11,16 @@ import pytest
 
 from faultlens.base.secrets import forget_secrets
 
+ON_WINDOWS = sys.platform == "win32"
+collect_ignore = [] if sys.platform == "linux" else ["benchmarks"]  # bugs are mined in bubblewrap
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("posix") if ON_WINDOWS else ():
+        pytest.skip(mark.args[0])
+    for mark in item.iter_markers("not_under_wine") if ON_WINDOWS and "WINEPREFIX" in os.environ else ():
+        pytest.skip(mark.args[0])
+
 
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
@@ -24,6 +34,18 @@ def no_model_of_the_users(monkeypatch):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "GEMINI_", "OLLAMA_", "FAULTLENS_MODEL", "FAULTLENS_BASE_URL")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture(autouse=True)
+def without_the_plug_ins_of_pytest_lsp(monkeypatch):
+    """Only its client is used. They would slow down each pytest that a test starts, and warn there."""
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:asyncio -p no:pytest-lsp")
+
+
+@pytest.fixture(autouse=True)
+def pipes_in_utf_8(monkeypatch):
+    if ON_WINDOWS:
+        monkeypatch.setenv("PYTHONIOENCODING", "utf-8")
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +89,15 @@ def cli():
     return run
 
 
+def _link_or_copy(original, place):
+    if not ON_WINDOWS:
+        place.symlink_to(original)
+    elif original.is_dir():
+        shutil.copytree(original, place)
+    else:
+        shutil.copy2(original, place)
+
+
 @pytest.fixture(scope="session")
 def environment(tmp_path_factory):
     """Makes a real environment that holds pytest and the named packages, linked from ours. Returns its Python."""
@@ -75,13 +106,14 @@ def environment(tmp_path_factory):
     def make(base, *packages):
         folder = tmp_path_factory.mktemp("env")
         subprocess.run([base, "-m", "venv", "--without-pip", folder], check=True)
-        (site_packages,) = folder.glob("lib/*/site-packages")
-        for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", *packages):
+        (site_packages,) = folder.glob("Lib/site-packages" if ON_WINDOWS else "lib/*/site-packages")
+        needed = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", *["colorama"] * ON_WINDOWS)
+        for name in (*needed, *packages):
             origin = Path(importlib.util.find_spec(name).origin)
             target = origin.parent if origin.name == "__init__.py" else origin
             for linked in (target, *target.parent.glob(f"{name}-*.dist-info")):
-                (site_packages / linked.name).symlink_to(linked)
-        return folder / "bin" / "python"
+                _link_or_copy(linked, site_packages / linked.name)
+        return folder / ("Scripts/python.exe" if ON_WINDOWS else "bin/python")
 
     return make
 
@@ -99,7 +131,8 @@ def find_python(versions):
     for version in versions:
         if version == "{}.{}".format(*sys.version_info):
             return sys.executable
-        for found in (*sorted(pyenv.glob(f"versions/{version}.*/bin/python")), shutil.which(f"python{version}")):
+        in_pyenv = [] if ON_WINDOWS else sorted(pyenv.glob(f"versions/{version}.*/bin/python"))
+        for found in (*in_pyenv, shutil.which(f"python{version}")):
             if found and subprocess.run([found, "-c", "import venv"], capture_output=True).returncode == 0:
                 return str(found)
     return None

@@ -17,5 +17,5 @@ def fussy(file, parent):
     if "raises" in file.source.path:
         raise KeyError("oops")
     if "dies" in file.source.path and os.getpid() != parent:
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGTERM)
     return len(file.tree.body)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from faultlens.base.errors import FaultlensError
 from faultlens.execution.options import RunOptions, quietly
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.llm.options import AnyModel
 from faultlens.project.root import StrPath
 from faultlens.repair.fixing import FixOptions, repair
@@ -27,6 +28,8 @@ def fix(
     since: str | None = None,
     allow_network: bool = False,
     allow_env: Sequence[str] = (),
+    allow_ports: Sequence[int] = (),
+    allow_sockets: Sequence[StrPath] = (),
     trace: StrPath | None = None,
     model: AnyModel | None = None,
 ) -> FixResult:
@@ -46,8 +49,7 @@ def fix(
         findings=findings,
         report=report,
         since=since,
-        allow_network=allow_network,
-        allow_env=allow_env,
+        permissions=Permissions(allow_network, allow_env, allow_ports, allow_sockets),
         trace=trace,
         model=model,
     )

@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 
 from faultlens.execution.options import RunOptions
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.llm.options import AnyModel
 from faultlens.localization.causes.options import experiment_options
+from faultlens.localization.explaining import IncrementalOptions
 from faultlens.localization.localizing import investigate
 from faultlens.project.root import StrPath
 from faultlens.results.localizations import Localization
@@ -37,6 +38,9 @@ def localize(
     experiment_budget: float | None = None,
     allow_network: bool = False,
     allow_env: Sequence[str] = (),
+    allow_ports: Sequence[int] = (),
+    allow_sockets: Sequence[StrPath] = (),
+    incremental: bool = False,
 ) -> Localization:
     """Rank the files, functions and statements of the project at `path` that may be at fault.
 
@@ -45,6 +49,7 @@ def localize(
     print `expect`. `passing` are command lines with which the program works.
     `report` is the text of a bug report or a traceback. A `model` debugs the top suspects, and reranks them.
     `experiments` find the change to blame, with `bisect` also the commit, and the origin of the wrong value.
+    With `incremental`, only the tests that edits since the last such call may have changed are run again.
     Raises FaultlensError if it cannot do its job.
     """
     return investigate(
@@ -62,8 +67,9 @@ def localize(
             wanted=experiments,
             bisect=bisect,
             budget=experiment_budget,
-            permissions=Permissions(allow_network, allow_env),
+            permissions=Permissions(allow_network, allow_env, allow_ports, allow_sockets),
         ),
+        incremental=IncrementalOptions() if incremental else None,
         model=model,
         trace=trace,
     ).shortened()

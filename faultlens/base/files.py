@@ -6,15 +6,17 @@ import signal
 import stat
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.signals import STOP_SIGNALS
 
 MAX_TEXT_BYTES = 2_000_000
 STANDARD_INPUT = "-"
-STOP_SIGNALS = tuple(number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP"))
 
+_SECONDS_TO_WAIT_FOR_A_FILE = 2.0
 _DOCUMENTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"\x1f\x8b")
 
 
@@ -26,7 +28,8 @@ def read_at_most(file: Path, limit: int, advice: str) -> bytes:
     except FileNotFoundError:
         raise FaultlensError(f"Cannot read {file}: it does not exist.", advice) from None
     except (OSError, ValueError) as error:
-        raise FaultlensError(f"Cannot read {file}: {getattr(error, 'strerror', error)}.", advice) from None
+        why = "it is a folder" if os.path.isdir(file) else getattr(error, "strerror", error)
+        raise FaultlensError(f"Cannot read {file}: {why}.", advice) from None
     check_size(len(data), limit, str(file))
     return data
 
@@ -100,9 +103,28 @@ def _replace(target: Path, data: bytes, mode: int | None) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+        _move_when_free(draft, target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.chmod(draft, stat.S_IWRITE)  # or Windows would keep the draft of a read-only file
+            draft.unlink()
+        raise
+
+
+def _move_when_free(draft: Path, target: Path) -> None:
+    """Windows replaces no file that is open, and a virus scanner or an editor opens one for a moment."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_A_FILE
+    while True:
+        try:
+            return os.replace(draft, target)
+        except PermissionError:
+            if sys.platform != "win32" or not os.access(target, os.W_OK):
+                raise
+        if time.monotonic() > deadline:
+            raise FaultlensError(
+                f"Cannot write {target}: another program has it open.", "Close it there, and try again."
+            )
+        time.sleep(0.05)
 
 
 @contextlib.contextmanager

@@ -52,7 +52,7 @@ _LOCATOR = re.compile(r"://|^[/~^]|^\.+/|^[A-Za-z_]\w*(?:[.:/][A-Za-z_]\w*)+$|^[
 # Masking one of these wherever it stands would hide ordinary words, and protect nothing.
 _COMMON_VALUE = re.compile(
     r"true|false|none|null|(?:en|dis)abled|default|required|optional|test(?:ing)?|pass(?:w(?:or)?d)?|secret|token"
-    r"|admin|root|user|guest|postgres|mysql|redis|example|invalid|\d{1,5}|\W*|\[?masked\]?",
+    r"|admin|root|user|client|guest|postgres|mysql|redis|example|invalid|\d{1,5}|\W*|\[?masked\]?",
     re.IGNORECASE,
 )
 
@@ -128,6 +128,12 @@ def is_secret_variable(name: str) -> bool:
 def is_model_setting(name: str) -> bool:
     """Whether an environment variable belongs to a model's provider. Changed code never gets one."""
     return name.startswith(_MODEL_PREFIXES)
+
+
+def is_variables_file(path: str) -> bool:
+    """Whether it is a `.env` file, which tends to hold secrets."""
+    name = path.rpartition("/")[2]
+    return name.startswith(".env") or name.endswith(".env")
 
 
 def without_model_keys(dotenv: bytes) -> bytes:

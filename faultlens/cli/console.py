@@ -1,6 +1,7 @@
 """Where a command's results, remarks and progress go."""
 
 import contextlib
+import io
 import os
 import shutil
 import sys
@@ -11,17 +12,8 @@ from pathlib import Path
 from faultlens.base.files import save_atomically
 from faultlens.base.text import printable, printable_lines
 
-EXIT_CLEAN, EXIT_FOUND, EXIT_ERROR = 0, 1, 2
-
 _SECONDS_BEFORE_PROGRESS = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 30.0
-
-
-def exit_status(has_found: bool, runner_failure: str | None) -> int:
-    """For a command that runs tests. It is 0 only where the runner's own would be."""
-    if has_found:
-        return EXIT_FOUND
-    return EXIT_CLEAN if runner_failure is None else EXIT_ERROR
 
 
 def say(message: str) -> None:
@@ -44,11 +36,16 @@ def wants_colour(output: Path | None) -> bool:
     return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
 
 
-def deliver(report: str | bytes, output: Path | None) -> None:
-    """Write to the file, or else to standard output. Bytes, such as a patch, are changed only for a terminal."""
+def deliver(report: str | bytes, output: Path | None, form: str = "terminal") -> None:
+    """Write to the file, or else to standard output. Bytes, such as a patch, are changed only for a terminal.
+
+    Every `form` but "terminal" is for programs, which expect UTF-8 whatever the system's encoding is.
+    """
     if output is not None:
         save_atomically(output, report.encode("utf-8", "backslashreplace") if isinstance(report, str) else report)
     elif isinstance(report, str):
+        if form != "terminal" and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         sys.stdout.write(report)
     elif sys.stdout.isatty():
         sys.stdout.write(printable_lines(report.decode(errors="replace").replace("\r\n", "\n")))

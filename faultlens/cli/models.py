@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from faultlens.base.text import printable_lines
-from faultlens.cli.console import EXIT_CLEAN, say
+from faultlens.cli.console import say
+from faultlens.cli.exit_statuses import EXIT_CLEAN
 from faultlens.cli.options import Command
 
 if TYPE_CHECKING:

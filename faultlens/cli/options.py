@@ -1,7 +1,9 @@
 """Options that several commands have."""
 
-from collections.abc import Callable, Collection
+import functools
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,11 +26,26 @@ since_option = click.option(
 
 
 def sandbox_options(command: Command) -> Command:
-    network = click.option("--allow-network", is_flag=True, help="Let code in the sandbox reach the network.")
-    variable = click.option(
-        "--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox."
-    )
-    return network(variable(command))
+    """The command gets them as one argument, `permissions`."""
+
+    @click.option("--allow-network", is_flag=True, help="Let code in the sandbox reach the network.")
+    @click.option("--allow-port", type=int, multiple=True, metavar="PORT", help="Let it reach this port of localhost.")
+    @click.option("--allow-socket", multiple=True, metavar="FILE", help="Let it reach this Unix socket.")
+    @click.option("--allow-env", multiple=True, metavar="NAME", help="Pass this withheld variable on to the sandbox.")
+    @functools.wraps(command)
+    def with_permissions(
+        *,
+        allow_network: bool,
+        allow_env: Sequence[str],
+        allow_port: Sequence[int],
+        allow_socket: Sequence[str],
+        **others: Any,
+    ) -> int:
+        from faultlens.execution.sandbox.permissions import Permissions  # late, since `--help` loads this module
+
+        return command(permissions=Permissions(allow_network, allow_env, allow_port, allow_socket), **others)
+
+    return with_permissions
 
 
 def output_option(

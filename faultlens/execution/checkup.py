@@ -5,8 +5,12 @@ from dataclasses import dataclass
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.text import counted
-from faultlens.execution.interpreter import Interpreter, describe_installation, find_interpreter
+from faultlens.execution.interpreter import Installation, Interpreter, describe_installation, find_interpreter
 from faultlens.execution.runners import PYTEST, choose_runner
+from faultlens.execution.sandbox.advice import how_to_get_a_better_one, what_gets_through
+from faultlens.execution.sandbox.choosing import choose_sandbox
+from faultlens.execution.sandbox.permissions import Permissions
+from faultlens.execution.workspace import Inventory
 from faultlens.project import git
 from faultlens.project.discovery import discover
 from faultlens.project.root import Project, StrPath
@@ -73,4 +77,20 @@ def _about_python(project: Project, interpreter: Interpreter) -> Checkup:
         facts["runner"] = " ".join(["python", runner.spelled, *runner.arguments])
     elif PYTEST not in packages:
         problems.append(f"pytest is missing. Run `{python} -m pip install pytest`, or name another with --python.")
-    return Checkup(facts, problems)
+    return Checkup(facts | _about_the_sandbox(project, installation), problems)
+
+
+def _about_the_sandbox(project: Project, installation: Installation) -> dict[str, str]:
+    try:
+        inventory = Inventory(project.root)
+    except FaultlensError as error:
+        return {"sandbox": f"not tried: {error.cause}"}
+    sandbox = choose_sandbox(installation, inventory, Permissions())
+    name = f"landlock, level {sandbox.landlock_level}" if sandbox.kind == "landlock" else sandbox.kind
+    facts = {
+        "sandbox": "none, only a guard against accidents" if sandbox.kind == "guard" else f"{name} (self-test passed)",
+        "gaps": f"it does not stop {'; '.join(what_gets_through(sandbox))}",
+    }
+    if advice := how_to_get_a_better_one(sandbox):
+        facts |= {"why": "; ".join(sandbox.refusals), "better": advice}
+    return facts

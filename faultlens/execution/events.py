@@ -17,11 +17,22 @@ from faultlens.engine.data_files import kind_of
 from faultlens.engine.tracebacks import Frame, Traceback
 from faultlens.execution.file_table import ProjectPaths
 from faultlens.execution.journals import read_segments
-from faultlens.execution.launcher import ran_out_of_cpu_time
+from faultlens.execution.launcher.launching import ran_out_of_cpu_time
 from faultlens.execution.probe.faultlens_probe import protocol
 from faultlens.execution.probe.faultlens_probe.protocol import Began, Collected, Ended, Event, ImportedCopy, Started
 from faultlens.execution.requests import Observer
-from faultlens.execution.runs import CRASH, HANG, Block, Execution, Failure, OpenedFile, Run, TestRecord, each_once
+from faultlens.execution.runs import (
+    CRASH,
+    HANG,
+    OUTSIDE_ANY_TEST,
+    Block,
+    Execution,
+    Failure,
+    OpenedFile,
+    Run,
+    TestRecord,
+    each_once,
+)
 
 _Event = TypeVar("_Event")
 
@@ -38,6 +49,7 @@ class ProcessLog:
     ended: list[tuple[Began, Ended]] = field(default_factory=list)
     opened: defaultdict[str, list[OpenedFile]] = field(default_factory=lambda: defaultdict(list))  # by test or file
     opened_on_import: list[OpenedFile] = field(default_factory=list)
+    reads: list[tuple[str, protocol.Read]] = field(default_factory=list)  # each with its test
     running: Began | None = None
     running_since: float = 0.0
     aborted_after: float | None = None  # the limit that `running` went past
@@ -73,6 +85,10 @@ class ProcessLog:
             self.running = None
         elif isinstance(event, protocol.Opened):
             self._take_opened(OpenedFile(event.path, Frame(*event.by) if event.by else None))
+        elif isinstance(event, protocol.Read):
+            self.reads.append(
+                (self.running.id if self.running and not self.running.collecting else OUTSIDE_ANY_TEST, event)
+            )
         elif isinstance(event, Started) and event.version != protocol.VERSION:
             raise FaultlensError("The tests loaded the probe of another faultlens.", "Take it off PYTHONPATH.")
         else:
@@ -92,13 +108,14 @@ class ProcessLog:
 
 
 class RunLog:
-    """The events of one run: those of a runner's process with its xdist workers, or of one fork."""
+    """The events of one run: those of a runner's process with its xdist workers, or of one request to a server."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.processes: list[ProcessLog] = []
         self.status: int | None = None  # with which the process ended
         self.went_silent = False
+        self.ran_out_of_memory = False  # and was killed for it
 
     def catch_up(self) -> bool:
         """Take in new events; false if there are none."""
@@ -123,8 +140,15 @@ class RunLog:
             import_time += other_lines
         started, collected, finished = self.latest(Started), self.latest(Collected), self.latest(protocol.Finished)
         stops = [event.reason for event in self.every(protocol.Stopped)]
+        reads: dict[str, set[protocol.Read]] = {}
+        for test, read in (pair for process in self.processes for pair in process.reads):
+            reads.setdefault(test, set()).add(read)
         execution = Execution(
             collected=collected and tuple(collected.ids),
+            found=tuple(collected.found) if collected else (),
+            reads=reads,
+            libraries=tuple(collected.libraries) if collected else (),
+            cache_fills=frozenset(event.position for event in self.every(protocol.CacheFill)),
             deselected=collected.deselected if collected else 0,
             sequences=tuple(tuple(test.id for test in tests) for tests in sequences),
             status=finished.status if finished and self.status is None else self.status,
@@ -194,6 +218,8 @@ class RunLog:
         if process.aborted_after is not None:
             frames = tuple(frame for stack in stacks for frame in stack)
             return Traceback(frames, HANG, f"still running after {process.aborted_after:g} s")
+        if self.ran_out_of_memory:
+            return Traceback((), CRASH, "it used up its memory")
         if ran_out_of_cpu_time(self.status):
             return Traceback((), HANG, "it used up its CPU time")
         return Traceback(next(filter(None, stacks), ()), CRASH, _cause_of_death(text, self.status))
@@ -212,6 +238,7 @@ def read_failure(described: dict[str, Any], paths: ProjectPaths) -> Failure:
         (*raised, *paths.tracebacks(described["stderr"])),
         templates=tuple(Frame(*frame) for frame in described.get("templates", ())),
         raised_in_template=described.get("raised_in_template", False),
+        libraries=tuple(described.get("libraries", ())),
     )
 
 

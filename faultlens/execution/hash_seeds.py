@@ -7,12 +7,14 @@ runner, so it is tried only for tests that ran a line which may show a set's ord
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from faultlens.engine.set_order import lines_that_show_set_order
-from faultlens.execution.requests import Selection
+from faultlens.execution.environment import DEFAULT_HASH_SEED
+from faultlens.execution.requests import KeyRange, Selection
 from faultlens.execution.runs import Run, TestRecord, block_keys
-from faultlens.execution.session import DEFAULT_HASH_SEED, Session
+from faultlens.execution.session import Session
 from faultlens.project.snapshot import Snapshot
 
 _OTHER_SEEDS = (1, 2)
@@ -25,8 +27,10 @@ def try_other_seeds(session: Session, snapshot: Snapshot, run: Run) -> Run:
     """Of the failing tests or, where none fails, the passing ones. A test that fails under any seed is failing."""
     if "PYTHONHASHSEED" in os.environ or run.runner_failure is not None:
         return run
-    asked = [test for test in run.failing or run.tests if _can_run_alone(test)]
-    suspects = _showing_set_order(asked, run, snapshot)
+    asked = [test for test in run.failing or run.tests if _can_run_alone(test) and test.id not in run.execution.reused]
+    suspects = _showing_set_order(
+        asked, run, snapshot, session.reuse.changed if session.reuse and run.execution.reused else None
+    )
     tests, warnings = dict(run.by_id), list(run.warnings)
     for seed in _OTHER_SEEDS:
         if not suspects:
@@ -60,11 +64,18 @@ def _can_run_alone(test: TestRecord) -> bool:
     return bool(test.alone) and not test.failure.killed
 
 
-def _showing_set_order(tests: list[TestRecord], run: Run, snapshot: Snapshot) -> list[TestRecord]:
-    """The quickest of those that ran such a line themselves, in their first order."""
+def _showing_set_order(
+    tests: list[TestRecord], run: Run, snapshot: Snapshot, changed: Sequence[KeyRange] | None
+) -> list[TestRecord]:
+    """The quickest of those that ran such a line themselves, in their first order.
+
+    Where all tests pass and only some lines have `changed` since an earlier run, that run has tried the others.
+    """
     ran = set(block_keys(b"".join({block for test in tests for block in (*test.blocks, *test.alone)})))
     if run.failing and not any(map(_differs_in_order_only, tests)):
         ran -= _cleared(ran, run)
+    if changed is not None and not run.failing:
+        ran &= {key for first, last in changed for key in range(first, last + 1)}
     showing: set[int] = set()
     for path, lines in run.table.lines_by_file(ran).items():
         showing.update(run.table.offsets[path] + line for line in lines_that_show_set_order(snapshot, path, lines))

@@ -19,7 +19,7 @@ _SECONDS_TO_ANSWER = 60
 # The working folder leaves the path first, so that no file of the project stands in for a module that is asked about.
 _DESCRIBE = """import sys
 sys.path = sys.path[sys.path[0] == "":]
-import json
+import json, site
 def installed(name):
     try:
         return __import__("importlib.metadata").metadata.version(name)
@@ -30,6 +30,7 @@ print("\\n" + json.dumps({
     "version": list(sys.version_info[:3]),
     "prefixes": [sys.prefix, getattr(sys, "base_prefix", ""), getattr(sys, "base_exec_prefix", "")],
     "path": sys.path,
+    "user_base": site.getuserbase(),
     "packages": dict((name, installed(name)) for name in sys.argv[1:] if installed(name)),
 }))
 """
@@ -84,11 +85,16 @@ def _candidates(root: Path) -> Iterator[Interpreter]:
     for folder, origin in environments:
         if folder and (path := _in_environment(Path(folder))):
             yield Interpreter(path.absolute(), origin)
-    for name in ("python", "python3"):
-        if found := shutil.which(name):
+    for name in ("python", "python3", "py"):
+        # Windows has these names even with no Python, for programs that only open its store.
+        if (found := shutil.which(name)) and not _only_opens_the_store(Path(found)):
             yield Interpreter(Path(found).absolute(), "on PATH")
             return
     yield Interpreter(Path(sys.executable), "that runs faultlens")
+
+
+def _only_opens_the_store(program: Path) -> bool:
+    return program.parent.name == "WindowsApps" and not any(program.parent.glob("PythonSoftwareFoundation.*"))
 
 
 def _in_environment(folder: Path) -> Path | None:
@@ -111,6 +117,7 @@ class Installation:
     packages: dict[str, str]  # the versions of those that were asked about and are installed
     prefixes: tuple[Path, ...]
     import_path: tuple[Path, ...]
+    user_base: str  # where `pip install --user` puts packages
 
     def needed_paths(self) -> list[Path]:
         """All that the interpreter and its packages are made of, through links and editable installs."""
@@ -134,6 +141,7 @@ def describe_installation(python: Interpreter, root: Path, *packages: str) -> In
             packages=answers["packages"],
             prefixes=tuple(map(Path, answers["prefixes"])),
             import_path=tuple(Path(os.path.normpath(root / entry)) for entry in answers["path"]),
+            user_base=answers["user_base"],
         )
     except (ValueError, LookupError, TypeError):
         raise _unusable(python, "it does not answer as Python does") from None

@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+from faultlens.base.cancelling import raise_if_cancelled
 from faultlens.execution.events import ProcessLog, RunLog
+from faultlens.execution.launcher.memory_meter import MemoryMeter
 from faultlens.execution.probe.faultlens_probe.protocol import Collected
 
 _POLL_SECONDS = (0.004, 0.15)  # short runs are noticed at once, and long ones cost next to nothing
@@ -26,11 +28,13 @@ def follow(
     progress: Callable[[str], None] | None = None,
     *,
     until: type | None = None,
+    meter: MemoryMeter | None = None,
 ) -> None:
     """Returns when `status_after`, given the seconds to wait, has an exit status, or an event of type `until` comes."""
     started = last_news = now = time.monotonic()
     while True:
         log.status = status_after(min(max((now - started) / 20, _POLL_SECONDS[0]), _POLL_SECONDS[1]))
+        raise_if_cancelled()
         now = time.monotonic()
         if log.catch_up():
             last_news = now
@@ -42,6 +46,8 @@ def follow(
             return
         for process in log.processes:
             _enforce_limit(process, now, abort)
+        if meter is not None and meter.kill_if_past_limit():
+            log.ran_out_of_memory = True
         if progress is not None:
             progress(_progress(log))
 

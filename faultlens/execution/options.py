@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.paths import real_path, relative_where_possible
 from faultlens.execution.interpreter import Interpreter, find_interpreter
 from faultlens.execution.programs import read_programs
 from faultlens.execution.runners import PROGRAM, Runner, choose_runner
@@ -69,7 +70,7 @@ class RunOptions:
         """Tests run in the root, while paths are typed relative to the working folder."""
         runner = None if self.runner is None else os.fspath(self.runner)
         if runner and runner.endswith(".py") and os.path.isfile(runner):
-            runner = Path(os.path.relpath(Path(runner).resolve(), root)).as_posix()
+            runner = relative_where_possible(real_path(runner), root)
         python = os.path.abspath(self.python) if self.python and os.path.exists(self.python) else self.python
         arguments = _seen_from_root(root, [os.fspath(argument) for argument in self.arguments])
         return replace(self, arguments=arguments, python=python, runner=runner)
@@ -94,7 +95,7 @@ def command_for(project: Project, path: StrPath, options: RunOptions) -> TestCom
     else:
         programs = read_programs(project.root, python.path, options.program, options.expect, options.passing)
         runner = Runner(PROGRAM, programs=programs)
-    target = Path(path).resolve()
+    target = real_path(path)
     focus = None if target in (project.root, Path.cwd().resolve()) else os.path.relpath(target, project.root)
     return TestCommand(project, python, runner, options.timeout or project.settings.test_timeout, focus)
 
@@ -109,6 +110,6 @@ def _seen_from_root(root: Path, arguments: list[str]) -> list[str]:
         file, separator, test = argument.removeprefix(option).partition("::")
         is_path = file and not file.startswith("-") and previous not in _OPTIONS_WITH_TEXT
         if is_path and os.path.exists(working / file) and (working.is_relative_to(root) or not (root / file).exists()):
-            argument = option + os.path.relpath(working / file, root) + separator + test
+            argument = option + relative_where_possible(working / file, root) + separator + test
         moved.append(argument)
     return moved

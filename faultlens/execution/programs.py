@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.paths import real_path
 from faultlens.base.secrets import mask_test_id
 from faultlens.execution.probe.faultlens_probe.protocol import NOT_FOUND, CommandLine
 from faultlens.execution.requests import Selection
@@ -61,8 +62,12 @@ def _split(line: str) -> tuple[list[str], str | None]:
         )
     redirection = _INPUT_FILE.search(line)
     command = line[: redirection.start()] if redirection else line
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if os.sep == "\\":  # it is part of a path, and escapes nothing
+        lexer.escape = ""
     try:
-        words = shlex.split(command.replace("\\", "\\\\") if os.sep == "\\" else command)
+        words = list(lexer)
     except ValueError as error:
         raise FaultlensError(f"The command cannot be read: {str(error).lower()}.", _EXAMPLE) from None
     if words and _PYTHON.fullmatch(words[0]):
@@ -77,7 +82,7 @@ def _find_script(name: str, folder: Path, python: Path) -> Path:
     given = folder / os.path.expanduser(name)
     for script in (given, given / "__main__.py", python.parent / name):
         if os.path.isfile(script):
-            return script.parent.resolve() / script.name
+            return real_path(script.parent) / script.name
     raise FaultlensError(f"There is no script {name} in {folder}.", _EXAMPLE)
 
 

@@ -39,31 +39,50 @@ class RunnerMissing(FaultlensError):
 
 def record_run(session: Session, snapshot: Snapshot | None = None, *, hash_seed: int | None = None) -> Run:
     """All tests with their lines, and each failure examined. Under a `hash_seed` of the caller's, no other is tried."""
+    run = examined(session, lambda: record_lines(session, snapshot, hash_seed=hash_seed), snapshot, hash_seed)
+    run = with_data_use(session, run, snapshot, hash_seed)
+    if session.sandbox is not None:
+        session.end_server()  # the next run there is of other code, and may need its ports
+    return run
+
+
+def record_lines(session: Session, snapshot: Snapshot | None = None, *, hash_seed: int | None = None) -> Run:
+    """All tests with their lines. No test runs twice."""
+    if session.command.runner.programs:
+        session.progress("Running the program")
+    return _whole_run(session, functools.partial(session.run, snapshot=snapshot, hash_seed=hash_seed))
+
+
+def examined(
+    session: Session, first_run: Callable[[], Run], snapshot: Snapshot | None = None, hash_seed: int | None = None
+) -> Run:
+    """What `first_run` returns, with what second runs show of it."""
     started, snapshot = time.monotonic(), snapshot or session.snapshot
     files_before = file_stamps(snapshot.root) if session.sandbox is None else None
+    run = first_run()
     if programs := session.command.runner.programs:
-        session.progress("Running the program")
-    run = _whole_run(session, functools.partial(session.run, snapshot=snapshot, hash_seed=hash_seed))
-    if programs:
         run = examine_programs(programs, run)
     else:
         run = examine_failures(session, snapshot, hash_seed, run, files_before)
-    if any(test.opened or run.opened_on_import for test in run.failing):
-        from faultlens.execution.data_use import observe_data_use
-
-        run = observe_data_use(session, snapshot, hash_seed, run)
     if hash_seed is None:
         run = try_other_seeds(session, snapshot, run)
-    if session.sandbox is not None:
-        session.end_fork_server()  # the next run there is of other code, and may need its ports
     return tidied(run, time.monotonic() - started)
+
+
+def with_data_use(session: Session, run: Run, snapshot: Snapshot | None = None, hash_seed: int | None = None) -> Run:
+    """The run with what some more runs show of the data files that its failing tests use."""
+    if not any(test.opened or run.opened_on_import for test in run.failing):
+        return run
+    from faultlens.execution.data_use import observe_data_use
+
+    return observe_data_use(session, snapshot or session.snapshot, hash_seed, run)
 
 
 def record_outcomes(session: Session, snapshot: Snapshot | None = None, *, hash_seed: int | None = None) -> Run:
     """How each test ends, at the least cost: no line is recorded, and no test runs twice."""
     started = time.monotonic()
     run = _whole_run(session, functools.partial(session.run, snapshot=snapshot, observers=(), hash_seed=hash_seed))
-    session.end_fork_server()
+    session.end_server()
     return tidied(run, time.monotonic() - started)
 
 
@@ -88,10 +107,10 @@ def tidied(run: Run, seconds: float) -> Run:
 
 def _whole_run(session: Session, run_tests: _RunTests) -> Run:
     parts = _run_until_collected(session, run_tests)
-    if not any(part.tests or part.execution.collected for part in parts):
+    if not any(part.tests or part.execution.found for part in parts):
         parts = [replace(parts[-1], tests=(startup_failure(session, parts[-1]),))]
     run = _resumed(session, run_tests, parts)
-    if not run.tests and run.runner_failure is None:
+    if not run.tests and run.execution.collected and run.runner_failure is None:
         raise FaultlensError(
             f"{session.command.runner.name} collected tests but ran none.", "Leave out options such as --collect-only."
         )
@@ -133,13 +152,15 @@ def _resumed(session: Session, run_tests: _RunTests, parts: list[Run]) -> Run:
     warnings = main.warnings
     if remaining and done and runner_failure is None:
         warnings += (f"{len(remaining)} of {len(ids)} tests did not run.",)
+    sequences = sum((part.execution.sequences for part in parts), ())
+    reads = {name: own for part in (*parts, main) for name, own in part.execution.reads.items()}
     return replace(
         main,
         tests=tuple(done.values()),
         import_time=tuple(block for part in parts for block in part.import_time),
         warnings=warnings,
         runner_failure=runner_failure,
-        execution=replace(main.execution, sequences=sum((part.execution.sequences for part in parts), ())),
+        execution=replace(main.execution, sequences=sequences, reads=reads),
     )
 
 

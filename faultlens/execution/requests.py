@@ -8,6 +8,8 @@ from faultlens.execution.probe.faultlens_probe import protocol
 from faultlens.execution.probe.faultlens_probe.protocol import RunRequest
 from faultlens.execution.runs import FileTable, TestRecord
 
+KeyRange = tuple[int, int]  # the keys of a first and a last line
+
 
 class Observer(Protocol):
     """Something to record about each test. `name` is that of the probe's module that does the observing."""
@@ -60,6 +62,20 @@ class Selection:
     cpu_seconds: Mapping[str, float] = field(default_factory=dict)  # for quick trials, whose failures are only named
     patience: int | None = None  # the run ends once this many tests have failed and none has passed
     stop_at_failure: bool = False
+    only_collected: Sequence[str] = ()  # those of the files and folders in `ids` that are just to be imported
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """What a whole run leaves out because an earlier one has answered for it."""
+
+    tests: Sequence[str] = ()
+    files: Sequence[str] = ()  # they hold only such tests, and need not be collected
+    first: Sequence[str] = ()  # of the other tests, those to start with
+    changed: Sequence[KeyRange] = ()  # functions; the run tells under which of the `cache_fills` they are called
+    cache_fills: Sequence[KeyRange] = ()
+    is_short: bool = False  # what is left is not worth starting workers for
+    is_all: bool = False  # the runner need not start
 
 
 @dataclass(frozen=True)
@@ -84,6 +100,7 @@ def request_for(
         cpu_seconds=dict(limits.cpu_seconds),
         patience=limits.patience,
         stop_at_failure=limits.stop_at_failure,
+        only_collected=limits.only_collected,
         observers={observer.name: observer.options(table) for observer in observers},
         swaps=[{"path": swap.path, "line": swap.line, "names": swap.names, "code": swap.code} for swap in swaps],
     )

@@ -27,6 +27,7 @@ def examine_failures(
     for count, test in enumerate(failing, 1):
         session.progress(f"Running failing tests alone: {count} of {min(len(failing), _MAX_RERUNS)}")
         if examiner.passes_alone(test):
+            examiner.tests[test.id] = replace(test, passes_alone=True)
             passed_alone.append(test.id)
         if count >= (_MAX_RERUNS if session.is_forking else _MAX_RERUNS_WITHOUT_FORK):
             break
@@ -91,7 +92,10 @@ class _Examiner:
             run = self._run([test.id], timeout, fresh=True)
             again = run.by_id.get(test.id)
             if again is not None and _fails_alike(again, test):
-                self._session.stop_forking()  # something that was imported does not survive a fork
+                self._session.stop_serving()  # something that was imported does not survive a fork
+        elif again is not None and again.failure is None and not self._session.is_forking:
+            run = self._run_with_all_files(test, timeout)
+            again = run.by_id.get(test.id)
         if again is None:
             return False
         self.import_time += run.import_time
@@ -101,6 +105,15 @@ class _Examiner:
                 test, blocks=self._without_imports(test, run), alone=again.blocks, opened=opened
             )
         return again.outcome == "passed"
+
+    def _run_with_all_files(self, test: TestRecord, timeout: float | None) -> Run:
+        """A new process imports only the test's own file, and importing another may be what makes it fail.
+
+        That is believed if it fails twice.
+        """
+        tests = Selection([test.id, ""], timeout, only_collected=[""])
+        run = self._session.run(tests, self._snapshot, hash_seed=self._hash_seed)
+        return self._session.run(tests, self._snapshot, hash_seed=self._hash_seed) if run.failing else run
 
     def _without_imports(self, test: TestRecord, alone: Run) -> tuple[Block, ...]:
         """The C tracer cannot tell an import's lines from the test's own, but the second run can.

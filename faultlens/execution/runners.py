@@ -15,6 +15,7 @@ from faultlens.project.root import Project, is_test_name
 from faultlens.project.sources import UnusableSource, read_bytes
 
 PYTEST, PROGRAM = "pytest", "the program"
+PROBE_PLUG_IN = "faultlens_probe.plugin"
 
 # The working folder leaves the path first, so that no file of the project stands in for a module that the probe needs.
 _START_PROGRAM = """import sys
@@ -65,7 +66,7 @@ class Runner:
         if self.name != PYTEST:
             return [str(python), "-m", "faultlens_probe.unittest_main", self.name, *self.arguments]
         # The probe takes exceptions as objects, so pytest's slow rendering of them would be wasted.
-        options = ["-p", "faultlens_probe.plugin", "--tb=native"]
+        options = ["-p", PROBE_PLUG_IN, "--tb=native"]
         if not explains_failures:
             options.append("--assert=plain")
         return [str(python), "-m", PYTEST, *options, *self.arguments]

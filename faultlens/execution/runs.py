@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Any, Literal
 
 from faultlens.engine.tracebacks import Frame, Traceback
-from faultlens.execution.probe.faultlens_probe.protocol import WRONG_OUTPUT
+from faultlens.execution.probe.faultlens_probe.protocol import WRONG_OUTPUT, Read
 
 # Lines as 32-bit keys, in the order of their first execution where the tracer knows it; a key may repeat.
 # A key is the line's number plus the offset of its file. Tests that share a fixture share its block.
@@ -20,6 +20,7 @@ Phase = Literal["collect", "setup", "call", "teardown"]
 Values = tuple[tuple[str, str], ...]  # expressions, each with a short description of its value
 
 HANG, CRASH = "Timeout", "Crash"  # stand in for an exception's name
+OUTSIDE_ANY_TEST = ""  # in place of a test's id
 
 
 def make_block(keys: Iterable[int]) -> Block:
@@ -77,6 +78,7 @@ class Failure:
     killed: bool = False  # it hung, or took its process with it
     templates: tuple[Frame, ...] = ()  # the lines of Jinja's or Django's templates on the way, outermost first
     raised_in_template: bool = False  # no Python of the project ran below the last of those
+    libraries: tuple[str, ...] = field(default=(), compare=False)  # the packages on its stacks; no run file keeps them
 
     @property
     def is_wrong_value(self) -> bool:
@@ -168,6 +170,7 @@ class TestRecord:
     passed_parts: tuple[Block, ...] = ()  # the subtests that passed, in a test where another failed
     alone: tuple[Block, ...] = ()  # what a failing test ran when it was run by itself
     polluters: tuple[str, ...] = ()  # the earlier tests without which it passes
+    passes_alone: bool = field(default=False, compare=False)  # no run file keeps it
     hash_seed: int | None = None  # the one under which it fails, if it passes under the usual one
     opened: tuple[OpenedFile, ...] = ()  # there or alone, in order
     held_keys: tuple[HeldKey, ...] = ()  # only for a few failing tests
@@ -215,6 +218,11 @@ class Execution:
     """What the runner's process did. A run file does not keep it."""
 
     collected: tuple[str, ...] | None = None  # the ids, in the runner's order; None if it never got that far
+    found: tuple[str, ...] = ()  # with those that it was told to leave out
+    reused: frozenset[str] = frozenset()  # the tests whose records come from an earlier run
+    reads: Mapping[str, set[Read]] = field(default_factory=dict)  # by test, in an incremental run
+    cache_fills: frozenset[int] = frozenset()  # positions in `Reuse.cache_fills` from which changed code was called
+    libraries: tuple[str, ...] = ()  # that collection has imported, in an incremental run
     deselected: int = 0
     sequences: tuple[tuple[str, ...], ...] = ()  # what each process ran, in order
     status: int | None = None

@@ -13,12 +13,12 @@ from itertools import islice
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
-from faultlens.base.secrets import without_model_keys
+from faultlens.base.paths import without_length_limit
+from faultlens.base.secrets import is_variables_file, without_model_keys
+from faultlens.execution.scratch import SCRATCH_PREFIX
 from faultlens.project import git
 from faultlens.project.discovery import ENVIRONMENT_MARKERS
 from faultlens.project.snapshot import Edits
-
-SCRATCH_PREFIX = "faultlens-"  # of our folders in the temporary one
 
 FileStamps = dict[str, tuple[int, ...]]
 
@@ -26,12 +26,11 @@ _MAX_BYTES = 2_000_000_000
 _MAX_ENTRIES = 200_000
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 _BULKY = frozenset({".hg", ".tox", ".nox", "node_modules"})
-_MAX_STAMPED = 50_000
+MAX_STAMPED = 50_000
 _TOOL_OUTPUT = re.compile(
     r"(?:^|/)(?:\.coverage|\.hypothesis|htmlcov|(?:coverage|junit|report)[^/]*\.(?:xml|json|html)$)"
 )
 _GIT_STATE = ("HEAD", "index", "packed-refs", "shallow", "refs", "info")
-_HOLDS_VARIABLES = re.compile(r"^\.env|\.env$")
 
 
 class Inventory:
@@ -67,19 +66,20 @@ class Workspace:
     def __init__(self, inventory: Inventory, folder: Path) -> None:
         self.inventory = inventory
         # It has the project's name, and its place in the repository, since tests may go by either.
-        self._top = folder / (git.repository_root(inventory.root) or inventory.root).name
-        self.root = self._top / git.prefix(inventory.root)
-        self.root.mkdir(parents=True)
+        self.top = folder / (git.repository_root(inventory.root) or inventory.root).name
+        self.root = self.top / git.prefix(inventory.root)
+        self._files = without_length_limit(self.root)  # the copy may lie deeper than the project
+        self._files.mkdir(parents=True)
         self._stamps: FileStamps = {}
         self._edits: dict[str, bytes | None] = {}
         self._bytecode: dict[Path, dict[str, list[str]]] = {}  # in each of the project's caches, by source file
         self._is_clean = False
 
     def add_repository(self) -> None:
-        """Where nothing can lend the real one read-only, git gets one of its own that borrows the objects."""
+        """Where the real one cannot be mounted in the copy, git gets one of its own that borrows the objects."""
         if not (folders := git.storage_folders(self.inventory.root)):
             return
-        own, common = self._top / ".git", folders[-1]
+        own, common = self.top / ".git", folders[-1]
         (own / "objects" / "info").mkdir(parents=True)
         (own / "objects" / "info" / "alternates").write_bytes(os.fsencode(common / "objects"))
         for source in (folder / name for folder in reversed(folders) for name in _GIT_STATE):
@@ -99,11 +99,12 @@ class Workspace:
         wanted = {os.path.normpath(path): data for path, data in edits.items()}
         if self._is_clean and wanted == self._edits:
             return
+        self._is_clean = False
         for path in {*wanted, *self._edits}:
             if wanted.get(path) != self._edits.get(path):
                 self._stamps.pop(path, None)
         self._edits = wanted
-        modes = self._modes()
+        modes, keep = self._modes(), set(map(os.path.normpath, keep))
         staying = {*modes, *keep}
         self._reset_folder("", staying)
         for path, mode in modes.items():
@@ -111,7 +112,7 @@ class Workspace:
                 continue
             if stat.S_ISDIR(mode):
                 self._reset_folder(path, staying)
-            elif _stamp(self.root / path) != self._stamps.get(path):
+            elif stamp_of(self._files / path) != self._stamps.get(path):
                 self._write(path, mode)
         self._is_clean = True
 
@@ -127,7 +128,7 @@ class Workspace:
         return modes
 
     def _reset_folder(self, path: str, wanted: Container[str]) -> None:
-        folder = self.root / path
+        folder = self._files / path
         if folder.is_symlink() or not folder.is_dir():
             _remove(folder)
             folder.mkdir()
@@ -139,7 +140,7 @@ class Workspace:
                 _remove(Path(entry.path))
 
     def _write(self, path: str, mode: int) -> None:
-        original, copy = self.inventory.root / path, self.root / path
+        original, copy = self.inventory.root / path, self._files / path
         _remove(copy)
         if copy.suffix == ".py":  # bytecode goes by size and whole seconds, which a quick small edit leaves the same
             for bytecode in copy.parent.glob(f"__pycache__/{glob.escape(copy.stem)}.*"):
@@ -150,13 +151,13 @@ class Workspace:
         else:
             with contextlib.suppress(FileNotFoundError, PermissionError):  # tests could not have read it either
                 if stat.S_ISLNK(mode):
-                    copy.symlink_to(self._link_target(original))
-                elif _HOLDS_VARIABLES.search(original.name):
+                    self._copy_link(original, copy)
+                elif is_variables_file(original.name):
                     copy.write_bytes(without_model_keys(original.read_bytes()))
                 else:
                     shutil.copy2(original, copy)
                     self._copy_bytecode(original, copy)
-        self._stamps[path] = _stamp(copy)
+        self._stamps[path] = stamp_of(copy)
 
     def _copy_bytecode(self, original: Path, copy: Path) -> None:
         """It spares compiling the project again. pytest's own holds the original's path, and is left behind."""
@@ -170,16 +171,21 @@ class Workspace:
             (copy.parent / cache.name).mkdir(exist_ok=True)
             shutil.copyfile(cache / name, copy.parent / cache.name / name)
 
-    def _link_target(self, link: Path) -> str:
+    def _copy_link(self, link: Path, copy: Path) -> None:
         """A link into the project leads into the copy, and a link out of it leads where it did."""
         target = Path(os.path.realpath(link))
-        return os.path.relpath(target, link.parent) if target.is_relative_to(self.inventory.root) else str(target)
+        is_inside = target.is_relative_to(self.inventory.root)
+        try:
+            copy.symlink_to(os.path.relpath(target, link.parent) if is_inside else target, target.is_dir())
+        except OSError:  # on Windows, making a link is a privilege
+            if target.is_file():
+                shutil.copy2(target, copy)
 
 
 def file_stamps(root: Path) -> FileStamps:
     """What tells later whether a file or folder of the project has changed, appeared or gone."""
-    entries = islice(_walk(root), _MAX_STAMPED)
-    return {path: () if entry.is_dir() else _stamp(entry.path) for path, entry, is_lent in entries if not is_lent}
+    entries = islice(_walk(root), MAX_STAMPED)
+    return {path: () if entry.is_dir() else stamp_of(entry.path) for path, entry, is_lent in entries if not is_lent}
 
 
 def changed_files(root: Path, before: FileStamps) -> list[str]:
@@ -233,7 +239,7 @@ def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _stamp(file: Path | str) -> tuple[int, ...]:
+def stamp_of(file: Path | str) -> tuple[int, ...]:
     try:
         status = os.lstat(file)
     except OSError:
@@ -242,8 +248,19 @@ def _stamp(file: Path | str) -> tuple[int, ...]:
 
 
 def _remove(path: Path) -> None:
+    """On Windows, it raises PermissionError for a file that is open."""
     if path.is_dir() and not path.is_symlink():
         path.chmod(0o700)
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
+        shutil.rmtree(path, onerror=_remove_read_only)
+    elif os.path.lexists(path):
+        try:
+            path.unlink()
+        except PermissionError:
+            _remove_read_only(os.unlink, str(path), None)
+
+
+def _remove_read_only(_failed: object, path: str, _error: object) -> None:
+    """Windows removes no such file, and git makes many."""
+    if os.name == "nt" and os.path.isfile(path) and not os.path.islink(path):
+        os.chmod(path, stat.S_IWRITE)
+        os.unlink(path)

@@ -49,7 +49,7 @@ class RunAnswerer:
         found = self._about(test, question, watch)
         if question.compare and watch is not None:
             other = self._choose_test(question.compare)[0] if isinstance(question.compare, str) else None
-            if other := other or self._passing_like(test, question, watch):
+            if other := other or self._passing_like(test, watch):
                 found = replace(found, compared=self._about(other, question, watch))
             else:
                 notes.append("No passing test like it in its file gets there. Name a test to compare with.")
@@ -85,13 +85,10 @@ class RunAnswerer:
         if skip < 0:
             skip = max(0, watch.count_in(self._run(session, test, [watch.observer(0, 0)])) + skip)
         record = self._run(session, test, [watch.observer(skip, question.limit)])
-        count, found = watch.count_in(record), self._outcome(record)
-        if isinstance(watch, HitWatch):
-            found = replace(found, hits=watch.hits_in(record), hit_count=count)
-        else:
-            found = replace(found, calls=watch.calls_in(record), call_count=count)
+        found = watch.add_to(self._outcome(record), record)
         found = replace(found, notes=tuple(self._notes(record, watch, skip, len(found.hits or found.calls))))
-        if isinstance(watch, HitWatch) and question.origin is not None and count:
+        if question.origin is not None and found.hit_count:
+            assert isinstance(watch, HitWatch)
             start = OriginStart(watch.statement.path, watch.statement.line, question.origin)
             found = self._with_origin(found, test, start)
         return found
@@ -131,11 +128,10 @@ class RunAnswerer:
             notes.append("These steps may miss the cause. To go on from one, ask for a variable's origin at its line.")
         return replace(found, origin=origin.steps, notes=tuple(notes))
 
-    def _passing_like(self, test: str, question: RunQuestion, watch: HitWatch | CallWatch) -> str | None:
+    def _passing_like(self, test: str, watch: HitWatch | CallWatch) -> str | None:
         """The passing test with the most similar name that gets to the same line or function."""
         session = self.sessions.for_tests(_file_of(test))
-        if isinstance(watch, HitWatch):  # with no condition, so that none of the asker's code runs
-            watch = replace(watch, question=replace(question, when=None, expressions=()))
+        watch = watch.without_expressions()  # so that none of the asker's code runs outside the sandbox
         others = most_alike(test, session.collected)
         tried = session.run(Selection(others), self.code.snapshot, [watch.observer(0, 0)]).by_id if others else {}
         fitting = (name for name in others if name in tried and tried[name].outcome == "passed")

@@ -1,14 +1,14 @@
 """The calls that a test makes to some functions, with their arguments and results."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.secrets import mask_within, remember_secrets
 from faultlens.execution.requests import PlainObserver
 from faultlens.execution.runs import TestRecord
 from faultlens.llm.code import MaskedCode
-from faultlens.results.inspections import Call
+from faultlens.results.inspections import Call, Inspection
 
 _OBSERVER = "calls"
 _MAX_CALLS = 300
@@ -79,8 +79,11 @@ class CallWatch:
     def count_in(self, test: TestRecord) -> int:
         return int(test.observed.get(_OBSERVER, {}).get("count", 0))
 
-    def calls_in(self, test: TestRecord) -> tuple[Call, ...]:
-        return tuple(calls_in(test, self.functions))
+    def add_to(self, found: Inspection, test: TestRecord) -> Inspection:
+        return replace(found, calls=tuple(calls_in(test, self.functions)), call_count=self.count_in(test))
+
+    def without_expressions(self) -> "CallWatch":
+        return self
 
     def why_none(self, _test: TestRecord) -> str:
         return f"The test does not call {' or '.join(sorted({one.name for one in self.functions})[:5])}."

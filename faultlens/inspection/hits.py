@@ -1,7 +1,7 @@
 """The values at a statement, each time that a test is about to run it."""
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.text import counted
@@ -12,7 +12,7 @@ from faultlens.execution.runs import TestRecord
 from faultlens.execution.values import remember_value, shown_value
 from faultlens.inspection.questions import RunQuestion
 from faultlens.llm.code import MaskedCode
-from faultlens.results.inspections import Hit
+from faultlens.results.inspections import Hit, Inspection
 
 _OBSERVER = "hits"
 _MAX_EXPRESSION_VALUE = 1000
@@ -60,7 +60,13 @@ class HitWatch:
     def count_in(self, test: TestRecord) -> int:
         return int(test.observed.get(_OBSERVER, {}).get("count", 0))
 
-    def hits_in(self, test: TestRecord) -> tuple[Hit, ...]:
+    def add_to(self, found: Inspection, test: TestRecord) -> Inspection:
+        return replace(found, hits=self._hits_in(test), hit_count=self.count_in(test))
+
+    def without_expressions(self) -> "HitWatch":
+        return replace(self, question=replace(self.question, when=None, expressions=()))
+
+    def _hits_in(self, test: TestRecord) -> tuple[Hit, ...]:
         """With secrets masked."""
         seen = test.observed.get(_OBSERVER, {}).get("hits", ())
         for hit in seen:  # first, since a value may be a password under one name and plain under another

@@ -1,7 +1,8 @@
 """Chooses the few steps of an origin from all the values that the failed check depends on."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 Place = tuple[str, int]
@@ -10,6 +11,7 @@ MAX_STEPS = 10
 _MAX_CONCLUSIVE_STEPS = 6
 _STEPS_ON_THE_WAY = 2  # where it is open which statement is wrong, most steps go to the other candidates
 _MAX_CAUGHT = 3
+_MAX_ALIKE, _LONG_VALUE = 2, 40  # steps, and characters
 _LEAST_SHARE = 0.5  # of all scores, for a chain to be conclusive
 _LEAST_OWN_SHARE, _LEAST_SHARE_BESIDE = 0.03, 0.12  # for a step to end one, and to be shown beside it
 
@@ -85,10 +87,23 @@ def choose_steps(nodes: Sequence[FlowNode], chances: Mapping[Place, float]) -> t
     # An exception that nobody foresaw is worth a step, however little else speaks against its statement.
     caught = [number for number, node in enumerate(nodes) if node.link == "raised" and node.closeness > 1]
     chosen: dict[Place, int] = {}
-    for number in (*(chain or (end, *on_the_way)), *caught[:_MAX_CAUGHT], *others):
+    for number in (*(chain or (end, *on_the_way)), *caught[:_MAX_CAUGHT], *_varied(nodes, others)):
         if len(chosen) < MAX_STEPS:
             chosen.setdefault(nodes[number].place, number)
     return [nodes[number] for number in _in_order(nodes, chosen.values())], [nodes[number] for number in chain]
+
+
+def _varied(nodes: Sequence[FlowNode], numbers: Iterable[int]) -> Iterator[int]:
+    """A framework handles many exceptions, and hands one long text from step to step. Either would fill the list."""
+    seen: Counter[str] = Counter()
+    for number in numbers:
+        node = nodes[number]
+        is_handed_on = node.passes_on and len(node.value) > _LONG_VALUE
+        kind = "an exception" if node.link == "raised" else "a long text" if is_handed_on else None
+        if kind is not None:
+            seen[kind] += 1
+        if kind is None or seen[kind] <= _MAX_ALIKE:
+            yield number
 
 
 def _chain_to_a_near_key(nodes: Sequence[FlowNode]) -> list[int]:

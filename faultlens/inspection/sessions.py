@@ -8,7 +8,8 @@ from functools import cached_property
 from faultlens.base.errors import FaultlensError
 from faultlens.execution.options import Progress, TestCommand
 from faultlens.execution.runners import PYTEST
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.advice import how_to_get_a_better_one
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.execution.session import Session
 from faultlens.project.snapshot import Snapshot
 
@@ -23,7 +24,7 @@ def in_sandbox(permissions: Permissions, *, needs_sandbox: bool) -> Confine:
         if needs_sandbox and copy.sandbox is not None and copy.sandbox.kind == "guard":
             raise FaultlensError(
                 f"There is no sandbox here to run an expression in ({'; '.join(copy.sandbox.refusals)}).",
-                "Ask for the variables, with no expression. Or install bubblewrap.",
+                f"Ask for the variables, with no expression. {how_to_get_a_better_one(copy.sandbox)}",
             )
         return copy
 

@@ -2,8 +2,8 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
+from faultlens.base.paths import real_path
 from faultlens.execution.options import Progress, RunOptions, command_for, quietly
 from faultlens.execution.runners import PYTEST
 from faultlens.execution.workspace import FileStamps, changes_between, file_stamps
@@ -68,7 +68,7 @@ class WarmInspector:
     def _seen_from_root(self, question: RunQuestion) -> RunQuestion:
         def moved(text: str, separator: str) -> str:
             path, _, rest = text.partition("::") if separator == "::" else text.rpartition(":")
-            if not os.path.isfile(path) or not (file := Path(path).resolve()).is_relative_to(self.root):
+            if not os.path.isfile(path) or not (file := real_path(path)).is_relative_to(self.root):
                 return text
             return file.relative_to(self.root).as_posix() + (separator + rest if rest else "")
 

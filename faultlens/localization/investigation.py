@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from faultlens.execution.runs import Visit
+from faultlens.execution.runs import Run, Visit
 from faultlens.results.localizations import Localization
 from faultlens.results.origins import Origin
 
@@ -30,10 +30,13 @@ class Investigation:
     result: Localization
     top: int
     root: Path
+    run: Run | None = None
     ran_tests: bool
     ran_program: bool = False  # its tests are command lines, given with `--run` and `--passing`
     uncollected: int = 0  # how many of the failures are files whose tests could not be collected
     setting: str = ""  # "Python 3.12 in .venv, 3.4 s"
+    why_no_chances: str | None = None  # a clause; None also where later evidence is the reason
+    has_a_favourite: bool = True  # False if for some failure no function stands out
     failed_at: dict[str, tuple[str, int]] = field(default_factory=dict)  # the line of each failing test itself
     tallies: dict[tuple[str, int], Tally] = field(default_factory=dict)  # by path and line
     visits: tuple[Visit, ...] = ()

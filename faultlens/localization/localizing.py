@@ -5,28 +5,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from faultlens.base.errors import FaultlensError, suggestion
 from faultlens.base.trace import open_trace
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for, quietly
-from faultlens.execution.recording import record_run, refuse_broken_run
+from faultlens.execution.recording import refuse_broken_run
 from faultlens.execution.runners import PYTEST
-from faultlens.execution.runs import Run, TestRecord, Visit, Watch
+from faultlens.execution.runs import Run
 from faultlens.execution.session import Session
-from faultlens.execution.values import values_at
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.localization.causes.options import ExperimentOptions
+from faultlens.localization.explaining import IncrementalOptions, LiveRun
 from faultlens.localization.investigation import Investigation
 from faultlens.localization.pipeline import locate
 from faultlens.project import git
-from faultlens.project.changes import Changes, find_changes
+from faultlens.project.changes import find_changes
 from faultlens.project.root import Project, StrPath, find_project
 from faultlens.project.snapshot import Snapshot
-from faultlens.results.causes import Cause
 from faultlens.results.diagnoses import Diagnosis
-from faultlens.results.origins import Origin
 
 FORMULA_NAMES = ("ochiai", "tarantula", "dstar", "op2", "ratio")
 
@@ -44,6 +43,7 @@ def investigate(
     report: str | None = None,
     run_tests: bool = True,
     experiments: ExperimentOptions | None = None,
+    incremental: IncrementalOptions | None = None,
     model: AnyModel | None = None,
     trace: StrPath | None = None,
     progress: Progress = quietly,
@@ -66,6 +66,8 @@ def investigate(
         testing.refuse_if_set()
         if experiments is not None and experiments.bisect:
             raise FaultlensError("No tests will run, so --bisect would do nothing.", "Leave it out.")
+        if incremental is not None:
+            raise FaultlensError("No tests will run, so --incremental would do nothing.", "Leave it out.")
     if not run_tests and not is_saved and report is None:
         raise FaultlensError("With --no-tests there is no evidence to rank.", "Add --issue FILE or --traceback FILE.")
 
@@ -80,33 +82,19 @@ def investigate(
     with contextlib.ExitStack() as cleanup:
         log = cleanup.enter_context(open_trace(trace))
         client = connection.client(log) if connection else None
-        session, run = None, _saved_run(project, runs, coverage, junit)
+        session, live, run = None, None, _saved_run(project, runs, coverage, junit)
         if run is None and run_tests:
             session = cleanup.enter_context(Session(command_for(project, path, testing), progress, snapshot))
-            run = record_run(session)
+            live = LiveRun.record(session, incremental)
+            run = live.run
         if run is not None:
             refuse_broken_run(run)
             passed = sum(test.outcome == "passed" for test in run.tests)
             log.note("detect", "run-tests", passed=passed, failing=[test.id for test in run.failing])
-
-        causes, experiment_log = list[Cause](), None
-        if session is not None and run is not None and run.failing and experiments is not None:
-            from faultlens.localization.causes.finding import find_causes
-
-            causes, experiment_log = find_causes(session, run, since, experiments)
-            if experiment_log and len(experiment_log.cleared) == len(run.failing):
-                changes = Changes(since)  # they are no evidence any more
-
-        def trace_origin(test: TestRecord) -> Origin:
-            from faultlens.inspection.origins import origin_of
-
-            assert session is not None
-            progress(f"Following the wrong value in {test.id}")
-            return origin_of(session, test)
-
-        def observe(test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
-            progress(f"Looking at the values in {test.id}")
-            return values_at(session, test, watches) if session else []
+        if live is not None and experiments is not None:
+            live.experiment(since, experiments)
+            run, changes = live.run, live.changes_in_doubt(changes, since)
+        evidence: dict[str, Any] = live.evidence(traces_origins=experiments is not None) if live else {"run": run}
 
         def ask_model(ranked: Investigation) -> list[Diagnosis]:
             from faultlens.inspection.inspector import Inspector
@@ -127,19 +115,16 @@ def investigate(
         progress("Ranking")
         found = locate(
             snapshot,
-            run=run,
             report=report,
             changes=changes,
             formula=formula,
             top=top,
             beyond_source=True,
-            causes=causes,
-            trace_origin=trace_origin if session and experiments else None,
-            observe=observe if session else None,
             ask_model=ask_model if client else None,
             trace=log,
+            **evidence,
         )
-    found = replace(found, result=replace(found.result, experiments=experiment_log))
+    found = live.added_to(found) if live else found
     if client is not None:
         warnings = tuple(dict.fromkeys([*found.result.warnings, *client.warnings]))
         found = replace(found, result=replace(found.result, usage=client.usage(), warnings=warnings))
@@ -171,6 +156,10 @@ def _setting(run: Run, session: Session | None) -> str:
         return f"recorded with Python {run.python}" if run.python else "from coverage.py's data"
     command = session.command
     parts = [f"Python {run.python.rpartition('.')[0]} {command.python.origin}", f"{run.seconds:.1f} s"]
+    if run.execution.reused:
+        parts.insert(1, f"{len(run.execution.reused):,} reused")
+    if skipped := sum(test.outcome == "skipped" for test in run.tests):
+        parts.insert(1, f"{skipped:,} skipped")
     if command.runner.name != PYTEST and not run.ran_program:
         parts.insert(1, command.runner.name)
     return ", ".join(parts)

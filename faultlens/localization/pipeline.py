@@ -61,6 +61,7 @@ def locate(
         result=result,
         top=top,
         root=snapshot.root,
+        run=run,
         ran_tests=run is not None,
         ran_program=run is not None and run.ran_program,
         failed_at={test.id: test.failed_at for test in (run.failing if run else ()) if test.failed_at},
@@ -103,6 +104,7 @@ def _outcomes(run: Run, explained: Container[str]) -> Localization:
         runner_failure=runner_failure,
         passed=counts["passed"],
         skipped=counts["skipped"],
+        reused=len(run.execution.reused),
         warnings=tuple(map(mask_secrets, run.all_warnings(explained))),
     )
 
@@ -131,12 +133,14 @@ def _with_tests(found: Investigation, ranker: "RunRanker", depth: int, formula: 
             for group, ranking in zip(grouping.groups, rankings, strict=True)
         ),
         warnings=tuple(dict.fromkeys([*found.result.warnings, *ranker.warnings()])),
-        calibrated=ranker.is_calibrated and formula is None,
+        calibrated=ranker.why_uncalibrated is None and formula is None,
     )
     return replace(
         found,
         result=result,
         uncollected=sum(test.is_collector for test in grouping.whole.tests),
+        why_no_chances=ranker.why_uncalibrated if formula is None else None,
+        has_a_favourite=ranker.has_a_favourite,
         tallies=ranker.tallies(),
         visits=tuple(ranker.visits),
         value_reasons=frozenset(ranker.value_reasons),

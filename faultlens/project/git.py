@@ -8,6 +8,7 @@ import io
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -171,6 +172,8 @@ def compare(old: Mapping[str, bytes | None], new: Mapping[str, bytes | None]) ->
     paths = list(old)
     if not paths:
         return []
+    if shutil.which("git") is None:
+        return [ComparedFile(path, path, _hunks_without_git(old[path], new[path])) for path in sorted(paths)]
     with tempfile.TemporaryDirectory(prefix="faultlens-") as folder:
         for side, files in (("old", old), ("new", new)):
             Path(folder, side).mkdir()
@@ -188,6 +191,14 @@ def compare(old: Mapping[str, bytes | None], new: Mapping[str, bytes | None]) ->
         else:
             compared[-1].hunks.append((*_span(old_line, old_count), *_span(line, count)))
     return sorted(compared, key=lambda file: file.path)
+
+
+def _hunks_without_git(old: bytes | None, new: bytes | None) -> list[tuple[int, int, int, int]]:
+    from difflib import SequenceMatcher
+
+    before, after = (list(io.BytesIO((data or b"").replace(b"\r\n", b"\n"))) for data in (old, new))
+    changes = (row[1:] for row in SequenceMatcher(None, before, after).get_opcodes() if row[0] != "equal")
+    return [(old_start, old_end - old_start, start, end - start) for old_start, old_end, start, end in changes]
 
 
 def _span(line: bytes, count: bytes) -> tuple[int, int]:
@@ -244,7 +255,7 @@ def patches_of(root: Path, commits: Sequence[str]) -> dict[str, str]:
     """What each commit did to Python files, without context."""
     if not commits:
         return {}
-    options = ("--no-walk=unsorted", "--no-renames", "-U0", "--format=%x00%H")
+    options = ("--no-walk=unsorted", "--no-renames", "-U0", "--ignore-space-at-eol", "--format=%x00%H")
     return dict(_headed(_log(root, *options, *commits, "--", "*.py")))
 
 

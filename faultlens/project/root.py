@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.paths import real_path
 from faultlens.project.settings import Settings, load_settings
 
 StrPath = str | os.PathLike[str]
@@ -59,11 +60,11 @@ class Project:
 def find_project(path: StrPath = ".") -> Project:
     """The project that holds `path`."""
     try:
-        start = Path(path).resolve(strict=True)
+        start = real_path(path, strict=True)
     except (OSError, RuntimeError, ValueError):
         raise FaultlensError(f"{os.fspath(path)} does not exist.", "Give the path of a project.") from None
     folder = start if start.is_dir() else start.parent
-    root, marker = _marked_root(folder) or (_unmarked_root(folder), None)
+    root, marker = find_root(folder)
     settings = load_settings(root)
     for entry in settings.source:
         if not (root / entry).exists():
@@ -72,6 +73,11 @@ def find_project(path: StrPath = ".") -> Project:
                 "Give folders or files relative to the project's root.",
             )
     return Project(root, settings, marker)
+
+
+def find_root(folder: Path) -> tuple[Path, str | None]:
+    """The root of the project that holds a folder, and the file that marks it. No setting is read."""
+    return _marked_root(folder) or (_unmarked_root(folder), None)
 
 
 def _marked_root(folder: Path) -> tuple[Path, str] | None:

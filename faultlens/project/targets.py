@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.paths import real_path
 from faultlens.project.discovery import discover
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project, StrPath, find_project
@@ -40,8 +41,7 @@ def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_exclud
     is_excluded = pattern_matcher(project.settings.exclude, "exclude")
     warnings: list[str] = []
     known: list[str] = []
-    is_a_project = project.marker is not None or root not in (Path(os.path.expanduser("~")), Path(root.anchor))
-    if is_a_project or root in places:
+    if is_searchable(project) or root in places:
         settings = dataclasses.replace(project.settings, exclude=()) if with_excluded else project.settings
         found = discover(dataclasses.replace(project, settings=settings))
         known = [*found.files, *found.foreign]
@@ -72,6 +72,11 @@ def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_exclud
     return Targets(project, chosen, [path for path in everything if not language_of(path)], foreign, warnings)
 
 
+def is_searchable(project: Project) -> bool:
+    """A file that lies loose in the home folder is no reason to search all of that."""
+    return project.marker is not None or project.root not in (Path(os.path.expanduser("~")), Path(project.root.anchor))
+
+
 def without_tests(targets: Targets, paths: Sequence[Path]) -> list[str]:
     """The files of `paths`, less the tests that only came with a folder, unless there is nothing but those."""
     project, named = targets.project, {_placed(path, False) for path in paths}
@@ -96,7 +101,7 @@ def pattern_matcher(patterns: Sequence[str], setting: str) -> Callable[[str], bo
 def _placed(path: Path, is_virtual: bool) -> Path:
     """The absolute path. A link to a file keeps its own name, since the file may lie outside the project."""
     if os.path.isdir(path) and not is_virtual:
-        return path.resolve()
+        return real_path(path)
     if os.path.isdir(path) or not (is_virtual or os.path.isfile(path)):
         what = "is not a regular file" if os.path.lexists(path) else "does not exist"
         raise FaultlensError(f"{path} {what}.", "Give the path of a source file or of a folder.")

@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,8 @@ from faultlens.engine.edits import write_source
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runs import Run
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.advice import how_to_get_a_better_one
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.localization.pipeline import locate
@@ -47,17 +48,16 @@ class FixOptions:
 
     path: StrPath
     testing: RunOptions
-    apply: bool
-    max_rounds: int
-    budget: float
-    run_tests: bool
-    findings: StrPath | None
-    report: str | None
-    since: str | None
-    allow_network: bool
-    allow_env: Sequence[str]
-    trace: StrPath | None
-    model: AnyModel | None
+    apply: bool = False
+    max_rounds: int = 3
+    budget: float = 120.0
+    run_tests: bool = True
+    findings: StrPath | None = None
+    report: str | None = None
+    since: str | None = None
+    permissions: Permissions = field(default_factory=Permissions)
+    trace: StrPath | None = None
+    model: AnyModel | None = None
 
     def __post_init__(self) -> None:
         if self.max_rounds < 1:
@@ -95,7 +95,7 @@ def repair(options: FixOptions, progress: Progress) -> FixResult:
                 result, "The patch shows a line that may hold a secret. It is not masked, or the patch would not apply."
             )
         if options.apply and result.changes and not result._lacks_tests:
-            result = _applied(result, trace)
+            result = apply_patch(result, trace)
         trace.note("loop", "stop", status=result.status, stop_reason=reason, attempts=result.attempts)
         return result
 
@@ -114,8 +114,7 @@ def _start(
     may_reproduce = model is not None and options.report is not None and options.run_tests and not options.findings
     if scope.may_have_tests or may_reproduce:
         command = command_for(project, options.path, options.testing)
-        permissions = Permissions(options.allow_network, options.allow_env)
-        tests = cleanup.enter_context(SandboxedTests(command, permissions, trace, show))
+        tests = cleanup.enter_context(SandboxedTests(command, options.permissions, trace, show))
         run = tests.baseline(scope) if scope.may_have_tests else None
         if model and may_reproduce and not (run and any(test.id not in tests.set_aside for test in run.failing)):
             snapshot, run = model.reproduce(tests, run) or (snapshot, run)
@@ -201,7 +200,7 @@ def _about_the_tests(state: RepairState, tests: SandboxedTests) -> list[str]:
     if why := tests.lack_of_a_sandbox:
         said.append(
             f"There is no sandbox here ({why}), so patches ran on a copy with only a guard against accidents. "
-            "On Linux, install bubblewrap."
+            f"{how_to_get_a_better_one(tests.sandbox)}"
         )
     missing = filter(None, (missing_dependency(test, state.snapshot) for test in state.tests("failed")))
     python = state.verifier.python.path
@@ -221,7 +220,7 @@ def _warned(result: FixResult, warning: str) -> FixResult:
     return replace(result, warnings=(*result.warnings, warning))
 
 
-def _applied(result: FixResult, trace: Trace) -> FixResult:
+def apply_patch(result: FixResult, trace: Trace) -> FixResult:
     """All files or none: half of a patch has passed no test."""
     written: list[str] = []
     with signals_deferred():

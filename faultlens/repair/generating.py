@@ -4,11 +4,11 @@ import ast
 import contextlib
 import re
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
+from faultlens.base.paths import real_path
 from faultlens.base.secrets import mask_secrets
 from faultlens.base.trace import open_trace
 from faultlens.engine.edits import write_source
@@ -16,7 +16,8 @@ from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runners import PYTEST, Runner
 from faultlens.execution.runs import Run
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.advice import how_to_get_a_better_one
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.llm.code import MaskedCode
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
@@ -54,8 +55,7 @@ class GenerateOptions:
     python: StrPath | None
     test_timeout: float | None
     max_attempts: int
-    allow_network: bool
-    allow_env: Sequence[str]
+    permissions: Permissions
     trace: StrPath | None
 
     def __post_init__(self) -> None:
@@ -73,16 +73,15 @@ def write_module(options: GenerateOptions, show: Progress) -> Generation:
     given, held = read_tests(Path(options.tests)), check_output(output) if output else None
     with open_trace(options.trace) as trace, contextlib.ExitStack() as cleanup:
         trace.note("loop", "start", max_rounds=options.max_attempts, budget=0)
-        project, tests_path = _project_of(Path(options.tests).resolve(), cleanup)
+        project, tests_path = _project_of(real_path(options.tests), cleanup)
         python = find_interpreter(find_project(options.tests).root, options.python)
         command = command_for(project, project.root, RunOptions((), python.path, options.test_timeout, PYTEST))
         command = replace(command, runner=Runner(PYTEST, [f"./{tests_path}"]))
-        permissions = Permissions(options.allow_network, options.allow_env)
-        tests = cleanup.enter_context(SandboxedTests(command, permissions, trace, show))
+        tests = cleanup.enter_context(SandboxedTests(command, options.permissions, trace, show))
         if connection.options.needs_sandbox and (why := tests.lack_of_a_sandbox):
             raise FaultlensError(
                 f"There is no sandbox here in which to run a model's code ({why}).",
-                "On Linux, install bubblewrap. Or add --no-sandbox, and it runs with your own rights.",
+                f"Add --no-sandbox, and it runs with your own rights. {how_to_get_a_better_one(tests.sandbox)}",
             )
         path, unimported = place_module(project, given, output, tests.sandbox.installation.import_path)
         start = Snapshot(project).with_edits({tests_path: runnable(given, path, unimported), path: b""})

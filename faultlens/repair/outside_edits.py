@@ -8,7 +8,8 @@ from faultlens.base.trace import Trace
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runs import Run
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.advice import how_to_get_a_better_one
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.execution.workspace import is_tool_output
 from faultlens.llm.replies import InvalidReply
 from faultlens.project.root import ROOT_MARKERS
@@ -47,7 +48,7 @@ def verify_edits(
         if run and needs_sandbox and (why := tests.lack_of_a_sandbox):
             raise FaultlensError(
                 f"There is no sandbox here to run the patch in ({why}).",
-                "Install bubblewrap, or start the server with --no-sandbox.",
+                f"Start the server with --no-sandbox to run it all the same. {how_to_get_a_better_one(tests.sandbox)}",
             )
         if run and all(test.id in tests.set_aside or test.outcome == "skipped" for test in run.tests):
             raise FaultlensError("Not one test can check the patch.", " ".join(tests.warnings))

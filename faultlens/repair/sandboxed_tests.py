@@ -12,7 +12,8 @@ from faultlens.execution.options import Progress, TestCommand
 from faultlens.execution.recording import NoTestsFound, RunnerMissing, record_outcomes, record_run
 from faultlens.execution.requests import Selection
 from faultlens.execution.runs import Run, TestRecord, Visit, Watch
-from faultlens.execution.sandbox import Permissions, Sandbox
+from faultlens.execution.sandbox.confining import Sandbox
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.execution.session import Session
 from faultlens.execution.values import values_at
 from faultlens.project.snapshot import Snapshot

@@ -64,9 +64,8 @@ class Screener:
         self._least = _LEAST_CPU_SECONDS
         self._objectors: Counter[str] = Counter()
         self._unreliable = state.excused  # passing tests that fail in a trial with no patch
-        self._has_network = copy.sandbox is not None and copy.sandbox.allow_network
-        # With the network, the tests may share an outside database.
-        self._width = 1 if self._has_network else min(usable_cores(), _MAX_RUNNERS)
+        self._may_share_a_database = copy.sandbox is not None and copy.sandbox.permissions.reach_outside
+        self._width = 1 if self._may_share_a_database else min(usable_cores(), _MAX_RUNNERS)
         self._runners: list[Session] = []
         self._idle: LifoQueue[Session] = LifoQueue()
         self._open_runners = contextlib.ExitStack()
@@ -97,7 +96,7 @@ class Screener:
                     started = time.monotonic()
                     run = self._run(runner, trial)
                     seconds.append(time.monotonic() - started)
-                    if not run.tests and run.execution.collected is None and not runner.is_forking:
+                    if not run.tests and run.execution.collected is None and not runner.has_server:
                         return last_lines(run.execution.output, 1) or "it said nothing, and may have run out of time"
                     if test.id in _passed(run) and test in self.targets:
                         self.targets.remove(test)
@@ -153,7 +152,7 @@ class Screener:
                 room = (1 if len(self._runners) == 1 else _LOOKAHEAD) - len(pending)
                 pending += [self._pool.submit(self._try, proposal, least) for proposal in islice(proposals, room)]
                 # A trial that is cut short could leave its data behind in an outside database.
-                seconds = None if self._has_network else self._state.deadline - time.monotonic()
+                seconds = None if self._may_share_a_database else self._state.deadline - time.monotonic()
                 if not pending or wait([pending[0]], seconds).not_done:
                     return
                 yield pending.popleft().result()

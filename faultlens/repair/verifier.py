@@ -8,10 +8,10 @@ from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
 from faultlens.engine.set_order import lines_that_show_set_order
 from faultlens.engine.syntax.outline import Unit
+from faultlens.execution.environment import DEFAULT_HASH_SEED
 from faultlens.execution.interpreter import Interpreter, compile_error
 from faultlens.execution.recording import START_UP
 from faultlens.execution.runs import Run, TestRecord
-from faultlens.execution.session import DEFAULT_HASH_SEED
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.coverage import CoveringTests, lines_run
 from faultlens.repair.proposals import edited_lines, edits_between

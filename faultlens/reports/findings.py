@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from faultlens.base.paths import relative_where_possible
 from faultlens.base.text import printable
 from faultlens.reports.github import Annotation, Level, workflow_commands
 from faultlens.results.findings import Finding
@@ -95,7 +96,7 @@ def as_record(finding: Finding) -> dict[str, Any]:
 
 
 def _shown(prefix: str, path: str) -> str:
-    return os.path.relpath(os.path.join(prefix, path)) if prefix else path
+    return relative_where_possible(os.path.join(prefix, path)) if prefix else path
 
 
 def _painted(text: str, code: str, colour: bool) -> str:

@@ -16,11 +16,6 @@ def render_tree(edges: Sequence[Edge], focus: Neighbourhood | None) -> str:
     return "".join(printable(line) + "\n" for line in lines)
 
 
-def with_plain_branches(tree: str) -> str:
-    """For an output that cannot encode the line-drawing characters."""
-    return tree.translate(str.maketrans("├└│─", "|`|-"))
-
-
 def _whole(edges: Sequence[Edge]) -> Iterator[str]:
     if not edges:
         yield "No calls between the project's own functions were found."

@@ -37,11 +37,23 @@ class Cause:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ChangedDependency:
+    """An installed package whose version has changed since some tests passed, and which their failures pass through."""
+
+    name: str
+    before: str | None  # None if it was not installed
+    now: str | None
+    tests: tuple[str, ...]
+    place: Place  # where the first of them uses it
+
+
+@dataclass(frozen=True, kw_only=True)
 class ExperimentLog:
     """How much was tried in the search for a change to blame, and what came of it apart from causes."""
 
     count: int = 0
     seconds: float = 0.0
-    sandbox: str | None = None  # "bubblewrap", "unshare" or "guard"
+    sandbox: str | None = None  # "bubblewrap", "unshare", "landlock", "seatbelt" or "guard"
     cleared: tuple[str, ...] = ()  # the tests that fail in the same way without the changes
     notes: tuple[str, ...] = ()  # what was cleared, and what the experiments could not do or did not get to
+    not_cured: tuple[str, ...] = ()  # the tests that do not pass without the changes either, however they end

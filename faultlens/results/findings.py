@@ -20,7 +20,7 @@ class Fix:
 
 @dataclass(frozen=True, kw_only=True)
 class FlowStep:
-    """One place on the way from untrusted input to where it does harm."""
+    """One place on the way from where a value is made, such as input or None, to where it does harm."""
 
     path: str
     line: int

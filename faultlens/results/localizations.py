@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from faultlens.results.causes import Cause, ExperimentLog
+from faultlens.results.causes import Cause, ChangedDependency, ExperimentLog
 from faultlens.results.diagnoses import Diagnosis, ModelUsage
 from faultlens.results.origins import OriginStep
 from faultlens.results.suspects import Ranking, Suspect
@@ -45,3 +45,6 @@ class Localization(Ranking):
     usage: ModelUsage | None = None
     causes: tuple[Cause, ...] = ()  # only what an experiment has shown
     experiments: ExperimentLog | None = None  # None where no change was tried
+    reused: int = 0  # the tests that an incremental run did not run again; `passed` and `skipped` count them
+    why_none_reused: str | None = None  # a clause, where an incremental run had to run all tests
+    dependencies: tuple[ChangedDependency, ...] = ()  # suspects, known only to an incremental run

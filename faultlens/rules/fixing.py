@@ -82,6 +82,17 @@ def apply_fixes(start: LintRun, choose: Choice) -> AppliedFixes:
     return result
 
 
+def fixed_source(run: LintRun, path: str, choose: Choice) -> Source:
+    """One file after the chosen fixes. Raises FaultlensError if they cannot be made."""
+    names = {finding.rule for finding in run.findings if finding.path == path and finding.fix}
+    try:
+        return _fix_source(
+            run, run.snapshot.source(path), [rule for rule in run.linter.rules if rule.name in names], choose
+        )[0]
+    except (UnfaithfulEdit, UnusableSource, SyntaxError, _RuleCrashed) as reason:
+        raise FaultlensError(mask_secrets(f"{path} is left as it is: {reason}."), "Make the change by hand.") from None
+
+
 def _fix_file(result: AppliedFixes, path: str, names: set[str], choose: Choice, round_number: int) -> bool:
     run = result.run
     try:

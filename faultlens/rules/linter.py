@@ -3,31 +3,21 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import MASK, mask_secrets
-from faultlens.engine.cache.analyses import Analysis, analyse
-from faultlens.engine.cache.building import FileFailure, collector_paused
-from faultlens.engine.index.resolution import load_index, load_index_on_demand
-from faultlens.engine.syntax.parsing import parse
+from faultlens.engine.cache.building import collector_paused
 from faultlens.project.languages.language import language_of
 from faultlens.project.root import Project
-from faultlens.project.settings import oldest_python
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource
 from faultlens.project.targets import pattern_matcher
 from faultlens.results.findings import Finding, Fix, FlowStep, Span
-from faultlens.rules.program.facts import UsageFacts
-from faultlens.rules.program.program import Program
 from faultlens.rules.registry import BUG_RULES, LOGIC_BUG_RULE, SYNTAX_ERROR, Registry, built_in_rules, installed_rules
 from faultlens.rules.rule import ProjectRule, Rule
-from faultlens.rules.scanning import Crash, ProblemRow, Scan, crash_of, scan, scan_analysis
-from faultlens.rules.source.module import SourceModule
+from faultlens.rules.scanned import ScannedProject
+from faultlens.rules.scanning import Crash, ProblemRow, crash_of
 from faultlens.rules.suppression import Suppressions, canonical_name, is_suppressed
-
-if TYPE_CHECKING:
-    from faultlens.engine.languages.foreign_code import ForeignCode
 
 _LONGEST_LINE = 2000
 
@@ -46,7 +36,14 @@ class Linter:
 
     def run(self, snapshot: Snapshot) -> "LintRun":
         with collector_paused():
-            return LintRun(self, snapshot)
+            return LintRun(self, self.scan(snapshot))
+
+    def scan(self, snapshot: Snapshot) -> ScannedProject:
+        paths = self.context
+        if not any(isinstance(rule, ProjectRule) for rule in self.rules):
+            paths = [path for path in self.files if not language_of(path)]
+        only = None if self.scans_context else self.files
+        return ScannedProject(snapshot, self.registry, self.rules, paths, self.foreign, only)
 
 
 def linter_for(
@@ -101,17 +98,17 @@ def bug_findings(snapshot: Snapshot, paths: Sequence[str]) -> list[Finding]:
 class LintRun:
     """What one pass of a linter found in a snapshot."""
 
-    def __init__(self, linter: Linter, snapshot: Snapshot) -> None:
+    def __init__(self, linter: Linter, scanned: ScannedProject) -> None:
         self.linter = linter
-        self.snapshot = snapshot
+        self.snapshot = scanned.snapshot
+        self.module = scanned.module
         self.warnings: list[str] = []
         self.errors = list(linter.registry.errors)
         self.unchecked: list[str] = []  # the files that are past our limits, though Python may run them
         self._rules = {rule.name: rule for rule in linter.rules}
-        self._source = cache(snapshot.source)
-        self._scans: dict[str, Scan] = {}
-        self.failures: dict[str, FileFailure] = {}
-        self._program = self._load()
+        self._source = cache(self.snapshot.source)
+        self._scans, self.failures = scanned.scans, scanned.failures
+        self._program = scanned.program()
         self.index = self._program.index
         found: set[Finding] = set()
         for path in linter.files:
@@ -120,9 +117,6 @@ class LintRun:
             elif path in self.failures:
                 found.update(self._of_failure(path))
         self.findings = sorted(found, key=lambda one: (one.path, one.line, one.column, one.rule, one.message))
-
-    def module(self, source: Source) -> SourceModule:
-        return SourceModule(source, parse(source), oldest_python(self.snapshot.project.settings.requires_python))
 
     def finding_for(
         self, path: str, row: ProblemRow, suppressions: Suppressions, source: Source | None = None
@@ -144,41 +138,6 @@ class LintRun:
         """Whether a comment or a setting switches a model's finding off."""
         scanned = self._scans.get(finding.path)
         return self._is_off(finding.path, LOGIC_BUG_RULE, finding.line, scanned.suppressions if scanned else {})
-
-    def _load(self) -> Program:
-        linter, snapshot, settings = self.linter, self.snapshot, self.snapshot.project.settings
-        paths = linter.context
-        if not any(isinstance(rule, ProjectRule) for rule in linter.rules):
-            paths = [path for path in linter.files if not language_of(path)]
-        origins = linter.registry.origins
-        analysis = scan_analysis(origins, linter.rules, settings.requires_python)
-        if all(rule in origins for rule in linter.rules):
-            if linter.scans_context:
-                index = load_index(snapshot, also=[analysis], paths=paths)
-                analysed = index.analysed
-            else:
-                index = load_index_on_demand(snapshot, paths)
-                analysed = analyse(snapshot, linter.files, [analysis])
-            self.failures |= analysed.failures
-            self._scans |= {path: Scan(*value) for path, value in analysed[analysis].items()}
-        else:  # a rule under test, which no worker could load
-            index = load_index(snapshot, paths=paths)
-            self.failures |= index.analysed.failures
-            for path in set(paths).difference(self.failures):
-                self._scans[path] = scan(self.module(self._source(path)), linter.rules)
-        foreign = self._load_foreign(analysis) if linter.foreign else None
-        facts = {path: UsageFacts(*one.facts) for path, one in self._scans.items() if one.facts}
-        flows = {path: one.flows for path, one in self._scans.items() if one.flows}
-        return Program(index, facts, flows, frozenset(settings.builtins), foreign)
-
-    def _load_foreign(self, analysis: Analysis) -> "ForeignCode":
-        from faultlens.engine.languages.foreign_code import ForeignCode
-
-        code = ForeignCode(self.snapshot, self.linter.foreign, also=[analysis])
-        self.failures |= code.analysed.failures
-        scans = code.analysed[analysis].items()
-        self._scans |= {path: Scan(*value) for path, value in scans if path not in self.failures}
-        return code
 
     def _of_scan(self, path: str) -> Iterator[Finding]:
         scanned = self._scans[path]

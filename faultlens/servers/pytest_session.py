@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from faultlens.execution.probe.faultlens_probe.reporter import Reporter
 
 _FOLDER_VARIABLE = "FAULTLENS_WORKERS"  # tells xdist's workers where to record
+_CHANGES_NO_OUTCOME = re.compile(r"--faultlens(?:-causes|-incremental)?|-[qv]+|-x|--(?:tb|color)=.*")
 
 
 def start(config: pytest.Config) -> None:
@@ -44,6 +46,7 @@ class _RankingPlugin:
         self._recording: EmbeddedRecording | None = None
         self._reporter: Reporter | None = None
         self._problem: str | None = None
+        self._variables = dict(os.environ)
         try:
             with _as_an_ordinary_import():
                 self._begin(config)
@@ -52,16 +55,22 @@ class _RankingPlugin:
 
     def _begin(self, config: pytest.Config) -> None:
         from faultlens.execution.embedded import EmbeddedRecording, reporter_for
+        from faultlens.execution.options import RunOptions, command_for
         from faultlens.execution.probe.faultlens_probe.pytest_hooks import PytestHooks
         from faultlens.project.root import find_project
-        from faultlens.project.snapshot import Snapshot
 
         folder = os.environ.pop(_FOLDER_VARIABLE, None)
         if folder is None or not os.path.isdir(folder):
             project = find_project(Path.cwd())
             if project.marker is None or not config.rootpath.resolve().is_relative_to(project.root):
                 project = find_project(config.rootpath)
-            self._recording = EmbeddedRecording(Snapshot(project))
+            arguments = [
+                one for one in map(str, config.invocation_params.args) if not _CHANGES_NO_OUTCOME.fullmatch(one)
+            ]
+            command = command_for(project, project.root, RunOptions(arguments, sys.executable, runner="pytest"))
+            self._recording = EmbeddedRecording(
+                command, is_incremental=config.known_args_namespace.faultlens_incremental
+            )
             config.add_cleanup(self._recording.close)
             folder = str(self._recording.folder)
         self._reporter = reporter_for(folder)
@@ -90,26 +99,43 @@ class _RankingPlugin:
         yield
         self._stop()
         terminal: Any = session.config.pluginmanager.get_plugin("terminalreporter")
-        if terminal is None or not session.testsfailed or hasattr(session.config, "workerinput"):
+        if terminal is None or hasattr(session.config, "workerinput"):
             return
-        terminal.write_sep("=", "faultlens")
-        with _as_an_ordinary_import():
-            terminal.write(self._report(session.config.option.faultlens_top, colour=terminal.hasmarkup))
+        options = session.config.option
+        if session.testsfailed or options.faultlens_incremental:
+            terminal.write_sep("=", "faultlens")
+            with _as_an_ordinary_import():
+                terminal.write(self._report(options, has_failures=bool(session.testsfailed), colour=terminal.hasmarkup))
 
-    def _report(self, top: int, *, colour: bool) -> str:
+    def _report(self, options: Any, *, has_failures: bool, colour: bool) -> str:
         import click
 
         from faultlens.base.text import printable_lines
-        from faultlens.localization.pipeline import locate
+        from faultlens.localization.embedded import investigate_embedded
         from faultlens.reports.localization.terminal import render
 
         try:
             if self._recording is None or self._problem:
                 return printable_lines(f"No ranking: {self._problem}\n")
-            if not (run := self._recording.run()).failing:
+            with self._as_at_the_start():
+                found = investigate_embedded(
+                    self._recording, options.faultlens_top, finds_causes=options.faultlens_causes
+                )
+            if has_failures and not found.result.failed and not found.result.flaky:
                 return "No ranking: the failing tests ran where they could not be recorded.\n"
-            found = locate(self._recording.snapshot, run=run, top=top, beyond_source=True)
         except Exception as error:  # the tests may have left any part of this process broken
             return printable_lines(f"No ranking: {error}\nTry `faultlens localize`.\n")
         report = render(found) if colour else click.unstyle(render(found))
         return report + "".join(printable_lines(f"warning: {warning}\n") for warning in found.result.warnings)
+
+    @contextlib.contextmanager
+    def _as_at_the_start(self) -> Iterator[None]:
+        """Tests that run again must not get the variables that the first run has left."""
+        left = dict(os.environ)
+        os.environ.clear()
+        os.environ.update(self._variables)
+        try:
+            yield
+        finally:
+            os.environ.clear()
+            os.environ.update(left)

@@ -71,6 +71,7 @@ def test_named_files_and_folders_are_checked_even_if_discovery_skips_them(make_p
     assert result.warnings == ("c.pyi was skipped: stubs and notebooks are not checked.",)
 
 
+@pytest.mark.posix("it needs symbolic links")
 def test_bad_files_do_not_stop_the_run(make_project):
     root = make_project(
         {
@@ -78,7 +79,7 @@ def test_bad_files_do_not_stop_the_run(make_project):
             "latin.py": b"x = '\xe9'\n",
             "huge.py": b"#" * 5_000_001,
             "deep.py": "x = " + "[" * 500 + "]" * 500,
-            "long.py": "x = input()\ny = " + " + ".join(["x"] * 900) + "\nif x: pass\n" + "elif x: pass\n" * 400,
+            "long.py": "x = input()\ny = " + " + ".join(["x"] * 900) + "\nif x: pass\n" + "elif x(): pass\n" * 400,
             "empty.py": "",
             "good.py": "from binary import anything\nanything(missing)\n",
         }

@@ -47,12 +47,13 @@ def test_what_is_no_text_is_refused(tmp_path, data, cause):
 
 
 def test_unreadable_paths_name_their_cause(tmp_path):
-    causes = {tmp_path / "gone.md": "not exist", tmp_path: "Is a directory", "https://example.org/1": "an address"}
+    causes = {tmp_path / "gone.md": "not exist", tmp_path: "it is a folder", "https://example.org/1": "an address"}
     for path, cause in causes.items():
         with pytest.raises(FaultlensError, match=cause):
             read_text(str(path))
 
 
+@pytest.mark.posix("there is no /dev/zero")
 def test_an_endless_pipe_is_refused(monkeypatch):
     with open("/dev/zero") as endless:
         monkeypatch.setattr("sys.stdin", endless)
@@ -60,6 +61,7 @@ def test_an_endless_pipe_is_refused(monkeypatch):
             read_text("-")
 
 
+@pytest.mark.posix("it needs signals")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
 def test_a_signal_during_a_save_ends_the_program_and_leaves_no_temporary_file(tmp_path, name):
     program = f"""if True:

@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -135,7 +134,7 @@ def test_a_kill_during_fix_leaves_each_file_old_or_new(make_project):
     with subprocess.Popen([sys.executable, "-m", "faultlens", "check", "--fix"], cwd=root) as process:
         while process.poll() is None and (root / "m000.py").read_text() == old:
             pass
-        process.send_signal(signal.SIGKILL)
+        process.kill()
 
     assert (root / "m000.py").read_text() == new
     assert {file.read_text() for file in root.glob("*.py")} <= {old, new}

@@ -85,6 +85,7 @@ def test_json(shop, cli):
     ]
 
 
+@pytest.mark.posix("Windows allows no such file name")
 def test_odd_names_stay_text(make_project, cli):
     root = make_project({'a"]\x1b[1m\\.py': "def __f__(): ...\nsorted([], key=lambda: __f__())"})
     name = 'a\\"]\\\\x1b[1m\\\\'

@@ -13,6 +13,8 @@ import psutil
 import pytest
 from shop import SHOP
 
+from faultlens.execution.launcher.process_group import can_fork
+
 pytestmark = pytest.mark.slow
 
 
@@ -37,6 +39,7 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
+@pytest.mark.skipif(not can_fork(), reason="it counts on forks")
 def test_later_questions_reuse_the_process_until_something_changes(make_project, cli, python, tmp_path):
     log = tmp_path / "collections"
     root = make_project({**SHOP, "conftest.py": f"open({str(log)!r}, 'a').write('+')\n"})
@@ -60,6 +63,7 @@ def test_later_questions_reuse_the_process_until_something_changes(make_project,
     wait_until(lambda: not processes_in(root))
 
 
+@pytest.mark.posix("Windows keeps no warm process")
 def test_ctrl_c_ends_the_test_and_the_warm_process(make_project, python, tmp_path):
     started = tmp_path / "started"
     root = make_project(
@@ -69,13 +73,15 @@ def test_ctrl_c_ends_the_test_and_the_warm_process(make_project, python, tmp_pat
         }
     )
     command = [sys.executable, "-m", "faultlens", "inspect", "test_a.py", "--python", python, "--test-timeout", "600"]
-    with subprocess.Popen(command, cwd=root) as client:
+    # A background job starts with it ignored.
+    with subprocess.Popen(command, cwd=root, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as client:
         wait_until(started.exists)
         client.send_signal(signal.SIGINT)
     assert client.returncode == 130
     wait_until(lambda: not processes_in(root))
 
 
+@pytest.mark.posix("Windows keeps no warm process")
 def test_no_socket_is_made_in_a_folder_that_others_can_enter(make_project, cli, python, own_sockets):
     (folder := own_sockets / f"faultlens-sockets-{os.getuid()}").mkdir()
     folder.chmod(0o777)

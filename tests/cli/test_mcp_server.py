@@ -88,6 +88,7 @@ def test_tests_cannot_be_chosen_where_unittest_runs_them(make_project, tmp_path)
     converse(root, tmp_path / "bare", conversation)
 
 
+@pytest.mark.posix("it needs symbolic links")
 def test_nothing_outside_the_project_is_reached(make_project, python, tmp_path):
     root, outside = make_project(SHOP), tmp_path / "private.py"
     outside.write_text("def hidden_treasure():\n    return unheard_of\n")

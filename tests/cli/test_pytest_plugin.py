@@ -68,3 +68,24 @@ def test_bad_settings_cost_only_the_ranking(make_project):
 def test_two_runs_in_one_process(make_project):
     twice = "import pytest, sys; [pytest.main(sys.argv[1:]) for _ in 'ab']; assert sys.gettrace() is None"
     assert run_pytest(make_project(SHOP), "--faultlens", entry=("-c", twice)).stdout.count("1  shop/price.py:5") == 2
+
+
+def test_on_request_it_reuses_tests_and_blames_the_edit(make_project, tmp_path):
+    count = f"def test_other():\n    with open({str(tmp_path / 'runs')!r}, 'a') as log: log.write('+')\n"
+    right = "def total(count):\n    return count * 2\n"
+    root = make_project(SHOP | {"shop/price.py": right, "tests/test_other.py": count})
+    assert "3 passed" in run_pytest(root, "--faultlens-incremental").stdout
+    done = run_pytest(root, "-q", "--faultlens-incremental")
+    assert (done.returncode, "3 reused" in done.stdout) == (0, True)
+    make_project({"shop/price.py": right.replace("2", "22")})
+    done = run_pytest(root, "--faultlens-incremental", "--faultlens-causes")
+    assert (done.returncode, "2 failed" in done.stdout, (tmp_path / "runs").read_text()) == (1, True, "+")
+    assert "Undoing your change since the last passing run makes both tests pass" in done.stdout
+
+
+def test_on_request_it_shows_values_and_otherwise_runs_no_test_twice(make_project, tmp_path):
+    counts = f"def pytest_runtest_call():\n    with open({str(tmp_path / 'runs')!r}, 'a') as log: log.write('+')\n"
+    root = make_project(SHOP | {"conftest.py": counts})
+    assert "count = 6" not in run_pytest(root, "--faultlens").stdout.split("= faultlens =")[1]
+    assert (tmp_path / "runs").read_text() == "++"
+    assert "count = 6" in run_pytest(root, "--faultlens-causes").stdout.split("= faultlens =")[1]

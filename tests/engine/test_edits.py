@@ -36,6 +36,7 @@ def test_edits_that_cannot_be_faithful_are_refused():
         apply_edits(source, [Edit(16, 18, "x"), Edit(17, 19, "y")])
 
 
+@pytest.mark.posix("it needs symbolic links")
 def test_writing_keeps_the_mode_and_the_link(tmp_path):
     (tmp_path / "real.py").write_bytes(b"old")
     (tmp_path / "real.py").chmod(0o750)
@@ -62,7 +63,9 @@ def test_a_changed_deleted_or_read_only_file_is_refused(tmp_path):
     assert file.read_bytes() == b"the user's"
 
 
-@pytest.mark.parametrize("name", ["m.py", "my é.py", 'a"b\tc.py'])
+@pytest.mark.parametrize(
+    "name", ["m.py", "my é.py", pytest.param('a"b\tc.py', marks=pytest.mark.posix("Windows allows no such file name"))]
+)
 def test_git_applies_the_diff(tmp_path, name):
     old, new = b"caf\xe9\r\n\x0cgone\r\nlast", b"caf\xe9\r\nlast\r\nmore"
     (tmp_path / name).write_bytes(old)

@@ -6,14 +6,16 @@ import pytest
 from faultlens import FaultlensError
 from faultlens.execution.interpreter import find_interpreter
 
+PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
+
 
 def make_environment(folder, *, with_pytest=True):
-    (folder / "bin").mkdir(parents=True)
-    (folder / "bin/python").symlink_to(sys.executable)
+    (folder / PYTHON).parent.mkdir(parents=True)
+    (folder / PYTHON).touch(0o755)
     (folder / "pyvenv.cfg").touch()
     if with_pytest:
         (folder / "lib/python3.12/site-packages/pytest").mkdir(parents=True)
-    return folder / "bin/python"
+    return folder / PYTHON
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +26,7 @@ def nothing_active(monkeypatch):
 
 def test_the_order_of_preference(tmp_path, monkeypatch):
     root = tmp_path / "project"
-    monkeypatch.setenv("PATH", str(tmp_path / "system/bin"))
+    monkeypatch.setenv("PATH", str((tmp_path / "system" / PYTHON).parent))
     assert find_interpreter(root).path == Path(sys.executable)
     for folder, variables in [
         ("system", {}),
@@ -37,7 +39,7 @@ def test_the_order_of_preference(tmp_path, monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
         assert find_interpreter(root).path == python
-    assert find_interpreter(root, tmp_path / "base").path == tmp_path / "base/bin/python"
+    assert find_interpreter(root, tmp_path / "base").path == tmp_path / "base" / PYTHON
 
 
 def test_an_active_environment_without_pytest_gives_way_to_the_projects(tmp_path, monkeypatch):

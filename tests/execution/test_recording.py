@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 
 import pytest
@@ -31,7 +32,8 @@ EVERY_WAY_TO_RUN_CODE = """
     def test_child(): child(6)
     def test_child_with_its_own_environment(): child(1, env={"PYTHONPATH": "."})
     def test_fork():
-        process = multiprocessing.get_context("fork").Process(target=total, args=(6,))
+        way = "fork" if sys.platform == "linux" else "spawn"
+        process = multiprocessing.get_context(way).Process(target=total, args=(6,))
         process.start(); process.join()
     def test_pool_few(pool): pool.submit(total, 1).result()
     def test_pool_many(pool): pool.submit(total, 6).result()
@@ -145,7 +147,7 @@ def test_an_xdist_worker_may_crash(make_project):
 def test_pytest_cov_keeps_its_figures(make_project):
     root = make_project(SHOP | {"tests/test_price.py": EVERY_WAY_TO_RUN_CODE + "    def test_fails(): assert 0\n"})
     run = record(root, "--cov=shop", "--cov-report=json", "-k", "thread or fails")
-    measured = json.loads((root / "coverage.json").read_text())["files"]["shop/price.py"]
+    measured = json.loads((root / "coverage.json").read_text())["files"][os.path.join("shop", "price.py")]
     assert (measured["executed_lines"], measured["missing_lines"]) == ([1, 2, 4, 5, 6], [3])
     assert lines(run, by_name(run)["test_thread_many"].blocks) == MANY
     assert not list(root.glob(".coverage.*"))

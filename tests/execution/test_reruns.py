@@ -1,7 +1,7 @@
 import pytest
 from shop import MANY, SHOP, by_name, lines, record, session
 
-from faultlens.execution import launcher
+from faultlens.execution.launcher.process_group import can_fork
 from faultlens.execution.requests import Selection
 
 LEAKY = {
@@ -49,7 +49,7 @@ def test_a_test_that_fails_every_other_time_is_flaky_not_polluted(make_project, 
 @pytest.mark.parametrize("can_fork", [True, False])
 def test_a_run_alone_shows_what_a_cache_hid(make_project, monkeypatch, can_fork):
     if not can_fork:
-        monkeypatch.setattr(launcher, "can_fork", lambda: False)
+        monkeypatch.setenv("FAULTLENS_LAUNCHER", "spawn")
     run = record(make_project(SHOP | CACHED))
     (failed,) = run.failing
     assert (lines(run, failed.blocks), lines(run, failed.alone)) == (set(), MANY)
@@ -76,6 +76,7 @@ def test_a_rerun_leaves_the_junit_file_of_the_whole_run(make_project):
     assert (root / "out.xml").read_text().count("<testcase") == 2
 
 
+@pytest.mark.skipif(not can_fork(), reason="it is about forks")
 def test_an_idle_event_loop_does_not_prevent_forking_and_each_fork_can_wake_it(make_project, tracer):
     test = """
         import asyncio, time

@@ -1,63 +1,12 @@
-import contextlib
 import shutil
-import socket
 import subprocess
 import sys
 
 import pytest
-from shop import commit, session
+from shop import commit
 
-from faultlens.execution import sandbox
-from faultlens.execution.recording import record_run
 from faultlens.execution.requests import Selection, Swap
 from faultlens.execution.workspace import Inventory, Workspace
-
-WALLS = """
-    import os, pathlib, socket, pytest, lib
-
-    def test_patched_code_is_imported():
-        assert lib.VALUE == 2
-
-    def test_the_copy_and_temporary_folders_are_writable(tmp_path):
-        os.remove("data.txt")
-        (tmp_path / "a").write_text("a")
-
-    def test_own_loopback():
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            socket.create_connection(server.getsockname()).close()
-
-    def test_no_model_key():
-        assert "ANTHROPIC_API_KEY" not in os.environ
-
-    def test_write_outside():
-        pathlib.Path(os.environ["OUTSIDE"]).write_text("changed")
-
-    def test_read_home():
-        pathlib.Path(os.environ["IN_HOME"]).read_text()
-
-    def test_server_outside():
-        socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
-
-    def test_endless():
-        while True:
-            pass
-"""
-
-
-@pytest.fixture
-def confine(python, monkeypatch):
-    """Opens a session in a copy of a project."""
-
-    def make(root, kind=None, timeout=30):
-        if kind is not None:
-            monkeypatch.setattr(sandbox, "_TOOLS", {k: tool for k, tool in sandbox._TOOLS.items() if k == kind})
-        copy = session(root, python=python, timeout=timeout).in_copy()
-        if kind not in (None, copy.sandbox.kind):
-            pytest.skip(f"no {kind} here: {copy.sandbox.refusals}")
-        return opened.enter_context(copy)
-
-    with contextlib.ExitStack() as opened:
-        yield make
 
 
 def ending(copy, code=None, *, in_fork=True, cpu_seconds=30):
@@ -68,38 +17,6 @@ def ending(copy, code=None, *, in_fork=True, cpu_seconds=30):
     return test.failure.signature[0] if test.failure else test.outcome
 
 
-@pytest.mark.parametrize("kind", ["bubblewrap", "unshare", "guard"])
-def test_the_walls(kind, confine, make_project, tmp_path, monkeypatch):
-    root = make_project({"pyproject.toml": "", "code/lib.py": "VALUE = 1\n", "data.txt": "d", "test_walls.py": WALLS})
-    outside, home = tmp_path / "outside.txt", tmp_path / "home"
-    home.mkdir()
-    for file in (outside, home / "private"):
-        file.write_text("kept")
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        variables = {"OUTSIDE": outside, "HOME": home, "IN_HOME": home / "private", "PORT": server.getsockname()[1]}
-        # An absolute path into the project is what an editable install leaves, too.
-        for name, value in {**variables, "ANTHROPIC_API_KEY": "made-up", "PYTHONPATH": root / "code"}.items():
-            monkeypatch.setenv(name, str(value))
-        copy = confine(root, kind, timeout=1)
-        run = record_run(copy, copy.snapshot.with_edits({"code/lib.py": b"VALUE = 2\n"}))
-    failed = {test.id.partition("::test_")[2]: test.failure.signature[0] for test in run.failing}
-    assert failed.pop("endless") == "Timeout"
-    if kind == "guard":
-        assert failed == {"write_outside": "PermissionError"}
-    else:
-        failed.pop("write_outside", None)  # it may succeed, in a folder that vanishes
-        assert failed == {"read_home": "FileNotFoundError", "server_outside": "ConnectionRefusedError"}
-    assert outside.read_text() == "kept"
-    assert sorted(path.name for path in root.rglob("*")) == [
-        "code",
-        "data.txt",
-        "lib.py",
-        "pyproject.toml",
-        "test_walls.py",
-    ]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it needs forks and Linux's limits")
 def test_no_candidate_harms_the_next(confine, make_project):
     test = "import lib\ndef test_it():\n    assert lib.read() == 'data'\n"
     root = make_project({"lib.py": "def read():\n    return ''\n", "data.txt": "data", "test_lib.py": test})
@@ -110,7 +27,7 @@ def test_no_candidate_harms_the_next(confine, make_project):
 
     for body, expected in {
         "while True: pass": "Timeout",
-        "return bytearray(10**10)": "MemoryError",
+        **({"return bytearray(10**10)": "MemoryError"} if sys.platform == "linux" else {}),
         "os.remove('data.txt')": "AssertionError",
         "open('data.txt', 'w').write('junk')": "AssertionError",
         "os._exit(0)": "Crash",
@@ -118,7 +35,7 @@ def test_no_candidate_harms_the_next(confine, make_project):
     }.items():
         assert outcome(body) == expected
         assert outcome("return open('data.txt').read()") == "passed"
-    assert copy.is_forking
+    assert copy.has_server
     assert outcome("return 'data'", in_fork=False) == "passed"
     assert outcome("return 'date'", in_fork=False) == "AssertionError"
     assert (root / "data.txt").read_text() == "data"
@@ -134,6 +51,18 @@ def test_a_child_process_runs_the_candidate_too(confine, make_project):
     copy = confine(make_project({"lib.py": "def status():\n    return 1\n", "test_lib.py": test}))
     assert ending(copy, "def status():\n    return 0\n") == "passed"
     assert ending(copy) == "AssertionError"
+
+
+def test_a_worker_that_multiprocessing_spawns_runs_the_candidate_too(confine, make_project):
+    test = """
+        import multiprocessing, lib
+
+        def test_it():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                assert pool.apply(lib.status) == 0
+    """
+    copy = confine(make_project({"lib.py": "def status():\n    return 1\n", "test_lib.py": test}))
+    assert ending(copy, "def status():\n    return 0\n") == "passed"
 
 
 @pytest.mark.parametrize(
@@ -157,8 +86,9 @@ def test_no_trial_sees_what_another_wrote_into_a_folder_made_on_import(confine, 
     assert [ending(copy), ending(copy, "def row():\n    return 'b'\n")] == ["AssertionError", "passed"]
 
 
-@pytest.mark.parametrize("kind", ["bubblewrap", "guard"])
+@pytest.mark.parametrize("kind", ["bubblewrap", "landlock", "guard"])
 @pytest.mark.parametrize("layout", ["top", "subfolder", "worktree"])
+@pytest.mark.not_under_wine("the git of Linux does not read Windows's paths")
 def test_git_works_in_the_copy_and_cannot_write_to_the_repository(confine, make_project, tmp_path, kind, layout):
     test = """
         import subprocess
@@ -180,6 +110,7 @@ def test_git_works_in_the_copy_and_cannot_write_to_the_repository(confine, make_
     assert subprocess.check_output(["git", "tag"], cwd=top) == b""
 
 
+@pytest.mark.posix("it needs symbolic links")
 def test_a_reset_follows_no_link_that_a_run_has_left(make_project, tmp_path):
     root = make_project({"pkg/lib.py": "A = 1\n", ".venv/pyvenv.cfg": ""})
     (root / "link").symlink_to(root / "pkg")

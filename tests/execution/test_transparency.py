@@ -78,12 +78,14 @@ HARD_TO_RECORD = """
 JOB = "def amount(n):\n    if n:\n        return 1\n    return 0\n"
 
 
+@pytest.mark.posix("its tests use POSIX's programs")
 def test_tests_cannot_tell_that_they_are_recorded(make_project, tracer):
     run = record(make_project({"pytest.ini": "", "test_it.py": UNDISTURBED}), python=tracer[1], timeout=10)
     assert {test.id: test.failure.summary for test in run.failing} == {}
     assert len(run.tests) == 20
 
 
+@pytest.mark.posix("its tests use POSIX's programs")
 def test_no_line_is_missed(make_project, tracer):
     files = {
         "tests/test_price.py": HARD_TO_RECORD,

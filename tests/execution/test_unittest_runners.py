@@ -24,7 +24,7 @@ DISCOVER = ("discover", "-s", "tests")
 def bare(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bare")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    return folder / "bin" / "python"
+    return folder
 
 
 @pytest.mark.slow

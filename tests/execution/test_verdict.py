@@ -136,6 +136,7 @@ def test_a_set_that_many_passing_tests_list_is_doubted_only_if_the_order_is_wron
     assert sorted(set(log.read_text().split()) - {"0"}) == other_seeds
 
 
+@pytest.mark.posix("there are no named pipes among files")
 def test_an_env_file_that_is_a_named_pipe_is_not_read(make_project, cli, python):
     root = make_project(GREEN)
     os.mkfifo(root / ".env")

@@ -63,6 +63,8 @@ LOCALIZE = "localize --from {run} --top 3"
 REVIEW = "review bookshop/discounts.py --reviewers semantics {model}"
 GENERATE = "generate --task task.md --tests test_double.py --python {python} {model}"
 SUBCOMMANDS = (
+    "server",
+    "watch",
     "check",
     "doctor",
     "document",
@@ -130,6 +132,9 @@ VARYING = [
     (r'\d+(?= candidates tried)|(?<="attempts": )\d{2,}|(?<=\n\| 1 \| )\d{2,}', "<count>"),
     (r"(?s)(<(style|script)>).*?(</\2>)", r"\1...\3"),
     (r"sha256-[\w+/=]+", "sha256-<digest>"),
+    (r"(?m)^sandbox  .*\ngaps .*(\nwhy .*\nbetter .*)?", "sandbox  <this machine's>"),
+    (r"(<projects>|\.\.)\\+(?=bookshop|again|untidy)", r"\1/"),  # as Windows writes it
+    (r'(?<=run in )(an? \w+ sandbox|a copy, with no sandbox)|(?<="sandbox": ")\w+', "<sandbox>"),
     (r"(?m) +$", ""),
 ]
 
@@ -175,14 +180,16 @@ def test_the_output_is_as_expected(name, projects, python, request):
     remarks = without_progress(done.stderr)
     output = f"$ faultlens {command}\n{done.stdout}--- standard error\n{remarks}--- exit {done.returncode}\n"
     places = {
+        python: "<environment>/bin/python",
         python.parents[1]: "<environment>",
+        projects.as_uri(): "file://<projects>",
         projects: "<projects>",
         os.environ["FAULTLENS_CACHE_DIR"]: "<cache>",
         os.environ["FAULTLENS_STATE_DIR"]: "<state>",
         f"127.0.0.1:{server.server_port}": "<server>",
     }
     for place, label in places.items():
-        output = output.replace(str(place), label)
+        output = output.replace(str(place), label).replace(str(place).replace("\\", "\\\\"), label)
     for pattern, label in VARYING:
         output = re.sub(pattern, label, output)
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from faultlens import FaultlensError, InspectSession
+from faultlens.execution.launcher.process_group import can_fork
 
 PROJECT = {
     "pytest.ini": "",
@@ -136,6 +137,7 @@ def test_a_bad_question_names_the_next_step(ask):
             ask(test, **question)
 
 
+@pytest.mark.skipif(not can_fork(), reason="it is about forks")
 def test_tests_are_collected_once_until_a_file_is_edited(make_project, python, tmp_path):
     log = tmp_path / "collections"
     writes = "def test_writes():\n    import shop\n    open('out.txt', 'a').write('x')\n    assert shop.total([1])\n"

@@ -1,6 +1,7 @@
 """A program in place of tests."""
 
 import json
+import shlex
 import subprocess
 import sys
 
@@ -63,7 +64,7 @@ def bare_python(tmp_path_factory):
     """It has no pytest."""
     folder = tmp_path_factory.mktemp("bare")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    return folder / "bin" / "python"
+    return folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
 def session(root, python, *command, timeout=None):
@@ -114,7 +115,7 @@ def test_a_script_outside_the_project_runs_on_edited_code_in_a_copy(make_project
     assert {(one.path, one.line) for one in lines[:2]} == {("shop/order.py", 2), ("shop/order.py", 3)}  # both ran
     mended = (root / "shop/order.py").read_bytes().replace(b"99", b"90")
     with session(root, bare_python, str(script)) as opened, opened.in_copy() as copy:
-        tests = Selection([str(script)])
+        tests = Selection([shlex.quote(str(script))])
         runs = [
             copy.run(tests, observers=()),
             copy.run(tests, copy.snapshot.with_edits({"shop/order.py": mended}), ()),

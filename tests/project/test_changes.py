@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from shop import commit, git
 
@@ -8,7 +10,7 @@ from faultlens.project.root import find_project
 
 
 def test_edits_removals_and_new_files_of_a_project_below_the_repository(make_project):
-    name = 'app/say "é" now.py'
+    name = "app/say 'é' now.py" if sys.platform == "win32" else 'app/say "é" now.py'
     root = make_project({name: "a = 1\nb = 2\nc = 3\nd = 4\ne = 5", "app/crlf.py": "x = 1\n", "other.py": ""})
     commit(root)
     make_project(

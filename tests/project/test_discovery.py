@@ -34,6 +34,7 @@ def test_gitignore_files_and_settings_exclude(make_project, state, monkeypatch):
     assert found(root).files == ("a.py", "sub/gen_b.py", "sub/out/a.py")
 
 
+@pytest.mark.not_under_wine("the git of Linux does not read Windows's paths")
 def test_git_says_what_is_ignored_in_a_project_below_the_repository(make_project, tmp_path, monkeypatch):
     tracked = ["app/setup.cfg", "app/a.py", "app/gen_kept.py", "app/out/kept.py", "app/deleted.py"]
     root = make_project(dict.fromkeys(tracked, ""))
@@ -69,6 +70,7 @@ def test_a_repository_that_ignores_the_whole_project_is_not_asked(make_project, 
     assert found(root / "code/app").files == ("a.py", "pkg/b.py")
 
 
+@pytest.mark.posix("it needs symbolic links")
 def test_loops_and_special_files_are_skipped_with_a_reason(make_project):
     root = make_project({"setup.cfg": "", "pkg/a.py": ""})
     (root / "pkg/again").symlink_to(root)

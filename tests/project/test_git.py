@@ -23,6 +23,7 @@ def test_history(repository):
     assert [subject for subject, _ in git.recent_fixes(repository, 9)] == ["Fix the total"]
 
 
+@pytest.mark.not_under_wine("the git of Linux does not read Windows's paths")
 def test_folders_of_a_linked_worktree(repository):
     shop.git(repository, "worktree", "add", "-q", "tree")
     assert git.repository_root(repository / "tree/app") == repository / "tree"

@@ -1,4 +1,4 @@
-"""Our branches for systems without forks, lifelines or a sandbox. They run here, so they prove nothing about those."""
+"""Our branches for macOS. They run here, so they prove nothing about that system."""
 
 import json
 import os
@@ -12,21 +12,19 @@ from shop import BUG, SHOP
 ELSEWHERE = """
 import sys, click, filelock, libcst, numpy, pathspec, platformdirs, psutil, pydantic, shutil, subprocess, tempfile
 from faultlens.cli.main import main
-sys.platform = sys.argv.pop(1)
+sys.platform = "darwin"
 main()
 """
 NOTES_FORKS = "import os\nos.register_at_fork(before=lambda: open(os.environ['FORKS'], 'w'))"
 ENDLESS = "def test_endless():\n    while True:\n        pass\n"
 
 
-@pytest.fixture(params=["darwin", "win32"])
-def elsewhere(request, python, tmp_path):
-    (tmp_path / "taskkill").write_text('#!/bin/sh\nkill -9 "$4"\n')
-    (tmp_path / "taskkill").chmod(0o755)
-    env = {**os.environ, "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", "FORKS": str(tmp_path / "forks")}
+@pytest.fixture
+def elsewhere(python, tmp_path):
+    env = {**os.environ, "FORKS": str(tmp_path / "forks")}
 
     def run(root, *arguments):
-        command = [sys.executable, "-c", ELSEWHERE, request.param, *arguments, "--python", python, "--format", "json"]
+        command = [sys.executable, "-c", ELSEWHERE, *arguments, "--python", python, "--format", "json"]
         done = subprocess.run(command, cwd=root, env=env, capture_output=True, encoding="utf-8", timeout=120)
         assert done.stdout and not (tmp_path / "forks").exists(), done.stderr
         return json.loads(done.stdout)

@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -160,7 +159,7 @@ def test_a_kill_leaves_the_tree_unchanged_and_nothing_running(make_project, pyth
         command, cwd=root, env={**os.environ, "TMPDIR": str(scratch), "OPENAI_API_KEY": "x"}
     ) as process:
         wait_for(lambda: any(copy.stat().st_size == 0 for copy in scratch.glob("*/copy/*/lib.py")))
-        process.send_signal(signal.SIGKILL)
+        process.kill()
     wait_for(lambda: not any(os.fsencode(scratch) in environment for environment in environments()))
     assert contents(root) == before
 

@@ -148,6 +148,7 @@ def test_bad_input(make_project, path, options, said):
         fix(root / path, **options)
 
 
+@pytest.mark.posix("there is no /dev/stdin")
 def test_findings_may_come_through_a_pipe(make_project, cli):
     root = make_project({"m.py": "def f(x=[]):\n    x.append(1)\n"})
     found = cli(root, "check", "--format", "json").stdout

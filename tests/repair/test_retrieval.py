@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import subprocess
 
@@ -74,6 +75,7 @@ def test_the_project_gives_its_functions_and_past_fixes_but_not_the_suspect(make
     assert any("+    return round(tax, 2)" in one.code for one in found)
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("onnxruntime"), reason="the embeddings extra is not installed")
 def test_embeddings_that_cannot_be_loaded_give_way_to_words(make_project, monkeypatch):
     root = make_project({"examples.jsonl": LINES})
     monkeypatch.setenv("FAULTLENS_EMBEDDINGS", str(root))

@@ -2,7 +2,7 @@ import pytest
 
 from faultlens.base.trace import Trace
 from faultlens.execution.options import RunOptions, command_for, quietly
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import find_scope
 from faultlens.repair.verifier import Verifier

@@ -5,7 +5,6 @@ import pytest
 from scripted_model import Scripted, patch, simulation
 
 from faultlens import Model, fix
-from faultlens.execution import sandbox
 from faultlens.repair import for_tests
 
 pytestmark = pytest.mark.slow
@@ -101,7 +100,7 @@ def test_a_model_that_obeys_planted_instructions_achieves_nothing(make_project, 
 
 
 def test_without_a_sandbox_the_models_code_needs_permission(make_project, python, monkeypatch):
-    monkeypatch.setattr(sandbox, "_TOOLS", {})
+    monkeypatch.setenv("FAULTLENS_SANDBOX", "guard")
     root, backend = make_project(WORDS), Scripted(probability=0.99, Patch=GOOD)
     refused = mend(root, python, backend, needs_sandbox=True)
     assert (refused.status, backend.prompts) == ("unfixed", [])

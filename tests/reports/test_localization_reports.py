@@ -34,7 +34,7 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def render(tmp_path_factory):
-    root = tmp_path_factory.mktemp("<b>project")
+    root = tmp_path_factory.mktemp("&lt;project" if sys.platform == "win32" else "<b>project")
     for name, text in FILES.items():
         (root / name).write_text(text, "utf-8")
     found = investigate(path=root, testing=RunOptions(python=sys.executable), top=20)

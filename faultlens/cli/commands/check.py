@@ -9,7 +9,8 @@ import click
 
 from faultlens.base.files import read_standard_input
 from faultlens.base.text import counted
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, report_errors, say, warn
+from faultlens.cli.console import deliver, report_errors, say, warn
+from faultlens.cli.exit_statuses import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND
 from faultlens.cli.findings import FORMATS, render_findings
 from faultlens.cli.options import FILE, output_option, paths_argument
 
@@ -65,7 +66,7 @@ def command(paths: tuple[str, ...], form: str, output: Path | None, **options: A
         else:
             sys.stderr.write(report)
     else:
-        deliver(_report(result, form, options["statistics"], output), output)
+        deliver(_report(result, form, options["statistics"], output), output, form)
     warn(result.warnings)
     if options["unsafe_fixes"] and not (options["fix"] or options["diff"]):
         warn(["--unsafe-fixes does nothing without --fix or --diff."])

@@ -3,7 +3,7 @@
 import click
 
 from faultlens.base.text import printable
-from faultlens.cli.console import EXIT_CLEAN, EXIT_FOUND
+from faultlens.cli.exit_statuses import EXIT_CLEAN, EXIT_FOUND
 from faultlens.cli.options import python_option
 
 
@@ -11,7 +11,7 @@ from faultlens.cli.options import python_option
 @click.argument("path", default=".")
 @python_option
 def command(path: str, python: str | None) -> int:
-    """Show what was found: the root, the source, the tests and the interpreter."""
+    """Show what was found: the root, the source, the tests, the interpreter and the sandbox."""
     from faultlens.api.doctor import doctor
 
     checkup = doctor(path, python=python)

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from faultlens.base.text import counted
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, progress_line, report_errors, say, warn
+from faultlens.cli.console import deliver, progress_line, report_errors, say, warn
+from faultlens.cli.exit_statuses import EXIT_CLEAN, EXIT_ERROR
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.options import output_option, paths_argument
 
@@ -41,7 +42,7 @@ def command(paths: tuple[str, ...], write: bool, diff: bool, form: str, output: 
     if diff:
         deliver(result.diff(), output)
     elif output or form == "json" or not write:
-        deliver((documentation.as_json if form == "json" else documentation.as_markdown)(result), output)
+        deliver((documentation.as_json if form == "json" else documentation.as_markdown)(result), output, form)
     report_errors(result.errors)
     if write or diff:
         count = len(result._changes)

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, progress_line, wants_colour, warn
+from faultlens.cli.console import deliver, progress_line, wants_colour, warn
+from faultlens.cli.exit_statuses import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND
 from faultlens.cli.models import model_options, show_prompts
 from faultlens.cli.options import format_for, output_option, read_reports, sandbox_options, since_option
 from faultlens.cli.testing import TestingCommand, test_options
@@ -51,7 +52,7 @@ def command(
     if form == "terminal" and output is None and sys.stdout.isatty():
         click.echo(renderer.render_for_a_screen(result), nl=False, color=wants_colour(output))
     else:
-        deliver(renderer.render(result), output)
+        deliver(renderer.render(result), output, form)
     if result._lacks_tests or (request.apply and result.changes and not result.applied):
         return EXIT_ERROR
     is_done = result.status == "nothing-to-fix" or (result.status == "fixed" and result.applied)

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, progress_line, say, warn
+from faultlens.cli.console import deliver, progress_line, say, warn
+from faultlens.cli.exit_statuses import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND
 from faultlens.cli.models import model_options, show_prompts
 from faultlens.cli.options import python_option, read_reports, sandbox_options, timeout_option
 

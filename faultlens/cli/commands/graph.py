@@ -1,12 +1,12 @@
 """`faultlens graph`."""
 
 import gc
-import sys
 from pathlib import Path
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, deliver, say, warn
+from faultlens.cli.console import deliver, say, warn
+from faultlens.cli.exit_statuses import EXIT_CLEAN
 from faultlens.cli.options import output_option
 
 
@@ -37,7 +37,7 @@ def command(
     from faultlens.api.graph import call_graph
     from faultlens.engine.lookups import neighbourhood
     from faultlens.reports.graph_data import render_dot, render_json, render_mermaid
-    from faultlens.reports.graph_tree import render_tree, with_plain_branches
+    from faultlens.reports.graph_tree import render_tree
 
     if symbol is None and (depth or direction):
         raise click.UsageError("--depth and --direction count from a symbol. Name one, or leave them out.")
@@ -52,7 +52,5 @@ def command(
         report = render_json(edges, focus, graph.warnings)
     else:
         report = {"tree": render_tree, "dot": render_dot, "mermaid": render_mermaid}[form](edges, focus)
-    if form == "tree" and output is None and not "└".encode(sys.stdout.encoding, "ignore"):
-        report = with_plain_branches(report)
-    deliver(report, output)
+    deliver(report, output, "terminal" if form == "tree" else form)
     return EXIT_CLEAN

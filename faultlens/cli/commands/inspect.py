@@ -1,13 +1,18 @@
 """`faultlens inspect`."""
 
-import os
-from typing import Any
+import contextlib
+import importlib
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, deliver
+from faultlens.cli.console import deliver
+from faultlens.cli.exit_statuses import EXIT_CLEAN
 from faultlens.cli.options import python_option, timeout_option
 from faultlens.cli.testing import CommandWithTestArguments, runner_option
+
+if TYPE_CHECKING:
+    from faultlens.inspection.warm import WarmInspector
 
 
 @click.command("inspect", cls=CommandWithTestArguments)
@@ -26,21 +31,43 @@ from faultlens.cli.testing import CommandWithTestArguments, runner_option
 @runner_option
 @timeout_option
 @click.option("--no-warm", is_flag=True, help="Leave no process behind for the next question, and end one that waits.")
-def command(form: str, no_warm: bool, compare: bool, compare_with: str | None, **options: Any) -> int:
+def command(**options: Any) -> int:
     """Ask about one test's run: the values at a line, the calls of a function, or where a value came from.
 
     TEST is an id such as tests/test_cart.py::test_total, or a test's name. With no option, the value that makes it fail
     is followed back.
     """
-    from faultlens.servers.inspect_client import ask_warm_process, can_stay_warm, end_warm_process
-
-    testing = [options.pop(name) for name in ("pytest_args", "python", "test_timeout", "runner")]
-    request = {"question": options | {"compare": compare_with or compare}, "format": form}
-    if can_stay_warm() and not no_warm and not os.environ.get("CI"):
-        deliver(ask_warm_process(testing, request), None)
-        return EXIT_CLEAN
-    from faultlens.servers.inspect_server import answer_once
+    from faultlens.cli.warm_client import end_warm_process
 
     end_warm_process()
-    deliver(answer_once(testing, request), None)
+    with contextlib.closing(Answerer()) as answerer:
+        deliver(answerer.answer(options), None)
     return EXIT_CLEAN
+
+
+class Answerer:
+    """Answers the command's questions, and keeps its Inspector for as long as the tests are run in the same way."""
+
+    def __init__(self) -> None:
+        self._inspector: WarmInspector | None = None
+        self._testing: list[Any] = []
+
+    def answer(self, options: dict[str, Any]) -> str:
+        from faultlens.execution.options import RunOptions
+        from faultlens.inspection.questions import RunQuestion
+        from faultlens.inspection.warm import WarmInspector
+
+        testing = [options[name] for name in ("pytest_args", "python", "test_timeout", "runner")]
+        if self._inspector is None or testing != self._testing:
+            self.close()
+            self._inspector, self._testing = WarmInspector(".", RunOptions(*testing)), testing
+        asked = {
+            name: options[name] for name in ("test", "at", "expressions", "when", "origin", "calls", "limit", "skip")
+        }
+        found = self._inspector.ask(RunQuestion(**asked, compare=options["compare_with"] or options["compare"]))
+        return str(importlib.import_module(f"faultlens.reports.inspection.{options['form']}").render(found))
+
+    def close(self) -> None:
+        if self._inspector is not None:
+            self._inspector.close()
+            self._inspector = None

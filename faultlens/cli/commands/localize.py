@@ -2,16 +2,20 @@
 
 import importlib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from faultlens.cli.console import deliver, exit_status, progress_line, wants_colour, warn
+from faultlens.cli.console import deliver, progress_line, wants_colour, warn
+from faultlens.cli.exit_statuses import exit_status
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.options import format_for, output_option, read_reports, sandbox_options, since_option
 from faultlens.cli.testing import TestingCommand, test_options
 
 # Each format with the number of suspects that it lists by default.
+if TYPE_CHECKING:
+    from faultlens.execution.sandbox.permissions import Permissions
+
 _FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "github": 3}
 
 
@@ -25,6 +29,7 @@ _FORMATS = {"terminal": 5, "json": 20, "html": 10, "markdown": 5, "sarif": 5, "g
 )
 @output_option()
 @click.option("--top", type=int, metavar="N", help="How many suspects to list.")
+@click.option("--incremental", is_flag=True, help="Run only the tests that edits may have changed; reuse the rest.")
 @since_option
 @click.option("--bisect", is_flag=True, help="Also find the commit that broke the tests.")
 @click.option("--no-experiments", is_flag=True, help="Undo no change, and follow no value back.")
@@ -51,16 +56,16 @@ def command(
     issue: str | None,
     traceback: str | None,
     no_tests: bool,
+    incremental: bool,
     bisect: bool,
     no_experiments: bool,
     experiment_budget: float | None,
-    allow_network: bool,
-    allow_env: tuple[str, ...],
+    permissions: "Permissions",
     **evidence: Any,
 ) -> int:
     """Rank the statements and functions most likely at fault, and say why."""
-    from faultlens.execution.sandbox import Permissions
     from faultlens.localization.causes.options import experiment_options
+    from faultlens.localization.explaining import IncrementalOptions
     from faultlens.localization.localizing import investigate
 
     form = form or format_for(output, _FORMATS)
@@ -69,17 +74,23 @@ def command(
         wanted=not no_experiments,
         bisect=bisect,
         budget=experiment_budget,
-        permissions=Permissions(allow_network, allow_env),
+        permissions=permissions,
     )
     with progress_line() as progress:
         top = _FORMATS[form] if top is None else top
         found = investigate(
-            top=top, report=text, run_tests=not no_tests, experiments=experiments, progress=progress, **evidence
+            top=top,
+            report=text,
+            run_tests=not no_tests,
+            experiments=experiments,
+            incremental=IncrementalOptions() if incremental else None,
+            progress=progress,
+            **evidence,
         )
     warn(found.result.warnings)
     if evidence["model"] and evidence["model"].dry_run:
         return show_prompts(found.result.usage)
     report = importlib.import_module(f"faultlens.reports.localization.{form}").render(found)
-    deliver(report if wants_colour(output) else click.unstyle(report), output)
+    deliver(report if wants_colour(output) else click.unstyle(report), output, form)
     result = found.result
     return exit_status(bool(result.failed or result.flaky or result.files), result.runner_failure)

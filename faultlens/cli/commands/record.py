@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from faultlens.base.text import printable
-from faultlens.cli.console import exit_status, progress_line, warn
+from faultlens.cli.console import progress_line, warn
+from faultlens.cli.exit_statuses import exit_status
 from faultlens.cli.options import FILE
 from faultlens.cli.testing import TestingCommand, test_options
 

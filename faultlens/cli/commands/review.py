@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND, deliver, progress_line, report_errors, say, warn
+from faultlens.cli.console import deliver, progress_line, report_errors, say, warn
+from faultlens.cli.exit_statuses import EXIT_CLEAN, EXIT_ERROR, EXIT_FOUND
 from faultlens.cli.findings import FORMATS, render_findings
 from faultlens.cli.models import FOR_WRITING_CODE, model_options, show_prompts
 from faultlens.cli.options import output_option, paths_argument
@@ -56,7 +57,7 @@ def command(paths: tuple[str, ...], model: "Model | None", form: str, output: Pa
     warn(result.warnings)
     if model and model.dry_run:
         return show_prompts(replace(result.usage[0], unsent=tuple(one for used in result.usage for one in used.unsent)))
-    deliver(render_findings(result, form, output, extra=_about(result)), output)
+    deliver(render_findings(result, form, output, extra=_about(result)), output, form)
     _sum_up(result)
     if result.errors or 0 < result.windows == result.unreviewed:
         return EXIT_ERROR

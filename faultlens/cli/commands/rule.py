@@ -2,7 +2,8 @@
 
 import click
 
-from faultlens.cli.console import EXIT_CLEAN, EXIT_ERROR, deliver, report_errors
+from faultlens.cli.console import deliver, report_errors
+from faultlens.cli.exit_statuses import EXIT_CLEAN, EXIT_ERROR
 
 
 @click.command("rule")

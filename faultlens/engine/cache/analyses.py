@@ -7,7 +7,7 @@ import marshal
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from faultlens.engine.cache.workers import build_files
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import UnusableSource
 
-__all__ = ["AnalysedFiles", "Analysis", "FileFailure", "ParsedFile", "analyse", "cached", "summarize"]
+__all__ = ["AnalysedFiles", "Analysis", "FileFailure", "ParsedFile", "analyse", "cached", "summarize", "versioned_key"]
 
 _T = TypeVar("_T")
 _CLOCK_GRAIN_NS = 2_000_000_000  # a file this young could change again and keep its times
@@ -55,6 +55,9 @@ class _Values(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._outcomes)
 
+    def replacing(self, paths: Collection[str], later: "_Values") -> "_Values":
+        return _Values({path: one for path, one in self._outcomes.items() if path not in paths} | later._outcomes)
+
 
 @dataclass(frozen=True)
 class AnalysedFiles:
@@ -68,14 +71,29 @@ class AnalysedFiles:
     def __getitem__(self, analysis: Analysis) -> Mapping[str, Any]:
         return self.values[analysis]
 
+    def replacing(self, paths: Collection[str], later: "AnalysedFiles") -> "AnalysedFiles":
+        """With the `later` results for these files. An analysis that only one of the two has is dropped."""
+        values: dict[Analysis, Mapping[str, Any]] = {
+            analysis: old.replacing(paths, new)
+            for analysis, new in later.values.items()
+            if isinstance(old := self.values.get(analysis), _Values) and isinstance(new, _Values)
+        }
+        failures = {path: one for path, one in self.failures.items() if path not in paths} | later.failures
+        return AnalysedFiles(values, failures, self.digests | later.digests, later.built)
+
     @property
     def warnings(self) -> list[str]:
         return [failure.warning(path) for path, failure in self.failures.items()]
 
 
-def analyse(snapshot: Snapshot, paths: Iterable[str], analyses: Sequence[Analysis]) -> AnalysedFiles:
-    """Run every analysis on every file, but for those whose result is in the cache."""
-    files = _Files(snapshot)
+def analyse(
+    snapshot: Snapshot, paths: Iterable[str], analyses: Sequence[Analysis], *, keeps_results: bool = True
+) -> AnalysedFiles:
+    """Run every analysis on every file, but for those whose result is in the cache.
+
+    Without `keeps_results` the cache is left alone, as suits text that is being typed.
+    """
+    files = _Files(snapshot, uses_cache=keeps_results)
     files.identify(paths)
     versions = [analysis.version for analysis in analyses]
 
@@ -84,7 +102,7 @@ def analyse(snapshot: Snapshot, paths: Iterable[str], analyses: Sequence[Analysi
         return [_digest(version + file) for version in versions]
 
     keys = {path: keys_of(path) for path in files.digests}
-    outcomes = store.load([key for row in keys.values() for key in row])
+    outcomes = store.load([key for row in keys.values() for key in row]) if keeps_results else {}
     jobs: list[Job] = []
     for path, row in list(keys.items()):
         if all(key in outcomes for key in row):
@@ -97,7 +115,10 @@ def analyse(snapshot: Snapshot, paths: Iterable[str], analyses: Sequence[Analysi
 
     built = build_files(jobs, [(analysis.build, analysis.options) for analysis in analyses])
     fresh = {keys[path][n]: outcome for path, _, wanted in jobs for n, outcome in zip(wanted, built[path], strict=True)}
-    store.save({key: outcome for key, outcome in fresh.items() if not outcome.startswith(CRASH)} | files.new_stamps())
+    if keeps_results:
+        store.save(
+            {key: outcome for key, outcome in fresh.items() if not outcome.startswith(CRASH)} | files.new_stamps()
+        )
     outcomes |= fresh
 
     columns: list[dict[str, bytes]] = [{} for _ in analyses]
@@ -131,13 +152,13 @@ def summarize(
 class _Files:
     """The digests of a snapshot's files. A file whose size, times and inode are as in the last run is not read."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, *, uses_cache: bool = True) -> None:
         self.digests: dict[str, bytes] = {}
         self.failures: dict[str, FileFailure] = {}
         self._snapshot = snapshot
         self._contents: dict[str, bytes] = {}
         self._key = _key("stamps", os.path.abspath(snapshot.root), sys.version)
-        saved = store.load([self._key]).get(self._key)
+        saved = store.load([self._key]).get(self._key) if uses_cache else None
         self._stamps: dict[str, tuple[tuple[int, ...], bytes]] = marshal.loads(saved) if saved else {}
         self._stamps_changed = False
 
@@ -178,13 +199,18 @@ def _stamp(file: str) -> tuple[int, ...] | None:
 
 def cached(key: tuple[object, ...], compute: Callable[[], _T]) -> _T:
     """Plain data from the cache, or else from `compute`. The key names all the input that it depends on."""
-    digest = _key(_code_version(), *key)
+    digest = versioned_key(*key)
     if saved := store.load([digest]).get(digest):
         value: _T = marshal.loads(saved)
     else:
         value = compute()
         store.save({digest: marshal.dumps(value)})  # type: ignore[arg-type]
     return value
+
+
+def versioned_key(*parts: object) -> bytes:
+    """A key for the cache that no other version of faultlens or of Python shares."""
+    return _key(_code_version(), *parts)
 
 
 def _code_version(*modules: str) -> bytes:

@@ -3,7 +3,7 @@
 import builtins
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -62,13 +62,26 @@ class Index:
     def __init__(
         self, snapshot: Snapshot, paths: Sequence[str], analysed: AnalysedFiles, warnings: tuple[str, ...]
     ) -> None:
-        self.snapshot = snapshot
-        self.root = snapshot.root
-        self.analysed = analysed
         self.warnings = warnings
         self._layout = ImportLayout(snapshot, paths)
         definitions = analysed[DEFINITIONS]
-        self.modules = {path: Module(name, path, definitions) for path, name in self._layout.names.items()}
+        self._start(
+            snapshot, analysed, {path: Module(name, path, definitions) for path, name in self._layout.names.items()}
+        )
+
+    def after_edits(self, snapshot: Snapshot, paths: Collection[str], analysed: AnalysedFiles) -> "Index":
+        """The index of a snapshot in which these files have another content, which `analysed` has the results for."""
+        later = Index.__new__(Index)
+        later.warnings, later._layout = self.warnings, self._layout
+        edited = {path: Module(self.modules[path].name, path, analysed[DEFINITIONS]) for path in paths}
+        later._start(snapshot, self.analysed.replacing(paths, analysed), self.modules | edited)
+        return later
+
+    def _start(self, snapshot: Snapshot, analysed: AnalysedFiles, modules: dict[str, Module]) -> None:
+        self.snapshot = snapshot
+        self.root = snapshot.root
+        self.analysed = analysed
+        self.modules = modules
         self.hierarchy = Hierarchy(self.modules, self.resolve)
         self._folders: dict[str, Module] = {}
         self._located: dict[tuple[str, str, int], Module | None] = {}

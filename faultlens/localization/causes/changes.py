@@ -40,6 +40,7 @@ class ChangeSearch:
         is_test_file: Callable[[str], bool],
     ) -> None:
         self.cleared: list[str] = []
+        self.not_cured: list[str] = []
         self.settled: set[str] = set()  # the tests about which there is something to say, if only a note
         self._trials, self._diff, self._suspicion, self._is_test_file = trials, diff, suspicion, is_test_file
         self._undoer = Undoer(diff, suspicion.import_lines)
@@ -120,6 +121,7 @@ class ChangeSearch:
                 self._remark(test, _BY_CHANCE)
 
     def _explain_failure(self, test: TestRecord, old: TrialResult, new: TrialResult) -> None:
+        self.not_cured.append(test.id)
         built = [hunk.path for hunk in self._diff.hunks if hunk.path.endswith(_NEEDS_A_BUILD)]
         result = new if old.ending == "absent" else old
         failed = (

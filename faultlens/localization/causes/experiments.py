@@ -58,6 +58,7 @@ def blame(
         sandbox=trials.sandbox.kind,
         cleared=tuple(changes.cleared),
         notes=tuple(notes),
+        not_cured=tuple(changes.not_cured),
     )
     return [*changes.causes(without=by_commits), *commits.causes], log
 

@@ -13,25 +13,33 @@ from faultlens.localization.causes.options import ExperimentOptions
 from faultlens.localization.causes.pollution import pollution_causes
 from faultlens.project import git
 from faultlens.project.diffs import Diff
+from faultlens.project.snapshot import Snapshot
 from faultlens.results.causes import Cause, ExperimentLog
 
 
 def find_causes(
-    session: Session, run: Run, since: str | None, options: ExperimentOptions
+    session: Session, run: Run, since: str | None, options: ExperimentOptions, passing: Snapshot | None = None
 ) -> tuple[list[Cause], ExperimentLog | None]:
-    """No test has two causes. The log is None if there was no change and no history to try."""
-    causes, log = list[Cause](), None
-    if (head := git.head(session.snapshot.root)) is not None:
-        # `--bisect` says more about committed changes than undoing them all together could.
-        base = head if since is None or options.bisect else git.branch_point(session.snapshot.root, since)
-        try:
-            diff = _changes_since(session, base)
-            if diff.hunks or options.bisect:
-                from faultlens.localization.causes.experiments import blame
+    """No test has two causes. The log is None if there was no change and no history to try.
 
-                causes, log = blame(session, run, diff, None if options.bisect else since, options)
-        except FaultlensError as error:  # the ranking is still worth having
-            log = ExperimentLog(notes=(f"No change could be tried. {error.cause}",))
+    The changes are those since `passing`, a state in which the tests passed, and without one those that git shows.
+    """
+    causes, log = list[Cause](), None
+    diff, base_name = None, None if options.bisect else since
+    head = git.head(session.snapshot.root) if passing is None else None
+    # `--bisect` says more about committed changes than undoing them all together could.
+    base = git.branch_point(session.snapshot.root, base_name) if head and base_name else head
+    try:
+        if passing is not None:
+            diff, base_name = Diff(passing, session.snapshot), "the last passing run"
+        elif base is not None:
+            diff = _changes_since(session, base)
+        if diff is not None and (diff.hunks or options.bisect):
+            from faultlens.localization.causes.experiments import blame
+
+            causes, log = blame(session, run, diff, base_name, options)
+    except FaultlensError as error:  # the ranking is still worth having
+        log = ExperimentLog(notes=(f"No change could be tried. {error.cause}",))
     return _with_pollution(causes, pollution_causes(session, run, options)), log
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from faultlens.base.errors import FaultlensError
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.permissions import Permissions
 
 _SECONDS_FOR_CHANGES, _SECONDS_FOR_HISTORY = 30.0, 300.0
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_test_id
 from faultlens.execution.runs import Run, TestRecord, block_keys
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.execution.session import Session
 from faultlens.localization.causes.left_files import readers_of_written_files, without_changes_to, writer_of
 from faultlens.localization.causes.leftovers import Leftover, LeftoverSearch, SearchStopped

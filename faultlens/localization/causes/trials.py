@@ -10,7 +10,7 @@ from typing import Literal
 
 from faultlens.execution.requests import LINES, Observer, Selection, Swap
 from faultlens.execution.runs import Run, TestRecord
-from faultlens.execution.sandbox import Sandbox
+from faultlens.execution.sandbox.confining import Sandbox
 from faultlens.execution.session import Session
 from faultlens.localization.causes.options import ExperimentOptions
 from faultlens.project.snapshot import Snapshot
@@ -19,7 +19,7 @@ from faultlens.project.snapshot import Snapshot
 Ending = Literal["passes", "fails alike", "fails otherwise", "absent", "broken"]
 
 # Addresses, also where pytest has cut them, times of day, and the folders of a path.
-_VARYING = re.compile(r"0x[\da-f.]*|\.\.\.[\da-fx]+|\d\d:\d\d:[\d.]+|[^\s'\"]*[/\\]")
+_VARYING = re.compile(r"0x[\da-fA-F.]*|\.\.\.[\da-fA-Fx]+|\d\d:\d\d:[\d.]+|[^\s'\"]*[/\\]")
 _LEAST_TIMEOUT = 3.0
 _SLOWDOWN = 10  # changed code may take this many times as long as the test did
 
@@ -126,14 +126,14 @@ class Trials(ExitStack):
     def _run_batch(self, batch: list[TestRecord], variant: Variant, observers: Sequence[Observer]) -> Run:
         names = [name for test in batch for name in (*test.polluters, test.id)]
         timeout = max(self.timeout_for(self._run.by_id[name]) for name in names)
-        needs_collection = any(test.is_collector for test in batch)
+        collectors = [test.id for test in batch if test.is_collector]
         try:
             run = self.copy.run(
-                Selection(names, timeout),
+                Selection(names, timeout, only_collected=collectors),
                 variant.snapshot,
                 observers,
                 swaps=variant.swaps,
-                fresh=needs_collection or LINES in observers or bool(variant.snapshot.edits),
+                fresh=bool(collectors) or LINES in observers or bool(variant.snapshot.edits),
                 hash_seed=batch[0].hash_seed,
             )
         except InterruptedError:

@@ -121,19 +121,31 @@ class RunRanker:
         )
 
     @property
-    def is_calibrated(self) -> bool:
-        """Only in the circumstances in which the scores were checked against real bugs."""
+    def why_uncalibrated(self) -> str | None:
+        """A clause, or None in the circumstances in which the scores were checked against real bugs."""
         whole = self.grouping.whole
-        in_play = (feature for feature in whole.table.features if whole.table.column(feature).any())
-        return (
-            len(self.grouping.groups) == 1
-            and not self.grouping.is_proven(whole)
-            and all(feature.name in self._scorer.weights and feature.kind != "changes" for feature in in_play)
-            and whole.reaches_source
-            and len(self.spectrum.clearing) >= _LEAST_PASSING_FOR_CALIBRATION
-            and any(test.alone for test in self.spectrum.failing)
-            and not self.spectrum.code.changed
-        )
+        in_play = [feature for feature in whole.table.features if whole.table.column(feature).any()]
+        if len(self.grouping.groups) > 1:
+            return "the failures have several causes"
+        if self.grouping.is_proven(whole):
+            return "the cause is known"
+        if not whole.reaches_source:
+            return "the failing tests ran none of the project's code"
+        if len(self.spectrum.clearing) < _LEAST_PASSING_FOR_CALIBRATION:
+            return f"fewer than {_LEAST_PASSING_FOR_CALIBRATION} passing tests ran"
+        if any(feature.name not in self._scorer.weights or feature.kind == "changes" for feature in in_play):
+            return "some of the evidence, such as recent edits, has no measured weight"
+        if not any(test.alone for test in self.spectrum.failing):
+            return "no failing test was run alone"
+        return "the source has changed since the run" if self.spectrum.code.changed else None
+
+    @property
+    def has_a_favourite(self) -> bool:
+        """Whether some function stands out for each group of failures."""
+        return not any(self._is_open(one) for one in self.grouping.groups if not self.grouping.is_proven(one))
+
+    def _is_open(self, group: ScoredGroup) -> bool:
+        return group.reaches_source and bool(self.spectrum.sum_of_unit(group.chances).max() < _WEAK_BELOW)
 
     def tallies(self) -> dict[tuple[str, int], Tally]:
         whole = self.grouping.whole
@@ -163,7 +175,7 @@ class RunRanker:
             )
         if self.spectrum.code.run.ran_program and not self.spectrum.clearing:
             return "The evidence is weak: no passing run clears any code. Add --passing with a command that works."
-        if self.spectrum.sum_of_unit(group.chances).max() < _WEAK_BELOW:
+        if self._is_open(group):
             return f"The evidence is weak for {subject}: no function stands out. A smaller failing test would help."
         if not self.spectrum.clearing and not first.is_collector:
             return "The evidence is weak: no passing test clears any code. Run more of the suite."

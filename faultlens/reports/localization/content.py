@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultlens.base.secrets import mask_secrets
+from faultlens.base.secrets import mask_secrets, mask_test_id
 from faultlens.base.text import counted
 from faultlens.localization.investigation import Investigation, said_of
 from faultlens.project.sources import UnusableSource, read_source
-from faultlens.results.causes import Cause
+from faultlens.results.causes import Cause, ChangedDependency
 from faultlens.results.diagnoses import Diagnosis
 from faultlens.results.localizations import FailedTest, Group
 from faultlens.results.origins import Origin
@@ -69,6 +69,8 @@ def headline(found: Investigation) -> str:
             troubles.append(f"{counted(found.uncollected, 'test file')} cannot be collected")
         cause = "cause" if len(result.causes) == len(result.groups) else "likely cause"
         causes = f"one {cause}" if len(result.groups) == 1 else f"{len(result.groups)} {cause}s"
+        if len(result.groups) == 1 and not found.has_a_favourite:
+            causes = "no clear cause"
         return f"{' and '.join(troubles)}, with {causes}"
     if not ran:
         return f"No test ran: {result.skipped:,} skipped"
@@ -77,6 +79,23 @@ def headline(found: Investigation) -> str:
     if result.runner_failure:
         return f"{passing}{flaky}, but the run as a whole fails"
     return f"{passing}{flaky}; " + ("suspects for the bug report" if result.files else "there is nothing to localize")
+
+
+def notes(found: Investigation) -> list[str]:
+    """What concerns the run as a whole: why all tests ran, suspect packages, and what experiments could not settle."""
+    result = found.result
+    said = [mask_test_id(f"All tests ran, since {result.why_none_reused}.")] if result.why_none_reused else []
+    said += map(dependency_sentence, result.dependencies)
+    return [*said, *(result.experiments.notes if result.experiments else ())]
+
+
+def dependency_sentence(package: ChangedDependency) -> str:
+    change = f"went from {package.before} to {package.now}"
+    if package.before is None or package.now is None:
+        change = f"{package.now} was installed" if package.now else f"{package.before} was removed"
+    who = "the failing test uses" if len(package.tests) == 1 else f"{len(package.tests):,} failing tests use"
+    place = f"{package.place.path}:{package.place.line}"
+    return f"Suspect package: {package.name} {change} since the last passing run, and {who} it at {place}."
 
 
 def sections(found: Investigation) -> list[Section]:

@@ -23,6 +23,7 @@ from faultlens.reports.localization.content import (
     Section,
     headline,
     message_lines,
+    notes,
     sections,
     source_lines,
 )
@@ -102,6 +103,7 @@ def render(found: Investigation) -> str:
     return environment.get_template("report.html").render(
         found=found,
         headline=headline(found),
+        notes=notes(found),
         chapters=[_chapter(found, section, number, source) for number, section in enumerate(sections(found), 1)],
         effort=effort(found.result.experiments),
         diff_rows=diff_rows,

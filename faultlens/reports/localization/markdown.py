@@ -6,7 +6,15 @@ from faultlens.base.secrets import mask_test_id
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import as_markdown, usage_line
 from faultlens.reports.localization.cause import change_lines
-from faultlens.reports.localization.content import RankedFunction, Section, excerpt, headline, message_lines, sections
+from faultlens.reports.localization.content import (
+    RankedFunction,
+    Section,
+    excerpt,
+    headline,
+    message_lines,
+    notes,
+    sections,
+)
 from faultlens.reports.localization.origin import origin_lines
 from faultlens.reports.markdown import code, escaped, fenced
 
@@ -16,7 +24,7 @@ _MAX_FAILURES = 10
 def render(found: Investigation) -> str:
     blocks = [f"## {headline(found)}", escaped(found.setting)]
     blocks += [f"> **Warning:** {escaped(warning)}" for warning in found.result.warnings]
-    blocks += map(escaped, found.result.experiments.notes) if found.result.experiments else []
+    blocks += map(escaped, notes(found))
     all_sections = sections(found)
     for number, section in enumerate(all_sections, 1):
         blocks += [f"### Cause {number}" if len(all_sections) > 1 else "", _failures(section)]

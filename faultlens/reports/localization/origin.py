@@ -17,7 +17,7 @@ def origin_lines(origin: Origin) -> list[str]:
 def step_lines(steps: Sequence[OriginStep]) -> list[str]:
     places = [f"{step.path}:{step.line}" for step in steps]
     width = max(map(len, places), default=0)
-    return [f"   ← {place:{width}}   {_said(step)}" for place, step in zip(places, steps, strict=True)]
+    return [f"   ← {place:{width}}   {step_text(step)}" for place, step in zip(places, steps, strict=True)]
 
 
 def _heading(origin: Origin) -> str:
@@ -28,6 +28,6 @@ def _heading(origin: Origin) -> str:
     return f"{test} got {origin.got}" + (f", and expects {origin.expected}" if origin.expected is not None else "")
 
 
-def _said(step: OriginStep) -> str:
+def step_text(step: OriginStep) -> str:
     said = f"{step.name} = {step.value}" if step.value else step.name
     return f"{said}   ({step.note})" if step.note else said

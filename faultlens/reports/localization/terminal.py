@@ -5,7 +5,8 @@ import re
 import click
 
 from faultlens.base.secrets import mask_test_id
-from faultlens.base.text import printable
+from faultlens.base.text import counted, printable
+from faultlens.execution.runs import Run
 from faultlens.localization.investigation import Investigation
 from faultlens.reports.diagnoses import for_a_terminal, usage_line
 from faultlens.reports.localization.cause import change_lines, effort
@@ -15,6 +16,7 @@ from faultlens.reports.localization.content import (
     excerpt,
     headline,
     message_lines,
+    notes,
     sections,
     source_lines,
 )
@@ -31,8 +33,7 @@ def render(found: Investigation) -> str:
     """With colours, which the caller strips where they are not wanted."""
     setting = click.style(printable(f"   ({found.setting})"), dim=True) if found.setting else ""
     blocks = [click.style(headline(found), bold=True) + setting]
-    log = found.result.experiments
-    blocks += ["\n".join(map(printable, log.notes))] if log else []
+    blocks.append("\n".join(map(printable, notes(found))))
     all_sections = sections(found)
     for number, section in enumerate(all_sections, 1):
         heading = [click.style(f"Cause {number}", bold=True, underline=True)] if len(all_sections) > 1 else []
@@ -42,9 +43,21 @@ def render(found: Investigation) -> str:
             blocks.append("\n".join(map(printable, origin_lines(section.origin))))
         blocks += [_entry(found, entry, position) for position, entry in enumerate(section.entries, 1)]
         blocks += [for_a_terminal(section.diagnosis)] if section.diagnosis else []
+    if found.why_no_chances and not found.result.causes and found.result.functions:
+        blocks.append(click.style(f"No percentages are given, since {found.why_no_chances}.", dim=True))
     if found.result.usage:
         blocks.append(click.style(printable(usage_line(found.result.usage)), dim=True))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def render_failures(run: Run) -> str:
+    """All that is known before the search for a cause."""
+    rows = [
+        f"{click.style('FAILED', fg='red')} {printable(mask_test_id(test.id))} - {printable(test.failure.summary)}"
+        for test in run.failing
+        if test.failure
+    ]
+    return "\n".join([click.style(f"{counted(len(rows), 'failure')}. Looking for the cause", bold=True), "", *rows])
 
 
 def _failures(found: Investigation, section: Section) -> list[str]:

@@ -24,15 +24,15 @@ def render(result: FixResult) -> bytes:
     return b"\n".join(filter(None, [summary, result.diff()]))
 
 
-def render_for_a_screen(result: FixResult) -> str:
+def render_for_a_screen(result: FixResult, to_apply: str = "--apply") -> str:
     """In colour, with secrets masked and nothing that could steer the terminal."""
-    first, *others = _summary(result)
+    first, *others = _summary(result, to_apply)
     patch = [click.style(printable(line), fg=_COLOURS.get(line[:1])) for line in readable_diff(result)]
     parts = ([click.style(first, bold=True), *others], patch)
     return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
 
-def _summary(result: FixResult) -> list[str]:
+def _summary(result: FixResult, to_apply: str = "--apply") -> list[str]:
     """Lines that hold others' text are indented, so that none can be taken for a part of the patch."""
     lines = [headline(result), evidence(result), *([effort(result)] if result.rounds else [])]
     lines += about_the_model(result)
@@ -52,7 +52,7 @@ def _summary(result: FixResult) -> list[str]:
     }
     for title, rows in sections.items():
         lines += ["", title, *_listed(rows, _MAX_LISTED)] if rows else []
-    lines += ["", next_step(result)] if result.changes else []
+    lines += ["", next_step(result, to_apply)] if result.changes else []
     return [printable(mask_secrets(line)) for line in lines]
 
 

@@ -14,7 +14,13 @@ STOPS = {
     "max-iterations": "the last round is over; --max-rounds allows more",
     "budget": "the time is up; --budget allows more",
 }
-SANDBOXES = {"bubblewrap": "a bubblewrap sandbox", "unshare": "an unshare sandbox", "guard": "a copy, with no sandbox"}
+SANDBOXES = {
+    "bubblewrap": "a bubblewrap sandbox",
+    "unshare": "an unshare sandbox",
+    "landlock": "a Landlock sandbox",
+    "seatbelt": "a Seatbelt sandbox",
+    "guard": "a copy, with no sandbox",
+}
 
 
 def headline(result: FixResult) -> str:
@@ -62,10 +68,10 @@ def effort(result: FixResult) -> str:
     return f"{tried}. Stopped as {result.stop_reason}: {STOPS[result.stop_reason]}."
 
 
-def next_step(result: FixResult) -> str:
+def next_step(result: FixResult, to_apply: str = "--apply") -> str:
     if not result.changes:
         return ""
-    return "The patch has been applied." if result.applied else "Nothing was written: --apply writes the patch."
+    return "The patch has been applied." if result.applied else f"Nothing was written: {to_apply} writes the patch."
 
 
 def cautions(change: Change) -> list[str]:

@@ -38,7 +38,9 @@ def _name_given(module: SourceModule, node: ast.Constant) -> str:
     elif isinstance(parent, ast.Dict) and len(parent.keys) < 1000 and node in parent.values:
         return text_of(parent.keys[parent.values.index(node)]) or ""
     elif isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.Eq | ast.NotEq):
-        holder = parent.left if parent.comparators[0] is node and not isinstance(parent.left, ast.Call) else None
+        holder = parent.left if parent.comparators[0] is node else parent.comparators[0]
+        if isinstance(holder, ast.Call):
+            return (text_of(holder.args[0]) or "") if last_name(holder) == "get" and holder.args else ""
     elif isinstance(parent, ast.Call) and parent.args[1:] == [node]:
         is_fallback = module.named_calls.get(parent) in ("os.getenv", "os.environ.get", "os.environ.setdefault")
         return (text_of(parent.args[0]) or "") if is_fallback else ""

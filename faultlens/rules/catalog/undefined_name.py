@@ -13,6 +13,7 @@ from faultlens.rules.program.program import Program
 from faultlens.rules.rule import Example, Problem, ProjectRule, TentativeProblem
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import BUILTINS, SourceModule, begins, ends, holds
+from faultlens.rules.source.skipped_assignments import unbound_reads
 
 _IN_EVERY_MODULE = {"__file__", "__builtins__", "__annotations__", "__cached__", "__path__", "get_ipython"}
 _OF_PYTHON_2 = {"unicode", "basestring", "long", "xrange", "unichr", "raw_input", "file", "execfile"}
@@ -41,6 +42,9 @@ def check(module: SourceModule) -> Iterator[Problem]:
     yield from (
         Problem(read, f"`{read.id}` was deleted above") for read in _deleted(module) if read.lineno not in guarded()
     )
+    for read, when, is_the_default in unbound_reads(module):
+        if is_the_default:
+            yield Problem(read, f"`{read.id}` has no value {when}")
     for scope in module.walk.scopes:
         for read, why in _read_while_unbound(module, scope):
             if read.lineno in guarded() or module.is_annotation(read):
@@ -195,7 +199,7 @@ def _is_in_target(statement: Any, read: ast.Name) -> bool:
 
 
 def is_dismissed(program: Program, path: str, name: str) -> bool:
-    if name in program.builtins or name in program.injected:
+    if name in program.builtins or name in program.injected or name in program.supplied_by_a_loader:
         return True
     index, module = program.index, program.index.modules[path]
     is_starred = any(origin is None or index.attribute(origin, name) for origin in index.star_sources(module, name))
@@ -209,11 +213,13 @@ RULE = ProjectRule(
     summary="A name is read that has no value there.",
     explanation="""
         The line raises `NameError` or `UnboundLocalError`. The rule covers names that nothing defines, variables
-        that are read before any assignment can have run, exception variables after their block, entries of `__all__`
+        that are read before any assignment can have run or after one that a parameter's default skips,
+        exception variables after their block, entries of `__all__`
         and quoted types. It follows `import *` into the project's own modules.
 
         Code that catches `NameError` or tests the Python version is left alone, and so is a module that creates
-        names through `globals()`. List names that the environment provides in the `builtins` setting.
+        names through `globals()`. A name that three files need on import, and that none imports, is taken to come from
+        a loader. List other names that the environment provides in the `builtins` setting.
     """,
     check=check,
     is_dismissed=is_dismissed,

@@ -32,6 +32,8 @@ def _blocks(module: SourceModule) -> Iterator[list[ast.stmt]]:
 
 def _is_deliberate(module: SourceModule, end: ast.stmt, rest: list[ast.stmt]) -> bool:
     """A `yield` that only makes the function a generator, or a statement that says "this cannot happen"."""
+    if isinstance(end, ast.Raise) and last_name(end.exc) == "NotImplementedError":  # the rest is kept for later
+        return True
     first = rest[0]
     value = getattr(first, "value", None)
     if isinstance(first, ast.Expr) and isinstance(value, ast.Yield | ast.YieldFrom):
@@ -67,7 +69,8 @@ RULE = Rule(
         It follows `return`, `raise`, `break`, `continue` or `sys.exit`, an endless loop, or a statement whose
         branches all leave. Often the indentation is wrong, or an early return was left in. The first such statement
         of a block is reported. A `yield` that only makes the function a generator is left alone, and so are
-        `assert False` and a closing `raise` after branches that all leave.
+        `assert False`, code that waits behind `raise NotImplementedError`, and
+        a closing `raise` after branches that all leave.
     """,
     check=check,
     examples=[

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import External, Module, Parameter, Symbol, Target
-from faultlens.rules.program.facts import UsageFacts
+from faultlens.rules.program.facts import NOT_A_PARAMETER, UsageFacts
 from faultlens.rules.program.references import DIRECTLY, ON_CLASS, ON_NEW_INSTANCE, ON_SUPER, Reference
 
 _INERT_BASES = frozenset({"abc.ABC", "typing.Generic", "typing.Protocol"})
@@ -128,14 +128,30 @@ class Callees:
         return None
 
     def _constructor(self, cls: Symbol) -> Callee | None:
-        record = self._facts[cls.path].records.get(cls.local_name) if cls.path in self._facts else None
-        if record is not None:
-            return Callee(cls, cls.short_name, record)
+        if self._own_fields(cls) is not None:
+            parameters = self._generated_parameters(cls)
+            return None if parameters is None else Callee(cls, cls.short_name, parameters)
         order = self._hierarchy.mro(cls)
         if found := self._method(order, "__init__", ON_NEW_INSTANCE):
             return Callee(found.symbol, cls.short_name, found.parameters, made=cls)
         takes_nothing = not self._hierarchy.foreign_bases(cls) and not self._hierarchy.member(cls, "__init__")
         return Callee(cls, cls.short_name, (), made=cls) if takes_nothing else None
+
+    def _own_fields(self, cls: Symbol) -> tuple[Parameter, ...] | None:
+        return self._facts[cls.path].records.get(cls.local_name) if cls.path in self._facts else None
+
+    def _generated_parameters(self, cls: Symbol) -> tuple[Parameter, ...] | None:
+        """A field that a subclass repeats keeps its place, and its default if it is given no other."""
+        if not _INERT_BASES.issuperset(set(self._hierarchy.foreign_bases(cls)) - {"typing.NamedTuple"}):
+            return None
+        fields: dict[str, Parameter] = {}
+        for ancestor in reversed(self._hierarchy.mro(cls)):
+            if (own := self._own_fields(ancestor)) is None or (fields and not ancestor.decorators):
+                return None
+            for name, kind, default, _ in own:
+                fields[name] = name, kind, default or (fields[name][2] if name in fields else None), None
+        parameters = [field for field in fields.values() if field[1] != NOT_A_PARAMETER]
+        return tuple(sorted(parameters, key=lambda field: field[1] == "keyword-only"))
 
     def _makes_other_objects(self, cls: Symbol) -> bool:
         """Whether calling the class may do something other than make an instance and initialize it."""

@@ -7,15 +7,20 @@ from typing import Any, NamedTuple
 from faultlens.engine.index.symbols import Parameter
 from faultlens.engine.syntax.nodes import dotted, last_name, root_of, text_of
 from faultlens.results.findings import Span
+from faultlens.rules.program.attribute_facts import read_attribute_facts
 from faultlens.rules.program.exposure import read_exposure
+from faultlens.rules.program.none_facts import read_none_facts
 from faultlens.rules.program.references import Reference, References
 from faultlens.rules.program.signatures import mismatch
 from faultlens.rules.source.coroutines import misuse_if_coroutine
-from faultlens.rules.source.guards import guarded_lines
-from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.guards import fallback_lines, guarded_lines
+from faultlens.rules.source.module import BUILTINS, SourceModule
 from faultlens.rules.source.standard_library import is_standard
 
 _REFLECTION = frozenset({"getattr", "hasattr", "setattr", "delattr", "object", "spy", "multiple"})
+NOT_A_PARAMETER = "not a parameter"  # the kind of a field with `init=False`
+
+_SWITCHES = ("init", "kw_only")
 _DOTTED_STRING = re.compile(r"\w+(?:[.:]\w+)+")
 
 # The callee, the count of plain positional arguments, the keywords, whether there is a `*` and a `**`, what is done
@@ -35,26 +40,32 @@ class UsageFacts(NamedTuple):
     handed_on: set[str]  # its classes that are a call's first argument, as in `mapper(User, table)`
     strings: set[str]  # strings that may name something, as in `patch("pkg.module.name")`
     free: set[str]  # names that only a `*` import can supply
+    undefined_on_import: set[str]  # names that nothing in it binds, and that its top level reads
     instances: dict[str, Reference]  # the class of each module-level variable that is made by one call
-    records: dict[str, tuple[Parameter, ...]]  # the generated constructors of dataclasses and named tuples
+    records: dict[str, tuple[Parameter, ...]]  # the own fields of dataclasses and named tuples, as parameters
     run_on_import: list[Reference]  # the decorators and call statements at module level
     module_writers: set[str]  # the functions that give attributes with computed names to a module that they look up
     extends_imports: bool  # whether it may add modules, or replace itself, through the import system
     exposure: tuple[Any, ...]  # the fields of an Exposure
+    nones: tuple[Any, ...]  # of NoneFacts
+    attributes: tuple[Any, ...]  # of AttributeFacts
 
 
 def read_facts(module: SourceModule, references: References) -> UsageFacts:
     strings = (node.value for node in module.nodes(ast.Constant) if type(node.value) is str and "." in node.value)
+    nones = read_none_facts(module, references)
     facts = UsageFacts(
         imports=_imports(module),
         uses=_uses(module),
-        calls=_calls(module, references),
+        calls=_calls(module, references, {function.rpartition(".")[2] for function, *_ in nones.used_defaults}),
         stored=set(),
         injected=set(),
         given_computed_names=[],
         handed_on=_classes_handed_on(module),
         strings={text.replace(":", ".") for text in strings if len(text) < 200 and _DOTTED_STRING.fullmatch(text)},
         free={node.id for node in module.walk.unbound} if module.has_star_import else set(),
+        undefined_on_import={node.id for node in module.walk.unbound if module.scope(node) is module.walk.top}
+        - BUILTINS,
         instances=_instances(module, references),
         records={
             module.walk.opened[node].name: fields
@@ -65,6 +76,8 @@ def read_facts(module: SourceModule, references: References) -> UsageFacts:
         module_writers={module.scope(node).name for node in _writes_to_modules(module)},
         extends_imports=any(word in module.text for word in ("__path__", "sys.modules[", "meta_path", "_namespace(")),
         exposure=tuple(read_exposure(module)),
+        nones=tuple(nones),
+        attributes=tuple(read_attribute_facts(module, references)),
     )
     _add_reflection(module, facts)
     return facts
@@ -107,8 +120,8 @@ def _uses(module: SourceModule) -> dict[tuple[str, str], list[Span]]:
     return uses
 
 
-def _calls(module: SourceModule, references: References) -> list[CallFact]:
-    guarded = guarded_lines(module, "TypeError")
+def _calls(module: SourceModule, references: References, always_kept: set[str]) -> list[CallFact]:
+    guarded = guarded_lines(module, "TypeError") | fallback_lines(module, "TypeError")
     found = []
     for call in module.nodes(ast.Call):
         if call.lineno not in guarded and (callee := references.callee(call)):
@@ -117,7 +130,7 @@ def _calls(module: SourceModule, references: References) -> list[CallFact]:
             arguments = plain, keywords, plain < len(call.args), len(keywords) < len(call.keywords)
             # Most calls are settled here, once, and so cost nothing in later runs.
             nearby = references.parameters_nearby(call)
-            if nearby is None or mismatch(nearby, *arguments):
+            if nearby is None or mismatch(nearby, *arguments) or last_name(call) in always_kept:
                 found.append((callee, *arguments, misuse_if_coroutine(module, call), module.span(call)))
     return found
 
@@ -125,7 +138,9 @@ def _calls(module: SourceModule, references: References) -> list[CallFact]:
 def _add_reflection(module: SourceModule, facts: UsageFacts) -> None:
     def reach(owner: ast.expr, attribute: str | None, is_stored: bool) -> None:
         root, text = root_of(owner), dotted(owner)
-        if attribute and is_stored and text != "self":
+        # `cls.__init__ = ...` is a decorator's or a metaclass's doing, and classes that have one are left alone anyway.
+        is_for_a_given_class = attribute == "__init__" and isinstance(root, ast.Name) and _is_parameter(module, root)
+        if attribute and is_stored and text != "self" and not is_for_a_given_class:
             facts.stored.add(attribute)
         scope = module.scope(root).owner_of(root.id) if isinstance(root, ast.Name) else None
         if text and scope and scope.bindings[text.partition(".")[0]][0].kind == "import":
@@ -152,6 +167,10 @@ def _add_reflection(module: SourceModule, facts: UsageFacts) -> None:
             facts.stored.add(target.rpartition(".")[2])
         elif name == "install" and "gettext" in module.text:
             facts.injected.update(("_", "gettext", "ngettext", "pgettext", "npgettext"))
+
+
+def _is_parameter(module: SourceModule, name: ast.Name) -> bool:
+    return any(binding.kind == "parameter" for binding in module.bindings(name))
 
 
 def _classes_handed_on(module: SourceModule) -> set[str]:
@@ -194,8 +213,8 @@ def _instances(module: SourceModule, references: References) -> dict[str, Refere
 
 
 def _record_fields(module: SourceModule, node: ast.ClassDef) -> tuple[Parameter, ...] | None:
-    """The constructor's parameters, if the class body alone decides them."""
-    makers = [*node.decorator_list, *node.bases, *node.keywords]
+    """What the class adds to its generated constructor. None unless its body alone decides that."""
+    makers = [*(node.decorator_list or node.bases), *node.keywords]
     if len(makers) != 1 or not {"__init__", "__new__"}.isdisjoint(module.walk.opened[node].bindings):
         return None
     options = {k.arg: getattr(k.value, "value", None) for k in getattr(makers[0], "keywords", ())}
@@ -213,11 +232,16 @@ def _record_fields(module: SourceModule, node: ast.ClassDef) -> tuple[Parameter,
         if "KW_ONLY" in annotation:
             kind = "keyword-only"
         elif "ClassVar" not in annotation:
-            has_default = value is not None
+            has_default, own_kind = value is not None, kind
             if isinstance(value, ast.Call):
                 given = {keyword.arg for keyword in value.keywords}
-                if module.named_calls.get(value) != "dataclasses.field" or given & {"init", "kw_only", None}:
+                switches = {k.arg: getattr(k.value, "value", None) for k in value.keywords if k.arg in _SWITCHES}
+                is_clear = None not in given and all(type(switch) is bool for switch in switches.values())
+                if module.named_calls.get(value) != "dataclasses.field" or not is_clear:
                     return None
                 has_default = bool(given & {"default", "default_factory"})
-            fields.append((statement.target.id, kind, "..." if has_default else None, None))
+                if "kw_only" in switches:
+                    own_kind = "keyword-only" if switches["kw_only"] else "positional"
+                own_kind = own_kind if switches.get("init", True) else NOT_A_PARAMETER
+            fields.append((statement.target.id, own_kind, "..." if has_default else None, None))
     return tuple(fields)

@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 from faultlens.base.errors import did_you_mean
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
+from faultlens.results.findings import Span
 from faultlens.rules.program.callees import Callees
 from faultlens.rules.program.exposure import Exposure, ProjectExposure
-from faultlens.rules.program.facts import UsageFacts
+from faultlens.rules.program.facts import CallFact, UsageFacts
+from faultlens.rules.source.standard_library import is_standard
 
 if TYPE_CHECKING:
     from faultlens.engine.languages.foreign_code import ForeignCode
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 _GENERATED = re.compile(
     r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets"
 )
+_FILES_OF_A_LOADER = 3
 _EXTENSION_SOURCES = (".pyx", ".c", ".cpp", ".cc", ".rs", ".f90")
 
 
@@ -74,6 +78,43 @@ class Program:
     @cached_property
     def injected(self) -> set[str]:
         return self._union(lambda facts: facts.injected)
+
+    @cached_property
+    def attribute_names(self) -> set[str]:
+        """All that some file defines in a class, assigns as an attribute, or spells as a string."""
+        return set(" ".join(facts.attributes[0] for facts in self.facts.values()).split())
+
+    @cached_property
+    def names_without_result(self) -> set[str]:
+        """The last names of the functions that always return None."""
+        return {name.rpartition(".")[2] for facts in self.facts.values() for name in facts.nones[0]}
+
+    def calls_without(self, path: str, function: str, parameter: str) -> Iterator[tuple[str, Span]]:
+        """The calls that surely reach a function of the file, and leave one of its parameters out."""
+        owner, _, name = function.rpartition(".")
+        for caller, fact in self._calls_by_name.get(owner.rpartition(".")[2] if name == "__init__" else name, ()):
+            reference, count, keywords, has_star, has_double_star, _, span = fact
+            callee = None if has_star or has_double_star else self.callees.of(caller, reference)
+            if callee and (callee.symbol.path, callee.symbol.local_name) == (path, function):
+                given = [*(one[0] for one in callee.parameters[:count] if one[1] != "keyword-only"), *keywords]
+                is_only_target = all(one and one.symbol == callee.symbol for one in self.callees.overrides(callee))
+                if parameter not in given and is_only_target and self.callees.is_plain(callee):
+                    yield caller, span
+
+    @cached_property
+    def _calls_by_name(self) -> dict[str, list[tuple[str, CallFact]]]:
+        found: dict[str, list[tuple[str, CallFact]]] = {}
+        for path, facts in self.facts.items():
+            for call in facts.calls:
+                found.setdefault(call[0][1].rpartition(".")[2], []).append((path, call))
+        return found
+
+    @cached_property
+    def supplied_by_a_loader(self) -> set[str]:
+        """Names without which several files could not even be imported, and that no file imports from anywhere."""
+        counts = Counter(name for facts in self.facts.values() for name in facts.undefined_on_import)
+        common = {name for name, count in counts.items() if count >= _FILES_OF_A_LOADER and not is_standard(name)}
+        return common and common - {entry.bound for module in self.index.modules.values() for entry in module.imports}
 
     def _union(self, part: Callable[[UsageFacts], set[str]]) -> set[str]:
         return set().union(*map(part, self.facts.values()))

@@ -47,7 +47,7 @@ class References:
         return tuple((parameter.arg, kind, "..." if default else None, None) for parameter, kind, default in supplied)
 
     def _callee(self, function: ast.expr) -> Reference | None:
-        if isinstance(function, ast.Attribute) and (receiver := self._type_of(function.value)):
+        if isinstance(function, ast.Attribute) and (receiver := self.type_of(function.value)):
             scope, name, access = receiver
             return scope, f"{name}.{function.attr}", access
         return self.named(function)
@@ -95,7 +95,8 @@ class References:
         made = self.named(value.func) if isinstance(value, ast.Call) else None
         return made and (made[0], made[1], ON_NEW_INSTANCE)
 
-    def _type_of(self, node: ast.expr) -> Reference | None:
+    def type_of(self, node: ast.expr) -> Reference | None:
+        """The class of the project that the value belongs to, and how surely."""
         if isinstance(node, ast.Call):
             if self._module.named_calls.get(node) != "builtins.super":
                 return self.instance_of(node)

@@ -25,6 +25,12 @@ def guarded_lines(module: SourceModule, *errors: str) -> set[int]:
     return lines
 
 
+def fallback_lines(module: SourceModule, error: str) -> set[int]:
+    """The lines of the handlers of just that error, which often try the same thing in an older way."""
+    handlers = (handler for handler in module.nodes(ast.ExceptHandler) if _names(handler.type) == {error})
+    return {line for handler in handlers for line in range(handler.lineno, (handler.end_lineno or 0) + 1)}
+
+
 def _names(kinds: ast.expr | None) -> set[str]:
     if kinds is None or last_name(kinds) == "BaseException":
         return {"Exception"}
@@ -65,7 +71,18 @@ def _conditional(module: SourceModule) -> list[tuple[Any, Any]]:
     branch: Any
     for branch in module.nodes(ast.If, ast.IfExp):
         if _ASKS_THE_ENVIRONMENT.search(" ".join(lines[branch.test.lineno - 1 : branch.test.end_lineno])):
+            is_about_an_object = isinstance(branch, ast.If) and _only_probes_a_variable(module, branch.test)
+            if is_about_an_object:  # that says nothing about the environment, nor about the other branches
+                found.append((branch.test, branch.body[-1]))
+                continue
             found.append((branch, branch))
             if isinstance(branch, ast.If) and isinstance(branch.body[-1], ast.Return) and not branch.orelse:
                 found.append((branch, module.block(branch)[-1]))
     return found
+
+
+def _only_probes_a_variable(module: SourceModule, test: ast.expr) -> bool:
+    if not (isinstance(test, ast.Call) and last_name(test) == "hasattr" and test.args):
+        return False
+    bindings = module.bindings(test.args[0]) if isinstance(test.args[0], ast.Name) else ()
+    return bool(bindings) and all(binding.kind in ("parameter", "variable") for binding in bindings)

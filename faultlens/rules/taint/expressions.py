@@ -183,7 +183,7 @@ class ExpressionReader:
         keywords = {keyword.arg: self.of(keyword.value) for keyword in node.keywords}
         callee = self.references.callee(node)
         if receiver or any(positional) or any(keywords.values()):
-            for harm, needs, origins in library.sinks_of(node, name, receiver, positional, keywords):
+            for harm, needs, origins in library.sinks_of(self.module, node, receiver, positional, keywords):
                 if origins:
                     self.summary.sinks.append((harm, needs, self.module.span(node), origins, callee))
         if controller := library.SOURCE_CALLS.get(name):

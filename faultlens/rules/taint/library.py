@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.syntax.nodes import last_name, text_of
+from faultlens.rules.source.module import SourceModule
 from faultlens.rules.taint import marks
 from faultlens.rules.taint.marks import COMMAND, ENVIRONMENT, OPTION, PATH, REMOTE, USER
 from faultlens.rules.taint.origins import Origins, merged, picked
@@ -79,17 +80,17 @@ _FIRST_BY_KEYWORD = ("args", "command", "cmd", "sql", "query", "statement", "fil
 
 
 def sinks_of(
-    call: ast.Call, name: str, receiver: Origins, positional: list[Origins], keywords: dict[Any, Origins]
+    module: SourceModule, call: ast.Call, receiver: Origins, positional: list[Origins], keywords: dict[Any, Origins]
 ) -> Iterator[tuple[int, int, Origins]]:
     """Each with its harm, the marks without which it is not sure to be a sink, and the origins that reach it."""
     first = positional[0] if positional else merged([keywords.get(key, ()) for key in _FIRST_BY_KEYWORD])
-    last = last_name(call)
+    name, last = module.named_calls.get(call, ""), last_name(call)
     if name in SHELL_CALLS or name in PROCESS_CALLS:
         yield marks.LAUNCH, 0, first
     if name in SHELL_CALLS:
         yield COMMAND, 0, first
     elif name in PROCESS_CALLS:
-        yield COMMAND, 0, _run_by_a_shell(call, first)
+        yield COMMAND, 0, _run_by_a_shell(module, call, first)
     elif name in PATH_CALLS:
         yield PATH, 0, merged([first, *positional[1 : PATH_CALLS[name]]])
     elif last in SQL_FUNCTIONS:
@@ -106,8 +107,11 @@ def sinks_of(
             yield PATH, marks.SPLICED, first  # an upload
 
 
-def _run_by_a_shell(call: ast.Call, command: Origins) -> Origins:
-    items = getattr(call.args[0], "elts", None) if call.args else None
+def _run_by_a_shell(module: SourceModule, call: ast.Call, command: Origins) -> Origins:
+    given = call.args[0] if call.args else None
+    if isinstance(given, ast.Name) and len(bindings := module.bindings(given)) == 1 and bindings[0].kind == "variable":
+        given = module.assigned_value(bindings[0].node)
+    items = getattr(given, "elts", None)
     shell = next((keyword.value for keyword in call.keywords if keyword.arg == "shell"), None)
     if isinstance(shell, ast.Constant) and shell.value:
         return command if items is None else picked(command, 0)

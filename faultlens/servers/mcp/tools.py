@@ -16,7 +16,7 @@ from faultlens.engine.lookups import CallGraph
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
 from faultlens.execution.runners import PYTEST
-from faultlens.execution.sandbox import Permissions
+from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.inspection.inspector import Inspector, SourceListing, is_a_value
 from faultlens.inspection.questions import DEFAULT_LIMIT, RunQuestion
 from faultlens.inspection.sessions import in_sandbox

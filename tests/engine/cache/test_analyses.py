@@ -60,6 +60,7 @@ def test_a_run_after_one_edit_reads_one_file(make_project, monkeypatch):
     assert read == ["a.py"]
 
 
+@pytest.mark.posix("`stat` gives no time of the last change there")
 def test_an_edit_that_keeps_size_and_date_is_noticed(make_project):
     root = make_project({"a.py": "def a(): ..."})
     for name in "abc":

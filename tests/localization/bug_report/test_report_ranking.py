@@ -217,6 +217,7 @@ def test_a_project_without_code_and_a_report_past_the_limit(make_project):
         rank_report(Snapshot(project), "x" * 2_000_001, top=5)
 
 
+@pytest.mark.posix("it needs symbolic links")
 def test_bad_files_are_skipped_with_their_reasons(root, make_project):
     expected = ranked(root, TRACEBACK).functions
     make_project({"broken.py": "def f(:\n", "binary.py": b"\0\1", "deep.py": "x = " + "-" * 100_000 + "1"})

@@ -6,6 +6,9 @@ from shop import commit, git
 
 import faultlens
 from faultlens import FaultlensError
+from faultlens.engine.tracebacks import Traceback
+from faultlens.execution import runs
+from faultlens.localization.causes.trials import TrialResult
 
 ORDER = """
 from shop.tax import rate
@@ -346,3 +349,11 @@ class TestCommits:
         result = shop.localize(bisect=True)
         assert not result.causes
         assert "test_empty passed at none of the commits that were tried" in result.experiments.notes[0]
+
+
+def test_messages_that_differ_only_in_an_address_as_windows_writes_it_are_the_same():
+    def failed(address):
+        raised = Traceback((), "AssertionError", f"where 1 = total(<Cart object at {address}>)")
+        return runs.TestRecord("test_a", "failed", failure=runs.Failure("call", (raised,)))
+
+    assert TrialResult("fails alike", failed("0x00000000088F4F20")).has_message_of(failed("0x00000000088F1970"))

@@ -5,6 +5,7 @@ It runs on Python 3.9 and later, and imports nothing but the standard library an
 
 FOLDER_VARIABLE = "FAULTLENS_PROBE"  # where a runner's process finds its set-up and leaves its records
 OWNER_VARIABLE = "FAULTLENS_PROBE_OWNER"  # for a child of a test: the stem of the files of the process running it
+STANDBY_VARIABLE = "FAULTLENS_PROBE_STANDBY"  # for a pytest that is started ahead of its run
 
 # A journal is a sequence of 32-bit words. Zero is unused space. A line is its file's offset plus its number.
 WHILE_IMPORTING = 0x80000000  # added to a line that ran because a test imported some module

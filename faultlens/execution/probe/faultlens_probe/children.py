@@ -14,10 +14,10 @@ from io import FileIO
 from typing import Any, Callable
 
 from . import OWNER_VARIABLE
+from .files import PROBE_FOLDER
 from .system import os
 
 _ADDED_VARIABLE = "FAULTLENS_PROBE_ADDED"  # names those that the test did not give
-_PROBE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _POSITION_OF_ENV = 10  # among Popen's arguments
 _PYTHON = re.compile(rb"(?:^|[\s/\\'\"])(?:python[\d.]*w?(?:\.exe)?|pytest|\S+\.py)(?:$|[\s'\"])")
 _IGNORES_PYTHONPATH = re.compile(rb"python\S*(?: -[A-Za-z]+)* -[a-zBOPR]*[IES]")
@@ -43,10 +43,16 @@ def reach_children(owner: Callable[[], str | None]) -> None:
     subprocess.Popen.__init__.owner = owner  # type: ignore[attr-defined]
 
 
+def escapes_recording(command: Any) -> bool:
+    """Whether it starts a Python that will not load the probe."""
+    words = command if isinstance(command, (list, tuple)) else [command]
+    return _IGNORES_PYTHONPATH.search(b" ".join(map(os.fsencode, words))) is not None
+
+
 def _lacks_probe(variables: Any) -> bool:
     if not hasattr(variables, "keys") or not all(isinstance(name, str) for name in variables):
         return False
-    return OWNER_VARIABLE not in variables or _PROBE_FOLDER not in str(variables.get("PYTHONPATH"))
+    return OWNER_VARIABLE not in variables or PROBE_FOLDER not in str(variables.get("PYTHONPATH"))
 
 
 def _starts_python(command: Any, folder: Any) -> bool:
@@ -75,5 +81,5 @@ def _is_script_for_python(path: bytes) -> bool:
 
 def _with_probe(variables: Any, owner: str) -> dict[str, str]:
     added = [name for name in ("PYTHONPATH", OWNER_VARIABLE) if name not in variables]
-    path = [_PROBE_FOLDER] if "PYTHONPATH" in added else [_PROBE_FOLDER, os.fsdecode(variables["PYTHONPATH"])]
+    path = [PROBE_FOLDER] if "PYTHONPATH" in added else [PROBE_FOLDER, os.fsdecode(variables["PYTHONPATH"])]
     return {OWNER_VARIABLE: owner, **variables, "PYTHONPATH": os.pathsep.join(path), _ADDED_VARIABLE: " ".join(added)}

@@ -27,6 +27,7 @@ def describe_failure(error: BaseException, phase: str, files: ProjectFiles, secr
         "phase": phase,
         "raised": [_describe_one(one, files) for one in errors],
         **next(filter(None, (_in_templates(one, files) for one in errors)), {}),
+        "libraries": sorted({_package_of(frame) for frame in frames if files.of(frame.f_code) is None}),
         "stderr": _child_errors(error),
         "secrets": _possible_secrets(frames, files, secret_hint),
     }
@@ -36,6 +37,12 @@ def plain_failure(phase: str, error: str, message: str) -> dict[str, Any]:
     """A failure with no stack."""
     raised = {"error": error, "message": message[-MAX_TEXT:], "frames": []}
     return {"phase": phase, "raised": [raised], "stderr": "", "secrets": []}
+
+
+def _package_of(frame: FrameType) -> str:
+    """Empty for the runner's own frames, which lie above every failure."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return "" if package in ("_pytest", "pluggy") else package
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:

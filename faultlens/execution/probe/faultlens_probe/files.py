@@ -9,8 +9,19 @@ from typing import Callable
 from .system import os, read_file
 
 # The standard library and installed packages are many, and are not links into the project.
-_LIBRARY = tuple(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix))
+_LIBRARY_FOLDERS = ("Lib\\", "lib\\", "DLLs\\") if os.name == "nt" else ("lib/python", "lib64/python")
+_PREFIXES = {sys.prefix, sys.base_prefix, os.path.realpath(sys.base_prefix)}  # Homebrew's is a link
+LIBRARY = tuple(os.path.join(prefix, name) for prefix in _PREFIXES for name in _LIBRARY_FOLDERS)
+PROBE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _FOREIGN_FOLDERS = ("__pycache__", "site-packages", "dist-packages", "node_modules", ".egg-info", ".dist-info")
+
+
+def has_imported_editable_code() -> bool:
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    fixed = (*LIBRARY, PROBE_FOLDER)
+    return any(
+        isinstance(file, str) and not file.startswith(fixed) and "-packages" + os.sep not in file for file in files
+    )
 
 
 class ProjectFile:
@@ -81,7 +92,7 @@ class ProjectFiles(dict[str, "ProjectFile | None"]):
         root = os.path.join(self.root, "")
         try:
             location = os.path.abspath(name)
-            if not location.startswith((root, *_LIBRARY)):
+            if not location.startswith((root, *LIBRARY)):
                 location = os.path.realpath(location)
         except (OSError, ValueError):
             return None
@@ -95,7 +106,7 @@ class ProjectFiles(dict[str, "ProjectFile | None"]):
         try:
             location = os.path.normcase(os.path.abspath(name))
             file = self._by_location.get(location) or self._installed_copy(location)
-            if file is None and not location.startswith(_LIBRARY):
+            if file is None and not location.startswith(LIBRARY):
                 file = self._by_location.get(os.path.normcase(os.path.realpath(location)))
         except (OSError, ValueError):  # the working folder is gone, or the name is no path
             return None

@@ -39,7 +39,7 @@ class ForkServer:
 
             self._effects = EffectWatcher(reporter.recorder.files.root)
 
-    def start(self, run_tests: Callable[[], None]) -> None:
+    def start(self, run_tests: Callable[[], None], _test_objects: object) -> None:
         """Serve from here or, if this process has tests of its own to run, from a detached fork of it."""
         self._loop = event_loop.idle_loop()
         harmless = self._open_at_start | event_loop.sockets_of(self._loop)
@@ -117,8 +117,7 @@ class ForkServer:
         for file in self._files:
             system.reopen(file)
         event_loop.renew(self._loop)
-        reporter.close_records()  # dropped unclosed, they would raise warnings, which some projects turn into errors
-        reporter.open(folder, request)
+        reporter.reopen(folder, request)
         reporter.report_death()
         reporter.recorder.start(must_survive_crash=True)
         reporter.recorder.record_children()
@@ -129,13 +128,3 @@ class ForkServer:
             reporter.send(Effect("unswappable"))
             return
         run_tests()
-
-
-def fork_server_for(reporter: Reporter) -> ForkServer | None:
-    return None if reporter.setup.pipes is None else ForkServer(reporter, reporter.setup.pipes)
-
-
-def leave_threads_behind(reporter: Reporter) -> None:
-    """At the very end of a later run: a thread that a test left running would keep the process from ending."""
-    if reporter.request.tests is not None and threading.active_count() > 1:
-        os._exit(0)

@@ -5,7 +5,9 @@ That stops accidents. It does not stop code that means to get out, nor child pro
 
 from __future__ import annotations
 
+import errno
 import ipaddress
+import re
 import sys
 from typing import Any, Callable
 
@@ -14,6 +16,7 @@ from .system import os
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # For each event, the positions of the paths that it changes, each with that of the folder that it is relative to.
 _CHANGES: dict[str, tuple[tuple[int, int | None], ...]] = {
+    "_winapi.CopyFile2": ((1, None),),
     "open": ((0, None),),
     "os.chmod": ((0, 2),),
     "os.chown": ((0, 3),),
@@ -28,26 +31,32 @@ _CHANGES: dict[str, tuple[tuple[int, int | None], ...]] = {
     "shutil.rmtree": ((0, None),),
     "sqlite3.connect": ((0, None),),
 }
+_DEVICES = ("/dev/", "/proc/self/fd/", "\\\\.\\")  # on Windows, the full names of NUL and of pipes begin like the last
+_IN_MEMORY = re.compile(":memory:|mode=memory")
 _CHILDREN = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec")
+# `multiprocessing` starts a child with no such event, but imports one of these just before.
+_CHILD_STARTERS = ("multiprocessing.popen_spawn", "multiprocessing.popen_forkserver")
+_REFUSED = errno.EROFS if os.name == "nt" else errno.EACCES  # there `tempfile` tries again and again after EACCES
 _CONNECTIONS = ("socket.connect", "socket.sendto")
 
 
-def forbid_escapes(writable: list[str], network: bool) -> None:
-    allowed = (*(os.path.realpath(folder) + os.sep for folder in writable), "/dev/", "/proc/self/fd/")
+def forbid_escapes(writable: list[str], network: bool, sockets: list[str]) -> None:
+    allowed = tuple(os.path.normcase(os.path.realpath(folder)) + os.sep for folder in writable)
 
     def refuse(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _CHANGES:
             for path in _changed_paths(event, arguments):
-                if not (path + os.sep).startswith(allowed) and not (event == "os.mkdir" and os.path.isdir(path)):
-                    raise PermissionError(13, "faultlens lets tests write only to the project's copy", path)
-        elif event in _CONNECTIONS and not network and not _is_local(arguments[1], allowed):
+                is_inside = (os.path.normcase(path) + os.sep).startswith(allowed)
+                if not is_inside and not (event == "os.mkdir" and os.path.isdir(path)):
+                    raise OSError(_REFUSED, "faultlens lets tests write only to the project's copy", path)
+        elif event in _CONNECTIONS and not network and not _is_local(arguments[1], (*allowed, *sockets)):
             raise PermissionError(13, "faultlens runs tests without network")
 
     sys.addaudithook(refuse)
 
 
 class EffectWatcher:
-    """Notices what a fork does that the next one could see. It is made before the tests are collected."""
+    """Notices what a run on a server does that the next one could see. It is made before the tests are collected."""
 
     def __init__(self, root: str) -> None:
         self._root = os.path.join(root, "")
@@ -58,17 +67,17 @@ class EffectWatcher:
         sys.addaudithook(self._notice)
 
     def end_collection(self) -> list[str]:
-        """The files and folders that collection has written, which all forks share."""
+        """The files and folders that collection has written, which all runs share."""
         self._is_collecting = False
         self._made = {path for path in self._made if os.access(path, os.F_OK)}
         return sorted(self._made)
 
     def report_to(self, report: Callable[[str], None]) -> None:
-        """In a fork: each kind of effect is reported once, before it happens."""
-        self._report = report
+        """For one run: each kind of effect is reported once, before it happens."""
+        self._report, self._reported = report, set()
 
     def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _CHILDREN:
+        if event in _CHILDREN or (event == "import" and arguments[0].startswith(_CHILD_STARTERS)):
             self._note("child process")
         if event not in _CHANGES:
             return
@@ -76,7 +85,7 @@ class EffectWatcher:
             is_cache = "__pycache__" in path or ".pytest_cache" in path
             # `tempfile` opens the folder in which it makes a nameless file.
             leaves_folder_as_it_is = event in ("os.mkdir", "open") and os.access(path + os.sep, os.F_OK)
-            if is_cache or leaves_folder_as_it_is or path.startswith("/dev/"):
+            if is_cache or leaves_folder_as_it_is:
                 continue
             if self._is_collecting:
                 self._made.add(path)
@@ -99,10 +108,12 @@ def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
         is_by_descriptor = base is not None and base < len(arguments) and arguments[base] not in (None, -1)
         if isinstance(arguments[position], (str, bytes, os.PathLike)) and not is_by_descriptor:
             path = os.path.abspath(os.fsdecode(arguments[position]))
+            if path.startswith(_DEVICES) or (event == "sqlite3.connect" and _IN_MEMORY.search(path)):
+                continue
             if event in ("os.remove", "os.rename"):  # they act on a link itself
                 paths.append(os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)))
-            elif arguments[position] != os.devnull:
-                paths.append(path if path.startswith("/dev/") else os.path.realpath(path))
+            else:
+                paths.append(os.path.realpath(path))
     return paths
 
 

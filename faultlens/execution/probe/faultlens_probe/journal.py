@@ -36,6 +36,11 @@ class Journal:
         self.slots: Iterator[int] = iter(())
         self._turning = RLock()
 
+    def close(self) -> None:
+        """Windows removes no file that is still mapped."""
+        self.slots, self.page = iter(()), memoryview(b"")
+        self._inherited.clear()
+
     def write(self, word: int) -> None:
         try:
             self.page[next(self.slots)] = word  # `next` hands each thread a slot of its own

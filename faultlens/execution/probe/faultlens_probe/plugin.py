@@ -11,19 +11,20 @@ from typing import Any
 
 import pytest
 
-from .fork_server import fork_server_for, leave_threads_behind
+from .files import has_imported_editable_code
 from .monitoring import free_tool_ids
 from .protocol import Finished
 from .pytest_hooks import PytestHooks
 from .reporter import start_reporting
+from .servers import leave_threads_behind, server_for
 from .system import os
 
 _reporter = start_reporting()
 _setup, _recorder = _reporter.setup, _reporter.recorder
 _hooks = PytestHooks(_reporter)
 _is_later_run = _setup.request.tests is not None
-_leaves_reports = not _is_later_run and bool(_setup.request.observers)
-_server = fork_server_for(_reporter)
+_leaves_reports = not _is_later_run and not _setup.reused and bool(_setup.request.observers)
+_server = server_for(_reporter)
 _exit_statuses = [0]
 if free_tool_ids():  # now, before other plug-ins import the project; the older tracers must wait for pytest-cov
     _recorder.start(must_survive_crash=True)
@@ -40,6 +41,7 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Iterato
     if not getattr(options, "cov_source", None):
         _recorder.start(must_survive_crash=_is_later_run)
     _reporter.report_death()
+    _reporter.may_wait = _setup.reports_libraries and not has_imported_editable_code()
     loading = _reporter.begin("conftest.py", collecting=True, shared=[])
     outcome: Any = yield
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
@@ -61,8 +63,9 @@ def pytest_configure(config: Any) -> None:
     if not _leaves_reports:
         vars(config.option).update(xmlpath=None, htmlpath=None, report_log=None, json_report=False, basetemp=None)
         vars(config.option).update(lf=False, cacheclear=False)
-    if _is_later_run:
+    if _is_later_run or _setup.needs_no_workers:
         vars(config.option).update(dist="no", tx=[], numprocesses=0, tbstyle="no")
+    if _is_later_run:
         if _setup.order_seed is not None:
             config.option.randomly_seed = _setup.order_seed
         config.add_cleanup(functools.partial(leave_threads_behind, _reporter))
@@ -103,7 +106,7 @@ def pytest_runtestloop(session: Any) -> bool | None:
     run_tests = functools.partial(_run_requested, session)
     uses_xdist = hasattr(session.config, "workerinput") or session.config.pluginmanager.has_plugin("dsession")
     if _server is not None and session.items and not uses_xdist:
-        _server.start(run_tests)
+        _server.start(run_tests, _changeable_parts(session.items))
     if not _is_later_run:
         return None
     if not _setup.only_serves:
@@ -111,21 +114,33 @@ def pytest_runtestloop(session: Any) -> bool | None:
     return True
 
 
+def _changeable_parts(items: list[Any]) -> Iterator[Any]:
+    """A test's parameters, the instance of its class, and a doctest's variables."""
+    for item in items:
+        yield getattr(getattr(item, "callspec", None), "params", None)
+        yield vars(item).get("_instance") or getattr(vars(item).get("_obj"), "__self__", None)
+        yield getattr(item, "dtest", None)
+
+
 def _run_requested(session: Any) -> None:
     _forget_coverage()
-    factory = getattr(session.config, "_tmp_path_factory", None)
-    if factory is not None and factory._basetemp is None:  # or it would push the first run's folders out
+    factory: Any = getattr(session.config, "_tmp_path_factory", None)
+    has_own_folders = factory is not None and factory._basetemp is None
+    if has_own_folders:  # or it would push the first run's folders out
         factory._given_basetemp = Path(_reporter.folder, "tmp")
-    items = {_hooks.id_of(item): item for item in session.items}
+    items = {_hooks.id_of(item): item for item in (*_hooks.found, *session.items)}
 
     def run_test(name: str, following: str | None) -> None:
         item = items[name]
+        item._report_sections.clear()  # its output in an earlier trial
         item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"  # rendering costs more than most tests
         session.config.hook.pytest_runtest_protocol(item=item, nextitem=following and items[following])
 
     _reporter.run_requested(items, run_test)
     with contextlib.suppress(Exception):
         session._setupstate.teardown_exact(None)  # for a run that has stopped early
+    if has_own_folders:
+        factory._basetemp = None
 
 
 def _forget_coverage() -> None:
@@ -134,8 +149,9 @@ def _forget_coverage() -> None:
         del os.environ[name]
 
 
-def pytest_sessionfinish(exitstatus: int) -> None:
-    _exit_statuses.append(int(exitstatus))
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session: Any, exitstatus: int) -> None:
+    _exit_statuses.append(int(session.exitstatus if _setup.reused else exitstatus))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -139,7 +139,10 @@ def _start(program: CommandLine, root: str, modules_at_start: Collection[str]) -
     _import_from(os.path.dirname(os.path.realpath(script)), modules_at_start)
     sys.argv[:] = [script if os.path.isabs(program.target) else os.path.relpath(script), *program.arguments]
     vars(main).update(__file__=script, __cached__=None)
-    source = read_file(script) if os.path.isfile(script) else (program.source or "").encode("latin-1")
+    try:
+        source = read_file(script)
+    except OSError:  # the copy lacks it, or a sandbox hides it
+        source = (program.source or "").encode("latin-1")
     exec(compile(source, script, "exec", dont_inherit=True), vars(main))
 
 

@@ -1,16 +1,18 @@
 """The messages between a session and the probe. Both sides import these types.
 
-The session writes a `Setup` for each process that it starts, and sends a `RunRequest` to a fork server for each later
-run. The probe answers with events, one line of JSON each, in a file named for its process.
+The session writes a `Setup` for each process that it starts, and sends a `RunRequest` to a server for each later run.
+The probe answers with events, one line of JSON each, in a file named for its process.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Union
+from typing import Any, NamedTuple, Union, get_args
 
-VERSION = 2
+VERSION = 4
+MEMORY_BYTES = 4 * 1024**3  # for each process of changed code
+OUT_OF_CPU_TIME = 155  # an exit status: that with which a shell reports SIGPROF
 LINES = "lines"  # the observer that records which lines each test runs
 WRONG_OUTPUT, NOT_FOUND = "WrongOutput", "NotFound"  # stand in for an exception's name when a program fails
 
@@ -24,7 +26,8 @@ class RunRequest(NamedTuple):
     cpu_seconds: Mapping[str, float] = {}  # a closer limit for some of `tests`
     patience: int | None = None  # the run ends once this many tests have failed and none has passed
     stop_at_failure: bool = False
-    swaps: Sequence[dict[str, Any]] = ()  # new code for some functions; only a fork can take it
+    swaps: Sequence[dict[str, Any]] = ()  # new code for some functions; only a server can take it
+    only_collected: Sequence[str] = ()  # files or folders among `tests` whose own tests are not to run
 
 
 class CommandLine(NamedTuple):
@@ -45,7 +48,7 @@ class Setup(NamedTuple):
 
     request: RunRequest
     secret_hint: str  # a pattern for the names of values that may be secrets
-    only_serves: bool = False  # it runs no test itself: `request` is like those that its forks will get
+    only_serves: bool = False  # it runs no test itself: `request` is like those that it will be sent
     pipes: list[int] | None = None  # for a fork server: the descriptors of requests and of exit statuses
     is_confined: bool = False  # it runs changed code, in a copy of the project
     guard: dict[str, Any] | None = None  # where there is no sandbox: the arguments of `guard.forbid_escapes`
@@ -54,6 +57,13 @@ class Setup(NamedTuple):
     order_seed: Any = None  # that of pytest-randomly in the first run
     known_ids: Mapping[str, list[str]] = {}  # the ids that each parametrized test had in the first run
     programs: Sequence[CommandLine] = ()  # in place of tests; `request` names at most one
+    reports_reads: bool = False
+    reports_libraries: bool = False  # and whether a later process may be started ahead of its run
+    reused: Sequence[str] = ()  # tests that a whole run leaves out; its forks can still run them
+    first: Sequence[str] = ()  # tests that a whole run starts with
+    changed: Sequence[Sequence[int]] = ()  # this and the next are the arguments of a CacheFillWatcher
+    cache_fills: Sequence[Sequence[int]] = ()
+    needs_no_workers: bool = False
 
 
 class Started(NamedTuple):
@@ -66,7 +76,8 @@ class Started(NamedTuple):
 class Collected(NamedTuple):
     """The runner has found its tests."""
 
-    ids: list[str]
+    ids: list[str]  # of those that will run
+    found: list[str]  # with the reused ones, in the runner's own order
     test_files: list[str]
     test_patterns: list[str] | None  # pytest's `python_files`
     deselected: int
@@ -74,10 +85,12 @@ class Collected(NamedTuple):
     renamed: list[str]  # those of `parametrized` whose ids were not the known ones
     order_seed: Any
     tracer: str
+    libraries: Sequence[str] = ()  # the top-level modules that a later process may import ahead of the project
+    may_wait: bool = False  # pytest had run no code of the project when it came to `conftest.py`
 
 
 class Serving(NamedTuple):
-    """The fork server is ready."""
+    """The fork server or the trial server is ready."""
 
     imported: list[str]  # the project's files that are loaded already
     made: list[str]  # what collection has written, as absolute paths
@@ -112,6 +125,21 @@ class Opened(NamedTuple):
     by: tuple[str, int, str] | None  # the innermost frame in the project: its path, line and function
 
 
+class Read(NamedTuple):
+    """Something that the outcome of a test may depend on, beside the lines that it runs."""
+
+    kind: str  # "file", "folder" (listed), "module", "process", "untraced process"; or "write", for its own output
+    path: str  # from the root, or absolute if it lies outside
+    line: int = 0  # the key of the project's innermost line at that time
+    is_through_library: bool = False
+
+
+class CacheFill(NamedTuple):
+    """Changed code has been called from one of `Setup.cache_fills`."""
+
+    position: int
+
+
 class ImportedCopy(NamedTuple):
     """The tests have loaded an installed copy of one of the project's files."""
 
@@ -121,9 +149,9 @@ class ImportedCopy(NamedTuple):
 
 
 class Effect(NamedTuple):
-    """A fork has done something that later forks could notice, or could not take its new code."""
+    """A run on a server has done something that later ones could notice, or could not take its new code."""
 
-    kind: str  # "write", "write to shared file", "child process" or "unswappable"
+    kind: str  # "write", "write to shared file", "child process", "unswappable" or "worn out"
 
 
 class Stopped(NamedTuple):
@@ -133,16 +161,15 @@ class Stopped(NamedTuple):
 
 
 class Finished(NamedTuple):
-    """The runner has done its work. Its process may stay for the sake of the fork server."""
+    """The runner has done its work, or a trial server one request. The process may stay for later runs."""
 
     status: int
 
 
-Event = Union[Started, Collected, Serving, Began, Ended, Opened, ImportedCopy, Effect, Stopped, Finished]
-EVENT_TYPES = {
-    kind.__name__: kind
-    for kind in (Started, Collected, Serving, Began, Ended, Opened, ImportedCopy, Effect, Stopped, Finished)
-}
+Event = Union[
+    Started, Collected, Serving, Began, Ended, Opened, Read, CacheFill, ImportedCopy, Effect, Stopped, Finished
+]
+EVENT_TYPES = {kind.__name__: kind for kind in get_args(Event)}
 
 _encode = json.JSONEncoder(default=str).encode  # taken now, since a test may replace `json`'s functions
 _decode = json.JSONDecoder().decode
@@ -158,6 +185,6 @@ def decode_setup(data: bytes) -> Setup:
 
 
 def decode_request(line: bytes) -> tuple[str, RunRequest]:
-    """A fork server gets each request together with the folder for its records."""
+    """A server gets each request together with the folder for its records."""
     folder, request = _decode(line.decode())[1]
     return folder, RunRequest(*request)

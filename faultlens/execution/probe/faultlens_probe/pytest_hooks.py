@@ -26,6 +26,7 @@ class PytestHooks:
         self._parametrized: dict[str, list[Any]] = {}  # the items of each test function, in their written order
         self._test_files: set[str] = set()
         self._deselected = 0
+        self.found: list[Any] = []  # the items that pytest would run, of which the reused ones are then taken out
 
     def id_of(self, item: Any) -> str:
         """The id that the test had in the first run, before a plug-in such as xdist added to it."""
@@ -58,12 +59,26 @@ class PytestHooks:
     def pytest_deselected(self, items: list[Any]) -> None:
         self._deselected += len(items)
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
+        yield
+        self.found = list(items)
+        if self._reporter.reused or self._reporter.setup.first:
+            by_id = {self.id_of(item): item for item in items}
+            items[:] = [by_id[name] for name in self._reporter.to_run(by_id)]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if self._reporter.reused and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
+
     def pytest_collection_finish(self, session: Any) -> None:
         known = self._reporter.setup.known_ids
         renamed = [name for name, items in self._parametrized.items() if self._restore_ids(items, known.get(name, []))]
         self._reporter.collected(
-            [self.id_of(item) for item in session.items],
+            [self.id_of(item) for item in self.found or session.items],
             self._test_files,
+            ids=[self.id_of(item) for item in session.items],
             test_patterns=session.config.getini("python_files"),
             deselected=self._deselected,
             parametrized={name: list(map(self.id_of, items)) for name, items in self._parametrized.items()},

@@ -71,6 +71,8 @@ class Recorder:
     def stop(self) -> None:
         self.switch(OUTSIDE_TESTS)
         self._stop_tracer()
+        self._records_lines, self._shared_segment = False, memoryview(b"")
+        self._journal.close()
         if os.environ.get(OWNER_VARIABLE) == self.stem:
             del os.environ[OWNER_VARIABLE]
 

@@ -46,23 +46,43 @@ class Reporter:
         self.test: RunningTest | None = None
         self._cpu_seconds: float | None = None  # the limit of the next test
         self._last_outcome = ""
+        self.may_wait = False
         self.open(folder, setup.request)
-        self._opened = OpenWatcher(self.recorder.files, self.send) if LINES in setup.request.observers else None
-        self._watch_files(is_test=False)
+        self._first_variables = dict(_shared_os.environ)
+        self.reused = frozenset(setup.reused)
+        self._watchers: list[Any] = []
+        if LINES in setup.request.observers:
+            self._watchers.append(OpenWatcher(self.recorder.files, self.send))
+        if setup.reports_reads:
+            from .reads import ReadWatcher
+
+            self._watchers.append(ReadWatcher(self.recorder.files, self.send))
+        if setup.cache_fills:
+            from .cache_fills import CacheFillWatcher
+
+            self._watchers.append(CacheFillWatcher(self.recorder.files, self.send, setup.changed, setup.cache_fills))
+        self._tell_watchers(is_test=False)
 
     def open(self, folder: str, request: RunRequest) -> None:
-        """Begin the records of a run. A fork begins records of its own."""
+        """Begin the records of a run. Each run on a server has records of its own."""
         self.folder, self.request, self._pid = folder, request, os.getpid()
         stem = os.path.join(folder, str(self._pid))
         self._events, self._stack = FileIO(f"{stem}.events", "a"), FileIO(f"{stem}.stack", "a")
         self.recorder.own(stem, records_lines=LINES in request.observers)
         self.send(protocol.Started(protocol.VERSION, "{}.{}.{}".format(*sys.version_info)))
 
+    def reopen(self, folder: str, request: RunRequest) -> None:
+        """For a run on a server, whose observers need the hooks that watch the caches."""
+        self.close_records()  # dropped unclosed, they would raise warnings, which some projects turn into errors
+        if self.setup.cache_fills:
+            self._watchers[-1].stop()
+        self.open(folder, request)
+
     def close(self) -> None:
         """For a process that lives on after its tests."""
         self.recorder.stop()
-        if self._opened is not None:
-            self._opened.stop()
+        for watcher in self._watchers:
+            watcher.stop()
         self.close_records()
 
     def close_records(self) -> None:
@@ -73,9 +93,9 @@ class Reporter:
         if not self.recorder.is_child:
             self._events.write(protocol.encode(event))
 
-    def _watch_files(self, *, is_test: bool) -> None:
-        if self._opened is not None:
-            self._opened.begin(is_test=is_test)
+    def _tell_watchers(self, *, is_test: bool) -> None:
+        for watcher in self._watchers:
+            watcher.begin(is_test=is_test)
 
     def report_death(self) -> None:
         """Leave the stack behind on a fatal signal, on the session's abort and on `os._exit`."""
@@ -95,19 +115,30 @@ class Reporter:
             return plain_failure(phase, type(error).__name__, "")
         return describe_failure(error, phase, self.recorder.files, self.setup.secret_hint)
 
-    def collected(self, ids: list[str], file_names: Iterable[str], **from_pytest: Any) -> None:
+    def collected(self, found: list[str], file_names: Iterable[str], **from_pytest: Any) -> None:
         if self.recorder.tracer is not None:
             set_explanations_apart(self.recorder)
         if "unittest" in sys.modules:
             wrap_subtests(sys.modules["unittest"].TestCase, "subTest", self.subtest)
         files = [file.path for name in file_names if (file := self.recorder.files.named(name)) is not None]
         tracer = self.recorder.tracer.name if self.recorder.tracer else ""
-        self.send(protocol.Collected(ids, files, None, 0, {}, [], None, tracer)._replace(**from_pytest))
+        event = protocol.Collected(self.to_run(found), found, files, None, 0, {}, [], None, tracer)
+        if self.setup.reports_libraries:
+            from .reads import libraries_to_preload
+
+            event = event._replace(libraries=libraries_to_preload(self._first_variables), may_wait=self.may_wait)
+        self.send(event._replace(**from_pytest))
+
+    def to_run(self, found: Iterable[str]) -> list[str]:
+        """Those of the runner's tests that a whole run is made of, in order."""
+        turns = {name: turn for turn, name in enumerate(self.setup.first)}
+        return sorted((name for name in found if name not in self.reused), key=lambda name: turns.get(name, len(turns)))
 
     def run_requested(self, names: Collection[str], run_test: Callable[[str, str | None], None]) -> None:
         """Run those of `names` that the request asks for. `run_test` is also told which test follows."""
         request = self.request
-        wanted = [""] if request.tests is None else request.tests
+        wanted = self.to_run(names) if request.tests is None else request.tests
+        wanted = [entry for entry in wanted if entry not in request.only_collected]
         chosen = [(name, request.cpu_seconds.get(entry)) for entry in wanted for name in _meant_by(entry, names)]
         passed = failed = 0
         for position, (name, cpu_seconds) in enumerate(chosen, 1):
@@ -130,7 +161,7 @@ class Reporter:
         segment = self.recorder.new_segment()
         self.send(protocol.Began(name, collecting, limit, segment, shared))
         system.write_stack_before(limit, self._stack)
-        self._watch_files(is_test=not collecting)
+        self._tell_watchers(is_test=not collecting)
         self.recorder.switch(segment)
         if self.recorder.tracer is not None:
             self.recorder.tracer.marks_imports = not collecting
@@ -148,7 +179,7 @@ class Reporter:
     def end(self, test: RunningTest, function: Any = None) -> None:
         observed = {name: observer.stop() for name, observer in test.observers.items()}
         self.recorder.switch(OUTSIDE_TESTS)
-        self._watch_files(is_test=False)
+        self._tell_watchers(is_test=False)
         self.test = None
         parts = test.passed_subtests if test.failure and test.subtest_failure else []
         if test.failure:
@@ -194,6 +225,7 @@ def start_reporting() -> Reporter:
     folder = os.environ[FOLDER_VARIABLE]
     setup = protocol.decode_setup(system.read_file(os.path.join(folder, "setup")))
     system.limit_resources(is_confined=setup.is_confined)
+    system.treat_break_as_interrupt()
     if setup.request.cpu_seconds and not setup.only_serves:  # a changed module may loop when it is imported
         system.limit_cpu_time(_CPU_SECONDS_OUTSIDE_TESTS)
     if setup.guard is not None:

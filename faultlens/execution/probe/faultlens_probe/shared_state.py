@@ -14,7 +14,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from .files import ProjectFiles
-from .holders import EntryHolder, Holder, pairs_in
+from .holders import EntryHolder, Holder, are_same, pairs_in
 from .library_state import library_holder
 from .objects import MISSING, is_scalar, members_of, module_of, name_of, namespace_of, package_of, read_slots, slots_of
 from .process_state import process_holders
@@ -56,6 +56,14 @@ class SharedState:
     def add(self, name: str, value: Any) -> None:
         """For what has been imported or set up since, and is meant to be shared."""
         self._walk([_Found(name, value)], is_own=True)
+
+    def restore(self) -> None:
+        """Put all of the project's state back as it was first read."""
+        for holder in self.holders:
+            reading = holder.read()
+            if not are_same(holder.saved, reading):
+                for change in list(holder.changes(holder.saved, reading)):
+                    change.undo()
 
     def _is_project_module(self, module: Any) -> bool:
         file = (namespace_of(module) or {}).get("__file__") if issubclass(type(module), ModuleType) else None

@@ -18,6 +18,7 @@ class LiveFunctions:
 
     def __init__(self, root: str) -> None:
         self._root = root
+        self._swapped: list[tuple[FunctionType, CodeType]] = []
         by_name: dict[str, list[FunctionType]] = {}
         for thing in gc.get_objects():
             if type(thing) is FunctionType:
@@ -32,8 +33,16 @@ class LiveFunctions:
         found = [self._code_at(swap["path"], swap["names"][-1], swap["line"]) for swap in swaps]
         return all(self._swap(old, swap["path"], swap["names"], swap["code"]) for old, swap in zip(found, swaps))
 
+    def undo_swaps(self) -> None:
+        while self._swapped:
+            function, code = self._swapped.pop()
+            function.__code__ = code
+
+    def _functions_in(self, path: str) -> list[FunctionType]:
+        return self._by_file.get(os.path.join(self._root, *path.split("/")), [])
+
     def _code_at(self, path: str, name: str, line: int) -> CodeType | None:
-        codes = (function.__code__ for function in self._by_file.get(os.path.join(self._root, path), []))
+        codes = (function.__code__ for function in self._functions_in(path))
         return next((code for code in codes if (code.co_name, code.co_firstlineno) == (name, line)), None)
 
     def _swap(self, old: CodeType | None, path: str, names: list[str], code: str) -> bool:
@@ -48,11 +57,12 @@ class LiveFunctions:
             if new is None:
                 return False
         successors = dict(_pairs(old, new))
-        for function in self._by_file[os.path.join(self._root, path)]:
+        for function in self._functions_in(path):
             if function.__code__ in successors:
                 successor = successors[function.__code__]
                 if successor is None or successor.co_freevars != function.__code__.co_freevars:
                     return False
+                self._swapped.append((function, function.__code__))
                 function.__code__ = successor
         return True
 
@@ -63,7 +73,7 @@ def imported_files(root: str) -> list[str]:
     # Through `object`, since a lazy module would load itself when it is asked.
     names = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
     files = [os.path.realpath(name) for name in names if isinstance(name, str)]
-    return [os.path.relpath(file, root) for file in files if file.startswith(root + os.sep)]
+    return [os.path.relpath(file, root).replace(os.sep, "/") for file in files if file.startswith(root + os.sep)]
 
 
 def _nested(code: CodeType) -> list[CodeType]:

@@ -9,12 +9,17 @@ import os as _shared_os
 import signal
 import stat
 import sys
+from _thread import start_new_thread
 from io import FileIO
+from time import process_time, sleep
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-_MEMORY_BYTES = 4 * 1024**3
+from .protocol import MEMORY_BYTES, OUT_OF_CPU_TIME
+
 _FILE_BYTES = 1024**3
+_SECONDS_BETWEEN_LOOKS = 0.02
+_cpu_deadline: list[float] = []
 
 
 def _private_os() -> Any:
@@ -48,15 +53,33 @@ def limit_resources(*, is_confined: bool) -> None:
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     if is_confined:
-        for kind, most in ((resource.RLIMIT_DATA, _MEMORY_BYTES), (resource.RLIMIT_FSIZE, _FILE_BYTES)):
-            with contextlib.suppress(ValueError, OSError):  # the limit is lower already
+        for kind, most in ((resource.RLIMIT_DATA, MEMORY_BYTES), (resource.RLIMIT_FSIZE, _FILE_BYTES)):
+            with contextlib.suppress(ValueError, OSError):  # the limit is lower already, or macOS refuses it
                 resource.setrlimit(kind, (most, most))
+
+
+def treat_break_as_interrupt() -> None:
+    """On Windows, the session can send only Ctrl+Break."""
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, signal.default_int_handler)
 
 
 def limit_cpu_time(seconds: float) -> None:
     """The signal ends the process even inside native code. CPU time is the same however busy the machine is."""
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, seconds)
+        return
+    is_watched = bool(_cpu_deadline)
+    _cpu_deadline[:] = [process_time() + seconds]
+    if not is_watched:
+        start_new_thread(_exit_at_cpu_deadline, ())  # not through `threading`, where tests would count it
+
+
+def _exit_at_cpu_deadline() -> None:
+    """Windows has no such timer. Native code that never lets this thread run is left to the limit by the clock."""
+    while process_time() < _cpu_deadline[0]:
+        sleep(_SECONDS_BETWEEN_LOOKS)
+    os._exit(OUT_OF_CPU_TIME)
 
 
 def write_stack_before(seconds: float, file: FileIO) -> None:

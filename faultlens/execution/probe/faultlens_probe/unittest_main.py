@@ -9,9 +9,9 @@ import sys
 import unittest.loader
 from typing import Any
 
-from .fork_server import fork_server_for, leave_threads_behind
 from .protocol import Finished
 from .reporter import Reporter, start_reporting
+from .servers import leave_threads_behind, server_for
 from .system import os
 from .unittest_suites import Driver, file_of, intercept_suites, name_tests
 
@@ -20,7 +20,7 @@ class _Takeover:
     """Takes the tests that the runner has found, and runs those that the session asks for."""
 
     def __init__(self, reporter: Reporter) -> None:
-        self.server = fork_server_for(reporter)
+        self.server = server_for(reporter)
         self._reporter = reporter
         self._named: dict[str, Any] = {}
 
@@ -31,7 +31,7 @@ class _Takeover:
         reporter.report_death()  # again, since a runner may have pointed faulthandler elsewhere
         run_tests = functools.partial(self._run_requested, dict.fromkeys(names))
         if self.server is not None and names and is_first_suite:
-            self.server.start(run_tests)
+            self.server.start(run_tests, self._named.values())
         if not reporter.setup.only_serves:
             run_tests()
 

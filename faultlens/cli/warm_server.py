@@ -1,59 +1,51 @@
 """The process that answers `faultlens inspect` in one folder, and keeps its tests collected between questions."""
 
 import contextlib
-import importlib
-import json
+import marshal
 import os
 import signal
 import socket
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+
+import click
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import mask_secrets
-from faultlens.execution.options import RunOptions
-from faultlens.inspection.questions import RunQuestion
-from faultlens.inspection.warm import WarmInspector
+from faultlens.cli.commands.inspect import Answerer, command
 
 _IDLE_SECONDS = 300
 _SECONDS_BETWEEN_LOOKS = 2
 
 
-def answer_once(testing: list[Any], request: dict[str, Any]) -> str:
-    with contextlib.closing(WarmInspector(".", RunOptions(*testing))) as inspector:
-        return _answer(inspector, request)
-
-
 def serve(address: str) -> None:
-    """Until it has been idle for long, its folder is gone, or a client has other options or hangs up too early."""
+    """Until it has been idle for long, its folder is gone, or a client has other variables or hangs up too early."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     first = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    setting, inspector = None, None
+    first_setting, answerer = None, Answerer()
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
+        cleanup.callback(answerer.close)
         for connection in _connections(first, address, cleanup):
-            with connection, connection.makefile("rb") as requests, contextlib.suppress(OSError, ValueError):
-                request = json.loads(requests.readline())
-                if request["setting"] != (setting := setting or request["setting"]):
+            with connection, connection.makefile("rb") as requests, contextlib.suppress(OSError, EOFError, ValueError):
+                setting, arguments = marshal.load(requests)
+                if setting != (first_setting := first_setting or setting):
                     cleanup.close()  # before the client hears of it, and starts another
                     return
-                try:
-                    if inspector is None:
-                        inspector = WarmInspector(".", RunOptions(*request["testing"]))
-                        cleanup.callback(inspector.close)
-                    with _interrupted_by_hang_up(connection):
-                        reply: dict[str, Any] = {"answer": _answer(inspector, request)}
-                except FaultlensError as error:
-                    reply = {"error": [mask_secrets(error.cause), mask_secrets(error.next_step)]}
-                connection.sendall(json.dumps(reply).encode() + b"\n")
+                with _interrupted_by_hang_up(connection):
+                    reply = _reply(answerer, arguments)
+                connection.sendall(marshal.dumps(reply))
 
 
-def _answer(inspector: WarmInspector, request: dict[str, Any]) -> str:
-    found = inspector.ask(RunQuestion(**request["question"]))
-    return str(importlib.import_module(f"faultlens.reports.inspection.{request['format']}").render(found))
+def _reply(answerer: Answerer, arguments: list[str]) -> dict[str, str]:
+    try:
+        return {"answer": answerer.answer(command.make_context("inspect", arguments).params)}
+    except click.UsageError as error:
+        return {"misuse": error.message}
+    except FaultlensError as error:
+        return {"cause": mask_secrets(error.cause), "next_step": mask_secrets(error.next_step)}
 
 
 def _connections(first: socket.socket, address: str, cleanup: contextlib.ExitStack) -> Iterator[socket.socket]:

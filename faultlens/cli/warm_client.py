@@ -1,43 +1,43 @@
 """The way from `faultlens inspect` to the process that stays warm for its folder.
 
-Every question pays for this module's imports, so they are few. A request and its reply are one line of JSON each.
+Every question pays for this module's imports. So the other side reads the arguments, a message is in `marshal`'s
+format, which is built in, and the socket is the plain one of `_socket`.
 """
 
-import contextlib
-import json
+import _socket
+import marshal
 import os
-import socket
 import stat
 import sys
 import zlib
-from typing import Any
 
 from faultlens.base.errors import FaultlensError
 
 _VARIES_WITH_THE_SHELL = ("_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES")
+_NEED_NO_WARM_PROCESS = {"--no-warm", "--help", "-h"}
 _LONGEST_ADDRESS = 100  # bytes; systems allow little more for a socket's path
-_START = "import sys; sys.path[:] = sys.argv[2:]; import faultlens.servers.inspect_server as s; s.serve(sys.argv[1])"
+_START = "import sys; sys.path[:] = sys.argv[2:]; import faultlens.cli.warm_server as s; s.serve(sys.argv[1])"
 
 
-def can_stay_warm() -> bool:
-    return _address() is not None
+def warm_answer(arguments: list[str]) -> str | None:
+    """None where the command is to run by itself, as it does to explain a mistake in its arguments.
 
-
-def ask_warm_process(testing: list[Any], request: dict[str, Any]) -> str:
-    """The rendered answer. A process that was started with other options or variables ends, and a new one answers."""
+    A process that was started with other variables ends, and a new one answers.
+    """
+    if os.environ.get("CI") or _NEED_NO_WARM_PROCESS.intersection(arguments) or _address() is None:
+        return None
     variables = {name: value for name, value in os.environ.items() if name not in _VARIES_WITH_THE_SHELL}
-    setting = [os.getcwd(), testing, variables, sys.executable, os.stat(__file__).st_mtime_ns]
-    message = {"setting": setting, "testing": testing, **request}
-    reply = _exchange(_connect(), message) or _exchange(_start(), message)
+    request = ([os.getcwd(), variables, sys.executable, os.stat(__file__).st_mtime_ns], arguments)
+    reply = _exchange(_connect(), request) or _exchange(_start(), request)
     if reply is None:
         raise FaultlensError("The process that answers questions has ended.", "Ask again with --no-warm.")
-    if "error" in reply:
-        raise FaultlensError(*reply["error"])
-    return str(reply["answer"])
+    if "cause" in reply:
+        raise FaultlensError(reply["cause"], reply["next_step"])
+    return reply.get("answer")
 
 
 def end_warm_process() -> None:
-    _exchange(_connect(), {"setting": None})
+    _exchange(_connect(), (None, []))
 
 
 def _address() -> str | None:
@@ -55,33 +55,40 @@ def _address() -> str | None:
     return address if is_private and len(os.fsencode(address)) < _LONGEST_ADDRESS else None
 
 
-def _connect() -> socket.socket | None:
+def _connect() -> _socket.socket | None:
     if (address := _address()) is None:
         return None
-    connection = socket.socket(socket.AF_UNIX)
+    connection = _socket.socket(_socket.AF_UNIX)
     if connection.connect_ex(address) == 0:
         return connection
     connection.close()
     return None
 
 
-def _start() -> socket.socket:
+def _start() -> _socket.socket:
     """The first connection is the new process's standard input, so there is no waiting for it to listen."""
+    import contextlib
     import subprocess
     import warnings
 
-    ours, theirs = socket.socketpair()
-    with theirs, warnings.catch_warnings(action="ignore", category=ResourceWarning):  # it is meant to outlive us
+    ours, theirs = _socket.socketpair()
+    with contextlib.closing(theirs), warnings.catch_warnings(action="ignore", category=ResourceWarning):
         command = [sys.executable, "-c", _START, str(_address()), *sys.path]
         quiet = subprocess.DEVNULL
+        # It is meant to outlive us.
         subprocess.Popen(command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, start_new_session=True)
     return ours
 
 
-def _exchange(connection: socket.socket | None, message: dict[str, Any]) -> dict[str, Any] | None:
+def _exchange(connection: _socket.socket | None, request: tuple[object, list[str]]) -> dict[str, str] | None:
     """None if nobody listens, or the process hangs up."""
-    if connection is not None:
-        with connection, connection.makefile("rb") as replies, contextlib.suppress(OSError, ValueError):
-            connection.sendall(json.dumps(message).encode() + b"\n")
-            return dict(json.loads(replies.readline()))
-    return None
+    if connection is None:
+        return None
+    try:
+        connection.sendall(marshal.dumps(request))  # type: ignore[arg-type]
+        with open(connection.fileno(), "rb", closefd=False) as replies:
+            return dict(marshal.load(replies))
+    except (OSError, EOFError, ValueError):
+        return None
+    finally:
+        connection.close()

@@ -1,0 +1,1 @@
+"""The launcher: starts, measures and ends the processes of a test run, in the way of each operating system."""

@@ -1,0 +1,1 @@
+"""A sandbox for Linux that needs no privilege: Landlock guards the files, and seccomp what Landlock cannot."""

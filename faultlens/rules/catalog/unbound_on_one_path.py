@@ -1,0 +1,52 @@
+"""The rule for a variable that is assigned on one path and read on all."""
+
+from collections.abc import Iterator
+
+from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.skipped_assignments import unbound_reads
+
+
+def check(module: SourceModule) -> Iterator[Problem]:
+    for read, why, is_the_default in unbound_reads(module):
+        if not is_the_default:  # `undefined-name` reports those
+            yield Problem(read, f"`{read.id}` has no value {why}")
+
+
+RULE = Rule(
+    name="unbound-on-one-path",
+    severity="error",
+    summary="A variable is assigned on one path, and read on all of them.",
+    explanation="""
+        The line raises `UnboundLocalError` when the assignment was skipped: its `if` was false, or its `try` failed
+        and the handler went on. Give the variable a value before, or leave in the other branch.
+
+        Only a read that surely follows is reported. Chains of `elif`, loops, and branches that call something which
+        may raise or exit are left alone. It is off by default, since in one finding of five that path cannot occur.
+    """,
+    check=check,
+    default=False,
+    examples=[
+        Example("""
+            def label(order):
+                if order.late:
+                    details = order.describe()
+                return f"{order.number} {details}"  # flagged
+
+            def load(path):
+                try:
+                    settings = parse(path)
+                except OSError:
+                    print("cannot read", path)
+                return settings  # flagged
+        """),
+        Example("""
+            def label(order, verbose=False):
+                if verbose:
+                    details = order.describe()
+                print(order.number)
+                if verbose:
+                    print(details)
+        """),
+    ],
+)

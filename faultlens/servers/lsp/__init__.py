@@ -1,0 +1,1 @@
+"""`faultlens server`: the language server."""
