@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from faultlens.results.causes import Cause, ChangedDependency, ExperimentLog, GuiltyHunk, Place
     from faultlens.results.diagnoses import Diagnosis, ModelUsage, Step, StepValue
     from faultlens.results.documents import Component, Documentation, Entry
-    from faultlens.results.findings import Finding, Fix, FlowStep, PanelView
+    from faultlens.results.findings import Finding, Fix, FlowStep, InTests, PanelView
     from faultlens.results.inspections import Call, Hit, Inspection
     from faultlens.results.localizations import FailedTest, Group, Localization
     from faultlens.results.origins import OriginStep
@@ -62,6 +62,7 @@ __all__ = [
     "Group",
     "GuiltyHunk",
     "Hit",
+    "InTests",
     "InspectSession",
     "Inspection",
     "Localization",
@@ -117,7 +118,7 @@ _HOMES = {
     "results.diagnoses": ("Diagnosis", "ModelUsage", "Step", "StepValue"),
     "results.documents": ("Component", "Documentation", "Entry"),
     "base.errors": ("FaultlensError",),
-    "results.findings": ("Finding", "Fix", "FlowStep", "PanelView"),
+    "results.findings": ("Finding", "Fix", "FlowStep", "InTests", "PanelView"),
     "results.repairs": ("Alternative", "Change", "FixResult", "Generation", "Round"),
     "results.suspects": ("Suspect", "SuspectFile"),
     "llm.backend": ("Backend", "BackendError", "Prompt", "Reply"),

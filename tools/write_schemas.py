@@ -58,13 +58,14 @@ def fields(kind: type, *, without: tuple[str, ...] = ()) -> dict[str, Any]:
 def schemas() -> dict[str, str]:
     """A field with a default, `(type, None)`, may be missing."""
     of_a_panel = {"review": (api.PanelView, None), "source_line": (str, None)}
-    findings = list[create_model("Finding", **fields(api.Finding) | of_a_panel)]
+    of_some = {"cell": (int, None), "in_tests": (api.InTests, None)}
+    findings = list[create_model("Finding", **fields(api.Finding) | of_a_panel | of_some)]
     statistic = create_model("Statistic", rule=str, count=int, safe_fixes=int, unsafe_fixes=int)
     edge, reference = (create_model(kind.__name__, **fields(kind)) for kind in (api.Edge, api.Reference))
     shown = create_model("ShownSuspect", cause=int, **fields(api.Suspect))
     reports = {
         "localize": {"summary": str, "suspects": list[shown], **fields(api.Localization)},
-        "check": fields(api.CheckResult, without=("files", "fixed", "accepted"))
+        "check": fields(api.CheckResult, without=("files", "fixed", "accepted", "refuted"))
         | {"findings": findings, "statistics": (list[statistic], None)},
         "review": fields(api.Review) | {"findings": findings, "weights": dict[str, float]},
         "fix": fields(api.FixResult) | {"findings": findings, "diff": str, "attempts": int},

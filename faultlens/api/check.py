@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from faultlens.base.errors import FaultlensError
 from faultlens.project.root import StrPath
@@ -14,9 +15,12 @@ from faultlens.results.diffs import unified_diff
 from faultlens.results.findings import Finding
 from faultlens.rules.baseline import baseline_file, new_findings, read_baseline, write_baseline
 from faultlens.rules.fixing import AppliedFixes, apply_fixes
-from faultlens.rules.linter import linter_for
+from faultlens.rules.linter import LintRun, linter_for
 from faultlens.rules.registry import installed_rules
 from faultlens.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from faultlens.execution.runs import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +36,7 @@ class CheckResult:
     errors: tuple[str, ...]  # what could not be done, such as running a rule or writing a file
     _rules: tuple[Rule, ...] = field(repr=False, compare=False)
     _changes: dict[str, tuple[bytes, bytes]] = field(repr=False, compare=False)
+    refuted: int = 0  # how many more the recorded tests have shown to be false
 
     def diff(self) -> bytes:
         """The fixes as a patch for `git apply`. Each file's lines are in that file's encoding."""
@@ -49,18 +54,20 @@ def check(
     baseline: StrPath | None = None,
     update_baseline: bool = False,
     source: bytes | None = None,
+    runs: StrPath | Sequence[StrPath] = (),
 ) -> CheckResult:
     """Lint files and folders. No project code is run.
 
     `fix` applies the safe fixes, and with `unsafe_fixes` all of them; with `dry_run` they are not written.
     `source` stands in for the content of the one file in `paths`, which then is neither read nor written.
+    `runs` are files that `record` saved: their tests confirm or refute findings.
     Raises FaultlensError if the check cannot start.
     """
     named = as_paths(paths)
     _validate(named, source, dry_run, update_baseline)
     # A fix must not remove what an excluded file imports, so those are read too.
-    targets = find_targets(named, is_virtual=source is not None, with_excluded=fix)
-    project = targets.project
+    targets = find_targets(named, is_virtual=source is not None, with_excluded=fix, with_notebooks=True)
+    project, recorded = targets.project, _load_runs(as_paths(runs)) if runs else None
     linter = linter_for(project, targets.files, targets.context, targets.foreign, select=select, ignore=ignore)
     file = baseline_file(project) if baseline is None else Path(baseline)
     if update_baseline and file is None:
@@ -79,14 +86,16 @@ def check(
     run = fixes.run
     if file and update_baseline:
         known = write_baseline(file, known, run)
-    remaining = new_findings(run.findings, known)
+    new = new_findings(run.findings, known)
+    remaining, about_the_run = _with_the_tests(new, run, recorded) if recorded else (new, [])
     return CheckResult(
         root=project.root,
         files=tuple(path for path in targets.files if path not in run.unchecked),
         findings=tuple(remaining),
         fixed=tuple(fixes.fixed),
-        accepted=len(run.findings) - len(remaining),
-        warnings=(*targets.warnings, *run.warnings, *fixes.warnings),
+        accepted=len(run.findings) - len(new),
+        refuted=len(new) - len(remaining),
+        warnings=(*targets.warnings, *run.warnings, *fixes.warnings, *about_the_run),
         errors=(*run.errors, *fixes.errors),
         _rules=tuple(linter.rules),
         _changes=fixes.changes,
@@ -96,6 +105,25 @@ def check(
 def list_rules() -> tuple[Rule, ...]:
     """The built-in rules, and those of the plug-ins that load."""
     return tuple(installed_rules().rules.values())
+
+
+def _load_runs(files: list[Path]) -> "Run":
+    from faultlens.execution.merging import merge_runs
+    from faultlens.execution.run_files import load_run
+
+    return merge_runs([load_run(file) for file in files])
+
+
+def _with_the_tests(findings: list[Finding], linted: LintRun, run: "Run") -> tuple[list[Finding], list[str]]:
+    from faultlens.localization.findings_in_a_run import FindingsInARun
+
+    comparison = FindingsInARun(linted, run)
+    judged = comparison.judged(findings)
+    advice = "Record the run again."
+    return judged, [
+        f"The run says nothing about {path}, which is new or has changed. {advice}"
+        for path in sorted(comparison.changed)
+    ]
 
 
 def _validate(paths: list[Path], source: bytes | None, dry_run: bool, update_baseline: bool) -> None:

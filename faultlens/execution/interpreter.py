@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlparse
 
 from faultlens.base.errors import FaultlensError
 from faultlens.project.discovery import ENVIRONMENT_MARKERS
+from faultlens.project.site_packages import ENVIRONMENT_NAMES
 
 _IN_ENVIRONMENT = ("bin/python", "Scripts/python.exe", "python.exe")
 _SECONDS_TO_ANSWER = 60
@@ -79,7 +80,7 @@ def _candidates(root: Path) -> Iterator[Interpreter]:
     environments = [
         (os.environ.get("VIRTUAL_ENV"), "in the active environment"),
         (conda if conda_is_chosen else None, "in the active conda environment"),
-        *((root / name, f"in {name}") for name in (".venv", "venv", "env", ".conda")),
+        *((root / name, f"in {name}") for name in ENVIRONMENT_NAMES),
         (conda, "in conda's base environment"),
     ]
     for folder, origin in environments:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from faultlens.project import git
 from faultlens.project.languages.language import is_borrowed, language_of
+from faultlens.project.notebooks import NOTEBOOK_SUFFIX
 from faultlens.project.root import Project
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Discovery:
     skipped: tuple[str, ...]  # a warning for each thing that could not be looked at
     foreign: tuple[str, ...] = ()  # of other languages, without copies of other people's code
     without_suffix: tuple[str, ...] = ()  # some may be scripts; only reading them tells
+    notebooks: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, paths: Iterable[str], skipped: Iterable[str]) -> "Discovery":
@@ -38,6 +40,7 @@ class Discovery:
             skipped=tuple(sorted(skipped)),
             foreign=tuple(filter(language_of, ordered)),
             without_suffix=tuple(filter(_has_no_suffix, ordered)),
+            notebooks=tuple(path for path in ordered if path.endswith(NOTEBOOK_SUFFIX)),
         )
 
 
@@ -111,7 +114,8 @@ class _Walk:
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
             path = f"{folder}{name}/" if is_folder else folder + name
-            if name.startswith(".") or not (is_folder or _has_source_name(path) or entry.is_symlink()):
+            is_wanted = is_folder or _has_source_name(path) or name.endswith(NOTEBOOK_SUFFIX) or entry.is_symlink()
+            if name.startswith(".") or not is_wanted:
                 continue
             if path in ignored or self._is_excluded(path):
                 continue

@@ -12,6 +12,7 @@ from typing import Any
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import decode_text
 from faultlens.project.languages.language import language_of
+from faultlens.project.notebooks import NOTEBOOK_SUFFIX, Cells, joined_cells
 
 MAX_SOURCE_BYTES = 5_000_000
 
@@ -32,6 +33,7 @@ class Source:
     data: bytes
     encoding: str  # as Python reads the file; an edit is refused if `data` does not survive it
     text: str  # decoded, without a BOM, every line ending in `\n`
+    cells: Cells = ()  # for a notebook, whose `text` is its code
 
     @cached_property
     def lines(self) -> list[str]:
@@ -47,6 +49,11 @@ class Source:
         if self.text.isascii():
             return byte
         return len(self.lines[line - 1].encode()[:byte].decode(errors="ignore"))
+
+    def in_cell(self, line: int) -> tuple[int | None, int]:
+        """The number of the notebook's cell that holds a line, and the line within it. Other files have no cells."""
+        first, number = max((cell for cell in self.cells if cell[0] <= line), default=(1, None))
+        return number, line - first + 1
 
     def start(self, node: Any) -> int:
         """The offset in `text` at which a node of the file's syntax tree begins."""
@@ -86,6 +93,11 @@ def decode_source(path: str, data: bytes) -> Source:
         if (text := decode_text(data)) is None:
             raise UnusableSource("it is binary")
         return Source(path, data, "utf-8", text)
+    if path.endswith(NOTEBOOK_SUFFIX):
+        try:
+            return Source(path, data, "utf-8", *joined_cells(data))
+        except ValueError:
+            raise UnusableSource("it is not a notebook in Jupyter's format 4") from None
     if b"\0" in data:
         raise UndecodableSource("it is binary, or saved as UTF-16, which Python cannot run")
     clean = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.paths import real_path
-from faultlens.project.discovery import discover
+from faultlens.project.discovery import Discovery, discover
 from faultlens.project.languages.language import language_of
+from faultlens.project.notebooks import NOTEBOOK_SUFFIX
 from faultlens.project.root import Project, StrPath, find_project
 
 _MAX_UNMARKED_FILES = 3000  # beyond this, a folder that nothing marks is taken for a pile of files, not a project
@@ -33,7 +34,9 @@ def as_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
     return named
 
 
-def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_excluded: bool = False) -> Targets:
+def find_targets(
+    paths: Sequence[Path], *, is_virtual: bool = False, with_excluded: bool = False, with_notebooks: bool = False
+) -> Targets:
     """`is_virtual` is for text that stands in for one file, which need not exist."""
     places = [_placed(path, is_virtual) for path in paths]
     project = _project_of(places)
@@ -44,16 +47,18 @@ def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_exclud
     if is_searchable(project) or root in places:
         settings = dataclasses.replace(project.settings, exclude=()) if with_excluded else project.settings
         found = discover(dataclasses.replace(project, settings=settings))
-        known = [*found.files, *found.foreign]
+        known = _listed(found, with_notebooks)
         prefixes = tuple(_relative(place, root) for place in places)
         warnings += [warning for warning in found.skipped if warning.startswith(prefixes)]
     files: set[str] = set()
     for place in places:
         path = _relative(place, root)
         if place.is_dir():
-            files.update(_files_under(project, place, known))
-        elif path.endswith((".pyi", ".ipynb")):
-            warnings.append(f"{path} was skipped: stubs and notebooks are not checked.")
+            files.update(_files_under(project, place, known, with_notebooks))
+        elif path.endswith(".pyi"):
+            warnings.append(f"{path} was skipped: stubs are not checked.")
+        elif path.endswith(NOTEBOOK_SUFFIX) and not with_notebooks:
+            warnings.append(f"{path} was skipped: only `faultlens check` reads notebooks.")
         else:
             files.add(path)
     chosen = sorted(path for path in files if not is_excluded(path))
@@ -67,7 +72,8 @@ def find_targets(paths: Sequence[Path], *, is_virtual: bool = False, with_exclud
     if project.marker is None and len(known) - len(chosen) > _MAX_UNMARKED_FILES:
         folders = {path.rpartition("/")[0] for path in chosen}
         known = [path for path in known if path.rpartition("/")[0] in folders]
-    everything = sorted({*known, *chosen})
+    # Nothing imports a notebook, so the others need not be read.
+    everything = sorted({*(path for path in known if not path.endswith(NOTEBOOK_SUFFIX)), *chosen})
     foreign = list(filter(language_of, everything))
     return Targets(project, chosen, [path for path in everything if not language_of(path)], foreign, warnings)
 
@@ -120,7 +126,7 @@ def _relative(place: Path, root: Path) -> str:
     return "" if place == root else place.relative_to(root).as_posix()
 
 
-def _files_under(project: Project, folder: Path, known: Sequence[str]) -> list[str]:
+def _files_under(project: Project, folder: Path, known: Sequence[str], with_notebooks: bool) -> list[str]:
     if folder == project.root:
         return list(known)
     prefix = _relative(folder, project.root) + "/"
@@ -128,5 +134,8 @@ def _files_under(project: Project, folder: Path, known: Sequence[str]) -> list[s
         return files
     # A folder that discovery passes over is still checked when it is asked for by name.
     inside = Project(folder, dataclasses.replace(project.settings, exclude=()), None)
-    found = discover(inside)
-    return [prefix + path for path in (*found.files, *found.foreign)]
+    return [prefix + path for path in _listed(discover(inside), with_notebooks)]
+
+
+def _listed(found: Discovery, with_notebooks: bool) -> list[str]:
+    return [*found.files, *found.foreign, *(found.notebooks if with_notebooks else ())]

@@ -5,13 +5,14 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from faultlens.base.paths import relative_where_possible
 from faultlens.base.text import printable
 from faultlens.reports.github import Annotation, Level, workflow_commands
-from faultlens.results.findings import Finding
+from faultlens.results.findings import Finding, InTests
 
 _COLOURS = {"error": "1;31", "warning": "1;33", "info": "1;36"}
 _GITHUB_LEVELS: dict[str, Level] = {"error": "error", "warning": "warning", "info": "notice"}
@@ -20,7 +21,7 @@ _EXCERPT_WIDTH = 160
 
 def as_concise(findings: Sequence[Finding], prefix: str, *, colour: bool = False) -> str:
     """`prefix` leads from the working folder to the project's root, so that an editor can follow each path."""
-    return "".join(_headline(finding, prefix, colour) + _fix_tag(finding) + "\n" for finding in findings)
+    return "".join(_headline(finding, prefix, colour) + _tags(finding) + "\n" for finding in findings)
 
 
 def as_full(findings: Sequence[Finding], prefix: str, *, colour: bool = False) -> str:
@@ -29,6 +30,8 @@ def as_full(findings: Sequence[Finding], prefix: str, *, colour: bool = False) -
         lines = [_headline(finding, prefix, colour), *_excerpt(finding, colour)]
         for number, step in enumerate(finding.flow, 1):
             lines.append(printable(f"  {number}. {_shown(prefix, step.path)}:{step.line}: {step.message}"))
+        if finding.in_tests:
+            lines.append(printable(f"  tests: {_in_tests(finding.in_tests)}"))
         if finding.fix:
             reason = f" ({finding.fix.reason})" if finding.fix.reason else ""
             lines.append(printable(f"  {'safe' if finding.fix.safe else 'unsafe'} fix: {finding.fix.title}{reason}"))
@@ -68,6 +71,16 @@ def with_review(finding: Finding) -> str:
     return f"{finding.message} [{view.id}: {standing} of {', '.join(view.reviewers)}]"
 
 
+def for_a_file_viewer(finding: Finding) -> Finding:
+    """For formats that know only a file's own lines, and one message."""
+    if finding.in_tests:
+        finding = replace(finding, message=f"{finding.message} [{_in_tests(finding.in_tests)}]")
+    if finding.cell is None:
+        return finding
+    message = f"Cell {finding.cell}, line {finding.line}: {finding.message}"
+    return replace(finding, line=1, column=1, end_line=1, end_column=1, message=message)
+
+
 def as_github(findings: Sequence[Finding], root: Path) -> str:
     annotations = [
         Annotation(
@@ -80,7 +93,7 @@ def as_github(findings: Sequence[Finding], root: Path) -> str:
             column=one.column,
             end_column=one.end_column,
         )
-        for one in findings
+        for one in map(for_a_file_viewer, findings)
     ]
     return workflow_commands(annotations, root)
 
@@ -91,6 +104,8 @@ def as_record(finding: Finding) -> dict[str, Any]:
         **{name: getattr(finding, name) for name in names},
         "fix": finding.fix and {name: value for name, value in vars(finding.fix).items() if name != "reason" or value},
         "flow": [{"path": s.path, "line": s.line, "column": s.column, "message": s.message} for s in finding.flow],
+        **({} if finding.cell is None else {"cell": finding.cell}),
+        **({"in_tests": vars(finding.in_tests)} if finding.in_tests else {}),
         **({"review": vars(finding.review), "source_line": finding.source_line} if finding.review else {}),
     }
 
@@ -104,13 +119,23 @@ def _painted(text: str, code: str, colour: bool) -> str:
 
 
 def _headline(finding: Finding, prefix: str, colour: bool) -> str:
-    place = _painted(printable(f"{_shown(prefix, finding.path)}:{finding.line}:{finding.column}:"), "1", colour)
+    cell = "" if finding.cell is None else f":cell {finding.cell}"
+    place = _painted(printable(f"{_shown(prefix, finding.path)}{cell}:{finding.line}:{finding.column}:"), "1", colour)
     label = _painted(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], colour)
     return f"{place} {label} {printable(with_review(finding))}"
 
 
-def _fix_tag(finding: Finding) -> str:
-    return "" if finding.fix is None else " [safe fix]" if finding.fix.safe else " [unsafe fix]"
+def _tags(finding: Finding) -> str:
+    fix = "" if finding.fix is None else " [safe fix]" if finding.fix.safe else " [unsafe fix]"
+    return fix + (printable(f" [{_in_tests(finding.in_tests)}]") if finding.in_tests else "")
+
+
+def _in_tests(seen: InTests) -> str:
+    if seen.verdict == "confirmed":
+        return f"confirmed: {seen.test} fails here"
+    return (
+        "no test reaches this line" if seen.verdict == "not-reached" else f"{seen.test or 'an import'} runs this line"
+    )
 
 
 def _excerpt(finding: Finding, colour: bool) -> list[str]:

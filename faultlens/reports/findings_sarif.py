@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from faultlens.reports import sarif
-from faultlens.reports.findings import with_review
+from faultlens.reports.findings import for_a_file_viewer, with_review
 from faultlens.results.findings import Finding
 from faultlens.rules.baseline import fingerprint
 from faultlens.rules.rule import Rule
@@ -20,7 +20,7 @@ def as_sarif(
     described = [sarif.rule(r.name, _LEVELS[r.severity], r.summary, inspect.cleandoc(r.explanation)) for r in rules]
     log = sarif.SarifLog(root, described)
     met: Counter[tuple[str, str, str]] = Counter()
-    for finding in findings:
+    for finding in map(for_a_file_viewer, findings):
         place = log.location(finding.path, finding.line, finding.column, finding.end_line, finding.end_column)
         result = log.add(finding.rule, _LEVELS[finding.severity], with_review(finding), finding.path, place)
         key = (finding.path, finding.rule, fingerprint(finding))

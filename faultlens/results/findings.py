@@ -40,6 +40,14 @@ class PanelView:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InTests:
+    """What a recorded run says about a finding."""
+
+    verdict: Literal["confirmed", "reached", "not-reached"]  # a test fails there as predicted; one runs it; none does
+    test: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """A defect at a place in a file, found by a rule or by a model. Lines and columns count from 1."""
 
@@ -55,3 +63,5 @@ class Finding:
     flow: tuple[FlowStep, ...] = ()
     source_line: str = ""  # the text of `line`, with secrets masked
     review: PanelView | None = None
+    cell: int | None = None  # in a notebook, counted from 1 over all cells; the lines then count from the cell's start
+    in_tests: InTests | None = None

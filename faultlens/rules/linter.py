@@ -1,19 +1,28 @@
 """The linter's entry point: chosen rules, run over a snapshot of a project, give findings."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.secrets import MASK, mask_secrets
 from faultlens.engine.cache.building import collector_paused
 from faultlens.project.languages.language import language_of
+from faultlens.project.notebooks import NOTEBOOK_SUFFIX
 from faultlens.project.root import Project
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source, UnusableSource
 from faultlens.project.targets import pattern_matcher
 from faultlens.results.findings import Finding, Fix, FlowStep, Span
-from faultlens.rules.registry import BUG_RULES, LOGIC_BUG_RULE, SYNTAX_ERROR, Registry, built_in_rules, installed_rules
+from faultlens.rules.registry import (
+    EVIDENCE_RULES,
+    LOGIC_BUG_RULE,
+    SYNTAX_ERROR,
+    Registry,
+    built_in_rules,
+    installed_rules,
+)
 from faultlens.rules.rule import ProjectRule, Rule
 from faultlens.rules.scanned import ScannedProject
 from faultlens.rules.scanning import Crash, ProblemRow, crash_of
@@ -71,7 +80,7 @@ def bug_findings(snapshot: Snapshot, paths: Sequence[str]) -> list[Finding]:
 
     def named_in(spellings: Iterable[str]) -> set[str]:
         names = set(map(canonical_name, spellings))
-        return set(BUG_RULES) if names & {"all", "default"} else names
+        return set(EVIDENCE_RULES) if names & {"all", "default"} else names
 
     if not paths:
         return []
@@ -86,7 +95,7 @@ def bug_findings(snapshot: Snapshot, paths: Sequence[str]) -> list[Finding]:
             ignored[path] |= named_in(spellings)
     linter = Linter(
         registry=registry,
-        rules=[registry.rules[name] for name in BUG_RULES],
+        rules=[registry.rules[name] for name in EVIDENCE_RULES],
         files=sorted(ignored),
         context=sorted({*snapshot.files(), *paths}),
         ignored=ignored,
@@ -116,7 +125,7 @@ class LintRun:
                 found.update(self._of_scan(path))
             elif path in self.failures:
                 found.update(self._of_failure(path))
-        self.findings = sorted(found, key=lambda one: (one.path, one.line, one.column, one.rule, one.message))
+        self.findings = sorted(found, key=lambda one: (one.path, one.cell, one.line, one.column, one.rule, one.message))
 
     def finding_for(
         self, path: str, row: ProblemRow, suppressions: Suppressions, source: Source | None = None
@@ -126,7 +135,11 @@ class LintRun:
         rule = self._rules[name]
         if self._is_off(path, rule, span[0], suppressions):
             return None
-        fix = offer and Fix(title=offer[0], safe=offer[1], reason=offer[2])
+        fix = (
+            Fix(title=offer[0], safe=offer[1], reason=offer[2])
+            if offer and not path.endswith(NOTEBOOK_SUFFIX)
+            else None
+        )
         if subject and isinstance(rule, ProjectRule):
             if rule.is_dismissed(self._program, path, subject):
                 return None
@@ -196,7 +209,7 @@ class LintRun:
             text = ""
         if rule.name == "hardcoded-secret":
             text = text[: column - 1] + MASK + (text[end_column - 1 :] if end_line == line else "")
-        return Finding(
+        finding = Finding(
             rule=rule.name,
             path=path,
             line=line,
@@ -209,3 +222,28 @@ class LintRun:
             flow=flow,
             source_line=mask_secrets(text),
         )
+        return _by_cell(finding, self._source(path)) if path.endswith(NOTEBOOK_SUFFIX) else finding
+
+
+def _by_cell(finding: Finding, notebook: Source) -> Finding:
+    """The rules count the lines of all cells together, and a reader counts them in each cell."""
+
+    def in_words(line: int) -> str:
+        return "cell {}, line {}".format(*notebook.in_cell(line))
+
+    def placed(step: FlowStep) -> FlowStep:
+        cell, line = notebook.in_cell(step.line)
+        return (
+            replace(step, line=line, message=f"in cell {cell}: {step.message}") if step.path == finding.path else step
+        )
+
+    cell, line = notebook.in_cell(finding.line)
+    mentions = re.compile(rf"(?:\bline |{re.escape(finding.path)}:)(\d+)")
+    return replace(
+        finding,
+        cell=cell,
+        line=line,
+        end_line=line + finding.end_line - finding.line,
+        message=mentions.sub(lambda found: in_words(int(found[1])), finding.message),
+        flow=tuple(map(placed, finding.flow)),
+    )

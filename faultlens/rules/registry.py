@@ -15,8 +15,8 @@ from faultlens.rules.suppression import canonical_name
 
 ENTRY_POINT_GROUP = "faultlens.rules"
 SYNTAX_ERROR = "syntax-error"
-# These report code that fails or misbehaves when it runs, which makes them evidence for `localize`.
-BUG_RULES = (
+# The findings of these are evidence for `localize`, whose weights were fitted with them.
+EVIDENCE_RULES = (
     "call-signature",
     "loop-variable-capture",
     "missing-await",
@@ -24,6 +24,16 @@ BUG_RULES = (
     "missing-module-attribute",
     "undefined-name",
     "unreachable-code",
+)
+# These report code that fails or misbehaves when it runs.
+BUG_RULES = (
+    *EVIDENCE_RULES,
+    *"""
+    broken-special-method changed-while-looping constant-condition discarded-result equality-assumes-type
+    exhausted-iterator format-mismatch incompatible-override maybe-none maybe-unbound missing-attribute none-used
+    not-an-exception pattern-captures-name repeated-code replaced-before-use swapped-arguments unbound-on-one-path
+    wrong-type
+    """.split(),  # noqa: SIM905
 )
 # It runs nothing: it lets a model's findings be suppressed and reported as a rule's are.
 LOGIC_BUG_RULE = Rule(

@@ -38,7 +38,7 @@ class ScannedProject:
         self.snapshot = snapshot
         self.scans: dict[str, Scan] = {}
         self.failures: dict[str, FileFailure] = {}
-        self._analysis = scan_analysis(registry.origins, rules, snapshot.project.settings.requires_python)
+        self._analysis = scan_analysis(registry.origins, rules, snapshot.project)
         if not all(rule in registry.origins for rule in rules):  # a rule under test, which no worker could load
             self._index = load_index(snapshot, paths=paths)
             self.failures |= self._index.analysed.failures

@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 from faultlens.engine.cache.analyses import Analysis, ParsedFile
 from faultlens.project.languages.language import language_of
+from faultlens.project.root import Project
 from faultlens.project.settings import oldest_python
+from faultlens.project.site_packages import installed_packages
 from faultlens.results.findings import Span
 from faultlens.rules.program.facts import read_facts
 from faultlens.rules.program.references import References
 from faultlens.rules.registry import load_rules
 from faultlens.rules.rule import Problem, ProjectRule, Rule, TentativeProblem
 from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.stubs import stubs_for
 from faultlens.rules.suppression import Suppressions, read_foreign_suppressions, read_suppressions
 
 # The rule, the place, the message, the fields of the Fix, and the subject of a TentativeProblem.
@@ -30,20 +33,21 @@ class Scan(NamedTuple):
     flows: Any
 
 
-def scan_analysis(origins: Mapping[Rule, str], rules: Sequence[Rule], requires_python: str) -> Analysis:
+def scan_analysis(origins: Mapping[Rule, str], rules: Sequence[Rule], project: Project) -> Analysis:
     """For files of any language. Workers load the rules from their `origins`, so rules without one are left out."""
     named = tuple((rule.name, origins[rule]) for rule in rules if rule in origins)
     plug_ins = sorted({origin.replace(":", ".").partition(".")[0] for _, origin in named} - {"faultlens"})
-    return Analysis(_build, (named, requires_python), tuple(plug_ins))
+    return Analysis(
+        _build, (named, project.settings.requires_python, installed_packages(project.root)), tuple(plug_ins)
+    )
 
 
 def _build(file: ParsedFile, options: Any) -> tuple[Any, ...]:
-    named, requires_python = options
+    named, requires_python, installed = options
     if language_of(file.source.path):
         return tuple(_scan_foreign(file, _rules_named(named)))
-    return tuple(
-        scan(SourceModule(file.source, file.tree, oldest_python(requires_python), file.scopes), _rules_named(named))
-    )
+    module = SourceModule(file.source, file.tree, oldest_python(requires_python), file.scopes, stubs_for(*installed))
+    return tuple(scan(module, _rules_named(named)))
 
 
 @functools.cache

@@ -13,6 +13,10 @@ CASES = {
             else:
                 log.warning("empty")
             return first  # flagged
+        def label(order, verbose=False):
+            if verbose:
+                details = order.describe()
+            return details  # flagged
         def stopped(parser, order):
             if order.items:
                 first = order.items[0]
@@ -43,10 +47,6 @@ CASES = {
             return word
     """,
     "undefined-name": """
-        def label(order, verbose=False):
-            if verbose:
-                details = order.describe()
-            return details  # flagged
         def size(item):
             if hasattr(item, "size"):
                 return item.size

@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 @click.option("--statistics", is_flag=True, help="Count the findings of each rule.")
 @click.option("--baseline", type=FILE, help="Hide the findings that this file accepts.")
 @click.option("--update-baseline", is_flag=True, help="Accept the current findings into the baseline.")
+@click.option(
+    "--from", "runs", type=FILE, multiple=True, help="A run that `record` saved, to confirm or refute findings."
+)
 @click.option("--stdin-filename", metavar="PATH", help="The file that standard input stands for.")
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 even if findings remain.")
 def command(paths: tuple[str, ...], form: str, output: Path | None, **options: Any) -> int:
@@ -55,6 +58,7 @@ def command(paths: tuple[str, ...], form: str, output: Path | None, **options: A
         baseline=options["baseline"],
         update_baseline=options["update_baseline"],
         source=source,
+        runs=options["runs"],
     )
     if options["diff"]:
         deliver(result.diff(), output)
@@ -106,6 +110,8 @@ def _summary(result: "CheckResult", *, is_preview: bool) -> str:
         parts = [f"{findings} in {files}."]
     if result.accepted:
         parts.append(f"The baseline accepts {result.accepted}.")
+    if result.refuted:
+        parts.append(f"The recorded tests refute {result.refuted}.")
     for is_safe, flags in ((True, "--fix"), (False, "--fix --unsafe-fixes")):
         if count := sum(finding.fix is not None and finding.fix.safe == is_safe for finding in result.findings):
             parts.append(f"{count} can be fixed with {flags}.")

@@ -11,7 +11,7 @@ from faultlens.engine.syntax.nodes import FunctionNode, dotted, text_of
 from faultlens.engine.syntax.scopes import Scope, parameters_with_kinds
 
 _MAKES_NAMES = re.compile(
-    r"(?:globals|vars|locals)\(\)|modules\[__name__\]|^exec\(|global_enum|\._convert_\(", re.MULTILINE
+    r"(?:globals|vars|locals)\(\)|modules\[__name__\]|^(?: {4}|\t)?exec\(|global_enum|\._convert_\(", re.MULTILINE
 )
 # Looking for these first is much quicker than the pattern.
 _HINTS_AT_MADE_NAMES = ("globals()", "vars()", "locals()", "[__name__]", "exec(", "global_enum", "._convert_(")

@@ -29,6 +29,15 @@ class Hierarchy:
         """The classes that name it as a base."""
         return tuple(self._children.get(cls, ()))
 
+    def family(self, cls: Symbol) -> list[Symbol]:
+        """The class, and all that derive from it."""
+        found = {cls: None}
+        pending = [cls]
+        for member in pending:
+            pending += [child for child in self.subclasses(member) if child not in found]
+            found |= dict.fromkeys(self.subclasses(member))
+        return pending
+
     def mro(self, cls: Symbol) -> tuple[Symbol, ...]:
         """The class and its ancestors in the project, in method resolution order."""
         return self._order(cls, 0)

@@ -135,6 +135,9 @@ class Index:
     def submodule(self, package: Module, name: str) -> Module | None:
         return self._module_at(self._layout.child(package.path, name)) if package.is_package else None
 
+    def has_unindexed_child(self, package: Module, name: str) -> bool:
+        return package.is_package and self._layout.has_other_child(package.path, name)
+
     def _module_at(self, path: str | None) -> Module | None:
         if path is None or path in self.modules:
             return self.modules.get(path or "")
@@ -167,8 +170,7 @@ class Index:
             if found:
                 return found
             is_implicit = name.startswith("__") and name.endswith("__") and name in _MODULE_ATTRIBUTES
-            is_unindexed = target.is_package and self._layout.has_other_child(target.path, name)
-            return (UNKNOWN,) if target.is_open or is_implicit or is_unindexed else ()
+            return (UNKNOWN,) if target.is_open or is_implicit or self.has_unindexed_child(target, name) else ()
         if isinstance(target, Symbol) and target.kind == "class":
             # Metaclasses, decorators and plain assignment all add to a class, so nothing is certainly missing.
             return _joined(map(self._followed, self.hierarchy.member(target, name))) or (UNKNOWN,)

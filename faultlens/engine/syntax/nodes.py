@@ -38,6 +38,11 @@ def text_of(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
+def is_none(node: ast.AST | None) -> bool:
+    """The literal, or the missing value of a bare `return`."""
+    return node is None or (isinstance(node, ast.Constant) and node.value is None)
+
+
 def is_docstring(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and text_of(statement.value) is not None
 

@@ -6,10 +6,16 @@ from collections.abc import Iterator
 
 from faultlens.engine.syntax.nodes import text_of
 from faultlens.rules.rule import Example, Problem, Rule
-from faultlens.rules.source.exact_types import TEXT_TO_TEXT, exact_types
+from faultlens.rules.source.exact_types import exact_types
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import SourceModule
 
+_TEXT_TO_TEXT = frozenset(
+    """
+    capitalize casefold center expandtabs format join ljust lower lstrip removeprefix removesuffix replace rjust rstrip
+    strip swapcase title translate upper zfill
+    """.split()  # noqa: SIM905
+)
 _ONLY_OF_TEXT = frozenset({"strip", "lstrip", "rstrip", "upper", "casefold", "removeprefix", "removesuffix", "zfill"})
 _MAKE_A_NEW_VALUE = frozenset(
     {"builtins.sorted", "builtins.reversed", "re.sub", "textwrap.dedent"}
@@ -34,6 +40,8 @@ def _what_is_lost(module: SourceModule, call: ast.Call) -> str | None:
     error = getattr(builtins, short, None) if name.startswith("builtins.") else None
     if isinstance(error, type) and issubclass(error, BaseException):
         return f"This `{short}` is made, but not raised"
+    if module.is_notebook and module.parent(module.parent(call)) is module.tree:
+        return None  # the notebook shows the value
     if module.is_test or (len(module.block(module.parent(call))) == 1 and _is_timed(module, call)):
         return None
     if name in _LAZY:
@@ -51,7 +59,7 @@ def _is_timed(module: SourceModule, call: ast.Call) -> bool:
 
 
 def _is_method_of_text(module: SourceModule, call: ast.Call, method: ast.Attribute) -> bool:
-    if method.attr not in TEXT_TO_TEXT or isinstance(method.value, ast.Call):  # that call may be the point
+    if method.attr not in _TEXT_TO_TEXT or isinstance(method.value, ast.Call):  # that call may be the point
         return False
     if exact_types(module).of(method.value) in (str, bytes):
         return True

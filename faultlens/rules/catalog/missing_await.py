@@ -8,25 +8,21 @@ from faultlens.rules.rule import Example, Problem, ProjectProblem, ProjectRule
 from faultlens.rules.source.coroutines import misuse_if_coroutine
 from faultlens.rules.source.module import SourceModule
 
-_STANDARD_COROUTINES = frozenset(
-    {f"asyncio.{name}" for name in ("sleep", "wait", "wait_for", "to_thread", "open_connection", "start_server")}
-    | {"asyncio.create_subprocess_exec", "asyncio.create_subprocess_shell"}
-)
-
 
 def check(module: SourceModule) -> Iterator[Problem]:
     for call, name in module.named_calls.items():
-        if name in _STANDARD_COROUTINES and (misuse := misuse_if_coroutine(module, call)):
+        overloads = module.stubs.overloads(name)
+        if overloads and all(one.is_async for one in overloads) and (misuse := misuse_if_coroutine(module, call)):
             yield Problem(call, _message(name, misuse))
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
-    for reference, _, _, _, _, misuse, span in program.facts[path].calls:
-        callee = program.callees.of(path, reference) if misuse else None
+    for call in program.calls(path):
+        callee = program.callees.of(path, call.callee) if call.misuse else None
         if callee is None or not _makes_coroutine(program, callee) or callee.symbol.short_name in program.stored:
             continue
         if all(_makes_coroutine(program, other) for other in program.callees.overrides(callee)):
-            yield ProjectProblem(span, _message(callee.name, misuse))
+            yield ProjectProblem(call.span, _message(callee.name, call.misuse))
 
 
 def _makes_coroutine(program: Program, callee: Callee | None) -> bool:

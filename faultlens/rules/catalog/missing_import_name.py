@@ -1,10 +1,23 @@
-"""The rule for an import of something that the project's module lacks."""
+"""The rule for an import of something that a module lacks."""
 
+import ast
 from collections.abc import Iterator
 
 from faultlens.engine.index.symbols import Module
 from faultlens.rules.program.program import Program
-from faultlens.rules.rule import Example, ProjectProblem, ProjectRule
+from faultlens.rules.rule import Example, Problem, ProjectProblem, ProjectRule, TentativeProblem
+from faultlens.rules.source.guards import unguarded
+from faultlens.rules.source.module import SourceModule
+
+
+def check(module: SourceModule) -> Iterator[Problem]:
+    """The standard library's modules."""
+    found = []
+    for alias in module.nodes(ast.alias):
+        name = module.imported_name(alias)
+        if alias.name != "*" and (missing := module.stubs.missing_part(name)):
+            found.append(TentativeProblem(alias, f"`{missing[0].name}` has no `{missing[1]}`", subject=name))
+    return unguarded(module, found, "ImportError", "ModuleNotFoundError", "Exception")
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
@@ -25,7 +38,7 @@ def _missing_module(program: Program, importer: Module, name: str, level: int) -
         package = program.index.import_module(importer, ".".join(parts[:length]), level)
         if package is not None:
             child = parts[length]
-            if package.is_package and child and program.lacks(package, child):
+            if package.is_package and child and program.lacks_submodule(importer, package, child):
                 return f"`{package.name}` has no module `{child}`{program.hint(package, child)}"
             break
     return None
@@ -34,13 +47,15 @@ def _missing_module(program: Program, importer: Module, name: str, level: int) -
 RULE = ProjectRule(
     name="missing-import-name",
     severity="error",
-    summary="An import asks one of the project's modules for something that it does not have.",
+    summary="An import asks a module of the project, or of the standard library, for something that it does not have.",
     explanation="""
         The import raises `ImportError`, most often after a rename that missed a file. The rule covers names and
         submodules, and follows re-exports and `import *`. It leaves alone imports whose failure is caught, modules
         that make names as they run, and modules that a build usually generates, such as `_version`.
     """,
+    check=check,
     check_project=check_project,
+    is_dismissed=lambda program, path, name: program.may_replace(name),
     examples=[
         Example(
             """

@@ -1,10 +1,34 @@
-"""The rule for a read of an attribute that the project's module lacks."""
+"""The rule for a read of an attribute that a module lacks."""
 
+import ast
+import re
 from collections.abc import Iterator
 
+from faultlens.base.errors import did_you_mean
 from faultlens.engine.index.symbols import Module
 from faultlens.rules.program.program import Program
-from faultlens.rules.rule import Example, ProjectProblem, ProjectRule
+from faultlens.rules.rule import Example, Problem, ProjectProblem, ProjectRule, TentativeProblem
+from faultlens.rules.source.guards import unguarded
+from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.stubs import offered_names
+
+_IMPORTS_JAVA = re.compile(r"^\s*(?:from|import) (?:java|com\.sun)\b", re.MULTILINE)  # Jython's modules differ
+
+
+def check(module: SourceModule) -> Iterator[Problem]:
+    """The standard library's modules."""
+    found = []
+    for node in module.nodes(ast.Attribute):
+        is_whole = type(node.ctx) is ast.Load and type(module.parent(node)) is not ast.Attribute
+        name = module.qualified_name(node) if is_whole else None
+        if name and (missing := module.stubs.missing_part(name)) and module.sole_meaning(node):
+            owner, attribute = missing
+            message = (
+                f"The module `{owner.name}` has no `{attribute}`{did_you_mean(attribute, offered_names(owner), 0.8)}"
+            )
+            found.append(TentativeProblem(node, message, subject=name))
+    is_for_jython = found and _IMPORTS_JAVA.search(module.text)
+    return unguarded(module, [] if is_for_jython else found, "AttributeError", "Exception")
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
@@ -26,13 +50,16 @@ def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
 RULE = ProjectRule(
     name="missing-module-attribute",
     severity="error",
-    summary="Code reads an attribute that one of the project's modules does not have.",
+    summary="Code reads an attribute that a module does not have.",
     explanation="""
         The line raises `AttributeError`, but only when it runs, so a rename can leave it broken for a long time.
+        It covers the project's modules and the standard library, where names such as `collections.Mapping` are gone.
         Left alone: attributes that any file assigns, patches or tests for with `hasattr`, modules that make names as
         they run, and code that catches `AttributeError`.
     """,
+    check=check,
     check_project=check_project,
+    is_dismissed=lambda program, path, name: program.may_replace(name),
     examples=[
         Example(
             """

@@ -14,6 +14,8 @@ _DEFINING = ("function", "class", "import")
 
 def check(module: SourceModule) -> Iterator[Problem]:
     for scope in module.walk.scopes:
+        if module.is_notebook and scope is module.walk.top:  # a later cell often tries another definition
+            continue
         for name, bindings in scope.bindings.items() if scope.kind in ("module", "class") else ():
             if len(bindings) < 2 or name in ("_", "*"):
                 continue

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from faultlens.rules.rule import Example, Problem, Rule
 from faultlens.rules.source.module import SourceModule
-from faultlens.rules.source.skipped_assignments import unbound_reads
+from faultlens.rules.source.unbound import unbound_reads
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
-    for read, why, is_the_default in unbound_reads(module):
-        if not is_the_default:  # `undefined-name` reports those
-            yield Problem(read, f"`{read.id}` has no value {why}")
+    for one in unbound_reads(module):
+        if not one.is_sure and not one.doubt:  # `undefined-name` reports the sure ones
+            yield Problem(one.read, one.message)
 
 
 RULE = Rule(
@@ -21,11 +21,10 @@ RULE = Rule(
         The line raises `UnboundLocalError` when the assignment was skipped: its `if` was false, or its `try` failed
         and the handler went on. Give the variable a value before, or leave in the other branch.
 
-        Only a read that surely follows is reported. Chains of `elif`, loops, and branches that call something which
-        may raise or exit are left alone. It is off by default, since in one finding of five that path cannot occur.
+        Only a read that surely follows is reported, and only if no other condition may rule the path out.
+        `maybe-unbound` reports more.
     """,
     check=check,
-    default=False,
     examples=[
         Example("""
             def label(order):

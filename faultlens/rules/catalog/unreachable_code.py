@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from itertools import pairwise
 
-from faultlens.engine.syntax.nodes import last_name
+from faultlens.engine.syntax.nodes import FUNCTIONS, is_docstring, last_name
 from faultlens.rules.rule import Example, Problem, Rule
 from faultlens.rules.source.exits import FALLS_THROUGH, Exits
 from faultlens.rules.source.module import SourceModule
@@ -34,6 +34,10 @@ def _is_deliberate(module: SourceModule, end: ast.stmt, rest: list[ast.stmt]) ->
     """A `yield` that only makes the function a generator, or a statement that says "this cannot happen"."""
     if isinstance(end, ast.Raise) and last_name(end.exc) == "NotImplementedError":  # the rest is kept for later
         return True
+    function = module.parent(end)
+    is_switched_off = isinstance(end, ast.Return) and isinstance(function, FUNCTIONS)
+    if is_switched_off and all(map(is_docstring, function.body[: module.place(end)[1]])):
+        return True  # a `return` before all else
     first = rest[0]
     value = getattr(first, "value", None)
     if isinstance(first, ast.Expr) and isinstance(value, ast.Yield | ast.YieldFrom):
@@ -69,8 +73,8 @@ RULE = Rule(
         It follows `return`, `raise`, `break`, `continue` or `sys.exit`, an endless loop, or a statement whose
         branches all leave. Often the indentation is wrong, or an early return was left in. The first such statement
         of a block is reported. A `yield` that only makes the function a generator is left alone, and so are
-        `assert False`, code that waits behind `raise NotImplementedError`, and
-        a closing `raise` after branches that all leave.
+        `assert False`, code that waits behind `raise NotImplementedError` or behind a `return` at the very start of its
+        function, and a closing `raise` after branches that all leave.
     """,
     check=check,
     examples=[

@@ -1,7 +1,6 @@
 """What one file shows of the attributes that objects have, and of those that are read."""
 
 import ast
-from typing import NamedTuple
 
 from faultlens.engine.syntax.nodes import last_name
 from faultlens.results.findings import Span
@@ -11,32 +10,40 @@ from faultlens.rules.source.module import SourceModule
 
 _LONGEST_NAME = 60
 
-
-class AttributeFacts(NamedTuple):
-    """Classes are given by their local names."""
-
-    names: str  # all that it defines, assigns or spells as a string, with spaces between: one string loads quickly
-    reads: list[tuple[Reference, str, Span]]  # of other names, on objects whose class is known
-    open_classes: list[str]  # those that make attributes by computed names
+AttributeReads = dict[Reference, dict[str, list[Span]]]  # by the object's class, and then the attribute
 
 
-def read_attribute_facts(module: SourceModule, references: References) -> AttributeFacts:
-    attributes = module.nodes(ast.Attribute)
-    names = {node.attr for node in attributes if type(node.ctx) is ast.Store}
-    names.update(name for scope in module.walk.scopes if scope.kind == "class" for name in scope.bindings)
-    for node in module.nodes(ast.Constant):
-        if type(node.value) is str and len(node.value) < _LONGEST_NAME and node.value.isidentifier():
-            names.add(node.value)
-    guarded, reads = guarded_lines(module, "AttributeError", "Exception"), []
+def loose_names(module: SourceModule, references: References) -> set[str]:
+    """The names that it spells as strings, and those that inner functions give to `self`."""
+    texts = (node.value for node in module.nodes(ast.Constant) if type(node.value) is str)
+    names = {text for text in texts if len(text) < _LONGEST_NAME and text.isidentifier()}
+    for node in module.nodes(ast.Attribute):
+        if type(node.ctx) is ast.Store and not references.receiver_of(module.scope(node)):
+            names.add(node.attr)
+    return names
+
+
+def attribute_reads(module: SourceModule, references: References, loose: set[str]) -> AttributeReads:
+    """On objects whose class is known, of what that class does not plainly have itself."""
+    guarded, attributes = guarded_lines(module, "AttributeError", "Exception"), module.nodes(ast.Attribute)
+    fields = {(references.class_of_self(node.value), node.attr) for node in attributes if type(node.ctx) is ast.Store}
+    found: AttributeReads = {}
     for read in attributes:  # a name with two underscores is special, or is spelled in two ways
-        if read.attr not in names and "__" not in read.attr and read.lineno not in guarded:
-            owner = references.type_of(read.value)
-            # An annotation is not believed, since nothing may ever have checked it.
-            if owner and (owner[2] == ON_NEW_INSTANCE or references.class_of_self(read.value)):
-                reads.append((owner, read.attr, module.span(read)))
+        if read.attr in loose or "__" in read.attr or read.lineno in guarded or type(read.ctx) is ast.Store:
+            continue
+        own = references.class_of_self(read.value)
+        if own and (read.attr in own[0].bindings or (own, read.attr) in fields):
+            continue
+        # An annotation is not believed, since nothing may ever have checked it.
+        if (owner := references.type_of(read.value)) and (own or owner[2] == ON_NEW_INSTANCE):
+            found.setdefault(owner, {}).setdefault(read.attr, []).append(module.span(read))
+    return found
+
+
+def open_classes(module: SourceModule) -> list[str]:
+    attributes = module.nodes(ast.Attribute)
     makers = [node for node in attributes if node.attr in ("__dict__", "__setattr__", "__class__")]
     makers = [node for node in makers if node.attr != "__class__" or type(node.ctx) is ast.Store]
     calls = [call for call in module.nodes(ast.Call) if last_name(call) in ("setattr", "vars", "locals", "exec")]
     around = (parent for node in (*makers, *calls) for parent in module.ancestors(node))
-    open_classes = {module.walk.opened[parent].name for parent in around if isinstance(parent, ast.ClassDef)}
-    return AttributeFacts(" ".join(names), reads, sorted(open_classes))
+    return sorted({module.walk.opened[parent].name for parent in around if isinstance(parent, ast.ClassDef)})

@@ -1,31 +1,56 @@
 """What one file does with things defined elsewhere, as plain data for the cache."""
 
 import ast
+import functools
 import re
 from typing import Any, NamedTuple
 
 from faultlens.engine.index.symbols import Parameter
 from faultlens.engine.syntax.nodes import dotted, last_name, root_of, text_of
+from faultlens.engine.syntax.scopes import Scope
 from faultlens.results.findings import Span
-from faultlens.rules.program.attribute_facts import read_attribute_facts
+from faultlens.rules.program.attribute_facts import AttributeReads, attribute_reads, loose_names, open_classes
 from faultlens.rules.program.exposure import read_exposure
-from faultlens.rules.program.none_facts import read_none_facts
-from faultlens.rules.program.references import Reference, References
-from faultlens.rules.program.signatures import mismatch
+from faultlens.rules.program.references import ON_INSTANCE, Reference, References
+from faultlens.rules.program.value_facts import (
+    Result,
+    UsedParameter,
+    UsedResult,
+    argument_types,
+    results,
+    used_parameters,
+    used_results,
+)
 from faultlens.rules.source.coroutines import misuse_if_coroutine
 from faultlens.rules.source.guards import fallback_lines, guarded_lines
 from faultlens.rules.source.module import BUILTINS, SourceModule
+from faultlens.rules.source.signatures import Shape, mismatch, shape_of, swapped
 from faultlens.rules.source.standard_library import is_standard
 
 _REFLECTION = frozenset({"getattr", "hasattr", "setattr", "delattr", "object", "spy", "multiple"})
 NOT_A_PARAMETER = "not a parameter"  # the kind of a field with `init=False`
 
 _SWITCHES = ("init", "kw_only")
+_ADDS_MODULES = re.compile(r"__path__|meta_path|_namespace\(|sys\.modules(?:\[(?!__name__\])|\.update|\.setdefault)")
 _DOTTED_STRING = re.compile(r"\w+(?:[.:]\w+)+")
 
-# The callee, the count of plain positional arguments, the keywords, whether there is a `*` and a `**`, what is done
-# with the result that would be wrong for a coroutine, and where it stands.
-CallFact = tuple[Reference, int, tuple[str, ...], bool, bool, str, Span]
+
+class CallFact(NamedTuple):
+    """A call of something that may be the project's."""
+
+    callee: Reference
+    positional: int  # the count of those without a `*`
+    keywords: tuple[str, ...]
+    has_star: bool
+    has_double_star: bool
+    misuse: str  # what is done with the result that would be wrong for a coroutine
+    span: Span
+    types: tuple[tuple[int | str, str], ...]  # of the arguments that have a known one, by position or keyword
+    names: tuple[str, ...]  # the last names of the positional arguments, if two or more have one
+
+    @property
+    def shape(self) -> Shape:
+        return self[1:5]
 
 
 class UsageFacts(NamedTuple):
@@ -33,7 +58,10 @@ class UsageFacts(NamedTuple):
 
     imports: list[tuple[str, int, str | None, Span]]  # module, level and member of the imports that must succeed
     uses: dict[tuple[str, str], list[Span]]  # by scope, dotted names that start at an import; where they must exist
-    calls: list[CallFact]
+    calls: list[tuple[Any, ...]]  # the fields of each CallFact
+    own_calls: dict[
+        str, list[tuple[str, Shape, int]]
+    ]  # by `Class.method`: the calling method, and how and where it calls
     stored: set[str]  # attributes that are assigned, patched or probed for, on anything but `self`
     injected: set[str]  # those of them that are put on an imported thing, such as `builtins`
     given_computed_names: list[tuple[str, str]]  # imported things on which it sets attributes by computed names
@@ -45,19 +73,25 @@ class UsageFacts(NamedTuple):
     records: dict[str, tuple[Parameter, ...]]  # the own fields of dataclasses and named tuples, as parameters
     run_on_import: list[Reference]  # the decorators and call statements at module level
     module_writers: set[str]  # the functions that give attributes with computed names to a module that they look up
-    extends_imports: bool  # whether it may add modules, or replace itself, through the import system
+    adds_modules: bool  # whether it may do so through the import system
+    replaces_itself: bool  # or changes itself, through `sys.modules`
     exposure: tuple[Any, ...]  # the fields of an Exposure
-    nones: tuple[Any, ...]  # of NoneFacts
-    attributes: tuple[Any, ...]  # of AttributeFacts
+    results: dict[str, Result]
+    used_results: list[UsedResult]
+    used_parameters: dict[str, dict[str, UsedParameter]]
+    attribute_reads: AttributeReads
+    loose_names: str  # attributes that it may make in ways that the index does not show; one string loads quickly
+    open_classes: list[str]  # those that make attributes by computed names
 
 
 def read_facts(module: SourceModule, references: References) -> UsageFacts:
     strings = (node.value for node in module.nodes(ast.Constant) if type(node.value) is str and "." in node.value)
-    nones = read_none_facts(module, references)
+    parameters, loose = used_parameters(module), loose_names(module, references)
     facts = UsageFacts(
         imports=_imports(module),
         uses=_uses(module),
-        calls=_calls(module, references, {function.rpartition(".")[2] for function, *_ in nones.used_defaults}),
+        calls=_calls(module, references, {function.rpartition(".")[2] for function in parameters}),
+        own_calls=_own_calls(module, references),
         stored=set(),
         injected=set(),
         given_computed_names=[],
@@ -74,10 +108,15 @@ def read_facts(module: SourceModule, references: References) -> UsageFacts:
         },
         run_on_import=_run_on_import(module, references),
         module_writers={module.scope(node).name for node in _writes_to_modules(module)},
-        extends_imports=any(word in module.text for word in ("__path__", "sys.modules[", "meta_path", "_namespace(")),
+        adds_modules=_ADDS_MODULES.search(module.text) is not None,
+        replaces_itself="sys.modules[" in module.text,
         exposure=tuple(read_exposure(module)),
-        nones=tuple(nones),
-        attributes=tuple(read_attribute_facts(module, references)),
+        results=results(module),
+        used_results=used_results(module, references),
+        used_parameters=parameters,
+        attribute_reads=attribute_reads(module, references, loose),
+        loose_names=" ".join(loose),
+        open_classes=open_classes(module),
     )
     _add_reflection(module, facts)
     return facts
@@ -120,18 +159,58 @@ def _uses(module: SourceModule) -> dict[tuple[str, str], list[Span]]:
     return uses
 
 
-def _calls(module: SourceModule, references: References, always_kept: set[str]) -> list[CallFact]:
+def _calls(module: SourceModule, references: References, with_used_parameters: set[str]) -> list[tuple[Any, ...]]:
     guarded = guarded_lines(module, "TypeError") | fallback_lines(module, "TypeError")
     found = []
     for call in module.nodes(ast.Call):
         if call.lineno not in guarded and (callee := references.callee(call)):
-            plain = sum(type(argument) is not ast.Starred for argument in call.args)
-            keywords = tuple([keyword.arg for keyword in call.keywords if keyword.arg])
-            arguments = plain, keywords, plain < len(call.args), len(keywords) < len(call.keywords)
+            shape, types, names = shape_of(call), argument_types(module, call), _argument_names(call)
             # Most calls are settled here, once, and so cost nothing in later runs.
             nearby = references.parameters_nearby(call)
-            if nearby is None or mismatch(nearby, *arguments) or last_name(call) in always_kept:
-                found.append((callee, *arguments, misuse_if_coroutine(module, call), module.span(call)))
+            if (
+                nearby is None
+                or mismatch(nearby, *shape)
+                or swapped(nearby, names)
+                or last_name(call) in with_used_parameters
+            ):
+                names = () if module.is_test or _has_a_mirror(module, call, names) else names
+                found.append((callee, *shape, misuse_if_coroutine(module, call), module.span(call), types, names))
+    return found
+
+
+def _argument_names(call: ast.Call) -> tuple[str, ...]:
+    if len(call.args) < 2 or any(type(argument) is ast.Starred for argument in call.args):
+        return ()
+    names = tuple("" if isinstance(argument, ast.Call) else last_name(argument).lstrip("_") for argument in call.args)
+    return names if len(names) - names.count("") > 1 else ()
+
+
+def _has_a_mirror(module: SourceModule, call: ast.Call, names: tuple[str, ...]) -> bool:
+    """Whether its function makes the call with the arguments in another order too, or is the callee itself."""
+    if not names or (scope := module.scope(call).outside_comprehensions()).kind != "function":
+        return False
+    others = (_argument_names(one) for one in _calls_by_place(module)[scope, last_name(call)])
+    return scope.node.name == last_name(call) or any(one != names and set(one) == set(names) for one in others)
+
+
+@functools.lru_cache(maxsize=1)
+def _calls_by_place(module: SourceModule) -> dict[tuple[Scope, str], list[ast.Call]]:
+    found: dict[tuple[Scope, str], list[ast.Call]] = {}
+    for call in module.nodes(ast.Call):
+        if len(call.args) > 1:
+            found.setdefault((module.scope(call).outside_comprehensions(), last_name(call)), []).append(call)
+    return found
+
+
+def _own_calls(module: SourceModule, references: References) -> dict[str, list[tuple[str, Shape, int]]]:
+    guarded = guarded_lines(module, "TypeError") | fallback_lines(module, "TypeError")
+    found: dict[str, list[tuple[str, Shape, int]]] = {}
+    for call in module.nodes(ast.Call):
+        own = references.class_of_self(call.func.value) if isinstance(call.func, ast.Attribute) else None
+        scope = module.scope(call)
+        if own and scope.parent is own[0] and own[1] == ON_INSTANCE and call.lineno not in guarded:
+            row = scope.node.name, shape_of(call), call.lineno
+            found.setdefault(f"{own[0].name}.{last_name(call)}", []).append(row)
     return found
 
 

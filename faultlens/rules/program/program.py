@@ -12,7 +12,7 @@ from faultlens.base.errors import did_you_mean
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.results.findings import Span
-from faultlens.rules.program.callees import Callees
+from faultlens.rules.program.callees import Callee, Callees
 from faultlens.rules.program.exposure import Exposure, ProjectExposure
 from faultlens.rules.program.facts import CallFact, UsageFacts
 from faultlens.rules.source.standard_library import is_standard
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from faultlens.engine.languages.foreign_code import ForeignCode
 
 _GENERATED = re.compile(
-    r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets"
+    r"_[a-z]\w*|[a-z_]*(?:version|_pb2(?:_grpc)?|_rc|_ui|parsetab|lextab)|(?:ui|local)_\w+|local|secrets|tests?"
 )
 _FILES_OF_A_LOADER = 3
 _EXTENSION_SOURCES = (".pyx", ".c", ".cpp", ".cc", ".rs", ".f90")
@@ -45,6 +45,7 @@ class Program:
         self.callees = Callees(index, facts)
         self.flows = flows
         self.foreign = foreign
+        self._calls: dict[str, list[CallFact]] = {}
 
     @cached_property
     def exposure(self) -> ProjectExposure:
@@ -80,33 +81,39 @@ class Program:
         return self._union(lambda facts: facts.injected)
 
     @cached_property
-    def attribute_names(self) -> set[str]:
-        """All that some file defines in a class, assigns as an attribute, or spells as a string."""
-        return set(" ".join(facts.attributes[0] for facts in self.facts.values()).split())
+    def writes_to_modules(self) -> bool:
+        return any(facts.module_writers for facts in self.facts.values())
 
-    @cached_property
-    def names_without_result(self) -> set[str]:
-        """The last names of the functions that always return None."""
-        return {name.rpartition(".")[2] for facts in self.facts.values() for name in facts.nones[0]}
+    def calls(self, path: str) -> list[CallFact]:
+        if path not in self._calls:
+            self._calls[path] = list(map(CallFact._make, self.facts[path].calls))
+        return self._calls[path]
 
     def calls_without(self, path: str, function: str, parameter: str) -> Iterator[tuple[str, Span]]:
         """The calls that surely reach a function of the file, and leave one of its parameters out."""
         owner, _, name = function.rpartition(".")
-        for caller, fact in self._calls_by_name.get(owner.rpartition(".")[2] if name == "__init__" else name, ()):
-            reference, count, keywords, has_star, has_double_star, _, span = fact
-            callee = None if has_star or has_double_star else self.callees.of(caller, reference)
+        for caller, call in self._calls_by_name.get(owner.rpartition(".")[2] if name == "__init__" else name, ()):
+            callee = None if call.has_star or call.has_double_star else self.callees.of(caller, call.callee)
             if callee and (callee.symbol.path, callee.symbol.local_name) == (path, function):
-                given = [*(one[0] for one in callee.parameters[:count] if one[1] != "keyword-only"), *keywords]
-                is_only_target = all(one and one.symbol == callee.symbol for one in self.callees.overrides(callee))
-                if parameter not in given and is_only_target and self.callees.is_plain(callee):
-                    yield caller, span
+                by_position = [one[0] for one in callee.parameters[: call.positional] if one[1] != "keyword-only"]
+                if parameter not in (*by_position, *call.keywords) and self.is_only_target(callee):
+                    yield caller, call.span
+
+    def is_only_target(self, callee: Callee) -> bool:
+        """Whether the call runs this very code, on any subclass too."""
+        others = self.callees.overrides(callee)
+        return self.is_as_written(callee) and all(other and other.symbol == callee.symbol for other in others)
+
+    def is_as_written(self, callee: Callee) -> bool:
+        """Whether no decorator, metaclass or patch can have changed it."""
+        return callee.symbol.short_name not in self.stored and self.callees.is_plain(callee)
 
     @cached_property
     def _calls_by_name(self) -> dict[str, list[tuple[str, CallFact]]]:
         found: dict[str, list[tuple[str, CallFact]]] = {}
-        for path, facts in self.facts.items():
-            for call in facts.calls:
-                found.setdefault(call[0][1].rpartition(".")[2], []).append((path, call))
+        for path in self.facts:
+            for call in self.calls(path):
+                found.setdefault(call.callee[1].rpartition(".")[2], []).append((path, call))
         return found
 
     @cached_property
@@ -119,18 +126,31 @@ class Program:
     def _union(self, part: Callable[[UsageFacts], set[str]]) -> set[str]:
         return set().union(*map(part, self.facts.values()))
 
+    def may_replace(self, name: str) -> bool:
+        """Whether a dotted name from a library may mean something of the project's: its own module, or a patch."""
+        top, *rest = name.split(".")
+        return top in self.importable_names or not self.injected.isdisjoint(rest)
+
     def lacks(self, module: Module, name: str) -> bool:
         """Whether the module surely has no such attribute, even while the program runs."""
         if self.index.attribute(module, name) or name in self.injected or self.gets_computed_names(module):
             return False
         facts = self.facts.get(module.path)
         if (
-            (facts and facts.extends_imports)
+            (facts and (facts.adds_modules or facts.replaces_itself))
             or self._has_compiled_version(module)
             or self._hides_one_that_has(module, name)
         ):
             return False
         return not (module.is_package and self._may_be_built(module, name))
+
+    def lacks_submodule(self, importer: Module, package: Module, name: str) -> bool:
+        """`import package.name` needs a file, whatever names the package makes as it runs."""
+        facts = self.facts.get(package.path)
+        is_loaded_by_hand = f"{package.name}.{name}" in self.facts[importer.path].strings
+        if is_loaded_by_hand or (facts and facts.adds_modules) or name in package.bindings[""]:
+            return False
+        return not (self.index.has_unindexed_child(package, name) or self._may_be_built(package, name))
 
     def _hides_one_that_has(self, module: Module, name: str) -> bool:
         """A `*` import can bind a module under the name of a package's own submodule, until that is imported."""
@@ -142,7 +162,7 @@ class Program:
         return False
 
     def _may_be_built(self, package: Module, name: str) -> bool:
-        """Whether a build or a deployment may add such a module, which a checkout then lacks."""
+        """Whether a build or a deployment may add such a module, or may have left it out."""
         if _GENERATED.fullmatch(name):
             return True
         folder = (self.index.root / package.path).parent

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from faultlens.engine.syntax.nodes import child_statements, dotted
-from faultlens.rules.source.module import SourceModule
+from faultlens.engine.syntax.scopes import parameters
+from faultlens.rules.source.module import SourceModule, begins
 
 LOGGER = r"(?i:(?:\w+\.)*_*log(?:ger|ging)?)"  # a pattern for the usual names of one
 
@@ -48,9 +49,14 @@ def surely_reached(module: SourceModule, node: ast.AST, block: Sequence[ast.stmt
     return False
 
 
-def surely_follows(module: SourceModule, node: ast.AST, earlier: ast.stmt) -> bool:
-    block, position = module.place(earlier)
-    return surely_reached(module, node, block, position + 1)
+def first_use_of_argument(module: SourceModule, method: ast.FunctionDef) -> ast.AST | None:
+    """For a method with one argument, the expression that always uses it first, outside any `try` or `with`."""
+    names = [parameter.arg for parameter in parameters(method)]
+    reads = module.walk.opened[method].reads.get(names[1], ()) if len(names) == 2 else ()
+    read = min(reads, key=begins, default=None)
+    if read is None or any(isinstance(parent, ast.Try | ast.With) for parent in module.ancestors(read)):
+        return None
+    return module.parent(read) if surely_reached(module, read, method.body) else None
 
 
 def _always_runs(parent: ast.AST, child: ast.AST) -> bool:
@@ -66,17 +72,12 @@ def may_leave(statement: ast.stmt) -> bool:
     """It holds a jump, or in some branch a call that may be there to raise or to end the program."""
     is_branching = type(statement) in _ALWAYS_RUN
     return any(
-        isinstance(inner, _LEAVING) or (is_branching and _is_call_for_effect(inner))
+        isinstance(inner, _LEAVING) or (is_branching and is_call_for_effect(inner))
         for inner in statements_in([statement])
     )
 
 
-def only_goes_on(block: Sequence[ast.stmt]) -> bool:
-    """Whether a branch does nothing but assign and report, so that control surely comes out of it."""
-    return not any(isinstance(one, _LEAVING) or _is_call_for_effect(one) for one in statements_in(block))
-
-
-def _is_call_for_effect(statement: ast.AST) -> bool:
+def is_call_for_effect(statement: ast.AST) -> bool:
     if not isinstance(statement, ast.Expr) or isinstance(statement.value, ast.Constant):
         return False
     return not (isinstance(statement.value, ast.Call) and _ONLY_REPORTS.fullmatch(dotted(statement.value.func) or ""))

@@ -3,15 +3,17 @@
 import ast
 import functools
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name
 from faultlens.rules.source.module import SourceModule
 
-_EXPECTS_AN_ERROR = re.compile(r"suppress$|raises|Raises")
+_Problem = TypeVar("_Problem")
+
+EXPECTS_AN_ERROR = re.compile(r"suppress$|raises|Raises")
 _ASKS_THE_ENVIRONMENT = re.compile(
-    r"version_info|hexversion|__version__|python_version|VERSION\b|(?<![A-Za-z])(?:PY_?[23]|py[23]|PYTHON_?[23]|PYPY)"
+    r"version_info|hexversion|__version__|python_version|VERSION\b|(?<![A-Za-z])(?:PY_?[23]|[Pp]y(?:thon)?_?[23]|PYTHON_?[23]|PYPY)"
     r"|sys\.version|sys\.platform|os\.name|platform\.\w+\(|\bhasattr\(|\bin (?:globals|locals|vars|dir)\(|\bstr is\b"
     r"|\bis str\b|^\s*if (?:False|0):"
 )
@@ -23,6 +25,13 @@ def guarded_lines(module: SourceModule, *errors: str) -> set[int]:
     for first, last in (*_catching(module, errors), *_expecting(module, errors), *_conditional(module)):
         lines.update(range(first.lineno, last.end_lineno + 1))
     return lines
+
+
+def unguarded(module: SourceModule, problems: Iterable[_Problem], *errors: str) -> Iterator[_Problem]:
+    """Those in code that is evaluated, and that neither expects one of the errors nor is a fallback after the first."""
+    found: list[Any] = list(problems)
+    lines = guarded_lines(module, *errors) | fallback_lines(module, errors[0]) if found else ()
+    return (one for one in found if one.node.lineno not in lines and not module.is_annotation(one.node))
 
 
 def fallback_lines(module: SourceModule, error: str) -> set[int]:
@@ -51,7 +60,7 @@ def _expecting(module: SourceModule, errors: tuple[str, ...]) -> Iterator[tuple[
     if not any(word in module.text for word in ("suppress", "raises", "Raises")):
         return
     for call in module.nodes(ast.Call):
-        if not (call.args and _EXPECTS_AN_ERROR.search(last_name(call))):
+        if not (call.args and EXPECTS_AN_ERROR.search(last_name(call))):
             continue
         named = {name for argument in call.args for name in _names(argument) if name[:1].isupper()}
         if named and named.isdisjoint({*errors, "Exception"}):

@@ -14,6 +14,7 @@ from faultlens.engine.syntax.scopes import Binding, Scope, Scopes
 from faultlens.project.root import is_test_name
 from faultlens.project.sources import Source
 from faultlens.results.findings import Span
+from faultlens.rules.source.stubs import Stubs, stubs_for
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
@@ -36,6 +37,7 @@ class SourceModule:
         tree: ast.Module,
         oldest_python: tuple[int, int] | None = None,
         scopes: Scopes | None = None,
+        stubs: Stubs | None = None,
     ) -> None:
         self.source = source
         self.path = source.path
@@ -43,6 +45,7 @@ class SourceModule:
         self.tree = tree
         self.oldest_python = oldest_python
         self.walk = scopes or Scopes(tree)
+        self.stubs = stubs or stubs_for()
         self._places: dict[ast.stmt, tuple[list[ast.stmt], int]] = {}
 
     def nodes(self, *kinds: type[_Node]) -> list[_Node]:
@@ -157,6 +160,10 @@ class SourceModule:
     @cached_property
     def has_star_import(self) -> bool:
         return "*" in self.walk.top.bindings
+
+    @property
+    def is_notebook(self) -> bool:
+        return bool(self.source.cells)
 
     @cached_property
     def is_test(self) -> bool:

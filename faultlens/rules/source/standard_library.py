@@ -22,7 +22,7 @@ WITHOUT_EFFECT = SELF_CONTAINED.union(
     """.split()  # noqa: SIM905
 )
 LOAD_THEIR_SUBMODULES = frozenset({"asyncio", "json", "re"})
-_FOLDER = os.path.dirname(os.__file__)
+STANDARD_FOLDER = os.path.dirname(os.__file__)
 
 
 def is_standard(name: str) -> bool:
@@ -32,5 +32,5 @@ def is_standard(name: str) -> bool:
 @functools.cache
 def is_standard_submodule(name: str) -> bool:
     """Such as `logging.handlers`. Files are looked for, as an import might run a project's module of that name."""
-    place = os.path.join(_FOLDER, *name.split("."))
+    place = os.path.join(STANDARD_FOLDER, *name.split("."))
     return "." in name and (os.path.isdir(place) or os.path.isfile(place + ".py"))

@@ -1,7 +1,30 @@
 """Matching a call's arguments to a function's parameters, as Python does."""
 
+import ast
+import string
+from itertools import combinations
+
 from faultlens.base.errors import did_you_mean
 from faultlens.engine.index.symbols import Parameter
+
+# The count of plain positional arguments, the keywords, and whether there is a `*` and a `**`.
+Shape = tuple[int, tuple[str, ...], bool, bool]
+
+_SHORTEST_TELLING_NAME = 4  # `f(y, x)` and `g(b, a)` are mostly meant
+
+
+def shape_of(call: ast.Call) -> Shape:
+    plain = sum(type(argument) is not ast.Starred for argument in call.args)
+    keywords = tuple([keyword.arg for keyword in call.keywords if keyword.arg])
+    return plain, keywords, plain < len(call.args), len(keywords) < len(call.keywords)
+
+
+def swapped(parameters: tuple[Parameter, ...], names: tuple[str, ...]) -> tuple[str, str] | None:
+    """Two arguments that are each named as the parameter that the other is given to."""
+    pairs = [(name, one[0]) for name, one in zip(names, parameters, strict=False) if one[1].startswith("positional")]
+    misplaced = [pair for pair in pairs if pair[0] != pair[1] and len(pair[0]) >= _SHORTEST_TELLING_NAME]
+    found = (one for one, other in combinations(misplaced, 2) if one == other[::-1])
+    return next((pair for pair in found if pair[0].rstrip(string.digits) != pair[1].rstrip(string.digits)), None)
 
 
 def mismatch(

@@ -1,0 +1,247 @@
+"""Which values of a variable can reach each of its reads, and by which way through the function."""
+
+import ast
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from faultlens.engine.syntax.nodes import is_none, last_name
+from faultlens.engine.syntax.scopes import Scope
+from faultlens.rules.source.certainty import is_call_for_effect
+from faultlens.rules.source.exits import ENDS_THE_PROCESS
+from faultlens.rules.source.guards import EXPECTS_AN_ERROR
+from faultlens.rules.source.module import SourceModule
+
+_MAX_LINES = 1500  # each variable costs a walk of its function, so longer ones are not followed
+
+
+class Origin(NamedTuple):
+    """Where a variable last got its value, or lost it."""
+
+    kind: Literal["unassigned", "deleted", "assigned", "found None"]
+    node: Any  # the function; the `del` target or the handler; the binding; the test
+
+
+class Choice(NamedTuple):
+    """A point at which control went one way, and could have gone another."""
+
+    statement: Any  # that offers it
+    node: Any  # a test, a handler, a case, what a loop walks, or a call that may never return
+    outcome: bool  # for a loop, whether its body ran
+
+
+Way = tuple[Choice, ...]
+Ways = dict[Origin, Way]  # the shortest from each origin; empty where control cannot come
+
+
+class VariableFlow:
+    """One variable, followed through the statements of its scope."""
+
+    def __init__(self, module: SourceModule, scope: Scope, name: str) -> None:
+        self._module, self.name = module, name
+        self._before: dict[ast.AST, Ways] = {}
+        self._changes: dict[ast.AST, list[Origin]] = {}  # by the statement, handler or case that makes them
+        self._within: dict[ast.AST, list[Origin]] = {}  # by everything around that
+        self._breaks: list[Ways] = []
+        self._continues: list[Ways] = []
+        start: Ways = {Origin("unassigned", scope.node): ()}
+        for kind, node in scope.bindings[name]:
+            if kind == "parameter":
+                start = {Origin("assigned", node): ()}
+            elif kind != "declaration" or isinstance(node.ctx, ast.Del):
+                self._note(Origin("deleted" if kind == "declaration" else "assigned", node))
+        self.at_end = self._block(scope.node.body, start)
+
+    def ways_to(self, read: ast.AST) -> Ways:
+        """To the start of the read's statement."""
+        return self._before.get(self._module.statement(read), {})
+
+    def is_changed_in(self, node: ast.AST) -> bool:
+        return node in self._within
+
+    def _note(self, origin: Origin) -> None:
+        holder = origin.node
+        while not isinstance(holder, ast.stmt | ast.ExceptHandler | ast.match_case):
+            holder = self._module.parent(holder)
+        self._changes.setdefault(holder, []).append(origin)
+        for around in (holder, *self._module.ancestors(holder)):
+            self._within.setdefault(around, []).append(origin)
+
+    def _changed_by(self, node: ast.AST, ways: Ways) -> Ways:
+        origins = self._changes.get(node)
+        return dict.fromkeys(origins, min(ways.values(), key=len)) if origins and ways else ways
+
+    def _with_any_change_in(self, nodes: Iterable[ast.AST], ways: Ways, choice: Choice) -> Ways:
+        way = (*min(ways.values(), key=len), choice)
+        return {origin: way for node in nodes for origin in self._within.get(node, ())} | ways
+
+    def _block(self, block: Sequence[Any], ways: Ways) -> Ways:
+        for statement in block:
+            if not ways:
+                break
+            self._before[statement] = ways
+            follow = _FOLLOW.get(type(statement))
+            ways = follow(self, statement, ways) if follow else self._changed_by(statement, ways)
+        return ways
+
+    def _branch(self, block: Sequence[ast.stmt], ways: Ways, choice: Choice) -> Ways:
+        ways = self._block(block, _after(ways, choice))
+        if block and is_call_for_effect(block[-1]):
+            return _after(ways, Choice(choice.statement, block[-1], True))
+        return ways
+
+    def _if(self, node: ast.If, ways: Ways) -> Ways:
+        ways, ends = self._changed_by(node, ways), []
+        for block, outcome in ((node.body, True), (node.orelse, False)):
+            if not isinstance(node.test, ast.Constant) or bool(node.test.value) is outcome:
+                start = ways
+                if self.finds_none(node.test) is outcome:
+                    start = ways | {Origin("found None", node.test): min(ways.values(), key=len)}
+                ends.append(self._branch(block, start, Choice(node, node.test, outcome)))
+        joined = _joined(ends)
+        for origin in ways:  # where either branch will do, no choice was needed
+            if all(
+                origin in end and end[origin][-1].statement is node and _is_straight(end[origin], node) for end in ends
+            ):
+                joined[origin] = ways[origin]
+        return joined
+
+    def finds_none(self, test: Any) -> bool | None:
+        """For `x is None` and `x is not None`, the outcome that means None."""
+        if isinstance(test, ast.Compare) and getattr(test.left, "id", "") == self.name and is_none(test.comparators[0]):
+            return isinstance(test.ops[0], ast.Is | ast.Eq)
+        return None
+
+    def _loop(self, node: Any, ways: Ways) -> Ways:
+        subject = node.test if isinstance(node, ast.While) else node.iter
+        outer = self._breaks, self._continues
+        self._breaks, self._continues = [], []
+        # A later round starts with whatever an earlier one has assigned.
+        entry = self._with_any_change_in(node.body, ways, Choice(node, subject, True))
+        if isinstance(node, ast.While):
+            self._before[node] = entry
+            ways = self._changed_by(node, ways)
+        end = self._block(node.body, _after(self._changed_by(node, entry), Choice(node, subject, True)))
+        breaks, rounds = self._breaks, [end, *self._continues]
+        self._breaks, self._continues = outer
+        if isinstance(node, ast.While) and isinstance(subject, ast.Constant) and subject.value:
+            return _joined(breaks)
+        if self.is_changed_in(node):
+            ways = _joined([_after(ways, Choice(node, subject, False)), *rounds])
+        return _joined([self._block(node.orelse, ways), *breaks])
+
+    def _try(self, node: ast.Try, ways: Ways) -> Ways:
+        # When a simple statement raises, it has assigned nothing.
+        completed = node.body if hasattr(node.body[-1], "body") or hasattr(node.body[-1], "cases") else node.body[:-1]
+        jumps = len(self._breaks), len(self._continues)
+        ends = [self._block(node.orelse, self._block(node.body, ways))]
+        for handler in node.handlers:
+            choice = Choice(node, handler, True)
+            start = self._changed_by(handler, self._with_any_change_in(completed, ways, choice))
+            end = self._branch(handler.body, start, choice)
+            if handler.name == self.name and end:  # Python deletes it
+                end = {Origin("deleted", handler): min(end.values(), key=len)}
+            ends.append(end)
+        if not node.finalbody:
+            return _joined(ends)
+        for jumped, first in zip((self._breaks, self._continues), jumps, strict=True):
+            jumped[first:] = [self._block(node.finalbody, one) for one in jumped[first:]]
+        after = self._block(node.finalbody, _joined(ends))
+        # Its reads are also reached by any exception, so this walk comes last and is the one that is kept.
+        raised = Choice(node, node, True)
+        everything = [*node.body, *node.handlers, *node.orelse]
+        self._block(
+            node.finalbody, _joined([*ends, self._with_any_change_in(everything, _after(ways, raised), raised)])
+        )
+        return after
+
+    def _with(self, node: ast.With, ways: Ways) -> Ways:
+        ways = self._changed_by(node, ways)
+        if not any(EXPECTS_AN_ERROR.search(last_name(item.context_expr)) for item in node.items):
+            return self._block(node.body, ways)
+        swallowed = Choice(node, node, True)
+        cut_short = self._with_any_change_in(node.body, _after(ways, swallowed), swallowed)
+        return _joined([self._block(node.body, ways), cut_short])
+
+    def _match(self, node: ast.Match, ways: Ways) -> Ways:
+        ways = self._changed_by(node, ways)
+        ends = [self._branch(case.body, self._changed_by(case, ways), Choice(node, case, True)) for case in node.cases]
+        unmatched = Choice(node, node, False)
+        return _joined([*ends, self._with_any_change_in(node.cases, _after(ways, unmatched), unmatched)])
+
+    def _assert(self, node: ast.Assert, ways: Ways) -> Ways:
+        if isinstance(node.test, ast.Constant) and not node.test.value:
+            return {}
+        return _after(self._changed_by(node, ways), Choice(node, node.test, True))
+
+    def _expression(self, node: ast.Expr, ways: Ways) -> Ways:
+        return {} if self._module.named_calls.get(node.value) in ENDS_THE_PROCESS else self._changed_by(node, ways)
+
+    def _jump(self, node: ast.stmt, ways: Ways) -> Ways:
+        if isinstance(node, ast.Break | ast.Continue):
+            (self._breaks if isinstance(node, ast.Break) else self._continues).append(ways)
+        return {}
+
+
+_FOLLOW: dict[type, Any] = {
+    ast.If: VariableFlow._if,
+    ast.Match: VariableFlow._match,
+    ast.Assert: VariableFlow._assert,
+    ast.Expr: VariableFlow._expression,
+    **dict.fromkeys((ast.For, ast.AsyncFor, ast.While), VariableFlow._loop),
+    **dict.fromkeys((ast.Try, ast.TryStar), VariableFlow._try),
+    **dict.fromkeys((ast.With, ast.AsyncWith), VariableFlow._with),
+    **dict.fromkeys((ast.Return, ast.Raise, ast.Break, ast.Continue), VariableFlow._jump),
+}
+
+
+def _after(ways: Ways, choice: Choice) -> Ways:
+    return {origin: (*way, choice) for origin, way in ways.items()}
+
+
+def _joined(parts: Iterable[Ways]) -> Ways:
+    joined: Ways = {}
+    for ways in parts:
+        for origin, way in ways.items():
+            if origin not in joined or len(way) < len(joined[origin]):
+                joined[origin] = way
+    return joined
+
+
+def _is_straight(way: Way, branching: ast.If) -> bool:
+    """Whether it made no further choice inside the branch."""
+    return way[-1].node is branching.test or way[-2].node is branching.test
+
+
+class Flows:
+    """The flows of one file's variables, each worked out when it is first asked for."""
+
+    def __init__(self, module: SourceModule) -> None:
+        self._module = module
+        self._known: dict[tuple[Scope, str], VariableFlow | None] = {}
+
+    def of(self, scope: Scope, name: str) -> VariableFlow | None:
+        """None unless the scope's own statements alone decide the variable's value."""
+        if (scope, name) not in self._known:
+            self._known[scope, name] = self._follow(scope, name)
+        return self._known[scope, name]
+
+    def _follow(self, scope: Scope, name: str) -> VariableFlow | None:
+        module, bindings = self._module, scope.bindings.get(name)
+        is_short = scope.kind == "module" or (
+            scope.kind == "function" and scope.node.end_lineno - scope.node.lineno < _MAX_LINES
+        )
+        # `:=` assigns in the middle of a statement, and an inner function at any time.
+        if not (bindings and is_short) or any(
+            module.scope(node) is not scope or type(module.parent(node)) is ast.NamedExpr for _, node in bindings
+        ):
+            return None
+        try:
+            return VariableFlow(module, scope, name)
+        except RecursionError:  # a chain of hundreds of `elif`
+            return None
+
+
+@functools.lru_cache(maxsize=1)  # several rules ask about each file in turn
+def flows(module: SourceModule) -> Flows:
+    return Flows(module)
