@@ -183,7 +183,7 @@ def test_random_import_lists_keep_their_used_names_and_all_comments(make_project
         files[f"m{number}.py"] = f"from os import ({listed}{chance.choice(['', ','])}{gap()})\n[{', '.join(used)}]\n"
     root = make_project(files)
 
-    result = check(root, fix=True)
+    result = check(root, select=["unused-import"], fix=True)
 
     assert result.findings == result.warnings == result.errors == ()
     for path, old in files.items():

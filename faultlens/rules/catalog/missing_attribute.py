@@ -10,7 +10,8 @@ from faultlens.rules.rule import Example, ProjectProblem, ProjectRule
 
 _EMPTY_BASES = frozenset({"abc.ABC", "typing.Generic"})
 _PLAIN_DECORATORS = ("dataclass", "total_ordering", "final")
-_PARTIAL_CLASSES = ("mixin", "base", "abstract")
+_PARTIAL_CLASSES = ("mixin", "base", "abstract", "behavior")
+_MOST_SLIPS_OF_A_CLASS = 2
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
@@ -21,13 +22,12 @@ def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
         if not isinstance(cls, Symbol) or cls.kind != "class":
             continue
         members = _members(program, cls)
-        for attribute in reads.keys() - members - program.stored:
-            if not _is_all_in_sight(program, cls, attribute):
-                continue
-            hint = did_you_mean(attribute, members, 0.75)
-            # A mix-in or an abstract class may count on what a class elsewhere will add.
-            is_partial = any(word in cls.short_name.lower() for word in _PARTIAL_CLASSES)
-            if not is_partial and (hint or "__init__" in members):
+        missing = [name for name in reads.keys() - members - program.stored if _is_all_in_sight(program, cls, name)]
+        # A mix-in or an abstract class counts on what a class elsewhere will add.
+        if len(missing) > _MOST_SLIPS_OF_A_CLASS or any(word in cls.short_name.lower() for word in _PARTIAL_CLASSES):
+            continue
+        for attribute in missing:
+            if (hint := did_you_mean(attribute, members, 0.75)) or "__init__" in members:
                 message = f"`{cls.short_name}` has no `{attribute}`{hint}"
                 yield from (ProjectProblem(span, message) for span in reads[attribute])
 

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from faultlens.base.errors import did_you_mean
@@ -11,16 +11,20 @@ from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, root_of, text_of
 from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.program.program import Program
 from faultlens.rules.rule import Example, Problem, ProjectRule, TentativeProblem
-from faultlens.rules.source.guards import guarded_lines
+from faultlens.rules.source.guards import expecting_lines, guarded_lines
 from faultlens.rules.source.module import BUILTINS, SourceModule
 from faultlens.rules.source.unbound import unbound_reads
 
 _IN_EVERY_MODULE = {"__file__", "__builtins__", "__annotations__", "__cached__", "__path__", "get_ipython"}
-_OF_PYTHON_2 = {"unicode", "basestring", "long", "xrange", "unichr", "raw_input", "file", "execfile"}
+_OF_PYTHON_2 = frozenset(
+    """
+    apply basestring buffer cmp coerce execfile file intern long raw_input reduce reload unichr unicode xrange
+    """.split()  # noqa: SIM905
+)
 _OF_IPYTHON = re.compile(r"display|In|Out|_+i*\d*")
 _IN_A_CLASS = {"__module__", "__qualname__", "__class__", "__firstlineno__"}
 _MAKES_NAMES = re.compile(
-    r"(?:globals|^locals|^vars)\(\)(?:\.update|\.setdefault|\[[^\]\n]*\]\s*=[^=])|=\s*globals\(\)\s*$"
+    r"(?:globals|^locals|^vars)\(\)(?:\.update|\.setdefault|\[[^\]\n]*\]\s*=[^=])|=\s*(?:globals\(\)|sys\.modules\[__name__\])\s*$"
     r"|^(?: {4}|\t)?exec\(|exec(?:file)?\(.*globals\(\)|setattr\(sys\.modules|global_enum|\._convert_\(",
     re.MULTILINE,
 )
@@ -29,7 +33,6 @@ _VOUCHED_FOR = re.compile(r"#.*(?:undefined-variable|@UndefinedVariable|reportUn
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
-    guarded = cache(partial(guarded_lines, module, "NameError", "UnboundLocalError", "Exception"))
     makes_names = cache(partial(_makes_names, module))
     unbound = [(node, node.id) for node in module.walk.unbound if node.id not in BUILTINS]
     suspects = [
@@ -37,15 +40,29 @@ def check(module: SourceModule) -> Iterator[Problem]:
         for n, name in (*unbound, *_quoted_types(module), *_exports(module))
         if not _is_provided(module, n, name)
     ]
-    probed = {name for node, name in suspects if node.lineno in guarded()}  # known to exist only sometimes
+    probed = {name for node, name in suspects if _is_guarded(module, node, name)}  # known to exist only sometimes
     for node, name in suspects:
         if name not in probed and not makes_names():
             yield TentativeProblem(node, f"`{name}` is not defined{_hint(module, node, name)}", subject=name)
-    for read, message, is_sure, _ in unbound_reads(module):
+    for read, message, is_sure, *_ in unbound_reads(module):
         if is_sure and module.scope(read).owner_of(read.id) is not module.walk.top:
             yield Problem(read, message)
         elif is_sure and not (read.id in BUILTINS or _is_provided(module, read, read.id) or makes_names()):
             yield TentativeProblem(read, message, subject=read.id)
+
+
+def _is_guarded(module: SourceModule, node: ast.expr, name: str) -> bool:
+    """A test of the environment explains only a name that some environment may provide."""
+    may_be_provided = (
+        name in _OF_PYTHON_2 or name[0] == "_" or name[0].isupper() or re.search(rf"['\"]{name}['\"]", module.text)
+    )
+    return node.lineno in _guarded(module, bool(may_be_provided))
+
+
+@lru_cache(maxsize=2)
+def _guarded(module: SourceModule, with_tests_of_the_environment: bool) -> set[int]:
+    lines_of = guarded_lines if with_tests_of_the_environment else expecting_lines
+    return lines_of(module, "NameError", "UnboundLocalError", "Exception")
 
 
 def _makes_names(module: SourceModule) -> bool:
@@ -124,7 +141,7 @@ def _type_names(text: str) -> Iterator[str]:
 
 def _exports(module: SourceModule) -> Iterator[tuple[ast.expr, str]]:
     top = module.walk.top.bindings
-    if module.path.endswith("__init__.py") or "__getattr__" in top:  # it may name submodules, or lazy attributes
+    if "__getattr__" in top or "__path__" in module.text:  # it may name lazy attributes, or submodules elsewhere
         return
     for binding in top.get("__all__", ()):
         for item in getattr(getattr(module.parent(binding.node), "value", None), "elts", ()):
@@ -135,12 +152,12 @@ def _exports(module: SourceModule) -> Iterator[tuple[ast.expr, str]]:
 def is_dismissed(program: Program, path: str, name: str) -> bool:
     if name in program.builtins or name in program.injected or name in program.supplied_by_a_loader:
         return True
-    if program.writes_to_modules and name in program.facts[path].loose_names.split():
+    if program.has_classes_that_write_modules and name in program.facts[path].loose_names.split():
         return True  # as where a metaclass turns a class's `aliases = ["Name"]` into names of its module
     index, module = program.index, program.index.modules[path]
     is_starred = any(origin is None or index.attribute(origin, name) for origin in index.star_sources(module, name))
-    is_submodule = index.submodule(module, name) is not None  # importing it binds its name in the package
-    return is_starred or is_submodule or program.gets_computed_names(module)
+    is_submodule = index.submodule(module, name) or index.has_unindexed_child(module, name)  # an import binds it
+    return is_starred or bool(is_submodule) or program.gets_computed_names(module)
 
 
 RULE = ProjectRule(

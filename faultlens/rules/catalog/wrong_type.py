@@ -32,6 +32,8 @@ _PLAIN_ERRORS = frozenset(f"builtins.{name}" for name in ("KeyError", "IndexErro
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
+    if module.is_test:  # tests do such things to see them fail
+        return iter(())
     found = [*_of_expressions(module), *_of_fields(module), *_of_exceptions(module)]
     return unguarded(module, found, "AttributeError", "TypeError", "Exception")
 

@@ -32,6 +32,7 @@ NOT_A_PARAMETER = "not a parameter"  # the kind of a field with `init=False`
 
 _SWITCHES = ("init", "kw_only")
 _ADDS_MODULES = re.compile(r"__path__|meta_path|_namespace\(|sys\.modules(?:\[(?!__name__\])|\.update|\.setdefault)")
+_NAMES_A_MODULE = re.compile(r"mod(?:ule|\b|_)")
 _DOTTED_STRING = re.compile(r"\w+(?:[.:]\w+)+")
 
 
@@ -203,13 +204,16 @@ def _calls_by_place(module: SourceModule) -> dict[tuple[Scope, str], list[ast.Ca
 
 
 def _own_calls(module: SourceModule, references: References) -> dict[str, list[tuple[str, Shape, int]]]:
+    """Not those under a condition, which may ask which subclass this is."""
     guarded = guarded_lines(module, "TypeError") | fallback_lines(module, "TypeError")
     found: dict[str, list[tuple[str, Shape, int]]] = {}
     for call in module.nodes(ast.Call):
         own = references.class_of_self(call.func.value) if isinstance(call.func, ast.Attribute) else None
-        scope = module.scope(call)
-        if own and scope.parent is own[0] and own[1] == ON_INSTANCE and call.lineno not in guarded:
-            row = scope.node.name, shape_of(call), call.lineno
+        method = module.scope(call)
+        if not own or own[1] != ON_INSTANCE or method.parent is not own[0] or call.lineno in guarded:
+            continue
+        if not any(isinstance(parent, ast.If | ast.IfExp | ast.Match) for parent in module.ancestors(call)):
+            row = method.name.rpartition(".")[2], shape_of(call), call.lineno
             found.setdefault(f"{own[0].name}.{last_name(call)}", []).append(row)
     return found
 
@@ -276,7 +280,7 @@ def _writes_to_modules(module: SourceModule) -> list[ast.expr]:
         *(
             call
             for call, name in module.named_calls.items()
-            if name in ("builtins.setattr", "builtins.vars") and call.args and "mod" in module.segment(call.args[0])
+            if name in ("builtins.setattr", "builtins.vars") and call.args and _NAMES_A_MODULE.search(module.segment(call.args[0]))
         ),
     ]
 

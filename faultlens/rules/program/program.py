@@ -81,8 +81,8 @@ class Program:
         return self._union(lambda facts: facts.injected)
 
     @cached_property
-    def writes_to_modules(self) -> bool:
-        return any(facts.module_writers for facts in self.facts.values())
+    def has_classes_that_write_modules(self) -> bool:
+        return any("." in name for name in self._union(lambda facts: facts.module_writers))
 
     def calls(self, path: str) -> list[CallFact]:
         if path not in self._calls:

@@ -15,7 +15,7 @@ def misuse_if_coroutine(module: SourceModule, call: ast.Call) -> str:
     """A clause that says what would be wrong if the call made a coroutine; empty if nothing is sure to be."""
     parent = module.walk.parents[call]
     if type(parent) is ast.Expr:
-        return "thrown away"
+        return "" if "unused-coroutine" in module.source.lines[call.lineno - 1] else "thrown away"  # mypy was told
     if type(parent) is not ast.Assign or len(parent.targets) > 1:
         return _misuse(module, call)
     target = parent.targets[0]

@@ -142,7 +142,9 @@ class ExactTypes:
             return self.of(self._value_at(bindings[0].node))
         flow = flows(module).of(owner, read.id) if scope.outside_comprehensions() is owner else None
         origins = [origin.node for origin in flow.ways_to(read) if origin.kind == "assigned"] if flow else []
-        # `count += 1` keeps the type that it finds, so it need not be known before.
+        # `count += 1` keeps the type that it finds, which may come from any other assignment.
+        if any(isinstance(module.parent(node), ast.AugAssign) for node in origins):
+            origins = [binding.node for binding in bindings]
         steps = [step for step in map(module.parent, origins) if isinstance(step, ast.AugAssign)]
         found = self.of_all(self._value_at(node) for node in origins if module.parent(node) not in steps)
         is_kept = all(isinstance(step.op, ast.Add | ast.Sub) and self.of(step.value) is found for step in steps)

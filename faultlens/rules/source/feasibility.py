@@ -2,17 +2,19 @@
 them is a doubt."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from faultlens.engine.syntax.nodes import dotted, is_none, last_name
 from faultlens.rules.source.guards import guarded_lines
-from faultlens.rules.source.module import BUILTINS, SourceModule, begins, holds
+from faultlens.rules.source.module import BUILTINS, SourceModule, begins, ends, holds
 from faultlens.rules.source.reaching import Choice, VariableFlow, Way
 
 # "linked": another condition probably rules it out. "cases": a list of cases that is probably complete.
 Doubt = Literal["", "linked", "may not return", "loop", "cases", "environment", "exception", "conditional"]
 
+_OFTEN_FAILS = re.compile(r"open|connect|load|read|parse|request|fetch", re.IGNORECASE)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 
@@ -60,7 +62,9 @@ def doubt_about(module: SourceModule, flow: VariableFlow, way: Way, read: ast.AS
     if any(one.statement.lineno in guarded_lines(module) or last_name(one.node).isupper() for one in tests):
         return "environment"
     if not all(
-        _can_raise_in_time(flow, one) for one in way if isinstance(one.statement, ast.Try | ast.With | ast.AsyncWith)
+        _can_raise_in_time(flow, one, read)
+        for one in way
+        if isinstance(one.statement, ast.Try | ast.With | ast.AsyncWith)
     ):
         return "exception"
     return "conditional" if any(holds(one.statement, read) and _is_a_test(one, flow.name) for one in later) else ""
@@ -80,9 +84,20 @@ def _depends_on_the_round(flow: VariableFlow, way: Way, tests: list[Choice], lat
 
 def _is_linked(module: SourceModule, flow: VariableFlow, deciding: list[Choice], passing: list[Choice]) -> bool:
     tested = {name for one in deciding if isinstance(one.node, ast.expr) for name in _subjects(one.node)}
-    assigned = {name for one in deciding for name in _changed_names(one.statement)}
-    linked = _with_derived(module, (tested | assigned) - {flow.name}, deciding)
-    return any(not linked.isdisjoint(_subjects(one.node)) for one in passing if isinstance(one.node, ast.expr))
+    linked = _with_derived(module, tested, deciding) - {flow.name}
+    changed = {one.statement: set(_changed_names(one.statement)) - {flow.name} for one in deciding}
+    for choice in (*passing, *deciding):
+        subjects = set(_subjects(choice.node)) if isinstance(choice.node, ast.expr) else set()
+        # A flag, set on one way and tested later.
+        flags = {
+            name
+            for statement, names in changed.items()
+            if ends(statement) <= begins(choice.statement)
+            for name in names
+        }
+        if subjects & (flags and _with_derived(module, flags, deciding)) or (choice in passing and subjects & linked):
+            return True
+    return False
 
 
 def _with_derived(module: SourceModule, names: set[str], deciding: list[Choice]) -> set[str]:
@@ -91,7 +106,10 @@ def _with_derived(module: SourceModule, names: set[str], deciding: list[Choice])
     for name, bindings in module.scope(deciding[0].statement).bindings.items() if deciding else ():
         for value in filter(None, (module.assigned_value(node) for kind, node in bindings if kind == "variable")):
             sources = set(_subjects(value))
-            found |= sources if name in names else {name} if sources & names else set()
+            if name in names and not any(isinstance(node, ast.Call) for node in ast.walk(value)):
+                found |= sources
+            elif sources & names:
+                found.add(name)
     return found
 
 
@@ -135,7 +153,7 @@ def _test_the_same(tests: list[Choice]) -> bool:
     return any(not set(_subjects(one.node)).isdisjoint(_subjects(last.node)) for one in earlier)
 
 
-def _can_raise_in_time(flow: VariableFlow, choice: Choice) -> bool:
+def _can_raise_in_time(flow: VariableFlow, choice: Choice, read: ast.AST) -> bool:
     """Whether the handler can be entered before the body has assigned the variable."""
     body, handler = choice.statement.body, choice.node
     if isinstance(choice.statement, ast.With | ast.AsyncWith):
@@ -144,11 +162,13 @@ def _can_raise_in_time(flow: VariableFlow, choice: Choice) -> bool:
         return isinstance(handler, ast.ExceptHandler)
     position = next(number for number, statement in enumerate(body) if flow.is_changed_in(statement))
     # An import or a plain look-up mostly asks about the environment, and its answer never changes.
-    calls = any(isinstance(node, ast.Call | ast.Subscript) for node in ast.walk(body[position]))
+    risks = [node for node in ast.walk(body[position]) if isinstance(node, ast.Call | ast.Subscript)]
+    if holds(choice.statement, read):  # a handler that reads it is meant for later lines, and this one may be harmless
+        risks = [node for node in risks if _OFTEN_FAILS.search(last_name(node))]
     # A handler for one kind of error may be meant for a later statement, or for one inside this one.
     catches_all = last_name(getattr(handler, "type", None)) in ("", "Exception", "BaseException")
     catches_all &= not isinstance(getattr(handler, "type", None), ast.Tuple)
-    return calls and not hasattr(body[position], "body") and (catches_all or position == len(body) - 1)
+    return bool(risks) and not hasattr(body[position], "body") and (catches_all or position == len(body) - 1)
 
 
 def allows_none(choices: Iterable[Choice], name: str) -> bool:

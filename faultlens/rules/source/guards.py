@@ -12,6 +12,7 @@ from faultlens.rules.source.module import SourceModule
 _Problem = TypeVar("_Problem")
 
 EXPECTS_AN_ERROR = re.compile(r"suppress$|raises|Raises")
+_OF_PYTHON_2 = ("__cmp__", "__unicode__", "__getslice__", "__setslice__", "__coerce__", "__long__")
 _ASKS_THE_ENVIRONMENT = re.compile(
     r"version_info|hexversion|__version__|python_version|VERSION\b|(?<![A-Za-z])(?:PY_?[23]|[Pp]y(?:thon)?_?[23]|PYTHON_?[23]|PYPY)"
     r"|sys\.version|sys\.platform|os\.name|platform\.\w+\(|\bhasattr\(|\bin (?:globals|locals|vars|dir)\(|\bstr is\b"
@@ -21,22 +22,32 @@ _ASKS_THE_ENVIRONMENT = re.compile(
 
 def guarded_lines(module: SourceModule, *errors: str) -> set[int]:
     """The lines on which one of these errors is caught or expected, or that run only in some environments."""
+    return expecting_lines(module, *errors) | _lines(_conditional(module))
+
+
+def expecting_lines(module: SourceModule, *errors: str) -> set[int]:
+    return _lines([*_catching(module, errors), *_expecting(module, errors)])
+
+
+def _lines(stretches: Iterable[tuple[Any, Any]]) -> set[int]:
     lines: set[int] = set()
-    for first, last in (*_catching(module, errors), *_expecting(module, errors), *_conditional(module)):
+    for first, last in stretches:
         lines.update(range(first.lineno, last.end_lineno + 1))
     return lines
 
 
 def unguarded(module: SourceModule, problems: Iterable[_Problem], *errors: str) -> Iterator[_Problem]:
-    """Those in code that is evaluated, and that neither expects one of the errors nor is a fallback after the first."""
+    """Those in code that is evaluated, and that neither expects one of the errors nor is a fallback after one."""
     found: list[Any] = list(problems)
-    lines = guarded_lines(module, *errors) | fallback_lines(module, errors[0]) if found else ()
+    # Any handler after an import is likely to hold an older one; after other code, a catch-all only reports.
+    expected = [error for error in errors if error != "Exception" or "ImportError" in errors]
+    lines = guarded_lines(module, *errors) | fallback_lines(module, *expected) if found else ()
     return (one for one in found if one.node.lineno not in lines and not module.is_annotation(one.node))
 
 
-def fallback_lines(module: SourceModule, error: str) -> set[int]:
-    """The lines of the handlers of just that error, which often try the same thing in an older way."""
-    handlers = (handler for handler in module.nodes(ast.ExceptHandler) if _names(handler.type) == {error})
+def fallback_lines(module: SourceModule, *errors: str) -> set[int]:
+    """The lines of the handlers of just such errors, which often try the same thing in an older way."""
+    handlers = (handler for handler in module.nodes(ast.ExceptHandler) if _names(handler.type) <= {*errors})
     return {line for handler in handlers for line in range(handler.lineno, (handler.end_lineno or 0) + 1)}
 
 
@@ -76,7 +87,8 @@ def _expecting(module: SourceModule, errors: tuple[str, ...]) -> Iterator[tuple[
 
 @functools.lru_cache(maxsize=1)  # several rules ask about each file in turn
 def _conditional(module: SourceModule) -> list[tuple[Any, Any]]:
-    lines, found = module.source.lines, []
+    lines = module.source.lines
+    found: list[tuple[Any, Any]] = [(one, one) for one in module.nodes(ast.FunctionDef) if one.name in _OF_PYTHON_2]
     branch: Any
     for branch in module.nodes(ast.If, ast.IfExp):
         if _ASKS_THE_ENVIRONMENT.search(" ".join(lines[branch.test.lineno - 1 : branch.test.end_lineno])):

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from faultlens.engine.syntax.nodes import dotted, is_none, last_name
+from faultlens.engine.syntax.nodes import dotted, is_none, last_name, text_of
 from faultlens.engine.syntax.scopes import Scope, defaults
 from faultlens.rules.source.exact_types import exact_types
 from faultlens.rules.source.feasibility import Doubt, allows_none, conditions_around, deciding_choices, doubt_about
@@ -124,7 +124,9 @@ def message_for(module: SourceModule, found: NoneUse) -> tuple[str, bool] | None
 def _result_of(module: SourceModule, call: ast.Call, use: Use) -> tuple[str, bool] | None:
     name, results = dotted(call.func) or last_name(call), exact_types(module).declared_results(call)
     if module.named_calls.get(call) in ("os.getenv", "os.environ.get") and len(call.args) + len(call.keywords) == 1:
-        return f"`{name}` returns None when the variable is not set", True
+        variable = module.segment(call.args[0]) if call.args else ""
+        is_known_to_be_set = not text_of(call.args[0] if call.args else None) or module.text.count(variable) > 1
+        return f"`{name}` returns None when the variable is not set", not is_known_to_be_set
     if results and all(one == ("None",) for one in results):
         return f"`{name}` returns None", True
     is_a_lookup = last_name(call) == "get" and len(call.args) == 1 and not call.keywords and use[0] == "operand"

@@ -100,9 +100,8 @@ class VariableFlow:
                 ends.append(self._branch(block, start, Choice(node, node.test, outcome)))
         joined = _joined(ends)
         for origin in ways:  # where either branch will do, no choice was needed
-            if all(
-                origin in end and end[origin][-1].statement is node and _is_straight(end[origin], node) for end in ends
-            ):
+            taken = [end.get(origin, ()) for end in ends]
+            if all(_is_straight(way, node) for way in taken) and any(way[-1].node is node.test for way in taken):
                 joined[origin] = ways[origin]
         return joined
 
@@ -210,7 +209,7 @@ def _joined(parts: Iterable[Ways]) -> Ways:
 
 def _is_straight(way: Way, branching: ast.If) -> bool:
     """Whether it made no further choice inside the branch."""
-    return way[-1].node is branching.test or way[-2].node is branching.test
+    return any(choice.node is branching.test for choice in way[-2:]) and way[-1].statement is branching
 
 
 class Flows:

@@ -21,6 +21,7 @@ from faultlens.rules.source.standard_library import STANDARD_FOLDER, is_standard
 Declarations = list[Symbol | Module]
 
 _MAX_HOPS = 8
+_TAKE_OTHER_ARGUMENTS = ("enum.", "ast.")  # the classes of these modules, when called
 _PLAIN_DECORATORS = ("overload", "deprecated", "final", "staticmethod", "classmethod", "disjoint_base")
 # The stubs package is not imported: that takes longer than checking a file.
 _TYPESHED = Path(getattr(importlib.util.find_spec("typeshed_client"), "origin", "")).with_name("typeshed")
@@ -78,7 +79,7 @@ class Stubs:
         for symbol in self.declarations(name):
             if not isinstance(symbol, Symbol) or not all(one.endswith(_PLAIN_DECORATORS) for one in symbol.decorators):
                 return []
-            if symbol.kind == "class" and not symbol.name.startswith("enum."):  # an Enum's metaclass takes the call
+            if symbol.kind == "class" and not symbol.name.startswith(_TAKE_OTHER_ARGUMENTS):
                 return [*self.overloads(f"{name}.__init__"), *self.overloads(f"{name}.__new__")]
             if symbol.kind not in ("function", "method"):
                 return []

@@ -21,6 +21,7 @@ class UnboundRead(NamedTuple):
     message: str
     is_sure: bool  # it fails on every path
     doubt: Doubt = ""
+    cause: ast.AST | None = None  # the statement that skips the assignment
 
 
 @functools.lru_cache(maxsize=1)  # two rules ask about each file in turn
@@ -33,7 +34,9 @@ def unbound_reads(module: SourceModule) -> list[UnboundRead]:
                 found += _of_variable(module, scope, flow, sorted(own, key=begins))
     found += _failed_imports(module)
     guarded = guarded_lines(module, "NameError", "UnboundLocalError", "Exception") if found else ()
-    return [one for one in found if one.read.lineno not in guarded]
+    found = sorted((one for one in found if one.read.lineno not in guarded), key=lambda one: begins(one.read))
+    # A branch that leaves out several variables is one mistake.
+    return list({(one.cause or one.read, one.doubt): one for one in reversed(found)}.values())
 
 
 def _is_plainly_bound(module: SourceModule, scope: Scope, name: str, reads: list[ast.Name]) -> bool:
@@ -139,7 +142,7 @@ def _on_one_way(
     if not doubt and _default_of(module, deciding[0].statement) is deciding[0].outcome:
         message = f"`{read.id}` has no value when `{last_name(deciding[0].node)}` is left at its default"
         return UnboundRead(read, message, is_sure=False)
-    return UnboundRead(read, f"`{read.id}` has no value {when(deciding)}", False, doubt)
+    return UnboundRead(read, f"`{read.id}` has no value {when(deciding)}", False, doubt, deciding[-1].statement)
 
 
 def when(deciding: Sequence[Choice]) -> str:

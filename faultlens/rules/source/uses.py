@@ -152,7 +152,7 @@ def fails(use: Use, type_name: str) -> bool:
     if sign == "%":  # whether a format fits its values is another rule's question
         return not hasattr(sample, "__mod__")
     if not other:
-        return sample is None
+        return sample is None and (is_left or sign != "+=")
     operands = (sample, SAMPLES[other]) if is_left else (SAMPLES[other], sample)
     try:
         _FUNCTIONS[sign](operands[0][:] if isinstance(operands[0], list) else operands[0], operands[1])
