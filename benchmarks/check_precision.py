@@ -9,16 +9,10 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from faultlens.rules.registry import BUG_RULES, built_in_rules
+
 HERE = Path(__file__).parent
-OLDER_RULES = """
-    call-signature loop-variable-capture missing-await missing-import-name missing-module-attribute undefined-name
-    unreachable-code
-""".split()  # noqa: SIM905
-NEWER_RULES = """
-    changed-while-looping constant-condition discarded-result exhausted-iterator format-mismatch missing-attribute
-    none-used not-an-exception pattern-captures-name repeated-code replaced-before-use unbound-on-one-path
-""".split()  # noqa: SIM905
-SAMPLE_OF_EACH_RULE = 15
+SAMPLE_OF_EACH_RULE = 20
 
 
 def findings_in(requirement: str, folder: Path) -> list[dict]:
@@ -28,8 +22,7 @@ def findings_in(requirement: str, folder: Path) -> list[dict]:
         install = ["pip", "install", "-q", "--no-deps", "--only-binary", ":all:", "--target", root, requirement]
         subprocess.run([sys.executable, "-m", "uv", *install], check=True)
         (root / "pyproject.toml").touch()
-    rules = OLDER_RULES + NEWER_RULES
-    check = [sys.executable, "-m", "faultlens", "check", "--select", ",".join(rules), "--format", "json"]
+    check = [sys.executable, "-m", "faultlens", "check", "--select", ",".join(BUG_RULES), "--format", "json"]
     found = json.loads(subprocess.run(check, cwd=root, capture_output=True).stdout)["findings"]
     return [
         {
@@ -38,7 +31,7 @@ def findings_in(requirement: str, folder: Path) -> list[dict]:
             "message": one["message"],
         }
         for one in found
-        if one["rule"] in rules
+        if one["rule"] in BUG_RULES
     ]
 
 
@@ -49,7 +42,10 @@ def report(by_rule: dict[str, list[dict]], labels: dict[str, bool]) -> None:
         verdicts = [labels[key] for one in findings if (key := f"{rule} {one['id']}") in labels]
         expected[rule] = len(findings) * sum(verdicts) / max(len(verdicts), 1)
         print(f"{rule:26} {len(findings):4} found, {sum(verdicts):2} true of {len(verdicts):2} read")
-    for name, rules in (("older", OLDER_RULES), ("newer", NEWER_RULES), ("all", OLDER_RULES + NEWER_RULES)):
+    for name, rules in (
+        ("default", [rule for rule in BUG_RULES if built_in_rules().rules[rule].default]),
+        ("all", BUG_RULES),
+    ):
         found, true = sum(len(by_rule.get(rule, ())) for rule in rules), sum(expected.get(rule, 0) for rule in rules)
         print(f"{name} rules: {found} found, about {true:.0f} true ({true / max(found, 1):.0%})")
 

@@ -68,7 +68,7 @@ def test_named_files_and_folders_are_checked_even_if_discovery_skips_them(make_p
     result = check([root / ".hooks", root / "script", root / "c.pyi"])
 
     assert found(result) == [(".hooks/a.py", 1, "undefined-name"), ("script", 1, "undefined-name")]
-    assert result.warnings == ("c.pyi was skipped: stubs and notebooks are not checked.",)
+    assert result.warnings == ("c.pyi was skipped: stubs are not checked.",)
 
 
 @pytest.mark.posix("it needs symbolic links")

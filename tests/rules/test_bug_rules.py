@@ -38,6 +38,24 @@ CASES = {
                 if row.is_heading:
                     heading = row
                 print(heading)
+        def flagged_earlier(order):
+            is_known = False
+            if order.items:
+                first, is_known = order.items[0], True
+            if is_known:
+                return first
+        def closed(path):
+            try:
+                file = open(path)
+                return file.read()
+            finally:
+                file.close()  # flagged
+        try:
+            import yaml
+        except ImportError:
+            pass
+        def has_yaml():
+            return yaml is not None  # flagged
         def raised_later(text):
             try:
                 word = text.strip()
@@ -47,6 +65,18 @@ CASES = {
             return word
     """,
     "undefined-name": """
+        def in_the_other_branch(year):
+            if year < 2000:
+                sign = "-"
+            else:
+                sign += "A"  # flagged
+        def deleted_by_its_handler(name):
+            error = None
+            try:
+                return load(name)  # flagged
+            except OSError as error:
+                pass
+            raise LookupError(name) from error  # flagged
         def size(item):
             if hasattr(item, "size"):
                 return item.size
@@ -92,6 +122,66 @@ CASES = {
         def annotated(account: Account):
             return account.of_another_class
     """,
+    "wrong-type": """
+        import base64, os
+        def length(name):
+            return name.strip()
+        def uses(rows, raw):
+            count = 0
+            for row in rows:
+                count += 1
+                if len(count) > 3:  # flagged
+                    break
+            pairs = dict(rows).items()
+            pairs.sort()  # flagged
+            pairs = list(pairs)
+            pairs.sort()
+            print(zip(rows, rows)[0])  # flagged
+            print(base64.b64decode(raw).split(","))  # flagged
+            print(str.split("a b"), os.path.join("a", "b").upper(), "%d" % count, [1] * count)
+            length(3)  # flagged
+            raise ValueError("%s is wrong") % raw  # flagged
+        def asks(flag):
+            name = "a"
+            if isinstance(name, bytes):
+                name = name.decode()
+        class Reactor:
+            def __init__(self):
+                self.readers = set()
+                self.writers = set()
+            def add(self, one):
+                self.readers.append(one)  # flagged
+                self.writers.append(one)
+        class Listing(Reactor):
+            def reset(self):
+                self.writers = []
+    """,
+    "missing-module-attribute": """
+        import collections, os, sys, tty, logging.handlers
+        print(collections.Mapping)  # flagged
+        print(os.path.exist("a"))  # flagged
+        print(os.sys, os.startfile, tty.tcgetattr, logging.handlers.SMTPHandler, collections.abc.Mapping)
+        if sys.version_info < (3,):
+            print(sys.maxint)
+    """,
+    "missing-import-name": """
+        from collections import Callable  # flagged
+        from os.path import join
+        from concurrent import futures
+        try:
+            from itertools import zip_longest
+        except:
+            from itertools import izip_longest
+    """,
+    "maybe-none": """
+        import os, re
+        def uses(line, options, log=None):
+            log.info(line)  # flagged
+            found = re.search("a", line)
+            if not found:
+                return getattr(options, "name", "").upper() + os.getenv("HOME", "")
+            return found.group(), options.get("tries") > 0  # flagged
+    """,
     "format-mismatch": """
         def texts(a, b, rest, names):
             "%s and %s" % (a,)  # flagged
@@ -134,6 +224,10 @@ CASES = {
         Book("Atlas", pages=9)
         Book("Atlas", 1, 9)  # flagged
         Book("Atlas", total=1, pages=9)  # flagged
+        import enum, json, tkinter.messagebox
+        json.dumps(1, ident=2), enum.Enum("Kind", "a b"), tkinter.messagebox.showinfo("a", master=None)
+        {}.get("a", default=1, other=2)  # flagged
+        json.JSONDecodeError("no position")  # flagged
         def hook(one): ...
         try:
             hook(1)
@@ -159,3 +253,26 @@ def test_a_none_from_another_file_shows_its_way(make_project):
 def test_a_name_that_many_files_need_on_import_comes_from_a_loader(make_project, count, reported):
     root = make_project({"pyproject.toml": "", **{f"part{n}.py": "builder.add(1)\n" for n in range(count)}})
     assert len(faultlens.check(root, select=["undefined-name"]).findings) == reported
+
+
+def test_a_lazy_package_does_not_hide_a_missing_submodule():
+    package = {"shop/__init__.py": "def __getattr__(name): ...\n", "shop/cart.py": ""}
+    code = "from shop import anything\nimport shop.cart\nfrom shop.basket import add  # flagged\n"
+    expect("missing-import-name", code, files=package)
+
+
+def test_globals_that_are_copied_in_from_another_module():
+    expect("undefined-name", "import socket\nfrom tools import copy_names\ncopy_names(socket, globals())\nAF_INET\n")
+
+
+def test_the_stubs_of_the_projects_environment_are_read_and_followed_as_they_change(make_project):
+    packages = ".venv/lib/python3.12/site-packages"
+    root = make_project(
+        {"pyproject.toml": "", f"{packages}/other.py": "", "m.py": "import post\npost.send(1, too='a')\n"}
+    )
+    assert faultlens.check(root).findings == ()
+    (root / packages / "post-stubs").mkdir()
+    (root / packages / "post-stubs/__init__.pyi").write_text("from .core import send as send\n")
+    (root / packages / "post-stubs/core.pyi").write_text("def send(text: str, to: str = ...) -> None: ...\n")
+    (finding,) = faultlens.check(root).findings
+    assert finding.message == "`post.send` has no parameter `too`; did you mean `to`?"

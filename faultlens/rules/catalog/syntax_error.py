@@ -41,7 +41,8 @@ def _misplaced(module: SourceModule) -> Iterator[Problem]:
         scope = module.scope(node)
         while scope.kind == "comprehension" and not isinstance(scope.node, ast.GeneratorExp) and scope.parent:
             scope = scope.parent
-        if not isinstance(scope.node, ast.AsyncFunctionDef | ast.GeneratorExp):
+        is_a_cell = module.is_notebook and scope is module.walk.top
+        if not is_a_cell and not isinstance(scope.node, ast.AsyncFunctionDef | ast.GeneratorExp):
             yield Problem(node, f"`{'await' if isinstance(node, ast.Await) else 'async'}` is outside an async function")
     for node in module.nodes(ast.Break, ast.Continue):
         if not _is_in_a_loop(module, node):

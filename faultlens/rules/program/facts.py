@@ -280,7 +280,9 @@ def _writes_to_modules(module: SourceModule) -> list[ast.expr]:
         *(
             call
             for call, name in module.named_calls.items()
-            if name in ("builtins.setattr", "builtins.vars") and call.args and _NAMES_A_MODULE.search(module.segment(call.args[0]))
+            if name in ("builtins.setattr", "builtins.vars")
+            and call.args
+            and _NAMES_A_MODULE.search(module.segment(call.args[0]))
         ),
     ]
 

@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from faultlens.engine.syntax.nodes import is_none, last_name
@@ -66,6 +66,8 @@ class VariableFlow:
         self._changes.setdefault(holder, []).append(origin)
         for around in (holder, *self._module.ancestors(holder)):
             self._within.setdefault(around, []).append(origin)
+            if isinstance(origin.node, ast.ExceptHandler):
+                self._within[around].append(Origin("deleted", origin.node))
 
     def _changed_by(self, node: ast.AST, ways: Ways) -> Ways:
         origins = self._changes.get(node)
@@ -137,14 +139,15 @@ class VariableFlow:
         for handler in node.handlers:
             choice = Choice(node, handler, True)
             start = self._changed_by(handler, self._with_any_change_in(completed, ways, choice))
-            end = self._branch(handler.body, start, choice)
-            if handler.name == self.name and end:  # Python deletes it
-                end = {Origin("deleted", handler): min(end.values(), key=len)}
-            ends.append(end)
+            before = len(self._breaks), len(self._continues)
+            ends.append(self._branch(handler.body, start, choice))
+            if handler.name == self.name:  # Python deletes it, however the handler ends
+                delete = functools.partial(_replaced, Origin("deleted", handler))
+                ends[-1] = delete(ends[-1])
+                self._change_jumps(before, delete)
         if not node.finalbody:
             return _joined(ends)
-        for jumped, first in zip((self._breaks, self._continues), jumps, strict=True):
-            jumped[first:] = [self._block(node.finalbody, one) for one in jumped[first:]]
+        self._change_jumps(jumps, functools.partial(self._block, node.finalbody))
         after = self._block(node.finalbody, _joined(ends))
         # Its reads are also reached by any exception, so this walk comes last and is the one that is kept.
         raised = Choice(node, node, True)
@@ -153,6 +156,11 @@ class VariableFlow:
             node.finalbody, _joined([*ends, self._with_any_change_in(everything, _after(ways, raised), raised)])
         )
         return after
+
+    def _change_jumps(self, since: tuple[int, int], change: Callable[[Ways], Ways]) -> None:
+        """`since` counts the earlier `break` and `continue`, which stay as they are."""
+        for jumps, first in zip((self._breaks, self._continues), since, strict=True):
+            jumps[first:] = [change(ways) for ways in jumps[first:]]
 
     def _with(self, node: ast.With, ways: Ways) -> Ways:
         ways = self._changed_by(node, ways)
@@ -196,6 +204,10 @@ _FOLLOW: dict[type, Any] = {
 
 def _after(ways: Ways, choice: Choice) -> Ways:
     return {origin: (*way, choice) for origin, way in ways.items()}
+
+
+def _replaced(origin: Origin, ways: Ways) -> Ways:
+    return {origin: min(ways.values(), key=len)} if ways else {}
 
 
 def _joined(parts: Iterable[Ways]) -> Ways:
