@@ -17,6 +17,7 @@ PEERS = {
     "ruff": ["check", "--isolated", "--no-cache"],
     "flake8": ["--isolated"],
     "pylint": ["--jobs=0", "--persistent=n"],
+    "mypy": ["--check-untyped-defs", "--ignore-missing-imports", "--cache-dir=/dev/null"],
 }
 
 
@@ -54,7 +55,7 @@ def main() -> None:
                 file.write(f"\n\ndef added_{run}(value):\n    return value\n")
             times.setdefault("faultlens, after one edit", []).append(timed(ours, root, cache))
             for peer in args.peers.split(","):
-                if peer != "pylint" or run == 0:  # it takes minutes
+                if peer not in ("pylint", "mypy") or run == 0:  # those take long
                     times.setdefault(peer, []).append(timed([peer, *PEERS[peer], name], root, cache))
 
     medians = {tool: [statistics.median(column) for column in zip(*runs, strict=True)] for tool, runs in times.items()}

@@ -106,3 +106,4 @@ class ProjectRule(Rule):
     is_dismissed: Callable[["Program", str, Any], bool] = lambda program, path, subject: False
     risk_of_fix: Callable[["Program", str, Any], str] = lambda program, path, subject: ""
     follows_input: bool = False
+    needs_all_calls: bool = False  # with their arguments' names, and those that fit the function beside them

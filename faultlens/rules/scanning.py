@@ -69,7 +69,8 @@ def scan(module: SourceModule, rules: Sequence[Rule]) -> Scan:
     facts = flows = None
     if project_rules := [rule for rule in rules if isinstance(rule, ProjectRule)]:
         references = References(module)
-        facts = attempt("The analysis for the rules that look across modules", read_facts, references)
+        with_all_calls = any(rule.needs_all_calls for rule in project_rules)
+        facts = attempt("The analysis for the rules that look across modules", read_facts, references, with_all_calls)
         if any(rule.follows_input for rule in project_rules):
             from faultlens.rules.taint.summaries import summarize
 

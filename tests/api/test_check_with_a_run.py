@@ -11,6 +11,8 @@ def provided():
 def sometimes(order):
     if order.late:
         fee = 1
+    else:
+        pass
     return fee
 """
 TESTS = """\
@@ -34,7 +36,7 @@ def test_a_run_confirms_refutes_and_says_what_it_never_reached(make_project, pyt
     assert [(one.line, one.in_tests.verdict, one.in_tests.test) for one in result.findings] == [
         (2, "confirmed", "test_shop.py::test_fails"),
         (4, "not-reached", None),
-        (11, "reached", "test_shop.py::test_late"),
+        (13, "reached", "test_shop.py::test_late"),
     ]
     assert result.refuted == 1
     shown = cli(root, "check", "shop.py", "--from", str(tmp_path / "run.zip"))

@@ -271,6 +271,8 @@ def test_the_stubs_of_the_projects_environment_are_read_and_followed_as_they_cha
         {"pyproject.toml": "", f"{packages}/other.py": "", "m.py": "import post\npost.send(1, too='a')\n"}
     )
     assert faultlens.check(root).findings == ()
+    (root / packages / "post").mkdir()
+    (root / packages / "post/core.py").write_text("def send(text, to=''): ...\n")
     (root / packages / "post-stubs").mkdir()
     (root / packages / "post-stubs/__init__.pyi").write_text("from .core import send as send\n")
     (root / packages / "post-stubs/core.pyi").write_text("def send(text: str, to: str = ...) -> None: ...\n")

@@ -246,7 +246,7 @@ def test_undefined_names():
         __all__ = ["f", "gone"]  # flagged
         early  # flagged
         early = 1
-        def f(a: "Missing", b: Literal["Fine"], c: "meters"):  # flagged
+        def f(a: "Missing", b: Literal["Fine"], c: "meters"):
             global made
             made = [y for x in a if (y := x)]
             return y, made, late

@@ -14,7 +14,7 @@ def random_block(chance, depth, in_a_loop):
     def inner(is_a_loop=in_a_loop):
         return ["    " + line for line in random_block(chance, depth + 1, is_a_loop)]
 
-    simple = ["x = here()", "x = may_raise(here())", "read(locals(), here())", "may_raise(0)", "return"]
+    simple = ["x = here()", "x = may_raise(here())", "read(lambda: x, here())", "may_raise(0)", "return"]
     lines = []
     for _ in range(chance.randint(1, 3)):
         kind = chance.randrange(9 if depth < 3 else 4)
@@ -28,7 +28,7 @@ def random_block(chance, depth, in_a_loop):
         elif kind == 6:
             lines += ["try:", *inner(), chance.choice(["except OSError:", "except OSError as x:"]), *inner()]
         elif kind == 7:
-            lines += ["try:", *inner(), "finally:", "    read(locals(), here())"]
+            lines += ["try:", *inner(), "finally:", "    read(lambda: x, here())"]
         else:
             lines += ["with suppress(OSError):", *inner()]
     return lines
@@ -43,9 +43,13 @@ def observed_values(code, chance):
             raise OSError
         return value
 
-    def read(variables, line):
-        if not isinstance(variables.get("x"), OSError):
-            seen.add((line, variables.get("x")))
+    def read(value_of_x, line):
+        try:
+            value = value_of_x()
+        except NameError:
+            value = None
+        if not isinstance(value, OSError):
+            seen.add((line, value))
 
     names = {
         "coin": lambda: chance.random() < 0.5,
@@ -66,7 +70,7 @@ def test_random_functions():
         chance = random.Random(seed)
         lines = [
             "def f():",
-            *("    " + line for line in [*random_block(chance, 0, False), "read(locals(), here())", "x = 0"]),
+            *("    " + line for line in [*random_block(chance, 0, False), "read(lambda: x, here())", "x = 0"]),
         ]
         code = "".join(line.replace("here()", str(number)) + "\n" for number, line in enumerate(lines, 1))
         source = decode_source("m.py", code.encode())

@@ -3,9 +3,11 @@
 import ast
 import builtins
 from collections.abc import Iterator
+from typing import Any
 
 from faultlens.engine.syntax.nodes import text_of
-from faultlens.rules.rule import Example, Problem, Rule
+from faultlens.rules.program.program import Program
+from faultlens.rules.rule import Example, Problem, ProjectRule, TentativeProblem
 from faultlens.rules.source.exact_types import exact_types
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import SourceModule
@@ -31,7 +33,17 @@ def check(module: SourceModule) -> Iterator[Problem]:
         if isinstance(statement.value, ast.Call) and (message := _what_is_lost(module, statement.value))
     ]
     expecting = guarded_lines(module, "Exception", "AttributeError", "TypeError", "ValueError") if found else ()
-    return (Problem(statement.value, message) for statement, message in found if statement.lineno not in expecting)
+    for statement, message in found:
+        method: Any = statement.value.func  # type: ignore[attr-defined]
+        is_a_guess = isinstance(method, ast.Attribute) and not exact_types(module).of(method.value)
+        is_a_guess &= statement.value not in module.named_calls
+        if statement.lineno not in expecting:
+            yield TentativeProblem(statement.value, message, subject=method.attr if is_a_guess else None)
+
+
+def is_dismissed(program: Program, path: str, method: str) -> bool:
+    """The object may be one of the project's, whose method of that name works in place."""
+    return any(symbol.kind == "method" and symbol.short_name == method for symbol in program.index.symbols())
 
 
 def _what_is_lost(module: SourceModule, call: ast.Call) -> str | None:
@@ -65,10 +77,10 @@ def _is_method_of_text(module: SourceModule, call: ast.Call, method: ast.Attribu
         return True
     is_self = isinstance(method.value, ast.Name) and method.value.id == "self"
     swaps_text = method.attr == "replace" and len(call.args) == 2 and None not in map(text_of, call.args)
-    return not is_self and not call.keywords and (swaps_text or method.attr in _ONLY_OF_TEXT)
+    return not is_self and not call.keywords and (swaps_text or (method.attr in _ONLY_OF_TEXT and len(call.args) < 2))
 
 
-RULE = Rule(
+RULE = ProjectRule(
     name="discarded-result",
     severity="warning",
     summary="A call only makes a new value, and that is thrown away.",
@@ -77,6 +89,7 @@ RULE = Rule(
         assigned. An exception that is made without `raise` is reported too, and so is a `map` that nothing loops over.
     """,
     check=check,
+    is_dismissed=is_dismissed,
     twins=("PLW0133",),
     examples=[
         Example("""

@@ -45,8 +45,11 @@ RULE = ProjectRule(
     explanation="""
         The inherited method raises `TypeError` on this subclass, most often after the base class got a new parameter.
         A signature that merely differs from the base's is not reported: there must be a call that it breaks.
+        The rule is off by default, since the inherited method is often never used on that subclass.
     """,
     check_project=check_project,
+    needs_all_calls=True,
+    default=False,
     examples=[
         Example(
             """

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from faultlens.rules.program.program import Program
-from faultlens.rules.program.value_facts import SOMETIMES_NONE
-from faultlens.rules.program.values import bad_values
+from faultlens.rules.program.values import bad_results
 from faultlens.rules.rule import Example, Problem, ProjectProblem, ProjectRule
 from faultlens.rules.source.module import SourceModule
 from faultlens.rules.source.nones import message_for, none_uses
@@ -18,7 +17,7 @@ def check(module: SourceModule) -> Iterator[Problem]:
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
-    return (one.problem for one in bad_values(program, path) if one.type_name == SOMETIMES_NONE)
+    return (one.problem for one in bad_results(program, path, only_sometimes=True))
 
 
 RULE = ProjectRule(

@@ -42,6 +42,8 @@ def _members(program: Program, cls: Symbol) -> set[str]:
 def _is_all_in_sight(program: Program, cls: Symbol, attribute: str) -> bool:
     """Whether the class, its subclasses and all their bases get their attributes only from code that we have read."""
     hierarchy = program.index.hierarchy
+    if any(_may_have(base, attribute) for base in hierarchy.foreign_bases(cls)):  # settles most, and is quick
+        return False
     family = hierarchy.family(cls)
     if any(_may_have(base, attribute) for member in family for base in hierarchy.foreign_bases(member)):
         return False

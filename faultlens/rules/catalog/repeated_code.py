@@ -31,7 +31,9 @@ def check(module: SourceModule) -> Iterator[Problem]:
         for _, copy in () if is_conditional and len(choice.values) == 2 else _repeats(module, choice.values):
             yield Problem(copy, "The same operand stands twice in this condition")
     for node in module.nodes(ast.Compare):
-        # `x == x` on a plain name is a test for NaN.
+        # `x == x` on a plain name, and `!=` on an item too, is a test for NaN.
+        if isinstance(node.left, ast.Subscript) and isinstance(node.ops[0], ast.NotEq):
+            continue
         is_comparable = isinstance(node.left, ast.Attribute | ast.Subscript) and isinstance(node.ops[0], _ORDERINGS)
         if is_comparable and any(_repeats(module, [node.left, node.comparators[0]])):
             yield Problem(node, f"`{module.segment(node.left)}` is compared with itself")

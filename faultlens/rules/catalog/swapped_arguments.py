@@ -23,8 +23,11 @@ RULE = ProjectRule(
     explanation="""
         Exchange them, or give them by keyword if the swap is meant. Short names such as `x` and `y` are left alone, and
         so are tests, a function that calls itself, and one that makes the call in both orders.
+        It is off by default, since about half of such swaps are meant.
     """,
     check_project=check_project,
+    needs_all_calls=True,
+    default=False,
     examples=[
         Example(
             """

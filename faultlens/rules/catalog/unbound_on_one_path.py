@@ -18,8 +18,9 @@ RULE = Rule(
     severity="error",
     summary="A variable is assigned on one path, and read on all of them.",
     explanation="""
-        The line raises `UnboundLocalError` when the assignment was skipped: its `if` was false, or its `try` failed
-        and the handler went on. Give the variable a value before, or leave in the other branch.
+        The line raises `UnboundLocalError` when the assignment was skipped: one branch of an `if` lacks it, its `try`
+        failed and the handler went on, or a parameter was left at its default. Give the variable a value before, or
+        leave in the other branch.
 
         Only a read that surely follows is reported, and only if no other condition may rule the path out.
         `maybe-unbound` reports more.
@@ -27,8 +28,8 @@ RULE = Rule(
     check=check,
     examples=[
         Example("""
-            def label(order):
-                if order.late:
+            def label(order, verbose=False):
+                if verbose:
                     details = order.describe()
                 return f"{order.number} {details}"  # flagged
 

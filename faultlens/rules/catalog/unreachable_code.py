@@ -1,6 +1,7 @@
 """The rule for a statement that can never run."""
 
 import ast
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from faultlens.rules.source.exits import FALLS_THROUGH, Exits
 from faultlens.rules.source.module import SourceModule
 
 _KEYWORDS = {ast.Return: "return", ast.Raise: "raise", ast.Break: "break", ast.Continue: "continue"}
+_KNOWN = re.compile(r"#.*(?:reach|never|no ?cover|should ?n|can ?n?.t happen|impossible|just in case)", re.IGNORECASE)
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
@@ -40,19 +42,27 @@ def _is_deliberate(module: SourceModule, end: ast.stmt, rest: list[ast.stmt]) ->
         return True  # a `return` before all else
     first = rest[0]
     value = getattr(first, "value", None)
+    if (module.is_test and isinstance(end, ast.Raise)) or _is_explained(module, end, first):
+        return True
     if isinstance(first, ast.Expr) and isinstance(value, ast.Yield | ast.YieldFrom):
         scope = module.scope(first)
         yields = [node for node in module.nodes(ast.Yield) + module.nodes(ast.YieldFrom) if module.scope(node) is scope]
-        return len(yields) == 1
+        return len(yields) == 1 or value.value is None
     if isinstance(first, ast.Expr) and (isinstance(value, ast.Constant) or last_name(value) == "assert_never"):
         return len(rest) == 1 or _is_deliberate(module, end, rest[1:])
     if isinstance(first, ast.Assert):
         return isinstance(first.test, ast.Constant) and not first.test.value
     # Type checkers and other linters ask for these after a loop, or after a call that exits.
-    is_closing = isinstance(first, ast.Raise) or (isinstance(end, ast.Expr) and type(first) in _KEYWORDS)
+    is_closing = isinstance(first, ast.Raise) or (isinstance(end, ast.Expr | ast.While) and type(first) in _KEYWORDS)
     if is_closing and type(end) not in _KEYWORDS:
         return len(rest) == 1
     return isinstance(first, ast.Pass) and len(rest) == 1
+
+
+def _is_explained(module: SourceModule, end: ast.stmt, first: ast.stmt) -> bool:
+    """A comment between the two, or beside one of them, shows that the author knows."""
+    lines = module.source.lines[(end.end_lineno or 1) - 1 : first.lineno]
+    return any(_KNOWN.search(line) for line in lines)
 
 
 def _reason(statement: ast.stmt) -> str:
@@ -74,7 +84,7 @@ RULE = Rule(
         branches all leave. Often the indentation is wrong, or an early return was left in. The first such statement
         of a block is reported. A `yield` that only makes the function a generator is left alone, and so are
         `assert False`, code that waits behind `raise NotImplementedError` or behind a `return` at the very start of its
-        function, and a closing `raise` after branches that all leave.
+        function, code whose comment says that it is never reached, and a closing `raise` after branches that all leave.
     """,
     check=check,
     examples=[

@@ -9,7 +9,6 @@ from faultlens.engine.syntax.nodes import last_name, text_of
 from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.program.program import Program
 from faultlens.rules.program.references import References
-from faultlens.rules.program.value_facts import SOMETIMES_NONE
 from faultlens.rules.program.values import bad_values
 from faultlens.rules.rule import Example, Problem, ProjectProblem, ProjectRule, TentativeProblem
 from faultlens.rules.source.exact_types import SAMPLES, exact_types
@@ -27,6 +26,7 @@ _MAY_HAVE_A_TYPE = (
     ast.Dict,
     ast.GeneratorExp,
 )
+_TAKE_ANYTHING = frozenset({ast.Expr, ast.Return, ast.Tuple, ast.List, ast.Dict, ast.Set, ast.JoinedStr})
 # Libraries rarely raise subclasses of these that have more attributes.
 _PLAIN_ERRORS = frozenset(f"builtins.{name}" for name in ("KeyError", "IndexError", "TypeError", "AttributeError"))
 
@@ -40,7 +40,8 @@ def check(module: SourceModule) -> Iterator[Problem]:
 
 def _of_expressions(module: SourceModule) -> Iterator[Problem]:
     types = exact_types(module)
-    nodes: list[Any] = module.nodes(*_MAY_HAVE_A_TYPE)
+    parents = module.walk.parents
+    nodes: list[Any] = [node for node in module.nodes(*_MAY_HAVE_A_TYPE) if type(parents[node]) not in _TAKE_ANYTHING]
     for scope in module.walk.scopes:
         for name, reads in scope.reads.items() if scope.kind == "function" else ():
             nodes += () if types.is_untyped(scope, name) else reads
@@ -101,7 +102,7 @@ def _of_exceptions(module: SourceModule) -> Iterator[Problem]:
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
-    return (one.problem for one in bad_values(program, path) if one.type_name not in (NONE, SOMETIMES_NONE))
+    return (one.problem for one in bad_values(program, path) if one.type_name != NONE)
 
 
 RULE = ProjectRule(

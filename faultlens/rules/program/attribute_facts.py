@@ -1,14 +1,16 @@
 """What one file shows of the attributes that objects have, and of those that are read."""
 
 import ast
+import re
 
-from faultlens.engine.syntax.nodes import last_name
+from faultlens.engine.syntax.nodes import dotted, last_name
 from faultlens.results.findings import Span
 from faultlens.rules.program.references import ON_NEW_INSTANCE, Reference, References
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import SourceModule
 
 _LONGEST_NAME = 60
+_FILLS = re.compile(r"unpack|load|parse|read|fill|populate|copy|update|init|set|wrap")
 
 AttributeReads = dict[Reference, dict[str, list[Span]]]  # by the object's class, and then the attribute
 
@@ -45,5 +47,11 @@ def open_classes(module: SourceModule) -> list[str]:
     makers = [node for node in attributes if node.attr in ("__dict__", "__setattr__", "__class__")]
     makers = [node for node in makers if node.attr != "__class__" or type(node.ctx) is ast.Store]
     calls = [call for call in module.nodes(ast.Call) if last_name(call) in ("setattr", "vars", "locals", "exec")]
+    calls += [call for call in module.nodes(ast.Call) if _may_fill_self(call)]
     around = (parent for node in (*makers, *calls) for parent in module.ancestors(node))
     return sorted({module.walk.opened[parent].name for parent in around if isinstance(parent, ast.ClassDef)})
+
+
+def _may_fill_self(call: ast.Call) -> bool:
+    """As `unpack(layout, data, self)` does."""
+    return _FILLS.search(last_name(call)) is not None and any(dotted(argument) == "self" for argument in call.args)

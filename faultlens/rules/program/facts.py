@@ -1,30 +1,27 @@
 """What one file does with things defined elsewhere, as plain data for the cache."""
 
 import ast
-import functools
 import re
 from typing import Any, NamedTuple
 
 from faultlens.engine.index.symbols import Parameter
 from faultlens.engine.syntax.nodes import dotted, last_name, root_of, text_of
-from faultlens.engine.syntax.scopes import Scope
 from faultlens.results.findings import Span
 from faultlens.rules.program.attribute_facts import AttributeReads, attribute_reads, loose_names, open_classes
+from faultlens.rules.program.call_facts import own_calls, read_calls
 from faultlens.rules.program.exposure import read_exposure
-from faultlens.rules.program.references import ON_INSTANCE, Reference, References
+from faultlens.rules.program.references import Reference, References
 from faultlens.rules.program.value_facts import (
     Result,
     UsedParameter,
     UsedResult,
-    argument_types,
     results,
     used_parameters,
     used_results,
 )
-from faultlens.rules.source.coroutines import misuse_if_coroutine
-from faultlens.rules.source.guards import fallback_lines, guarded_lines
+from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import BUILTINS, SourceModule
-from faultlens.rules.source.signatures import Shape, mismatch, shape_of, swapped
+from faultlens.rules.source.signatures import Shape
 from faultlens.rules.source.standard_library import is_standard
 
 _REFLECTION = frozenset({"getattr", "hasattr", "setattr", "delattr", "object", "spy", "multiple"})
@@ -34,24 +31,6 @@ _SWITCHES = ("init", "kw_only")
 _ADDS_MODULES = re.compile(r"__path__|meta_path|_namespace\(|sys\.modules(?:\[(?!__name__\])|\.update|\.setdefault)")
 _NAMES_A_MODULE = re.compile(r"mod(?:ule|\b|_)")
 _DOTTED_STRING = re.compile(r"\w+(?:[.:]\w+)+")
-
-
-class CallFact(NamedTuple):
-    """A call of something that may be the project's."""
-
-    callee: Reference
-    positional: int  # the count of those without a `*`
-    keywords: tuple[str, ...]
-    has_star: bool
-    has_double_star: bool
-    misuse: str  # what is done with the result that would be wrong for a coroutine
-    span: Span
-    types: tuple[tuple[int | str, str], ...]  # of the arguments that have a known one, by position or keyword
-    names: tuple[str, ...]  # the last names of the positional arguments, if two or more have one
-
-    @property
-    def shape(self) -> Shape:
-        return self[1:5]
 
 
 class UsageFacts(NamedTuple):
@@ -85,14 +64,14 @@ class UsageFacts(NamedTuple):
     open_classes: list[str]  # those that make attributes by computed names
 
 
-def read_facts(module: SourceModule, references: References) -> UsageFacts:
+def read_facts(module: SourceModule, references: References, with_all_calls: bool) -> UsageFacts:
     strings = (node.value for node in module.nodes(ast.Constant) if type(node.value) is str and "." in node.value)
     parameters, loose = used_parameters(module), loose_names(module, references)
     facts = UsageFacts(
         imports=_imports(module),
         uses=_uses(module),
-        calls=_calls(module, references, {function.rpartition(".")[2] for function in parameters}),
-        own_calls=_own_calls(module, references),
+        calls=read_calls(module, references, {function.rpartition(".")[2] for function in parameters}, with_all_calls),
+        own_calls=own_calls(module, references) if with_all_calls else {},
         stored=set(),
         injected=set(),
         given_computed_names=[],
@@ -139,7 +118,7 @@ def _imports(module: SourceModule) -> list[tuple[str, int, str | None, Span]]:
 
 def _uses(module: SourceModule) -> dict[tuple[str, str], list[Span]]:
     guarded = guarded_lines(module, "AttributeError", "Exception")
-    parents = module.walk.parents
+    parents, is_postponed = module.walk.parents, "annotations" in module.walk.top.bindings
     uses: dict[tuple[str, str], list[Span]] = {}
     for scope in module.walk.scopes:
         for name, bindings in scope.bindings.items():
@@ -155,67 +134,15 @@ def _uses(module: SourceModule) -> dict[tuple[str, str], list[Span]]:
                 if node is not read:
                     places = uses.setdefault((scope.name, text), [])
                     is_hidden = module.scope(read).owner_of(name) is not scope  # as `url` is in `@url.setter`
-                    if is_ours and not is_hidden and type(node.ctx) is ast.Load and node.lineno not in guarded:
+                    if (
+                        is_ours
+                        and not is_hidden
+                        and type(node.ctx) is ast.Load
+                        and node.lineno not in guarded
+                        and not (is_postponed and module.is_annotation(node))
+                    ):
                         places.append(module.span(node))
     return uses
-
-
-def _calls(module: SourceModule, references: References, with_used_parameters: set[str]) -> list[tuple[Any, ...]]:
-    guarded = guarded_lines(module, "TypeError") | fallback_lines(module, "TypeError")
-    found = []
-    for call in module.nodes(ast.Call):
-        if call.lineno not in guarded and (callee := references.callee(call)):
-            shape, types, names = shape_of(call), argument_types(module, call), _argument_names(call)
-            # Most calls are settled here, once, and so cost nothing in later runs.
-            nearby = references.parameters_nearby(call)
-            if (
-                nearby is None
-                or mismatch(nearby, *shape)
-                or swapped(nearby, names)
-                or last_name(call) in with_used_parameters
-            ):
-                names = () if module.is_test or _has_a_mirror(module, call, names) else names
-                found.append((callee, *shape, misuse_if_coroutine(module, call), module.span(call), types, names))
-    return found
-
-
-def _argument_names(call: ast.Call) -> tuple[str, ...]:
-    if len(call.args) < 2 or any(type(argument) is ast.Starred for argument in call.args):
-        return ()
-    names = tuple("" if isinstance(argument, ast.Call) else last_name(argument).lstrip("_") for argument in call.args)
-    return names if len(names) - names.count("") > 1 else ()
-
-
-def _has_a_mirror(module: SourceModule, call: ast.Call, names: tuple[str, ...]) -> bool:
-    """Whether its function makes the call with the arguments in another order too, or is the callee itself."""
-    if not names or (scope := module.scope(call).outside_comprehensions()).kind != "function":
-        return False
-    others = (_argument_names(one) for one in _calls_by_place(module)[scope, last_name(call)])
-    return scope.node.name == last_name(call) or any(one != names and set(one) == set(names) for one in others)
-
-
-@functools.lru_cache(maxsize=1)
-def _calls_by_place(module: SourceModule) -> dict[tuple[Scope, str], list[ast.Call]]:
-    found: dict[tuple[Scope, str], list[ast.Call]] = {}
-    for call in module.nodes(ast.Call):
-        if len(call.args) > 1:
-            found.setdefault((module.scope(call).outside_comprehensions(), last_name(call)), []).append(call)
-    return found
-
-
-def _own_calls(module: SourceModule, references: References) -> dict[str, list[tuple[str, Shape, int]]]:
-    """Not those under a condition, which may ask which subclass this is."""
-    guarded = guarded_lines(module, "TypeError") | fallback_lines(module, "TypeError")
-    found: dict[str, list[tuple[str, Shape, int]]] = {}
-    for call in module.nodes(ast.Call):
-        own = references.class_of_self(call.func.value) if isinstance(call.func, ast.Attribute) else None
-        method = module.scope(call)
-        if not own or own[1] != ON_INSTANCE or method.parent is not own[0] or call.lineno in guarded:
-            continue
-        if not any(isinstance(parent, ast.If | ast.IfExp | ast.Match) for parent in module.ancestors(call)):
-            row = method.name.rpartition(".")[2], shape_of(call), call.lineno
-            found.setdefault(f"{own[0].name}.{last_name(call)}", []).append(row)
-    return found
 
 
 def _add_reflection(module: SourceModule, facts: UsageFacts) -> None:

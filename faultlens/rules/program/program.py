@@ -12,9 +12,10 @@ from faultlens.base.errors import did_you_mean
 from faultlens.engine.index.resolution import Index
 from faultlens.engine.index.symbols import Module, Symbol
 from faultlens.results.findings import Span
+from faultlens.rules.program.call_facts import CallFact
 from faultlens.rules.program.callees import Callee, Callees
 from faultlens.rules.program.exposure import Exposure, ProjectExposure
-from faultlens.rules.program.facts import CallFact, UsageFacts
+from faultlens.rules.program.facts import UsageFacts
 from faultlens.rules.source.standard_library import is_standard
 
 if TYPE_CHECKING:
@@ -84,6 +85,11 @@ class Program:
     def has_classes_that_write_modules(self) -> bool:
         return any("." in name for name in self._union(lambda facts: facts.module_writers))
 
+    @cached_property
+    def unchecked_results(self) -> Counter[str]:
+        """By a function's last name, how often its result is used with no test for None."""
+        return Counter(used[0][1].rpartition(".")[2] for facts in self.facts.values() for used in facts.used_results)
+
     def calls(self, path: str) -> list[CallFact]:
         if path not in self._calls:
             self._calls[path] = list(map(CallFact._make, self.facts[path].calls))
@@ -126,6 +132,17 @@ class Program:
     def _union(self, part: Callable[[UsageFacts], set[str]]) -> set[str]:
         return set().union(*map(part, self.facts.values()))
 
+    def may_supply(self, path: str, name: str) -> bool:
+        """Whether a name that a file never defines may come from elsewhere."""
+        if name in self.builtins or name in self.injected or name in self.supplied_by_a_loader:
+            return True
+        if self.has_classes_that_write_modules and name in self.facts[path].loose_names.split():
+            return True  # as where a metaclass turns a class's `aliases = ["Name"]` into names of its module
+        index, module = self.index, self.index.modules[path]
+        is_starred = any(origin is None or index.attribute(origin, name) for origin in index.star_sources(module, name))
+        is_submodule = index.submodule(module, name) or index.has_unindexed_child(module, name)  # an import binds it
+        return is_starred or bool(is_submodule) or self.gets_computed_names(module)
+
     def may_replace(self, name: str) -> bool:
         """Whether a dotted name from a library may mean something of the project's: its own module, or a patch."""
         top, *rest = name.split(".")
@@ -146,9 +163,9 @@ class Program:
 
     def lacks_submodule(self, importer: Module, package: Module, name: str) -> bool:
         """`import package.name` needs a file, whatever names the package makes as it runs."""
-        facts = self.facts.get(package.path)
+        facts = self.facts.get(package.path)  # a folder with no `__init__.py` has none, and may go on elsewhere
         is_loaded_by_hand = f"{package.name}.{name}" in self.facts[importer.path].strings
-        if is_loaded_by_hand or (facts and facts.adds_modules) or name in package.bindings[""]:
+        if is_loaded_by_hand or not facts or facts.adds_modules or name in package.bindings[""]:
             return False
         return not (self.index.has_unindexed_child(package, name) or self._may_be_built(package, name))
 

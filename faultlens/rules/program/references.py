@@ -84,11 +84,7 @@ class References:
 
     def class_of_self(self, node: ast.expr) -> tuple[Scope, str] | None:
         """If the node is a method's first parameter: the class, and whether the parameter is the class itself."""
-        if isinstance(node, ast.Name) and (owner := self._module.scope(node).owner_of(node.id)):
-            receiver = self._receivers.get(owner)
-            if receiver and receiver[0] == node.id and len(owner.bindings[node.id]) == 1:
-                return receiver[1:]
-        return None
+        return self._reads_of_self.get(node)
 
     def instance_of(self, value: ast.expr | None) -> Reference | None:
         """For `Class(...)`."""
@@ -126,6 +122,15 @@ class References:
     @cached_property
     def _receivers(self) -> dict[Scope, tuple[str, Scope, str]]:
         return {scope: found for scope in self._module.walk.scopes if (found := self.receiver_of(scope))}
+
+    @cached_property
+    def _reads_of_self(self) -> dict[ast.expr, tuple[Scope, str]]:
+        return {
+            read: (cls, access)
+            for scope, (name, cls, access) in self._receivers.items()
+            if len(scope.bindings.get(name, ())) == 1
+            for read in scope.reads.get(name, ())
+        }
 
     @cached_property
     def _field_types(self) -> dict[tuple[Scope, str], Reference | None]:

@@ -11,6 +11,8 @@ from faultlens.rules.program.value_facts import SOMETIMES_NONE, Result
 from faultlens.rules.rule import ProjectProblem
 from faultlens.rules.source.uses import NONE, described, fails, with_article
 
+_MOST_SLIPS = 2
+
 
 class BadValue(NamedTuple):
     """A value, and the report of its use."""
@@ -21,17 +23,21 @@ class BadValue(NamedTuple):
 
 @functools.lru_cache(maxsize=1)  # several rules ask about each file in turn
 def bad_values(program: Program, path: str) -> list[BadValue]:
-    return [*_bad_results(program, path), *_bad_arguments(program, path), *_bad_defaults(program, path)]
+    """Those that are always bad."""
+    return [*bad_results(program, path), *_bad_arguments(program, path), *_bad_defaults(program, path)]
 
 
-def _bad_results(program: Program, path: str) -> Iterator[BadValue]:
+def bad_results(program: Program, path: str, *, only_sometimes: bool = False) -> Iterator[BadValue]:
     for reference, call, place, use in program.facts[path].used_results:
         callee = program.callees.of(path, reference)
         if callee is None or (result := _result_of(program, callee)) is None:
             continue
         kind, line = result
-        if not (kind == SOMETIMES_NONE or fails(use, kind)) or not program.is_as_written(callee):
+        is_bad = only_sometimes if kind == SOMETIMES_NONE else not only_sometimes and fails(use, kind)
+        if not is_bad or not program.is_as_written(callee):
             continue
+        if kind == SOMETIMES_NONE and program.unchecked_results[callee.symbol.short_name] > _MOST_SLIPS:
+            continue  # its callers know something that we do not
         others = (other and _result_of(program, other) for other in program.callees.overrides(callee))
         if all(other and other[0] == kind for other in others):
             gives = "may return None" if kind == SOMETIMES_NONE else f"always returns {with_article(kind)}"

@@ -2,6 +2,7 @@
 them is a doubt."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
@@ -51,7 +52,7 @@ def doubt_about(module: SourceModule, flow: VariableFlow, way: Way, read: ast.AS
     passing = [one for one in (*way, *conditions_around(module, read)) if one not in deciding]
     tests = [one for one in deciding if isinstance(one.statement, ast.If) and isinstance(one.node, ast.expr)]
     later = [one for one in passing if not deciding or begins(one.statement) > begins(deciding[0].statement)]
-    if _is_linked(module, flow, deciding, passing):
+    if deciding and _is_linked(module, flow, deciding, passing):
         return "linked"
     if any(isinstance(one.node, ast.Expr) for one in way):
         return "may not return"
@@ -73,7 +74,7 @@ def doubt_about(module: SourceModule, flow: VariableFlow, way: Way, read: ast.AS
 def _is_a_test(choice: Choice, name: str) -> bool:
     """One that tests just the variable itself hides nothing."""
     is_loop = isinstance(choice.statement, ast.For | ast.AsyncFor)
-    return not is_loop and not (isinstance(choice.node, ast.expr) and set(_subjects(choice.node)) == {name})
+    return not is_loop and not (isinstance(choice.node, ast.expr) and _subjects(choice.node) == {name})
 
 
 def _depends_on_the_round(flow: VariableFlow, way: Way, tests: list[Choice], later: list[Choice]) -> bool:
@@ -84,10 +85,10 @@ def _depends_on_the_round(flow: VariableFlow, way: Way, tests: list[Choice], lat
 
 def _is_linked(module: SourceModule, flow: VariableFlow, deciding: list[Choice], passing: list[Choice]) -> bool:
     tested = {name for one in deciding if isinstance(one.node, ast.expr) for name in _subjects(one.node)}
-    linked = _with_derived(module, tested, deciding) - {flow.name}
+    linked = _with_derived(module, tested, deciding) - {flow.name} if passing else set()
     changed = {one.statement: set(_changed_names(one.statement)) - {flow.name} for one in deciding}
     for choice in (*passing, *deciding):
-        subjects = set(_subjects(choice.node)) if isinstance(choice.node, ast.expr) else set()
+        subjects = _subjects(choice.node) if isinstance(choice.node, ast.expr) else frozenset()
         # A flag, set on one way and tested later.
         flags = {
             name
@@ -103,9 +104,9 @@ def _is_linked(module: SourceModule, flow: VariableFlow, deciding: list[Choice],
 def _with_derived(module: SourceModule, names: set[str], deciding: list[Choice]) -> set[str]:
     """With the variables that are computed from these, and those that these are computed from."""
     found = set(names)
-    for name, bindings in module.scope(deciding[0].statement).bindings.items() if deciding else ():
+    for name, bindings in module.scope(deciding[0].statement).bindings.items():
         for value in filter(None, (module.assigned_value(node) for kind, node in bindings if kind == "variable")):
-            sources = set(_subjects(value))
+            sources = _subjects(value)
             if name in names and not any(isinstance(node, ast.Call) for node in ast.walk(value)):
                 found |= sources
             elif sources & names:
@@ -113,13 +114,16 @@ def _with_derived(module: SourceModule, names: set[str], deciding: list[Choice])
     return found
 
 
-def _subjects(node: ast.AST) -> Iterator[str]:
+@functools.lru_cache(maxsize=256)  # the same tests lie on many ways
+def _subjects(node: ast.AST) -> frozenset[str]:
     """The variables that an expression reads, and the attributes of `self`."""
+    found = set()
     for inner in ast.walk(node):
         if isinstance(inner, ast.Name) and inner.id != "self" and inner.id not in BUILTINS:
-            yield inner.id
+            found.add(inner.id)
         elif isinstance(inner, ast.Attribute) and dotted(inner.value) == "self":
-            yield inner.attr
+            found.add(inner.attr)
+    return frozenset(found)
 
 
 def _changed_names(statement: ast.AST) -> Iterator[str]:
@@ -150,7 +154,7 @@ def _test_the_same(tests: list[Choice]) -> bool:
         earlier = [one for one in earlier if not holds(one.statement, last.statement)]
     elif is_chain:
         return True
-    return any(not set(_subjects(one.node)).isdisjoint(_subjects(last.node)) for one in earlier)
+    return any(not _subjects(one.node).isdisjoint(_subjects(last.node)) for one in earlier)
 
 
 def _can_raise_in_time(flow: VariableFlow, choice: Choice, read: ast.AST) -> bool:

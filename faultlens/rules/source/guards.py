@@ -12,7 +12,9 @@ from faultlens.rules.source.module import SourceModule
 _Problem = TypeVar("_Problem")
 
 EXPECTS_AN_ERROR = re.compile(r"suppress$|raises|Raises")
-_OF_PYTHON_2 = ("__cmp__", "__unicode__", "__getslice__", "__setslice__", "__coerce__", "__long__")
+_OF_PYTHON_2 = frozenset(
+    f"__{name}__" for name in ("cmp", "unicode", "getslice", "setslice", "coerce", "long", "div", "rdiv", "idiv")
+)
 _ASKS_THE_ENVIRONMENT = re.compile(
     r"version_info|hexversion|__version__|python_version|VERSION\b|(?<![A-Za-z])(?:PY_?[23]|[Pp]y(?:thon)?_?[23]|PYTHON_?[23]|PYPY)"
     r"|sys\.version|sys\.platform|os\.name|platform\.\w+\(|\bhasattr\(|\bin (?:globals|locals|vars|dir)\(|\bstr is\b"
@@ -20,6 +22,7 @@ _ASKS_THE_ENVIRONMENT = re.compile(
 )
 
 
+@functools.lru_cache(maxsize=8)  # several rules ask the same about each file in turn
 def guarded_lines(module: SourceModule, *errors: str) -> set[int]:
     """The lines on which one of these errors is caught or expected, or that run only in some environments."""
     return expecting_lines(module, *errors) | _lines(_conditional(module))
@@ -89,6 +92,10 @@ def _expecting(module: SourceModule, errors: tuple[str, ...]) -> Iterator[tuple[
 def _conditional(module: SourceModule) -> list[tuple[Any, Any]]:
     lines = module.source.lines
     found: list[tuple[Any, Any]] = [(one, one) for one in module.nodes(ast.FunctionDef) if one.name in _OF_PYTHON_2]
+    for attempt in module.nodes(ast.Try):  # at module level, one that is decided by whether an import works
+        caught = {name for handler in attempt.handlers for name in _names(handler.type)}
+        if module.scope(attempt) is module.walk.top and caught & {"ImportError", "ModuleNotFoundError"}:
+            found.append((attempt, attempt.handlers[-1]))
     branch: Any
     for branch in module.nodes(ast.If, ast.IfExp):
         if _ASKS_THE_ENVIRONMENT.search(" ".join(lines[branch.test.lineno - 1 : branch.test.end_lineno])):

@@ -152,6 +152,18 @@ class SourceModule:
             node = parent
         return False
 
+    def is_never_evaluated(self, node: ast.AST) -> bool:
+        """Whether the node is part of a type that is quoted, postponed by `__future__`, or a local variable's."""
+        if not self.is_annotation(node):
+            return False
+        futures = (
+            self.imported_name(one.node)
+            for one in self.walk.top.bindings.get("annotations", ())
+            if one.kind == "import"
+        )
+        is_local = isinstance(self.statement(node), ast.AnnAssign) and self.scope(node).kind == "function"
+        return isinstance(node, ast.Constant) or is_local or "__future__.annotations" in futures
+
     @cached_property
     def named_calls(self) -> dict[Any, str]:
         """The calls of imported and built-in things, with their qualified names."""

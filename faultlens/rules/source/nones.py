@@ -12,6 +12,7 @@ from faultlens.rules.source.feasibility import Doubt, allows_none, conditions_ar
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import SourceModule, begins, holds
 from faultlens.rules.source.reaching import Choice, Origin, VariableFlow, flows
+from faultlens.rules.source.standard_library import is_standard
 from faultlens.rules.source.unbound import when
 from faultlens.rules.source.uses import NONE, Use, described, fails, use_of
 
@@ -53,8 +54,15 @@ def _value(module: SourceModule, binding: ast.AST, optional: set[ast.arg]) -> as
         return binding if binding in optional else None
     value = module.assigned_value(binding)
     if isinstance(value, ast.Call):
-        return None if exact_types(module).of(value) else value
+        return value if _may_give_none(module, value) else None
     return value if value and is_none(value) else None
+
+
+def _may_give_none(module: SourceModule, call: ast.Call) -> bool:
+    """By its stub, or because it may be a function of the project."""
+    if call in module.named_calls and is_standard(module.named_calls[call]):
+        return _result_of(module, call, ("called",)) is not None
+    return exact_types(module).of(call) is None
 
 
 def _of_variable(

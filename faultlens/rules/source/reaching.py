@@ -37,8 +37,8 @@ Ways = dict[Origin, Way]  # the shortest from each origin; empty where control c
 class VariableFlow:
     """One variable, followed through the statements of its scope."""
 
-    def __init__(self, module: SourceModule, scope: Scope, name: str) -> None:
-        self._module, self.name = module, name
+    def __init__(self, module: SourceModule, scope: Scope, name: str, with_jumps: set[ast.AST]) -> None:
+        self._module, self.name, self._with_jumps = module, name, with_jumps
         self._before: dict[ast.AST, Ways] = {}
         self._changes: dict[ast.AST, list[Origin]] = {}  # by the statement, handler or case that makes them
         self._within: dict[ast.AST, list[Origin]] = {}  # by everything around that
@@ -50,6 +50,7 @@ class VariableFlow:
                 start = {Origin("assigned", node): ()}
             elif kind != "declaration" or isinstance(node.ctx, ast.Del):
                 self._note(Origin("deleted" if kind == "declaration" else "assigned", node))
+        self._with_reads = _around(module, scope.reads.get(name, ()))
         self.at_end = self._block(scope.node.body, start)
 
     def ways_to(self, read: ast.AST) -> Ways:
@@ -82,8 +83,9 @@ class VariableFlow:
             if not ways:
                 break
             self._before[statement] = ways
-            follow = _FOLLOW.get(type(statement))
-            ways = follow(self, statement, ways) if follow else self._changed_by(statement, ways)
+            if statement in self._within or statement in self._with_reads or statement in self._with_jumps:
+                follow = _FOLLOW.get(type(statement))
+                ways = follow(self, statement, ways) if follow else self._changed_by(statement, ways)
         return ways
 
     def _branch(self, block: Sequence[ast.stmt], ways: Ways, choice: Choice) -> Ways:
@@ -202,6 +204,16 @@ _FOLLOW: dict[type, Any] = {
 }
 
 
+def _around(module: SourceModule, nodes: Iterable[ast.AST]) -> set[ast.AST]:
+    """The nodes, and all that hold one."""
+    found, parents = set(), module.walk.parents
+    for node in nodes:
+        while node is not None and node not in found:
+            found.add(node)
+            node = parents.get(node)  # type: ignore[assignment]
+    return found
+
+
 def _after(ways: Ways, choice: Choice) -> Ways:
     return {origin: (*way, choice) for origin, way in ways.items()}
 
@@ -237,6 +249,12 @@ class Flows:
             self._known[scope, name] = self._follow(scope, name)
         return self._known[scope, name]
 
+    @functools.cached_property
+    def _with_jumps(self) -> set[ast.AST]:
+        exits = [call for call, name in self._module.named_calls.items() if name in ENDS_THE_PROCESS]
+        jumps = self._module.nodes(ast.Return, ast.Raise, ast.Break, ast.Continue, ast.Assert)
+        return _around(self._module, [*jumps, *exits])
+
     def _follow(self, scope: Scope, name: str) -> VariableFlow | None:
         module, bindings = self._module, scope.bindings.get(name)
         is_short = scope.kind == "module" or (
@@ -248,7 +266,7 @@ class Flows:
         ):
             return None
         try:
-            return VariableFlow(module, scope, name)
+            return VariableFlow(module, scope, name, self._with_jumps)
         except RecursionError:  # a chain of hundreds of `elif`
             return None
 

@@ -105,6 +105,8 @@ class Stubs:
         # A stub often lists some keywords where the code takes any.
         source = self._source(_module_name(fullest))
         real = source and (source.scopes.get(fullest.local_name) or source.scopes.get(fullest.scope))
+        if not real and not is_standard(name):  # the stubs of compiled packages are often stricter than the code
+            return None
         if real and (real.kind == "class" or real.decorators or not mismatch(_as_called(real).parameters, *shape)):
             return None
         return mismatch(fullest.parameters, *shape)

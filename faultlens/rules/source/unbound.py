@@ -142,6 +142,12 @@ def _on_one_way(
     if not doubt and _default_of(module, deciding[0].statement) is deciding[0].outcome:
         message = f"`{read.id}` has no value when `{last_name(deciding[0].node)}` is left at its default"
         return UnboundRead(read, message, is_sure=False)
+    # An `if` with no `else` is often always true. A handler or an `else` shows that its author expects to get there.
+    is_written_out = any(
+        isinstance(one.node, ast.ExceptHandler | ast.Try) or one.outcome or getattr(one.statement, "orelse", None)
+        for one in deciding
+    )
+    doubt = doubt or ("" if is_written_out else "cases")
     return UnboundRead(read, f"`{read.id}` has no value {when(deciding)}", False, doubt, deciding[-1].statement)
 
 
