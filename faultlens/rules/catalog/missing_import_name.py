@@ -22,11 +22,12 @@ def check(module: SourceModule) -> Iterator[Problem]:
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
     index = program.index
-    importer = index.modules[path]
+    importer, reported = index.modules[path], set()
     for name, level, member, span in program.facts[path].imports:
         origin = index.import_module(importer, name, level)
         if origin is None:
-            if message := _missing_module(program, importer, name, level):
+            if (name, level) not in reported and (message := _missing_module(program, importer, name, level)):
+                reported.add((name, level))
                 yield ProjectProblem(span, message)
         elif member and member != "*" and program.lacks(origin, member):
             yield ProjectProblem(span, f"`{origin.name}` has no `{member}`{program.hint(origin, member)}")

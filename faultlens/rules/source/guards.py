@@ -18,7 +18,7 @@ _OF_PYTHON_2 = frozenset(
 _ASKS_THE_ENVIRONMENT = re.compile(
     r"version_info|hexversion|__version__|python_version|VERSION\b|(?<![A-Za-z])(?:PY_?[23]|[Pp]y(?:thon)?_?[23]|PYTHON_?[23]|PYPY)"
     r"|sys\.version|sys\.platform|os\.name|platform\.\w+\(|\bhasattr\(|\bin (?:globals|locals|vars|dir)\(|\bstr is\b"
-    r"|\bis str\b|^\s*if (?:False|0):"
+    r"|\bis str\b|^\s*if (?:False|0|(?:\w+\.)?TYPE_CHECKING):"
 )
 
 

@@ -23,7 +23,7 @@ _OF_PYTHON_2 = frozenset(
 _OF_IPYTHON = re.compile(r"display|In|Out|_+i*\d*")
 _IN_A_CLASS = {"__module__", "__qualname__", "__class__", "__firstlineno__"}
 _MAKES_NAMES = re.compile(
-    r"(?:globals|^locals|^vars)\(\)(?:\.update|\.setdefault|\[[^\]\n]*\]\s*=[^=])|=\s*(?:globals\(\)|sys\.modules\[__name__\])\s*$"
+    r"(?:globals|^locals|^vars)\(\)(?:\.update|\.setdefault|\[[^\]\n]*\]\s*=[^=])|=\s*(?:globals\(\)|sys\.modules\[__name__\])\s*(?:#|$)"
     r"|^(?: {4}|\t)?exec\(|exec(?:file)?\(.*globals\(\)|setattr\(sys\.modules|global_enum|\._convert_\(",
     re.MULTILINE,
 )
