@@ -18,9 +18,11 @@ from typing import NamedTuple
 from crash_fixes import MANIFEST, changed_sources
 from mine_history import git
 
+from faultlens.rules.registry import BUG_RULES, built_in_rules
+
 # Each peer runs what it has for bugs, and none of its rules of style. Each prints `path:line:column: message`.
 COMMANDS = {
-    "faultlens": "faultlens check --format json --select {bug_rules}",
+    "faultlens": f"faultlens check --format json --select {','.join(BUG_RULES)}",
     "ruff": "ruff check --isolated --no-cache --output-format concise --select F,B,PLE,PLW --target-version py311",
     "pylint": "pylint --rcfile=/dev/null --disable=C,R,I,import-error --enable=used-before-assignment --score=n",
     "mypy": "mypy --config-file= --check-untyped-defs --ignore-missing-imports --follow-imports=silent"
@@ -71,7 +73,9 @@ def measure(bug: Bug, command: str, root: Path) -> dict:
         (root / path).write_bytes(subprocess.check_output(["git", "-C", bug.clone, "show", f"{bug.commit}:{path}"]))
     after = findings_of(command, root, paths) if before else []
     fewer = Counter(map(_without_lines, before)) - Counter(map(_without_lines, after))
-    return {"lines": lines, "findings": len(before), "gone": [one for one in before if _without_lines(one) in fewer]}
+    gone = [one for one in before if _without_lines(one) in fewer]
+    by_rule = Counter(message.partition(":")[0] for _, _, message in before)
+    return {"lines": lines, "findings": len(before), "by_rule": by_rule, "gone": gone}
 
 
 def _without_lines(finding: tuple[str, int, str]) -> tuple[str, str]:
@@ -107,17 +111,19 @@ def report(bugs: list[Bug], results: dict[str, dict[str, dict]], labels: dict[st
         unread = sum(any(key not in labels for key in some) for name, some in keys.items() if name not in found[tool])
         noise = 1000 * sum(row["findings"] for row in rows) / sum(row["lines"] for row in rows)
         print(
-            f"{tool:10} {len(found[tool]):3} of {len(bugs)}, {unread} more unread; {noise:.1f} findings a 1,000 lines"
+            f"{tool:25} {len(found[tool]):3} of {len(bugs)}, {unread} more unread; {noise:.1f} findings a 1,000 lines"
         )
     print(f"any of them: {len(set().union(*found.values()))}")
-    by_peers = set().union(*(some for tool, some in found.items() if tool != "faultlens"))
+    by_peers = set().union(*(some for tool, some in found.items() if not tool.startswith("faultlens")))
     print("only faultlens:", *sorted(found.get("faultlens", set()) - by_peers))
 
 
-def default_bug_rules() -> str:
-    from faultlens.rules.registry import BUG_RULES, built_in_rules
-
-    return ",".join(name for name in BUG_RULES if built_in_rules().rules[name].default)
+def only_of_default_rules(result: dict) -> dict:
+    off = {name for name in BUG_RULES if not built_in_rules().rules[name].default}
+    return result | {
+        "findings": sum(count for rule, count in result["by_rule"].items() if rule not in off),
+        "gone": [one for one in result["gone"] if one[2].partition(":")[0] not in off],
+    }
 
 
 def main() -> None:
@@ -128,7 +134,6 @@ def main() -> None:
     )
     parser.add_argument("--split", choices=["tune", "test"], default="test")
     parser.add_argument("--tools", default=",".join(COMMANDS))
-    parser.add_argument("--rules", default=default_bug_rules(), help="those of faultlens")
     parser.add_argument("--sample", type=Path, help="write what a reader has still to label")
     args = parser.parse_args()
 
@@ -144,11 +149,14 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for bug in bugs:
             if not (file := folder / f"{bug.id}.json").exists():
-                result = measure(bug, COMMANDS[tool].format(bug_rules=args.rules), folder / "tree")
+                result = measure(bug, COMMANDS[tool], folder / "tree")
                 file.write_text(json.dumps(result), "utf-8")
             results.setdefault(tool, {})[bug.id] = json.loads(file.read_text("utf-8"))
     if args.sample:
         write_sample(bugs, results, manifest["model_labels"], args.sample)
+    if ours := results.get("faultlens"):
+        results["faultlens, all bug rules"] = ours
+        results["faultlens"] = {name: only_of_default_rules(result) for name, result in ours.items()}
     report(bugs, results, manifest["model_labels"])
 
 

@@ -1,6 +1,7 @@
 """All that is learnt from one file alone. This is what runs in the workers and goes into the cache."""
 
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,15 +13,20 @@ from faultlens.project.site_packages import installed_packages
 from faultlens.results.findings import Span
 from faultlens.rules.program.facts import read_facts
 from faultlens.rules.program.references import References
-from faultlens.rules.registry import load_rules
+from faultlens.rules.registry import BUG_RULES, load_rules
 from faultlens.rules.rule import Problem, ProjectRule, Rule, TentativeProblem
 from faultlens.rules.source.module import SourceModule
 from faultlens.rules.source.stubs import stubs_for
-from faultlens.rules.suppression import Suppressions, read_foreign_suppressions, read_suppressions
+from faultlens.rules.suppression import WHOLE_FILE, Suppressions, read_foreign_suppressions, read_suppressions
 
 # The rule, the place, the message, the fields of the Fix, and the subject of a TentativeProblem.
 ProblemRow = tuple[str, Span, str, tuple[str, bool, str] | None, Any]
 Crash = tuple[str, str, bool]  # what failed, how, and whether the cause is only the depth of the code
+
+_SAYS_GENERATED = re.compile(
+    r"(?im)^#.*(?:automatically generated|generated automatically|auto-?generated|@generated|do not edit)"
+)
+_LENGTH_OF_A_HEADER = 500
 
 
 class Scan(NamedTuple):
@@ -75,7 +81,10 @@ def scan(module: SourceModule, rules: Sequence[Rule]) -> Scan:
             from faultlens.rules.taint.summaries import summarize
 
             flows = attempt("The analysis for the rules that follow input", summarize, references)
-    return Scan(problems, read_suppressions(module), crashes, facts and tuple(facts), flows)
+    suppressions = read_suppressions(module)
+    if _SAYS_GENERATED.search(module.text, 0, _LENGTH_OF_A_HEADER):  # generators leave in much that never runs
+        suppressions[WHOLE_FILE] = suppressions.get(WHOLE_FILE, set()).union(BUG_RULES)
+    return Scan(problems, suppressions, crashes, facts and tuple(facts), flows)
 
 
 def _scan_foreign(parsed_file: ParsedFile, rules: Sequence[Rule]) -> Scan:

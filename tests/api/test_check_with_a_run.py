@@ -12,7 +12,7 @@ def sometimes(order):
     if order.late:
         fee = 1
     else:
-        pass
+        print()
     return fee
 """
 TESTS = """\

@@ -48,7 +48,7 @@ CASES = {
             try:
                 file = open(path)
                 return file.read()
-            finally:
+            except Exception:
                 file.close()  # flagged
         try:
             import yaml
@@ -278,3 +278,8 @@ def test_the_stubs_of_the_projects_environment_are_read_and_followed_as_they_cha
     (root / packages / "post-stubs/core.pyi").write_text("def send(text: str, to: str = ...) -> None: ...\n")
     (finding,) = faultlens.check(root).findings
     assert finding.message == "`post.send` has no parameter `too`; did you mean `to`?"
+
+
+def test_a_generated_file_and_a_namespace_package_are_left_alone():
+    expect("undefined-name", "# This file was automatically generated.\nprint(left_over)\n")
+    expect("missing-import-name", "from twisted.internet import reactor\n", files={"twisted/plugins/ours.py": ""})

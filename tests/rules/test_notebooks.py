@@ -31,7 +31,7 @@ def test_findings_are_given_by_cell_and_see_the_project(make_project, cli):
 
 
 def test_a_line_that_a_message_names_is_given_by_cell_too(make_project):
-    function = "def f(a):\n    if a.ready:\n        b = 1\n    else:\n        pass\n    return b"
+    function = "def f(a):\n    if a.ready:\n        b = 1\n    else:\n        print()\n    return b"
     root = make_project({"pyproject.toml": "", "n.ipynb": notebook("x = 1\ny = 2", function)})
     (finding,) = faultlens.check(root).findings
     assert finding.message == "`b` has no value when the condition of cell 2, line 2 is false"

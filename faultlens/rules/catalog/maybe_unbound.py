@@ -16,8 +16,8 @@ RULE = Rule(
     severity="warning",
     summary="A variable has no value on a path that may never be taken.",
     explanation="""
-        It is assigned under an `if` with no `else`, in a loop that may not run, or on a path that other code may rule
-        out. Add an `else` that raises a clear error, or give the variable a value first. A read under the same
+        It is assigned in only some branches of an `if`, in a loop that may not run, or on a path that other code may
+        rule out. Add an `else` that raises a clear error, or give the variable a value first. A read under the same
         condition as the assignment is left alone. The rule is off by default, since most such paths cannot occur.
     """,
     check=check,

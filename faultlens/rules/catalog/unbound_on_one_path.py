@@ -18,9 +18,9 @@ RULE = Rule(
     severity="error",
     summary="A variable is assigned on one path, and read on all of them.",
     explanation="""
-        The line raises `UnboundLocalError` when the assignment was skipped: one branch of an `if` lacks it, its `try`
-        failed and the handler went on, or a parameter was left at its default. Give the variable a value before, or
-        leave in the other branch.
+        The line raises `UnboundLocalError` when the assignment was skipped: its `try` failed and the handler went on,
+        another branch only reported a problem, or a parameter was left at its default. Give the variable a value
+        before, or leave in the other branch.
 
         Only a read that surely follows is reported, and only if no other condition may rule the path out.
         `maybe-unbound` reports more.

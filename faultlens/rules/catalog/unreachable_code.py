@@ -11,7 +11,9 @@ from faultlens.rules.source.exits import FALLS_THROUGH, Exits
 from faultlens.rules.source.module import SourceModule
 
 _KEYWORDS = {ast.Return: "return", ast.Raise: "raise", ast.Break: "break", ast.Continue: "continue"}
-_KNOWN = re.compile(r"#.*(?:reach|never|no ?cover|should ?n|can ?n?.t happen|impossible|just in case)", re.IGNORECASE)
+_KNOWN = re.compile(
+    r"#.*(?:reach|never|no ?cover|should ?n|can ?n?.t happen|impossible|just in case|todo|xxx)", re.IGNORECASE
+)
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
@@ -42,7 +44,8 @@ def _is_deliberate(module: SourceModule, end: ast.stmt, rest: list[ast.stmt]) ->
         return True  # a `return` before all else
     first = rest[0]
     value = getattr(first, "value", None)
-    if (module.is_test and isinstance(end, ast.Raise)) or _is_explained(module, end, first):
+    disables_its_block = isinstance(end, ast.Raise) and (module.is_test or module.place(end)[1] == 0)
+    if disables_its_block or _is_explained(module, end, first):
         return True
     if isinstance(first, ast.Expr) and isinstance(value, ast.Yield | ast.YieldFrom):
         scope = module.scope(first)
@@ -82,9 +85,11 @@ RULE = Rule(
     explanation="""
         It follows `return`, `raise`, `break`, `continue` or `sys.exit`, an endless loop, or a statement whose
         branches all leave. Often the indentation is wrong, or an early return was left in. The first such statement
-        of a block is reported. A `yield` that only makes the function a generator is left alone, and so are
-        `assert False`, code that waits behind `raise NotImplementedError` or behind a `return` at the very start of its
-        function, code whose comment says that it is never reached, and a closing `raise` after branches that all leave.
+        of a block is reported.
+
+        What looks meant is left alone: code that waits behind `raise NotImplementedError`, behind a `raise` at the
+        start of its block or a `return` at the start of its function; code whose comment says that it is never
+        reached; a `yield` that only makes a generator; `assert False`; and a closing `raise`.
     """,
     check=check,
     examples=[

@@ -16,11 +16,16 @@ AttributeReads = dict[Reference, dict[str, list[Span]]]  # by the object's class
 
 
 def loose_names(module: SourceModule, references: References) -> set[str]:
-    """The names that it spells as strings, and those that inner functions give to `self`."""
+    """The names that it spells as strings, and those that it assigns other than to a method's own `self`."""
     texts = (node.value for node in module.nodes(ast.Constant) if type(node.value) is str)
     names = {text for text in texts if len(text) < _LONGEST_NAME and text.isidentifier()}
     for node in module.nodes(ast.Attribute):
-        if type(node.ctx) is ast.Store and not references.receiver_of(module.scope(node)):
+        is_a_field = (
+            type(node.ctx) is ast.Store
+            and references.class_of_self(node.value)
+            and references.receiver_of(module.scope(node))
+        )
+        if type(node.ctx) is ast.Store and not is_a_field:
             names.add(node.attr)
     return names
 
@@ -47,11 +52,13 @@ def open_classes(module: SourceModule) -> list[str]:
     makers = [node for node in attributes if node.attr in ("__dict__", "__setattr__", "__class__")]
     makers = [node for node in makers if node.attr != "__class__" or type(node.ctx) is ast.Store]
     calls = [call for call in module.nodes(ast.Call) if last_name(call) in ("setattr", "vars", "locals", "exec")]
-    calls += [call for call in module.nodes(ast.Call) if _may_fill_self(call)]
+    setters = {module.scope(call).name for call in calls}
+    calls += [call for call in module.nodes(ast.Call) if _may_fill_self(call, setters)]
     around = (parent for node in (*makers, *calls) for parent in module.ancestors(node))
     return sorted({module.walk.opened[parent].name for parent in around if isinstance(parent, ast.ClassDef)})
 
 
-def _may_fill_self(call: ast.Call) -> bool:
-    """As `unpack(layout, data, self)` does."""
-    return _FILLS.search(last_name(call)) is not None and any(dotted(argument) == "self" for argument in call.args)
+def _may_fill_self(call: ast.Call, setters: set[str]) -> bool:
+    """As `unpack(layout, data, self)` does. `setters` are the file's functions that set computed names."""
+    name = last_name(call)
+    return any(dotted(argument) == "self" for argument in call.args) and bool(name in setters or _FILLS.search(name))

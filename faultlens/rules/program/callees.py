@@ -54,6 +54,8 @@ class Callees:
         if callee.made and self._makes_other_objects(callee.made):
             return False
         classes = self._hierarchy.mro(callee.made) if callee.made and callee.owner is None else ()
+        if callee.owner and callee.access == DIRECTLY:  # the decorator may have replaced the class
+            classes = (callee.owner,)
         is_record = callee.symbol.kind == "class" and callee.made is None
         return is_record or all(map(self._is_undecorated, (callee.symbol, *classes)))
 

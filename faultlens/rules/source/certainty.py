@@ -80,7 +80,13 @@ def may_leave(statement: ast.stmt) -> bool:
 def is_call_for_effect(statement: ast.AST) -> bool:
     if not isinstance(statement, ast.Expr) or isinstance(statement.value, ast.Constant):
         return False
-    return not (isinstance(statement.value, ast.Call) and _ONLY_REPORTS.fullmatch(dotted(statement.value.func) or ""))
+    return not is_report(statement)
+
+
+def is_report(statement: ast.AST) -> bool:
+    """It prints, warns or logs."""
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    return isinstance(call, ast.Call) and _ONLY_REPORTS.fullmatch(dotted(call.func) or "") is not None
 
 
 def statements_in(block: Iterable[ast.AST]) -> Iterator[Any]:

@@ -111,7 +111,11 @@ def _on_the_way(
 
 def message_for(module: SourceModule, found: NoneUse) -> tuple[str, bool] | None:
     """With whether the use is sure to meet None. None where this file alone shows no None, or rules the path out."""
-    source, name, is_sure = found.source, dotted(found.node), not found.doubt
+    source, name, is_sure = (
+        found.source,
+        dotted(found.node),
+        not found.doubt and not (module.is_test and found.deciding),
+    )
     if found.doubt == "linked":
         return None
     if isinstance(source, ast.Call):
@@ -133,7 +137,9 @@ def _result_of(module: SourceModule, call: ast.Call, use: Use) -> tuple[str, boo
     name, results = dotted(call.func) or last_name(call), exact_types(module).declared_results(call)
     if module.named_calls.get(call) in ("os.getenv", "os.environ.get") and len(call.args) + len(call.keywords) == 1:
         variable = module.segment(call.args[0]) if call.args else ""
-        is_known_to_be_set = not text_of(call.args[0] if call.args else None) or module.text.count(variable) > 1
+        is_known_to_be_set = (
+            module.is_test or not text_of(call.args[0] if call.args else None) or module.text.count(variable) > 1
+        )
         return f"`{name}` returns None when the variable is not set", not is_known_to_be_set
     if results and all(one == ("None",) for one in results):
         return f"`{name}` returns None", True

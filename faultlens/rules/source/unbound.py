@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from faultlens.engine.syntax.nodes import is_none, last_name
 from faultlens.engine.syntax.scopes import Scope, defaults
-from faultlens.rules.source.certainty import surely_reached
+from faultlens.rules.source.certainty import is_report, surely_reached
 from faultlens.rules.source.feasibility import Doubt, conditions_around, deciding_choices, doubt_about
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import SourceModule, begins, ends, holds
@@ -142,13 +142,19 @@ def _on_one_way(
     if not doubt and _default_of(module, deciding[0].statement) is deciding[0].outcome:
         message = f"`{read.id}` has no value when `{last_name(deciding[0].node)}` is left at its default"
         return UnboundRead(read, message, is_sure=False)
-    # An `if` with no `else` is often always true. A handler or an `else` shows that its author expects to get there.
-    is_written_out = any(
-        isinstance(one.node, ast.ExceptHandler | ast.Try) or one.outcome or getattr(one.statement, "orelse", None)
-        for one in deciding
-    )
-    doubt = doubt or ("" if is_written_out else "cases")
+    doubt = doubt or ("" if any(_knowingly_goes_on(module, one, read) for one in deciding) else "cases")
     return UnboundRead(read, f"`{read.id}` has no value {when(deciding)}", False, doubt, deciding[-1].statement)
+
+
+def _knowingly_goes_on(module: SourceModule, choice: Choice, read: ast.Name) -> bool:
+    """A handler that swallows an error, or a branch that reports one, shows that its author expects to get there."""
+    statement, node, outcome = choice
+    if isinstance(node, ast.ExceptHandler):
+        is_in_a_loop = any(isinstance(parent, ast.For | ast.While) for parent in module.ancestors(statement))
+        ends_plainly = isinstance(node.body[-1], ast.Pass | ast.Assign) or is_report(node.body[-1])
+        return holds(node, read) or (ends_plainly and not is_in_a_loop)
+    branch = (statement.body if outcome else statement.orelse) if isinstance(statement, ast.If) else []
+    return bool(branch) and is_report(branch[-1])
 
 
 def when(deciding: Sequence[Choice]) -> str:
