@@ -250,7 +250,7 @@ def test_a_none_from_another_file_shows_its_way(make_project):
 
 
 @pytest.mark.parametrize(("count", "reported"), [(2, 2), (3, 0)])
-def test_a_name_that_many_files_need_on_import_comes_from_a_loader(make_project, count, reported):
+def test_a_name_that_many_files_use_comes_from_a_loader(make_project, count, reported):
     root = make_project({"pyproject.toml": "", **{f"part{n}.py": "builder.add(1)\n" for n in range(count)}})
     assert len(faultlens.check(root, select=["undefined-name"]).findings) == reported
 

@@ -28,10 +28,9 @@ RULE = Rule(
     summary="`__eq__` reads an attribute of the other object without asking what that is.",
     explanation="""
         Any object can be compared with any other, as in `item == None` and `item in values`. Return `NotImplemented`
-        for one of another class. The rule is off by default, since many classes only ever meet their own kind.
+        for one of another class. Private and local classes, which meet only their own kind, are left alone.
     """,
     check=check,
-    default=False,
     examples=[
         Example("""
             class Price:

@@ -24,7 +24,8 @@ def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
         members = _members(program, cls)
         missing = [name for name in reads.keys() - members - program.stored if _is_all_in_sight(program, cls, name)]
         # A mix-in or an abstract class counts on what a class elsewhere will add.
-        if len(missing) > _MOST_SLIPS_OF_A_CLASS or any(word in cls.short_name.lower() for word in _PARTIAL_CLASSES):
+        is_partial = "mixin" in cls.path or any(word in cls.short_name.lower() for word in _PARTIAL_CLASSES)
+        if is_partial or len(missing) > _MOST_SLIPS_OF_A_CLASS:
             continue
         for attribute in missing:
             if (hint := did_you_mean(attribute, members, 0.75)) or "__init__" in members:

@@ -27,7 +27,7 @@ RULE = ProjectRule(
         never evaluated.
 
         Code that catches `NameError` or tests the Python version is left alone, and so is a module that creates
-        names through `globals()`. A name that three files need on import, and that none imports, is taken to come from
+        names through `globals()`. A name that three files use, and that none imports, is taken to come from
         a loader. List other names that the environment provides in the `builtins` setting.
     """,
     check=check,

@@ -48,12 +48,13 @@ class UsageFacts(NamedTuple):
     handed_on: set[str]  # its classes that are a call's first argument, as in `mapper(User, table)`
     strings: set[str]  # strings that may name something, as in `patch("pkg.module.name")`
     free: set[str]  # names that only a `*` import can supply
-    undefined_on_import: set[str]  # names that nothing in it binds, and that its top level reads
+    unbound: set[str]  # names that it reads and does not bind; with a `*` import, only those that its top level reads
     instances: dict[str, Reference]  # the class of each module-level variable that is made by one call
     records: dict[str, tuple[Parameter, ...]]  # the own fields of dataclasses and named tuples, as parameters
     run_on_import: list[Reference]  # the decorators and call statements at module level
     module_writers: set[str]  # the functions that give attributes with computed names to a module that they look up
     adds_modules: bool  # whether it may do so through the import system
+    installs_a_finder: bool  # which can supply any module of its package
     replaces_itself: bool  # or changes itself, through `sys.modules`
     exposure: tuple[Any, ...]  # the fields of an Exposure
     results: dict[str, Result]
@@ -78,7 +79,11 @@ def read_facts(module: SourceModule, references: References, with_all_calls: boo
         handed_on=_classes_handed_on(module),
         strings={text.replace(":", ".") for text in strings if len(text) < 200 and _DOTTED_STRING.fullmatch(text)},
         free={node.id for node in module.walk.unbound} if module.has_star_import else set(),
-        undefined_on_import={node.id for node in module.walk.unbound if module.scope(node) is module.walk.top}
+        unbound={
+            node.id
+            for node in module.walk.unbound
+            if not module.has_star_import or module.scope(node) is module.walk.top
+        }
         - BUILTINS,
         instances=_instances(module, references),
         records={
@@ -89,6 +94,7 @@ def read_facts(module: SourceModule, references: References, with_all_calls: boo
         run_on_import=_run_on_import(module, references),
         module_writers={module.scope(node).name for node in _writes_to_modules(module)},
         adds_modules=_ADDS_MODULES.search(module.text) is not None,
+        installs_a_finder="meta_path" in module.text and not module.is_test and not module.path.endswith("six.py"),
         replaces_itself="sys.modules[" in module.text,
         exposure=tuple(read_exposure(module)),
         results=results(module),

@@ -17,6 +17,7 @@ from faultlens.rules.program.callees import Callee, Callees
 from faultlens.rules.program.exposure import Exposure, ProjectExposure
 from faultlens.rules.program.facts import UsageFacts
 from faultlens.rules.source.standard_library import is_standard
+from faultlens.rules.source.undefined_names import OF_PYTHON_2
 
 if TYPE_CHECKING:
     from faultlens.engine.languages.foreign_code import ForeignCode
@@ -124,9 +125,11 @@ class Program:
 
     @cached_property
     def supplied_by_a_loader(self) -> set[str]:
-        """Names without which several files could not even be imported, and that no file imports from anywhere."""
-        counts = Counter(name for facts in self.facts.values() for name in facts.undefined_on_import)
-        common = {name for name, count in counts.items() if count >= _FILES_OF_A_LOADER and not is_standard(name)}
+        """Names that several files use and that no file imports. A slip is seldom made three times."""
+        counts = Counter(name for facts in self.facts.values() for name in facts.unbound)
+        common = {
+            name for name, count in counts.items() if count >= _FILES_OF_A_LOADER and not is_standard(name)
+        } - OF_PYTHON_2
         return common and common - {entry.bound for module in self.index.modules.values() for entry in module.imports}
 
     def _union(self, part: Callable[[UsageFacts], set[str]]) -> set[str]:
@@ -180,10 +183,15 @@ class Program:
 
     def _may_be_built(self, package: Module, name: str) -> bool:
         """Whether a build or a deployment may add such a module, or may have left it out."""
-        if _GENERATED.fullmatch(name):
+        if _GENERATED.fullmatch(name) or package.name.partition(".")[0] in self._packages_with_a_finder:
             return True
         folder = (self.index.root / package.path).parent
         return any(next(folder.rglob(name + suffix), None) for suffix in _EXTENSION_SOURCES)
+
+    @cached_property
+    def _packages_with_a_finder(self) -> set[str]:
+        paths = (path for path, facts in self.facts.items() if facts.installs_a_finder)
+        return {self.index.modules[path].name.partition(".")[0] for path in paths}
 
     def _has_compiled_version(self, module: Module) -> bool:
         """A compiled module of the same name is imported in place of the source, and type checkers read a stub."""

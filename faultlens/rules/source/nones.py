@@ -3,10 +3,11 @@
 import ast
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from faultlens.engine.syntax.nodes import dotted, is_none, last_name, text_of
 from faultlens.engine.syntax.scopes import Scope, defaults
+from faultlens.rules.source.certainty import is_report
 from faultlens.rules.source.exact_types import exact_types
 from faultlens.rules.source.feasibility import Doubt, allows_none, conditions_around, deciding_choices, doubt_about
 from faultlens.rules.source.guards import guarded_lines
@@ -102,10 +103,12 @@ def _on_the_way(
 ) -> NoneUse:
     doubt = doubt_about(module, flow, way, read)
     if origin.kind == "found None" and not doubt:
-        # After `if x is not None:` with no `else`, x is mostly known from elsewhere to be set.
-        branching = module.statement(source)
-        has_own_branch = Choice(branching, source, True) in way or branching.orelse  # type: ignore[attr-defined]
-        doubt = "" if has_own_branch or holds(branching, read) else "cases"
+        # After `if x is not None:` with no `else`, x is mostly known from elsewhere to be set. A branch that assigns
+        # something may have set a flag.
+        branching: Any = module.statement(source)
+        branch = branching.body if flow.finds_none(source) else branching.orelse
+        is_plain = branch and all(isinstance(one, ast.Pass) or is_report(one) for one in branch)
+        doubt = "" if is_plain or holds(branching, read) else "cases"
     return NoneUse(source, read, use, doubt, tuple(deciding_choices(flow, way, read)))
 
 

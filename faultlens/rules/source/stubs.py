@@ -119,7 +119,7 @@ class Stubs:
         if earlier := self.missing_part(prefix):
             return earlier
         # Stubs leave out what is private, the constants of rare systems, and what a module merely imports.
-        if last.startswith("_") or last.isupper() or self.declarations(name):
+        if last.startswith(("_", "pypy")) or last.isupper() or self.declarations(name):
             return None
         owners = self.declarations(prefix)
         closed = [one for one in owners if isinstance(one, Module) and not self._may_have(one, last)]

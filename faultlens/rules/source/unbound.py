@@ -32,7 +32,7 @@ def unbound_reads(module: SourceModule) -> list[UnboundRead]:
             own = [read for read in reads if module.scope(read).outside_comprehensions() is scope]
             if own and not _is_plainly_bound(module, scope, name, own) and (flow := flows(module).of(scope, name)):
                 found += _of_variable(module, scope, flow, sorted(own, key=begins))
-    found += _failed_imports(module)
+    found += () if module.is_test else _failed_imports(module)
     guarded = guarded_lines(module, "NameError", "UnboundLocalError", "Exception") if found else ()
     found = sorted((one for one in found if one.read.lineno not in guarded), key=lambda one: begins(one.read))
     # A branch that leaves out several variables is one mistake.

@@ -15,7 +15,7 @@ from faultlens.rules.source.module import BUILTINS, SourceModule
 from faultlens.rules.source.unbound import unbound_reads
 
 _IN_EVERY_MODULE = {"__file__", "__builtins__", "__annotations__", "__cached__", "__path__", "get_ipython"}
-_OF_PYTHON_2 = frozenset(
+OF_PYTHON_2 = frozenset(
     """
     apply basestring buffer cmp coerce execfile file intern long raw_input reduce reload unichr unicode xrange
     """.split()  # noqa: SIM905
@@ -52,7 +52,7 @@ def undefined_names(module: SourceModule) -> list[TentativeProblem]:
 def _is_guarded(module: SourceModule, node: ast.expr, name: str) -> bool:
     """A test of the environment explains only a name that some environment may provide."""
     may_be_provided = (
-        name in _OF_PYTHON_2 or name[0] == "_" or name[0].isupper() or re.search(rf"['\"]{name}['\"]", module.text)
+        name in OF_PYTHON_2 or name[0] == "_" or name[0].isupper() or re.search(rf"['\"]{name}['\"]", module.text)
     )
     return node.lineno in _guarded(module, bool(may_be_provided))
 
@@ -80,7 +80,7 @@ def _is_provided(module: SourceModule, node: ast.expr, name: str) -> bool:
         return True
     if name == "tags" and module.path.rpartition("/")[2] == "conf.py":  # Sphinx gives it to its settings
         return True
-    if name in _OF_PYTHON_2:  # a fallback that is defined only where the real thing is missing
+    if name in OF_PYTHON_2:  # a fallback that is defined only where the real thing is missing
         return any(
             isinstance(p, ast.If | ast.Try) and module.parent(p) is module.tree and module.scope(node).parent
             for p in module.ancestors(node)
