@@ -30,7 +30,17 @@ ADDED_LATER = {
     },
     "check": {"reason"},
     "review": {"reason", "unread"},
-    "fix": {"added_tests", "changes_access_check", "checks_out", "reason", "set_aside"},
+    "fix": {
+        "confidence",
+        "concerns",
+        "difference",
+        "withheld",
+        "added_tests",
+        "changes_access_check",
+        "checks_out",
+        "reason",
+        "set_aside",
+    },
 }
 ADDED_TO_SUSPECTS = {"values", "call_path"}  # apart, since the steps of a diagnosis have always had `values`
 

@@ -32,11 +32,13 @@ def fix(
     allow_sockets: Sequence[StrPath] = (),
     trace: StrPath | None = None,
     model: AnyModel | None = None,
+    allow_doubtful: bool = False,
 ) -> FixResult:
     """Find a patch that makes the failing tests pass or, where none fails, one that removes findings.
 
     Only `apply` writes to the project. `budget` is the seconds to spend on candidates, `findings` a file from
     `check` or `review`, and `report` the text of a bug report. A `model` is asked for what remains.
+    `allow_doubtful` offers a patch that passes the tests even if it is likely to be wrong.
     Raises FaultlensError if it cannot do its job.
     """
     options = FixOptions(
@@ -52,6 +54,7 @@ def fix(
         permissions=Permissions(allow_network, allow_env, allow_ports, allow_sockets),
         trace=trace,
         model=model,
+        allow_doubtful=allow_doubtful,
     )
     return run_fix(options, quietly)
 

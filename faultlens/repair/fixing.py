@@ -3,10 +3,9 @@
 import contextlib
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.files import signals_deferred
@@ -15,15 +14,16 @@ from faultlens.base.trace import Trace, open_trace
 from faultlens.engine.edits import write_source
 from faultlens.execution.interpreter import find_interpreter
 from faultlens.execution.options import Progress, RunOptions, command_for
-from faultlens.execution.runs import Run
 from faultlens.execution.sandbox.advice import how_to_get_a_better_one
 from faultlens.execution.sandbox.permissions import Permissions
 from faultlens.llm.connection import connect
 from faultlens.llm.options import AnyModel
 from faultlens.localization.pipeline import locate
-from faultlens.project.changes import find_changes
+from faultlens.project import git
+from faultlens.project.changes import Changes, find_changes
 from faultlens.project.root import StrPath
 from faultlens.project.snapshot import Snapshot
+from faultlens.project.sources import UnusableSource
 from faultlens.repair.for_findings import FindingsGoal, ListedFinding, all_findings, listed_findings, read_findings
 from faultlens.repair.for_tests import FailingTestsGoal
 from faultlens.repair.loop import RepairState, run_loop
@@ -33,8 +33,8 @@ from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import RepairScope, find_scope
 from faultlens.repair.verifier import Verifier
 from faultlens.results.findings import LOGIC_BUG, Finding
+from faultlens.results.localizations import Localization
 from faultlens.results.repairs import FixResult, Status, StopReason
-from faultlens.results.suspects import Suspect
 
 if TYPE_CHECKING:
     from faultlens.repair.model.assistant import ModelAssistant
@@ -58,6 +58,7 @@ class FixOptions:
     permissions: Permissions = field(default_factory=Permissions)
     trace: StrPath | None = None
     model: AnyModel | None = None
+    allow_doubtful: bool = False
 
     def __post_init__(self) -> None:
         if self.max_rounds < 1:
@@ -125,7 +126,9 @@ def _start(
     tests = tests if run else None
     verifier = Verifier(scope, find_interpreter(project.root, options.testing.python), tests, trace)
     proposer = model.proposer(tests) if model else None
-    return RepairState(verifier, snapshot, run, show, time.monotonic() + options.budget, proposer)
+    return RepairState(
+        verifier, snapshot, run, show, time.monotonic() + options.budget, proposer, options.allow_doubtful
+    )
 
 
 def _choose_goal(
@@ -136,10 +139,10 @@ def _choose_goal(
     if tests and listed is None and (state.failing() or not scope.is_one_file):
         changes = find_changes(scope.start.root, options.since)
 
-        def localize(snapshot: Snapshot, run: Run) -> Sequence[Suspect]:
-            return locate(snapshot, run=run, report=options.report, changes=changes, top=RANKED_STATEMENTS).result.lines
+        def localize(snapshot: Snapshot, **evidence: Any) -> Localization:
+            return locate(snapshot, report=options.report, changes=changes, top=RANKED_STATEMENTS, **evidence).result
 
-        return FailingTestsGoal(tests, localize)
+        return FailingTestsGoal(tests, localize, _before_the_changes(scope, changes))
     goal = all_findings(scope) if listed is None else listed_findings(scope, listed)
     of_a_review = [one for one in listed or () if one.rule == LOGIC_BUG]
     if model and of_a_review:
@@ -151,6 +154,18 @@ def _choose_goal(
     found = [{"rule": one.rule, "path": one.path, "line": one.line} for one in goal.remaining(scope.start)]
     state.trace.note("detect", "check", findings=len(found), targets=found)
     return goal
+
+
+def _before_the_changes(scope: RepairScope, changes: Changes) -> dict[str, str]:
+    changed = scope.originals.keys() & {*changes.lines, *changes.removals}
+    if not changed:
+        return {}
+    root, texts = scope.start.root, {}
+    earlier = scope.start.at_revision(git.branch_point(root, changes.since) if changes.since else "HEAD")
+    for path in sorted(changed):
+        with contextlib.suppress(UnusableSource):
+            texts[path] = earlier.source(path).text
+    return texts
 
 
 def _result(
@@ -187,6 +202,7 @@ def _result(
         findings=tuple(goal.remaining(state.snapshot)) if isinstance(goal, FindingsGoal) else (),
         suspects=tuple(goal.last_suspects(state)[:_SHOWN_SUSPECTS]) if isinstance(goal, FailingTestsGoal) else (),
         warnings=tuple(dict.fromkeys(warnings)),
+        withheld=tuple(state.withheld) if state.failing() else (),
         _lacks_tests=lacks_tests,
         _found=tuple(found),
         _files={**files, **state.added_tests},

@@ -13,7 +13,7 @@ from faultlens.engine.edits import UnfaithfulEdit
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.loop import RepairState
 from faultlens.repair.proposals import Proposal, Proposer, Rejection, Symptoms, identity
-from faultlens.repair.proposers.catalog import proposers_for
+from faultlens.repair.proposers.catalog import proposers_with_reasons
 from faultlens.repair.scope import RepairScope
 from faultlens.results.findings import LOGIC_BUG, Finding
 from faultlens.rules.baseline import accepted_in, new_findings
@@ -52,7 +52,7 @@ class FindingsGoal:
 
     def improve(self, state: RepairState) -> None:
         state.show("Trying rewrites")
-        for proposer in proposers_for(self.scope):
+        for proposer in proposers_with_reasons(self.scope):
             if state.has_time:
                 findings = self.remaining(state.snapshot)
                 symptoms = Symptoms(self.scope, state.snapshot, findings=findings, deadline=state.deadline)

@@ -1,30 +1,25 @@
 """A round whose target is the failing tests: localize, screen proposals, and verify the best."""
 
-import ast
-import contextlib
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-from faultlens.engine.edits import UnfaithfulEdit
-from faultlens.engine.syntax.parsing import parse
 from faultlens.execution.reruns import most_varied_first
 from faultlens.execution.runs import Run, TestRecord
+from faultlens.inspection.origins import origin_of
 from faultlens.project.snapshot import Snapshot
-from faultlens.project.sources import UnusableSource
+from faultlens.repair.behaviour import behaviours, function_of
 from faultlens.repair.loop import RepairState
 from faultlens.repair.proposals import Proposal, Proposer, Rejection, Symptoms
-from faultlens.repair.proposers.catalog import proposers_for
 from faultlens.repair.risks import missing_dependency
 from faultlens.repair.sandboxed_tests import SandboxedTests
-from faultlens.repair.screening import ScreenedProposal, Screener
+from faultlens.repair.screening import Screener
+from faultlens.repair.searching import PatchSearch
+from faultlens.results.localizations import Localization
 from faultlens.results.suspects import Suspect, traced
 
-# After one proposal has passed, how many more are tried: few, unless a test that runs it still fails.
-_RIVALS, _RIVALS_OF_A_PARTIAL_FIX = 40, 400
-_LEAST_WEIGHT_OF_A_RIVAL = 1 / 5
-_MAX_REJECTED = 5  # by the verifier, in one round
-_MAX_ALTERNATIVES = 5
+_FOR_LYING_ON_THE_WAY = 2.0  # of the wrong value
+_CLEARLY_FIRST = 0.5
 _MAX_FIRST_TESTS = 20  # for a model's patch
 _LEAST_SECONDS, _SLOW_FACTOR = 10.0, 10
 
@@ -34,7 +29,8 @@ class FailingTestsGoal:
     """The goal that no test fails."""
 
     tests: SandboxedTests
-    localize: Callable[[Snapshot, Run], Sequence[Suspect]]
+    localize: Callable[..., Localization]  # `locate`, for a snapshot and further arguments
+    before_the_changes: Mapping[str, str] = field(default_factory=dict)
     _suspects: dict[Snapshot, Sequence[Suspect]] = field(default_factory=dict)
 
     def problems(self, state: RepairState) -> int:
@@ -50,16 +46,36 @@ class FailingTestsGoal:
             return ()
         if state.snapshot not in self._suspects:
             state.show("Ranking")
-            excused = state.excused
-            run = replace(state.run, tests=tuple(test for test in state.run.tests if test.id not in excused))
-            found = self._suspects[state.snapshot] = self.localize(state.snapshot, run)
+            found = self._suspects[state.snapshot] = self.localize(
+                state.snapshot, run=_judged_run(state), beyond_source=True
+            ).lines
             state.trace.note("localize", "rank", suspects=traced(found))
         return self._suspects[state.snapshot]
+
+    def _closer_look(self, state: RepairState) -> Sequence[Suspect]:
+        """With the values at the top suspects, and more weight for the statements that a wrong value came through."""
+        state.show("Following the wrong value")
+        observe = partial(self.tests.values_at, state.snapshot)
+        trace_origin = None if state.snapshot.edits else partial(origin_of, self.tests.copy)
+        result = self.localize(state.snapshot, run=_judged_run(state), observe=observe, trace_origin=trace_origin)
+        on_the_way = {(step.path, step.line) for group in result.groups for step in group.origin}
+        weighed = (
+            replace(one, score=one.score * _FOR_LYING_ON_THE_WAY) if (one.path, one.line) in on_the_way else one
+            for one in result.lines
+        )
+        return sorted(weighed, key=lambda one: -one.score)
 
     def improve(self, state: RepairState) -> None:
         if not _targets(state):
             return
-        symptoms = Symptoms(state.scope, state.snapshot, state.run, suspects=self._ranked(state))
+        symptoms = Symptoms(
+            state.scope,
+            state.snapshot,
+            state.run,
+            suspects=self._ranked(state),
+            before_the_changes=self.before_the_changes,
+        )
+        state.withheld = []
         if state.has_time:
             findings = state.scope.findings(state.snapshot)
             state.trace.note("detect", "check", findings=len(findings))
@@ -69,9 +85,11 @@ class FailingTestsGoal:
                 if obstacle := screener.calibrate():
                     state.warnings.append(f"No edit was tried, as the tests would not start again: {obstacle}")
                 else:
-                    _search(state, screener, replace(symptoms, failures=screener.targets, deadline=state.deadline))
+                    known = replace(symptoms, failures=screener.targets, deadline=state.deadline, values=screener)
+                    known = replace(known, closer_look=partial(self._closer_look, state))
+                    PatchSearch(state, screener, known).run(searches_source=_may_be_in_the_source(state, symptoms))
         if state.model and state.snapshot is symptoms.snapshot and (targets := _targets(state)):
-            self._consult(state, state.model, replace(symptoms, failures=targets))
+            self._consult(state, state.model, replace(symptoms, failures=targets, withheld=state.withheld))
 
     def _consult(self, state: RepairState, model: Proposer, symptoms: Symptoms) -> None:
         """Try a model's proposals, and hand each failure back to it."""
@@ -79,8 +97,12 @@ class FailingTestsGoal:
         for proposal in model(symptoms):
             snapshot = state.snapshot.with_edits(proposal.files())
             rejection = self._still_failing(snapshot, symptoms.failures[:_MAX_FIRST_TESTS])
+            concerns = () if rejection else self._concerns(state, proposal, symptoms)
+            if len(concerns) > 1 and not state.allows_doubtful:
+                rejection = Rejection(f"the failing tests pass, but {', and '.join(concerns)}")
             if rejection is None:
-                verdict = state.keep_if_verified(snapshot, [proposal.as_change(state.trace.round)], must_fix=True)
+                change = replace(proposal.as_change(state.trace.round), concerns=concerns)
+                verdict = state.keep_if_verified(snapshot, [change], must_fix=True)
                 if verdict.objection is None:
                     state.note_attempt(proposal, None, verdict.fixed)
                     self._keep_added_tests(state, proposal)
@@ -89,6 +111,14 @@ class FailingTestsGoal:
                 rejection = Rejection(verdict.objection, sorted(failing, key=lambda test: test.id in failed_before))
             state.note_attempt(proposal, rejection.objection)
             symptoms.rejections.append(rejection)
+
+    def _concerns(self, state: RepairState, proposal: Proposal, symptoms: Symptoms) -> tuple[str, ...]:
+        text = symptoms.parsed(proposal.source.path)
+        if text is None or proposal.elsewhere or function_of(proposal, text) is None:
+            return ()
+        with Screener(self.tests.copy, state, list(symptoms.failures)) as screener:
+            (behaviour,) = behaviours([proposal], text, symptoms.failures, screener)
+        return tuple(behaviour.concerns().values())
 
     def _keep_added_tests(self, state: RepairState, proposal: Proposal) -> None:
         """The patch was verified without them. They are kept apart, and only if all is well with them too."""
@@ -123,78 +153,19 @@ def _targets(state: RepairState) -> list[TestRecord]:
     return most_varied_first([test for test in state.tests("failed") if not missing_dependency(test, state.snapshot)])
 
 
-def _search(state: RepairState, screener: Screener, symptoms: Symptoms) -> None:
-    rejected = 0
-    for proposer in proposers_for(state.scope):
-        if not screener.targets or not state.has_time:
-            return
-        with contextlib.closing(screener.in_order(_sparing_support(state, proposer(symptoms)))) as results:
-            while screener.targets and (survivors := _survivors(state, results)):
-                for position, survivor in enumerate(survivors):
-                    objection = _adopt(state, screener, survivor, survivors[position + 1 :])
-                    if objection is None:
-                        return
-                    rejected += 1
-                    state.last_objection = objection
-                    if rejected == _MAX_REJECTED or not state.has_time:
-                        return
+def _judged_run(state: RepairState) -> Run:
+    assert state.run is not None
+    excused = state.excused
+    return replace(state.run, tests=tuple(test for test in state.run.tests if test.id not in excused))
 
 
-def _sparing_support(state: RepairState, proposals: Iterator[Proposal]) -> Iterator[Proposal]:
-    """The verifier would refuse the others, but only after they had crowded out the real repairs."""
-    for proposal in proposals:
-        path = proposal.source.path
-        if name := state.scope.support.name_at(path, proposal.line):
-            state.left_alone.add(f"{name} in {path}")
-        else:
-            yield proposal
-
-
-def _survivors(state: RepairState, results: Iterator[ScreenedProposal]) -> list[ScreenedProposal]:
-    """The next proposals that pass their trials: those that fix the most first, and then the likeliest."""
-    found: list[ScreenedProposal] = []
-    allowance, least_weight = -1, 0.0
-    while allowance and state.has_time and (result := next(results, None)):
-        state.note_attempt(result.proposal, result.objection, sorted(result.fixed))
-        state.show(f"Trying patches: {state.attempts} so far" + (f", {len(found)} promising" if found else ""))
-        allowance -= 1
-        if result.objection is None:
-            if not least_weight and result.is_complete:
-                allowance, least_weight = _RIVALS, result.proposal.weight * _LEAST_WEIGHT_OF_A_RIVAL
-            elif not found:
-                allowance = _RIVALS_OF_A_PARTIAL_FIX
-            found.append(result)
-        if result.proposal.weight < least_weight:
-            break
-    return sorted(found, key=lambda one: -len(one.fixed))
-
-
-def _adopt(
-    state: RepairState, screener: Screener, survivor: ScreenedProposal, rivals: list[ScreenedProposal]
-) -> str | None:
-    """Returns the objection, if it is not kept."""
-    proposal = survivor.proposal
-    try:
-        snapshot = state.snapshot.with_edits(proposal.files())
-        objection = None if screener.is_repeatable(survivor) else "its tests pass only by chance"
-    except UnfaithfulEdit as reason:
-        objection = str(reason)
-    state.trace.note("verify", "repeat", error=objection, paths=[proposal.source.path])
-    if objection:
-        return objection
-    others = _distinct(proposal, [rival.proposal for rival in rivals if rival.fixed == survivor.fixed])
-    started = time.monotonic()
-    verdict = state.keep_if_verified(snapshot, [proposal.as_change(state.trace.round, others)], must_fix=True)
-    if verdict.run:  # a slow suite must not use up the time for candidates
-        state.deadline += min(verdict.run.seconds, time.monotonic() - started)
-    return verdict.objection
-
-
-def _distinct(chosen: Proposal, rivals: list[Proposal]) -> list[Proposal]:
-    """The first rivals that differ, from it and from each other, in more than their spelling."""
-    by_tree: dict[tuple[str, str], Proposal] = {}
-    for proposal in [chosen, *rivals]:
-        with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit, RecursionError):
-            if rivals and len(by_tree) <= _MAX_ALTERNATIVES:
-                by_tree.setdefault((proposal.source.path, ast.dump(parse(proposal.patched()))), proposal)
-    return list(by_tree.values())[1:]
+def _may_be_in_the_source(state: RepairState, symptoms: Symptoms) -> bool:
+    """A test or a data file comes first in the ranking only on a decisive clue. No edit of the source is right then."""
+    first = next(iter(symptoms.suspects), None)
+    if first is None or first.path in state.scope.linter.files or first.score < _CLEARLY_FIRST:
+        return True
+    because = "".join(f": {reason}" for reason in first.reasons[:1])
+    state.warnings.append(
+        f"The source was not searched, since the evidence points at {first.path}:{first.line}{because}."
+    )
+    return False

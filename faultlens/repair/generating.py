@@ -33,6 +33,7 @@ from faultlens.repair.sandboxed_tests import SandboxedTests, refuse_if_broken_of
 from faultlens.repair.scope import RepairScope
 from faultlens.repair.task_tests import TaskTests, check_output, copy_neighbours, place_module, read_tests, runnable
 from faultlens.repair.verifier import Verifier
+from faultlens.results.localizations import Localization
 from faultlens.results.repairs import Generation
 from faultlens.rules.linter import linter_for
 
@@ -98,7 +99,9 @@ def write_module(options: GenerateOptions, show: Progress) -> Generation:
         scope = RepairScope(start, [path], linter_for(project, [path], sorted({*Snapshot(project).files(), path})))
         verifier = Verifier(scope, python, tests, trace)
         state = RepairState(verifier, start, _run_without_code(tests, start, path), show, model=coder.propose)
-        reason = run_loop(state, FailingTestsGoal(tests, lambda _snapshot, _run: ()), options.max_attempts)
+        reason = run_loop(
+            state, FailingTestsGoal(tests, lambda snapshot, **evidence: Localization()), options.max_attempts
+        )
         result = _result(state, coder, given, tests_path, tests)
         if output and result.code is not None:
             result = _written(result, output, held)

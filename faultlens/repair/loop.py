@@ -9,7 +9,7 @@ from faultlens.execution.runs import Run, TestRecord
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.proposals import Proposal, Proposer
 from faultlens.repair.verifier import Verification, Verifier, access_warning
-from faultlens.results.repairs import Change, Round, StopReason
+from faultlens.results.repairs import Alternative, Change, Round, StopReason
 
 
 @dataclass
@@ -22,7 +22,9 @@ class RepairState:
     show: Callable[[str], None]
     deadline: float = 0.0  # on the monotonic clock
     model: Proposer | None = None  # asked for what the other proposers leave, within budgets of its own
+    allows_doubtful: bool = False
     attempts: int = 0
+    withheld: list[Alternative] = field(default_factory=list)  # in the last round
     flaky: set[str] = field(default_factory=set)
     left_alone: set[str] = field(default_factory=set)  # suspects that are test support
     last_objection: str | None = None  # to a patch that had passed its quick trials
@@ -71,6 +73,7 @@ class RepairState:
         for one in changes:
             tests = verdict.fixed if must_fix else ()
             self.changes.append(replace(one, tests=tests, changes_access_check=one.path in checks))
+            self.show(f"Verified {one.path}:{one.line}: {one.title}")
             self.trace.note("loop", "keep", proposer=one.proposer, title=one.title, path=one.path, line=one.line)
         return verdict
 

@@ -4,14 +4,17 @@ import math
 import operator
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import accumulate, takewhile
+from typing import Any, Protocol
 
 from faultlens.base.secrets import mask_secrets
 from faultlens.engine.edits import Edit, apply_edits
+from faultlens.engine.syntax.outline import Statement
 from faultlens.engine.tracebacks import Traceback
+from faultlens.execution.requests import PlainObserver
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import Source
@@ -23,6 +26,18 @@ from faultlens.results.suspects import Suspect
 
 RANKED_STATEMENTS = 100
 _MAX_SHOWN = 200
+
+Marks = dict[Statement, list[Edit]]  # edits that make code call an observer, by a statement of their function
+
+
+class ValueSource(Protocol):
+    """Runs tests to learn about the values in them."""
+
+    def passing_at(self, statements: Sequence[Statement]) -> list[TestRecord]:
+        """As many of the passing tests that run these as are quick."""
+
+    def observe(self, tests: Sequence[TestRecord], marks: Marks, observer: PlainObserver) -> list[Any]:
+        """What the observer has seen, for each test that ended."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,10 @@ class Symptoms:
     failures: Sequence[TestRecord] = ()
     suspects: Sequence[Suspect] = ()  # statements, best first
     deadline: float = math.inf  # on the monotonic clock
+    before_the_changes: Mapping[str, str] = field(default_factory=dict)  # the earlier text of the user's changed files
+    values: ValueSource | None = None
+    closer_look: Callable[[], Sequence[Suspect]] | None = None  # ranks again, with the values and their origin
+    withheld: Sequence[Alternative] = ()  # for the model: what the search has found, and doubts
     rejections: list[Rejection] = field(default_factory=list)  # for the model: it grows while its proposals are read
 
     @property
@@ -104,7 +123,10 @@ class Proposal:
         lines = [mask_secrets(line.strip()) for line in self.between(start, end).split("\n")]
         return " ⏎ ".join(filter(None, lines))[:_MAX_SHOWN]
 
-    def as_change(self, round_number: int, others: Sequence["Proposal"] = ()) -> Change:
+    def as_alternative(self) -> Alternative:
+        return Alternative(path=self.source.path, line=self.line, title=self.title, code=self.excerpt())
+
+    def as_change(self, round_number: int) -> Change:
         return Change(
             path=self.source.path,
             line=self.line,
@@ -113,9 +135,6 @@ class Proposal:
             round=round_number,
             safe=self.safe,
             removes_code=self.removes_code,
-            alternatives=tuple(
-                Alternative(path=one.source.path, line=one.line, title=one.title, code=one.excerpt()) for one in others
-            ),
             uncertainty=self.uncertainty,
             uncertain=self.uncertain,
             second_opinion=self.second_opinion,

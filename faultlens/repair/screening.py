@@ -7,21 +7,23 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, zip_longest
 from queue import LifoQueue
-from typing import Self
+from typing import Any, Self
 
 from faultlens.engine.cache.workers import usable_cores
 from faultlens.engine.edits import UnfaithfulEdit
+from faultlens.engine.syntax.nodes import FunctionNode
+from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.recording import last_lines
-from faultlens.execution.requests import Selection, Swap
+from faultlens.execution.requests import PlainObserver, Selection, Swap
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.execution.session import Session
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.coverage import CoveringTests
 from faultlens.repair.loop import RepairState
-from faultlens.repair.proposals import Proposal
-from faultlens.repair.swaps import swap_for
+from faultlens.repair.proposals import Marks, Proposal
+from faultlens.repair.swaps import swap_for, swaps_for_marks
 from faultlens.repair.verifier import collector_of
 
 _MAX_RUNNERS = 8
@@ -32,6 +34,7 @@ _PATIENCE = 3  # failing tests to try, where they are quick, since each may need
 _QUICK_SECONDS = 0.05
 _MAX_CONTROLLED = 8
 _REPEATS, _SECONDS_FOR_REPEATS = 4, 1.0
+_SECONDS_TO_OBSERVE, _MAX_OBSERVED = 1.5, 300
 _MAX_RETRIED, _SLOW_FACTOR = 8, 10
 
 
@@ -44,6 +47,7 @@ class ScreenedProposal:
     fixed: frozenset[str] = frozenset()  # tests that passed, and collectors that gave tests
     is_complete: bool = False  # it fixes every failing test that runs its statement
     timed_out: bool = False
+    progress: tuple[int, ...] = ()  # the lines at which a test fails with it, if it gets further than it did
 
 
 class Screener:
@@ -62,6 +66,8 @@ class Screener:
             test.id: test.hash_seed for test in targets if test.hash_seed is not None
         }  # that they fail under
         self._least = _LEAST_CPU_SECONDS
+        self.trace = state.trace
+        self._failed_at: dict[str, tuple[int, ...]] = {}
         self._objectors: Counter[str] = Counter()
         self._unreliable = state.excused  # passing tests that fail in a trial with no patch
         self._may_share_a_database = copy.sandbox is not None and copy.sandbox.permissions.reach_outside
@@ -98,6 +104,7 @@ class Screener:
                     seconds.append(time.monotonic() - started)
                     if not run.tests and run.execution.collected is None and not runner.has_server:
                         return last_lines(run.execution.output, 1) or "it said nothing, and may have run out of time"
+                    self._failed_at |= _lines_of_failures(run)
                     if test.id in _passed(run) and test in self.targets:
                         self.targets.remove(test)
                         if test.alone:
@@ -115,6 +122,30 @@ class Screener:
                     slow.append(result.proposal)
                 yield result
         yield from self._in_parallel(iter(slow[:_MAX_RETRIED]), _SLOW_FACTOR * self._least)
+
+    def try_one(self, proposal: Proposal) -> ScreenedProposal:
+        return self._try(proposal, _SLOW_FACTOR * self._least)
+
+    def passing_at(self, statements: Sequence[Statement]) -> list[TestRecord]:
+        """The statements take turns, so that one which every test runs does not crowd out the others."""
+        columns = [self._coverage.tests(one.path, *_lines_of(one), "passed") for one in statements]
+        chosen, seconds = set[str](), 0.0
+        for test in (test for row in zip_longest(*columns) for test in row if test and test.id not in self._unreliable):
+            if test.id not in chosen and seconds + test.seconds < _SECONDS_TO_OBSERVE and len(chosen) < _MAX_OBSERVED:
+                chosen.add(test.id)
+                seconds += test.seconds
+        return [test for test in self._passing if test.id in chosen]
+
+    def observe(self, tests: Sequence[TestRecord], marks: Marks, observer: PlainObserver) -> list[Any]:
+        tests = [test for test in tests if not _is_special(test)]
+        swaps = swaps_for_marks(marks, self._text)
+        # Observers run code on made-up inputs, which must not reach a real database.
+        if not (tests and swaps) or self._may_share_a_database:
+            return []
+        with self._runner() as runner:
+            trial = self._trial(tests, _SLOW_FACTOR * self._least + _SECONDS_TO_OBSERVE)
+            run = runner.run(trial, self._snapshot, observers=[observer], swaps=swaps)
+        return [test.observed[observer.name] for test in run.tests if observer.name in test.observed]
 
     def is_repeatable(self, result: ScreenedProposal) -> bool:
         """Whether the tests that it fixed go on passing with it, and go on failing without it."""
@@ -182,7 +213,8 @@ class Screener:
                     return ScreenedProposal(proposal, "it ends in a timeout", timed_out=True)
                 if any(test.failure and test.failure.killed for test in run.tests):
                     return ScreenedProposal(proposal, "it ends in a crash")
-                return ScreenedProposal(proposal, "the failing tests still fail")
+                further = [now for name, now in _lines_of_failures(run).items() if now > self._failed_at.get(name, now)]
+                return ScreenedProposal(proposal, "the failing tests still fail", progress=max(further, default=()))
             broken = self._first_broken(runner, proposal, edit, least)
         is_complete = all(test.id in fixed for test in failing)
         return ScreenedProposal(proposal, broken and f"it breaks {broken}", frozenset(fixed), is_complete)
@@ -247,6 +279,17 @@ class Screener:
 
 def _passed(run: Run) -> set[str]:
     return {test.id for test in run.tests if test.outcome == "passed"}
+
+
+def _lines_of_failures(run: Run) -> dict[str, tuple[int, ...]]:
+    """In a quick trial, a failure's message is the lines of the test's file at which it happened."""
+    messages = {test.id: test.raised[0].message.split() for test in run.failing if test.raised}
+    return {name: tuple(map(int, words)) for name, words in messages.items() if all(map(str.isdecimal, words))}
+
+
+def _lines_of(statement: Statement) -> tuple[int, int]:
+    whole = statement.node.end_lineno if isinstance(statement.node, FunctionNode) else None
+    return statement.line, whole or statement.end_line
 
 
 def _first_not_passed(trial: Selection, run: Run) -> str | None:

@@ -10,6 +10,7 @@ from faultlens.results.findings import Finding
 from faultlens.results.suspects import Suspect
 
 Status = Literal["fixed", "partial", "unfixed", "nothing-to-fix"]
+Confidence = Literal["high", "medium", "low"]
 StopReason = Literal["clean", "no-improvement", "max-iterations", "budget"]
 
 
@@ -21,6 +22,7 @@ class Alternative:
     line: int
     title: str
     code: str  # the changed lines as they would read, with secrets masked
+    difference: str | None = None  # a call for which it and the patch behave differently, as a clause
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,8 @@ class Change:
     uncertainty: float | None = None  # from 0 to 1, if a model wrote it
     uncertain: bool = False  # above the threshold
     second_opinion: str | None = None  # the model's, on an uncertain change and its rivals
+    confidence: Confidence | None = None  # that it is right, and does not only pass; None where that is not judged
+    concerns: tuple[str, ...] = ()  # what running it beside today's code has shown, as clauses
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +78,7 @@ class FixResult:
     reproducing_test: str | None = None  # the path of a test that the model wrote, if the patch adds it
     added_tests: tuple[str, ...] = ()  # test files to which the model added; `passed` does not count its tests
     usage: ModelUsage | None = None
+    withheld: tuple[Alternative, ...] = ()  # edits that passed their quick trials, and are likely to be wrong
     _lacks_tests: bool = field(default=False, repr=False, compare=False)  # there are tests, and none could run
     _mended_opinions: tuple[str, ...] = field(default=(), repr=False, compare=False)  # by their ids in a review
     _found: tuple[Finding, ...] = field(repr=False, compare=False)  # the targeted findings at the start

@@ -24,6 +24,7 @@ _FORMATS = ("terminal", "json", "markdown")
 @click.option("--trace", metavar="FILE", help="Record what every stage does, as JSON Lines.")
 @click.option("--max-rounds", type=int, default=3, show_default=True, metavar="N", help="Each round keeps its gain.")
 @click.option("--budget", type=float, default=120, show_default=True, metavar="SECONDS", help="Time for candidates.")
+@click.option("--allow-doubtful", is_flag=True, help="Offer a passing patch even if it is likely to be wrong.")
 @click.option("--findings", metavar="FILE", help="Aim at these findings, from `check` or `review` as JSON.")
 @click.option("--no-tests", is_flag=True, help="Run no test, and aim at the findings.")
 @since_option

@@ -102,7 +102,11 @@ class ModelPatches:
                 earlier = debugging.diagnosis
                 if revised := debugging.diagnose_again(rejection):
                     self.diagnoses = [*(one for one in self.diagnoses if one is not earlier), revised]
-            news = [debugging.as_news(room // 2) if debugging else "", as_news(examples, room // 6)]
+            news = [
+                debugging.as_news(room // 2) if debugging else "",
+                as_news(examples, room // 6),
+                _withheld(symptoms),
+            ]
             return Question(
                 purpose="a patch",
                 shape=Patch,
@@ -115,6 +119,11 @@ class ModelPatches:
         test_file = partial(_test_file, symptoms) if bug.failures else lambda _path: None
         read = partial(read_patch, editable=symptoms.source, test_file=test_file)
         return attempts(self.client, question_after, read, symptoms, range(_ATTEMPTS), is_tested=bool(bug.failures))
+
+
+def _withheld(symptoms: Symptoms) -> str:
+    edits = [f"- {one.path}:{one.line} {one.title}: {one.code}" for one in symptoms.withheld]
+    return "\n".join([fill("repair/prompts/withheld.txt").strip(), *edits]) if edits else ""
 
 
 def _test_file(symptoms: Symptoms, path: str) -> Source | None:

@@ -53,13 +53,14 @@ _METHODS = (
 # What is often forgotten around a value of each kind. `{}` takes any expression, and `{atom}` only a tight one.
 _FORGOTTEN: dict[Kind, dict[str, float]] = {
     "number": {"abs({})": 0.12, "int({})": 0.06, "-{sign}": 0.06, "str({})": 0.04, "round({})": 0.04}
-    | {"float({})": 0.03, "max({}, 0)": 0.04},
+    | {"float({})": 0.03, "max(0, {})": 0.04},
     "text": {"{atom}.lower()": 0.12, "{atom}.strip()": 0.1, "{atom}.upper()": 0.05, "{atom}[::-1]": 0.06}
     | {"{atom}[1:]": 0.05, "{atom}[:-1]": 0.05, "int({})": 0.05, "len({})": 0.05, "set({})": 0.04}
     | {"sorted({})": 0.03, "{atom}.split()": 0.03, "{atom}.encode()": 0.03, "{atom}.rstrip()": 0.03},
     "collection": {"sorted({})": 0.12, "set({})": 0.1, "list({})": 0.08, "{atom}[::-1]": 0.07, "{atom}[1:]": 0.07}
     | {"{atom}[:-1]": 0.07, "len({})": 0.06, "tuple({})": 0.04, "sum({})": 0.04, "{atom}.copy()": 0.04}
-    | {"max({})": 0.02, "min({})": 0.02, "{atom}.lower()": 0.04, "{atom}.items()": 0.02, "{atom}.values()": 0.02},
+    | {"max({})": 0.02, "min({})": 0.02, "{atom}.lower()": 0.04, "{atom}.items()": 0.02, "{atom}.values()": 0.02}
+    | {"reversed({})": 0.06},
     "truth": {},
 }
 _OF_ANY_KIND = {form: weight / 2 for forms in reversed(_FORGOTTEN.values()) for form, weight in forms.items()}

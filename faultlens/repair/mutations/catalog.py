@@ -1,16 +1,19 @@
 """Every small edit to a statement, with weights that take the rest of its function into account."""
 
 import ast
+import functools
+import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from faultlens.engine.edits import Edit
-from faultlens.repair.mutations import calls, conditions, constants, operators, statements, variables
+from faultlens.repair.mutations import borrowing, calls, conditions, constants, operators, statements, variables
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.site import EditSite, Mutation
 
-_FAMILIES = (operators, constants, variables, calls, conditions, statements)
+_FAMILIES = (operators, constants, variables, calls, conditions, statements, borrowing)
 _DISTRUST_OF_REMOVAL = 0.7
 _FOR_USING_AN_UNREAD_VARIABLE = 4.0
 _FOR_LEAVING_A_VARIABLE_UNREAD = 0.3
@@ -18,16 +21,27 @@ _FOR_REPEATING = 0.5
 _LEAST_WEIGHT_TO_REPEAT = 0.2
 
 
-def mutations_of(site: EditSite) -> Iterator[Mutation]:
+def mutations_of(site: EditSite, prior: Mapping[str, float] | None = None) -> Iterator[Mutation]:
+    """`prior` replaces the fitted one."""
+    prior = _prior() if prior is None else prior
     if isinstance(site.node, ast.Assert) or site.node not in site.context.nodes:  # the code's own tests, and docstrings
         return
     twins = _twins(site)
     for family in _FAMILIES:
         for mutation in family.mutations(site):
-            weighed = replace(mutation, weight=mutation.weight * _plausibility(site, mutation))
+            weighed = replace(
+                mutation, weight=mutation.weight * prior.get(mutation.title.partition(",")[0], 1) * _plausibility(site, mutation)
+            )
             yield weighed
             if mutation.weight >= _LEAST_WEIGHT_TO_REPEAT and len(mutation.edits) == 1:
                 yield from _repeated(weighed, twins)
+
+
+@functools.cache
+def _prior() -> dict[str, float]:
+    """For each kind of edit, how much more often real fixes make it than its weight says."""
+    fitted: dict[str, float] = json.loads(Path(__file__).with_name("prior.json").read_text("utf-8"))
+    return fitted
 
 
 def _plausibility(site: EditSite, mutation: Mutation) -> float:

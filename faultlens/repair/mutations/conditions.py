@@ -1,6 +1,7 @@
 """Conditions that are wrong, incomplete or missing, and guards for `None` and emptiness."""
 
 import ast
+import builtins
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
@@ -14,6 +15,7 @@ from faultlens.repair.parsed_source import AND, NOT, OR
 _MAX_SUBJECTS = 5
 _ERRORS_OF_NONE = {"TypeError", "AttributeError"}
 _ERRORS_OF_EMPTINESS = {"IndexError", "ValueError", "ZeroDivisionError", "StopIteration", "KeyError"}
+_COMPARING = frozenset({"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"})
 _EMPTY = {"number": "0", "text": '""', "collection": "[]", "truth": "False"}
 
 
@@ -109,13 +111,10 @@ def _guards(site: EditSite) -> Iterator[Mutation]:
         return
     step = text.indent_step
     is_first = node in getattr(site.parent(node), "body", ())[:2] and site.statement.parent is site.statement.function
-    exits = {f"return {code}".strip(): weight for code, weight in _results(site).items()}
-    if site.context.loops_around(node):
-        exits = {"continue": 1.5, "break": 0.7} | {code: weight / 3 for code, weight in exits.items()}
     for subject, relevance in _subjects(site, node).items():
         for test, raised in ((f"{subject} is None", _ERRORS_OF_NONE), (f"not {subject}", _ERRORS_OF_EMPTINESS)):
             likelihood = 0.3 if errors & raised else 0.03 if is_first else 0.008
-            for leave, weight in {**exits, f"return {subject}": 0.3}.items():
+            for leave, weight in exits(site, test).items():
                 edit = insert_before(site, node, [f"if {test}:", step + leave])
                 yield change("Add a guard", likelihood * relevance * weight, edit)
     if isinstance(node, ast.Expr | ast.AugAssign | ast.Assign | ast.Raise | ast.Break | ast.Continue | ast.Delete):
@@ -124,6 +123,24 @@ def _guards(site: EditSite) -> Iterator[Mutation]:
         for premise, weight in _premises(site, node).items():
             edit = Edit(start, end, f"{text.indent(node)}if {premise}:\n{body}")
             yield change("Add a condition", (0.015 if isinstance(node, ast.Assign) else 0.06) * weight, edit)
+
+
+def exits(site: EditSite, test: str) -> dict[str, float]:
+    """The statements with which a guard may leave."""
+    found = {f"return {code}".strip(): weight for code, weight in _results(site).items()}
+    subject = next((word for word in WORD.findall(test) if word in site.at_hand and word != "self"), None)
+    if subject and "return" not in found:
+        found[f"return {subject}"] = 0.5
+    if getattr(site.context.node, "name", "") in _COMPARING:
+        found["return NotImplemented"] = 3.0
+    if site.context.loops_around(site.node):
+        found = {"continue": 1.5, "break": 0.7} | {code: weight / 3 for code, weight in found.items()}
+    known = {*dir(builtins), *site.text.definitions}
+    spelled = {attribute.attr: site.text.of(attribute) for attribute in site.text.attributes}
+    for error in site.clues.not_raised:
+        if name := error if error in known else spelled.get(error):
+            found[f'raise {name}(f"Invalid {subject}: {{{subject}!r}}")' if subject else f"raise {name}"] = 3.0
+    return found
 
 
 def _results(site: EditSite) -> dict[str, float]:

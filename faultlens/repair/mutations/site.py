@@ -39,6 +39,8 @@ class Clues:
 
     errors: frozenset[str] = frozenset()  # the exceptions' names
     words: Sequence[str] = ()  # quoted in their messages
+    type_names: frozenset[str] = frozenset()  # words of their messages that may name a type
+    not_raised: Sequence[str] = ()  # the exceptions that the tests have waited for in vain
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class EditSite:
         filters = [test for node in self.expressions for loop in getattr(node, "generators", ()) for test in loop.ifs]
         result = getattr(self.node, "value", None)
         return [*filter(None, tests), *filters, *([result] if isinstance(result, ast.Compare | ast.BoolOp) else [])]
+
+    @cached_property
+    def at_hand(self) -> set[str]:
+        return {*self.context.variables(self.node), *self.context.locals.intersection(("self", "cls"))}
 
     def parent(self, node: ast.AST) -> Any:
         return self.text.parents[node]

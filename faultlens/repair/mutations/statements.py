@@ -22,7 +22,7 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
         return
     yield from _other_keywords(site)
     yield from _handlers(site)
-    block = _block_of(site, node)
+    block = block_of(site, node)
     if site.statement.function and node in block and all(map(site.text.has_own_lines, block)) and not _is_elif(site):
         yield from _dropped(site, block)
         yield from _moved(site, block)
@@ -38,12 +38,12 @@ def insert_before(site: EditSite, node: Any, lines: list[str]) -> Edit:
     return Edit(start, start, "".join(f"{site.text.indent(node)}{line}\n" for line in lines))
 
 
-def _insert_after(site: EditSite, node: Any, line: str) -> Edit:
+def insert_after(site: EditSite, node: Any, lines: list[str]) -> Edit:
     end = site.text.line_start(node.end_lineno) + len(site.text.source.lines[node.end_lineno - 1])
-    return Edit(end, end, f"\n{site.text.indent(node)}{line}")
+    return Edit(end, end, "".join(f"\n{site.text.indent(node)}{line}" for line in lines))
 
 
-def _block_of(site: EditSite, node: ast.AST) -> list[Any]:
+def block_of(site: EditSite, node: ast.AST) -> list[Any]:
     blocks = (getattr(site.parent(node), field, []) for field in ("body", "orelse", "finalbody"))
     return next((block for block in blocks if node in block), [])
 
@@ -64,7 +64,7 @@ def _other_keywords(site: EditSite) -> Iterator[Mutation]:
     word = re.split(r"\W", text.source.text[start : start + 9])[0]
     options = dict(_KEYWORDS.get(word, {}))
     if word == "if" and isinstance(node, ast.If):
-        block = _block_of(site, node)
+        block = block_of(site, node)
         earlier = block[: block.index(node)]
         if earlier and isinstance(earlier[-1], ast.If):
             options["elif"] = 0.15
@@ -73,7 +73,7 @@ def _other_keywords(site: EditSite) -> Iterator[Mutation]:
     for other, weight in options.items():
         yield change("Change a keyword", weight, Edit(start, start + len(word), other))
     if isinstance(node, ast.Expr) and site.statement.function and not isinstance(node.value, ast.Yield | ast.Constant):
-        is_last = node is _block_of(site, node)[-1]
+        is_last = node is block_of(site, node)[-1]
         yield change("Return a result", 0.25 if is_last else 0.02, Edit(start, start, "return "))
         match node.value:
             case ast.Call(func=ast.Attribute(value=ast.Name(id=name))) | ast.Call(args=[ast.Name(id=name), *_]):
@@ -142,8 +142,8 @@ def _added(site: EditSite, block: list[Any]) -> Iterator[Mutation]:
         return
     variables = context.variables(node)
     if loops := context.loops_around(node):
-        yield change("Add a statement", 0.08, _insert_after(site, node, "break"))
-        yield change("Add a statement", 0.03, _insert_after(site, node, "continue"))
+        yield change("Add a statement", 0.08, insert_after(site, node, ["break"]))
+        yield change("Add a statement", 0.03, insert_after(site, node, ["continue"]))
         tested = {
             n.id for loop in loops for n in ast.walk(getattr(loop, "test", ast.Pass())) if isinstance(n, ast.Name)
         }
@@ -152,13 +152,13 @@ def _added(site: EditSite, block: list[Any]) -> Iterator[Mutation]:
             if context.kind_of_name(name) in ("number", None):
                 weight = (0.6 if hangs else 0.1) if name in tested else 0.02
                 for step in ("+= 1", "-= 1", "= 0"):
-                    yield change("Add a statement", weight, _insert_after(site, node, f"{name} {step}"))
+                    yield change("Add a statement", weight, insert_after(site, node, [f"{name} {step}"]))
     if isinstance(site.parent(node), FunctionNode):
         assigned = [target.id for target in getattr(node, "targets", ()) if isinstance(target, ast.Name)]
         for name in dict.fromkeys([*assigned, *variables[:4]]):
-            yield change("Return a result", 0.2, _insert_after(site, node, f"return {name}"))
+            yield change("Return a result", 0.2, insert_after(site, node, [f"return {name}"]))
     # What one branch does is often what another has forgotten.
     others = [other for other in context.nodes if isinstance(other, _ACTIONS) and other not in block]
     for other in sorted(others, key=lambda other: abs(other.lineno - node.lineno))[:6]:
         if other.lineno == other.end_lineno:
-            yield change("Add a statement", 0.03, _insert_after(site, node, site.text.of(other)))
+            yield change("Add a statement", 0.03, insert_after(site, node, [site.text.of(other)]))

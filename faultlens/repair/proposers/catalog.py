@@ -7,7 +7,6 @@ from functools import partial
 from faultlens.project.sources import decode_source
 from faultlens.repair.proposals import Proposal, Proposer, Symptoms, edits_between, identity
 from faultlens.repair.proposers.names import corrected_names
-from faultlens.repair.proposers.search import small_edits
 from faultlens.repair.scope import RepairScope
 from faultlens.repair.syntax.mending import mend
 from faultlens.results.findings import Finding
@@ -17,11 +16,10 @@ from faultlens.rules.registry import SYNTAX_ERROR
 _MAX_REWRITES_FOR_TESTS = 10
 
 
-def proposers_for(scope: RepairScope) -> list[Proposer]:
-    """The search is dear, so it is last. A file must parse before a rule can read it, and a misspelt use must be
-    put right before the import that it meant is taken for unused."""
-    rewrites = [partial(_rewrites, rule.name) for rule in scope.linter.rules]
-    return [_syntax_repairs, corrected_names, *rewrites, small_edits]
+def proposers_with_reasons(scope: RepairScope) -> list[Proposer]:
+    """All but the search. A file must parse before a rule can read it, and a misspelt use must be put right before the
+    import that it meant is taken for unused."""
+    return [_syntax_repairs, corrected_names, *(partial(_rewrites, rule.name) for rule in scope.linter.rules)]
 
 
 def _syntax_repairs(symptoms: Symptoms) -> Iterator[Proposal]:

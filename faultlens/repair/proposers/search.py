@@ -1,59 +1,116 @@
 """A ranked search of small edits at the top suspects."""
 
+import contextlib
 import heapq
 import re
 import time
-from collections.abc import Iterator
-from itertools import count, pairwise
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count, islice, pairwise
 
-from faultlens.engine.edits import Edit, narrowed
+from faultlens.engine.edits import Edit, UnfaithfulEdit, narrowed
+from faultlens.engine.syntax.nodes import is_docstring
+from faultlens.project.sources import UnusableSource
 from faultlens.repair.mutations.catalog import mutations_of
-from faultlens.repair.mutations.site import Clues, EditSite
-from faultlens.repair.proposals import Proposal, Symptoms
-from faultlens.results.suspects import Suspect
+from faultlens.repair.mutations.context import outermost_function
+from faultlens.repair.mutations.site import Clues, EditSite, Mutation
+from faultlens.repair.parsed_source import ParsedSource
+from faultlens.repair.proposals import Proposal, Symptoms, edits_between
+from faultlens.repair.proposers.synthesis import synthesized
 
-_MAX_STATEMENTS = 40
-_MAX_PROPOSALS = 2000
+_MAX_STATEMENTS, _MAX_SYNTHESIZED_AT, _MAX_FUNCTIONS_TO_GUARD = 40, 12, 3
+_MAX_PROPOSALS, _BEFORE_A_CLOSER_LOOK, _MAX_CORRECTIONS, _MAX_SECOND_EDITS = 2000, 150, 200, 250
 _TRUST_IN_THE_RANKING = 0.6  # an exponent: at 0 every suspect is as good as the first
 _WEIGHT_OF_A_LIKELY_EDIT = 1.5
 _FOR_NEEDING_A_NEW_PROCESS = 0.15  # such a trial takes as long as dozens of others
 _MAX_WORDS = 30
 _QUOTED = re.compile(r"""'([^'\\\n]{1,40})'|"([^"\\\n]{1,40})\"""")
+_NOT_RAISED = re.compile(r"DID NOT RAISE (?:<class ')?(?:\w+\.)*(\w+)|^(\w+) not raised")
+_TYPE_NAME = re.compile(r"'(?:\w+\.)*(\w+)'|\btype (\w+)|\b(?:not|got) (\w+)")
+
+Suspicions = list[tuple[float, EditSite]]  # the most suspect first
 
 
 def small_edits(symptoms: Symptoms) -> Iterator[Proposal]:
+    return islice(_each_once(_in_two_stages(symptoms)), _MAX_PROPOSALS)
+
+
+def _in_two_stages(symptoms: Symptoms) -> Iterator[Proposal]:
+    """Most slips are among the first few edits, so the runs that look at values come after those."""
+    yield from islice(_best_first(_sites(symptoms), symptoms.deadline), _BEFORE_A_CLOSER_LOOK)
+    sites = _sites(replace(symptoms, suspects=symptoms.closer_look()) if symptoms.closer_look else symptoms)
+    chosen = {
+        site.statement: (suspicion, site)
+        for suspicion, site in [*_first_statements(sites), *sites[:_MAX_SYNTHESIZED_AT]]
+    }
+    found = synthesized(symptoms, [site for _, site in chosen.values()])
+    from_values = [
+        one for site, mutation in found for one in _proposals(site, [mutation], chosen[site.statement][0], "values")
+    ]
+    from_values.sort(key=lambda one: -one.weight)
+    yield from heapq.merge(from_values, _best_first(sites, symptoms.deadline), key=lambda one: -one.weight)
+
+
+def corrections(symptoms: Symptoms, path: str, lines: Collection[int]) -> Iterator[Proposal]:
+    """Edits to the lines of a change that is known to be at fault."""
+    text = symptoms.parsed(path)
+    blamed = [one for one in text.outline.statements if one.line in lines][:_MAX_STATEMENTS] if text else []
+    sites = [(len(blamed) ** -_TRUST_IN_THE_RANKING, EditSite(text, one, _clues(symptoms))) for one in blamed if text]
+    return islice(_each_once(_best_first(sites, symptoms.deadline)), _MAX_CORRECTIONS)
+
+
+def second_edits(symptoms: Symptoms, first_edits: Sequence[Proposal]) -> Iterator[Proposal]:
+    """Each of these, together with one more edit of the same function."""
+    for first in first_edits:
+        with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit):
+            text = ParsedSource(first.patched())
+            own = text.outline.at_line.get(first.line)
+            function = own and outermost_function(own)
+            statements = [
+                one
+                for one in text.outline.statements
+                if function and one.function and outermost_function(one) is function
+            ]
+            near = sorted(statements, key=lambda one: abs(one.line - first.line))[:_MAX_STATEMENTS]
+            sites = [(len(near) ** -_TRUST_IN_THE_RANKING, EditSite(text, one, _clues(symptoms))) for one in near]
+            for second in islice(_each_once(_best_first(sites, symptoms.deadline)), _MAX_SECOND_EDITS):
+                if edits := edits_between(first.source.text, second.patched().text):
+                    title = f"{first.title}; {second.title.lower()}"
+                    weight, removes = first.weight * second.weight**0.5, first.removes_code or second.removes_code
+                    yield replace(first, title=title, edits=edits, weight=weight, removes_code=removes)
+
+
+def _each_once(proposals: Iterable[Proposal]) -> Iterator[Proposal]:
     seen: set[tuple[str, tuple[Edit, ...]]] = set()
-    for proposal in _best_first(symptoms):
+    for proposal in proposals:
         if (key := (proposal.source.path, proposal.edits)) not in seen:
             seen.add(key)
             yield proposal
-        if len(seen) == _MAX_PROPOSALS:
-            return
 
 
-def _best_first(symptoms: Symptoms) -> Iterator[Proposal]:
+def _best_first(sites: Suspicions, deadline: float) -> Iterator[Proposal]:
     """A weak suspect's edits are not made up until a typical one of them would be next."""
     waiting: list[tuple[float, int, Proposal]] = []
     arrivals = count()
-    for suspect, site in _sites(symptoms):
-        if time.monotonic() > symptoms.deadline:
+    for suspicion, site in sites:
+        if time.monotonic() > deadline:
             return
-        suspicion = suspect.score**_TRUST_IN_THE_RANKING
         while waiting and -waiting[0][0] > suspicion * _WEIGHT_OF_A_LIKELY_EDIT:
             yield heapq.heappop(waiting)[2]
-        for proposal in _proposals(site, suspicion * (1 if site.statement.function else _FOR_NEEDING_A_NEW_PROCESS)):
+        cost = 1 if site.statement.function else _FOR_NEEDING_A_NEW_PROCESS
+        for proposal in _proposals(site, mutations_of(site), suspicion * cost, "search"):
             heapq.heappush(waiting, (-proposal.weight, next(arrivals), proposal))
     yield from (proposal for *_, proposal in sorted(waiting))
 
 
-def _proposals(site: EditSite, suspicion: float) -> Iterator[Proposal]:
+def _proposals(site: EditSite, mutations: Iterable[Mutation], suspicion: float, proposer: str) -> Iterator[Proposal]:
     source = site.text.source
-    for mutation in mutations_of(site):
+    for mutation in mutations:
         narrow = (narrowed(edit, source.text) for edit in mutation.edits)
         edits = tuple(sorted(edit for edit in narrow if edit.text or edit.start < edit.end))
         if edits and _are_apart(edits):
             yield Proposal(
-                proposer="search",
+                proposer=proposer,
                 title=mutation.title,
                 source=source,
                 edits=edits,
@@ -64,17 +121,35 @@ def _proposals(site: EditSite, suspicion: float) -> Iterator[Proposal]:
             )
 
 
-def _sites(symptoms: Symptoms) -> Iterator[tuple[Suspect, EditSite]]:
-    raised = symptoms.raised
-    words = dict.fromkeys(found[1] or found[2] for one in raised for found in _QUOTED.finditer(one.message))
-    clues = Clues(frozenset(one.error for one in raised), list(words)[:_MAX_WORDS])
+def _clues(symptoms: Symptoms) -> Clues:
+    def matches(pattern: re.Pattern[str]) -> list[str]:
+        found = (match for one in symptoms.raised for match in pattern.finditer(one.message))
+        return list(dict.fromkeys(next(filter(None, match.groups())) for match in found))[:_MAX_WORDS]
+
+    errors = frozenset(one.error for one in symptoms.raised)
+    return Clues(errors, matches(_QUOTED), frozenset(matches(_TYPE_NAME)), matches(_NOT_RAISED))
+
+
+def _sites(symptoms: Symptoms) -> Suspicions:
+    clues, found = _clues(symptoms), []
     for suspect in [one for one in symptoms.suspects if one.path in symptoms.scope.originals][:_MAX_STATEMENTS]:
-        text = symptoms.parsed(suspect.path)
-        if text is None:
-            continue
-        # In `if x: y`, one line holds two statements.
-        for statement in [one for one in text.outline.statements if one.line == suspect.line]:
-            yield suspect, EditSite(text, statement, clues)
+        if text := symptoms.parsed(suspect.path):
+            # In `if x: y`, one line holds two statements.
+            statements = (one for one in text.outline.statements if one.line == suspect.line)
+            found += [(suspect.score**_TRUST_IN_THE_RANKING, EditSite(text, one, clues)) for one in statements]
+    return found
+
+
+def _first_statements(sites: Suspicions) -> Suspicions:
+    """Those of the most suspect functions, where a missing guard mostly belongs."""
+    found: dict[object, tuple[float, EditSite]] = {}
+    for suspicion, site in sites:
+        function = site.statement.function
+        if function and function not in found and len(found) < _MAX_FUNCTIONS_TO_GUARD:
+            inside = (one for one in site.text.outline.statements if one.parent is function)
+            first = next((one for one in inside if not is_docstring(one.node)), site.statement)  # type: ignore[arg-type]
+            found[function] = suspicion, EditSite(site.text, first, site.clues)
+    return list(found.values())
 
 
 def _are_apart(edits: tuple[Edit, ...]) -> bool:

@@ -24,6 +24,7 @@ def render(result: FixResult) -> bytes:
         "flaky": result.flaky,
         "set_aside": result.set_aside,
         "findings": list(map(as_record, result.findings)),
+        "withheld": list(map(asdict, result.withheld)),
         "suspects": list(map(asdict, result.suspects)),
         "diagnoses": list(map(asdict, result.diagnoses)),
         "added_tests": result.added_tests,

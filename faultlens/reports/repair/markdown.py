@@ -12,7 +12,7 @@ from faultlens.reports.diagnoses import as_markdown
 from faultlens.reports.markdown import code, escaped, fenced
 from faultlens.reports.repair import wording
 from faultlens.results.findings import Finding
-from faultlens.results.repairs import Change, FixResult
+from faultlens.results.repairs import Alternative, Change, FixResult
 
 _MAX_ROWS = 50
 _MAX_LINES_OF_FINAL_CODE = 400
@@ -28,6 +28,7 @@ def render(result: FixResult) -> bytes:
         "Findings": [_bullets([*map(_finding, result._found), *(f"{code(name)} fails" for name in fixed_tests)])],
         "Diagnosis": [block for diagnosis in result.diagnoses for block in as_markdown(diagnosis)],
         "Fixes": ["\n".join(map(_change, result.changes)), fenced("diff", wording.readable_diff(result))],
+        "Withheld, as likely to be wrong": [_bullets(list(map(_edit, result.withheld)))],
         "What remains": [_bullets([*map(_finding, result.findings), *(f"{code(t)} fails" for t in result.failing)])],
         "Suspects": [_bullets(suspects)],
         "The loop": [wording.effort(result), table if rounds else "", *map(escaped, wording.about_the_model(result))],
@@ -73,8 +74,13 @@ def _change(change: Change) -> str:
     ]
     rows += [f"  - fixes {code(name)}" for name in change.tests[:_MAX_ROWS]]
     rows += [f"  - {escaped(caution)}" for caution in wording.cautions(change)]
-    rows += [f"    - {code(f'{one.path}:{one.line}')} {code(one.code or '(removed)')}" for one in change.alternatives]
+    rows += [f"    - {_edit(one)}" for one in change.alternatives]
     return "\n".join(rows)
+
+
+def _edit(one: Alternative) -> str:
+    difference = f": {escaped(one.difference)}" if one.difference else ""
+    return f"{code(f'{one.path}:{one.line}')} {code(one.code or '(removed)')}{difference}"
 
 
 def _final_code(path: str, content: bytes) -> list[str]:

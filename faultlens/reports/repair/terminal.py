@@ -13,7 +13,7 @@ from faultlens.reports.repair.wording import (
     next_step,
     readable_diff,
 )
-from faultlens.results.repairs import FixResult
+from faultlens.results.repairs import Alternative, FixResult
 
 _MAX_LISTED = 10
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -40,9 +40,11 @@ def _summary(result: FixResult, to_apply: str = "--apply") -> list[str]:
         lines += ["", f"  {change.path}:{change.line}  {change.title}  [{change.proposer}]"]
         lines += _listed([f"    fixes {name}" for name in change.tests], 3)
         lines += [f"    {caution}" for caution in cautions(change)]
-        lines += [f"      {one.path}:{one.line}  {one.code or '(removed)'}" for one in change.alternatives]
+        for one in change.alternatives:
+            lines += [f"      {_edit(one)}", *([f"        {one.difference}"] if one.difference else [])]
     sections = {
         "The model's diagnosis:": [f"  {one.path}:{one.line}  {one.text}" for one in result.diagnoses],
+        "Withheld; --allow-doubtful offers the first:": [f"  {_edit(one)}" for one in result.withheld],
         "Still failing:": [f"  {name}" for name in result.failing],
         "Suspects:": [
             f"  {one.path}:{one.line}  in {one.name}" + "".join(f": {reason}" for reason in one.reasons[:1])
@@ -54,6 +56,10 @@ def _summary(result: FixResult, to_apply: str = "--apply") -> list[str]:
         lines += ["", title, *_listed(rows, _MAX_LISTED)] if rows else []
     lines += ["", next_step(result, to_apply)] if result.changes else []
     return [printable(mask_secrets(line)) for line in lines]
+
+
+def _edit(one: Alternative) -> str:
+    return f"{one.path}:{one.line}  {one.code or '(removed)'}"
 
 
 def _listed(rows: list[str], most: int) -> list[str]:

@@ -34,6 +34,8 @@ def headline(result: FixResult) -> str:
             return "This patch passes the tests"
         case "partial":
             return f"This patch helps, and leaves {left}"
+        case "unfixed" if result.withheld:
+            return f"No patch is offered for {left}: what passes is likely to be wrong"
         case "unfixed":
             return f"No patch was found for {left}"
     if result.sandbox is None or result.failing:
@@ -75,7 +77,8 @@ def next_step(result: FixResult, to_apply: str = "--apply") -> str:
 
 
 def cautions(change: Change) -> list[str]:
-    said = []
+    said = [f"confidence: {change.confidence}"] if change.confidence else []
+    said += change.concerns
     if not change.safe and not change.tests:
         said.append("unsafe: it may change what the code does")
     if change.uncertain:

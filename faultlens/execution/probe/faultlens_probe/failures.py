@@ -39,6 +39,12 @@ def plain_failure(phase: str, error: str, message: str) -> dict[str, Any]:
     return {"phase": phase, "raised": [raised], "stderr": "", "secrets": []}
 
 
+def lines_in_the_test(error: BaseException, files: ProjectFiles) -> str:
+    """How far the test has come: the numbers of the lines of its own file on the stack, outermost first."""
+    places = [(frame.f_code.co_filename, line) for frame, line in _stack(error.__traceback__) if files.of(frame.f_code)]
+    return " ".join(str(line) for name, line in places[:_MAX_FRAMES_SEARCHED] if name == places[0][0])
+
+
 def _package_of(frame: FrameType) -> str:
     """Empty for the runner's own frames, which lie above every failure."""
     package = str(frame.f_globals.get("__name__")).partition(".")[0]

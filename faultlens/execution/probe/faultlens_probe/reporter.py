@@ -13,7 +13,7 @@ from typing import Any, Callable, NoReturn
 
 from . import FOLDER_VARIABLE, OUTSIDE_TESTS, protocol, system
 from .attribution import set_explanations_apart, wrap_subtests
-from .failures import MAX_TEXT, describe_failure, plain_failure
+from .failures import MAX_TEXT, describe_failure, lines_in_the_test, plain_failure
 from .opened_files import OpenWatcher
 from .protocol import LINES, Event, RunRequest, Setup
 from .recorder import Recorder
@@ -112,7 +112,7 @@ class Reporter:
 
     def failure(self, error: BaseException, phase: str) -> dict[str, Any]:
         if self.request.cpu_seconds:  # a quick trial: describing its failure would cost more than running it
-            return plain_failure(phase, type(error).__name__, "")
+            return plain_failure(phase, type(error).__name__, lines_in_the_test(error, self.recorder.files))
         return describe_failure(error, phase, self.recorder.files, self.setup.secret_hint)
 
     def collected(self, found: list[str], file_names: Iterable[str], **from_pytest: Any) -> None:

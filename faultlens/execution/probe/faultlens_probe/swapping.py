@@ -46,16 +46,9 @@ class LiveFunctions:
         return next((code for code in codes if (code.co_name, code.co_firstlineno) == (name, line)), None)
 
     def _swap(self, old: CodeType | None, path: str, names: list[str], code: str) -> bool:
-        if old is None:
+        new = None if old is None else code_of(code, names, old)
+        if old is None or new is None:
             return False
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            flags = old.co_flags & __future__.annotations.compiler_flag
-            new = compile(code, old.co_filename, "exec", flags, True, sys.flags.optimize)
-        for name in names:
-            new = next((inner for inner in _nested(new) if inner.co_name == name), None)
-            if new is None:
-                return False
         successors = dict(_pairs(old, new))
         for function in self._functions_in(path):
             if function.__code__ in successors:
@@ -65,6 +58,17 @@ class LiveFunctions:
                 self._swapped.append((function, function.__code__))
                 function.__code__ = successor
         return True
+
+
+def code_of(source: str, names: list[str], like: CodeType) -> CodeType | None:
+    """That of the function which `names` lead to, compiled as `like` was."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        flags = like.co_flags & __future__.annotations.compiler_flag
+        code: CodeType | None = compile(source, like.co_filename, "exec", flags, True, sys.flags.optimize)
+    for name in names:
+        code = next((inner for inner in _nested(code) if inner.co_name == name), None) if code else None
+    return code
 
 
 def imported_files(root: str) -> list[str]:

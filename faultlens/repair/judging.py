@@ -1,0 +1,134 @@
+"""Chooses among the edits that pass the tests, and says how sure that choice is.
+
+An edit's share is its weight, less for each concern, against that of the edits which behave differently and that of a
+right fix which the search does not know. The factors are chosen on the training bugs; docs/benchmarks/fix.md has the
+figures.
+"""
+
+import ast
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from faultlens.engine.edits import UnfaithfulEdit
+from faultlens.engine.syntax.parsing import parse
+from faultlens.project.sources import UnusableSource
+from faultlens.repair.behaviour import Behaviour, behaviours, function_of
+from faultlens.repair.proposals import Proposal, Symptoms
+from faultlens.repair.screening import ScreenedProposal, Screener
+from faultlens.repair.simplifying import simplified
+from faultlens.results.repairs import Alternative, Change, Confidence
+
+_MAX_COMPARED, _MAX_FUNCTIONS, _MAX_ALTERNATIVES = 8, 2, 5
+_FOR_A_CONCERN = {"changes passing": 0.3, "new error": 0.4, "steps round": 0.5, "dead code": 0.2}
+# The more code the failing tests run, the more edits pass by luck.
+_UNKNOWN_FIX_FOR_EACH_SUSPECT = 0.0004
+_LEAST_SHARES: dict[Confidence, float] = {"high": 0.75, "medium": 0.3, "low": 0.0}
+
+
+@dataclass(frozen=True)
+class JudgedProposal:
+    """One that has passed its quick trials, with the others that fix the same tests."""
+
+    screened: ScreenedProposal
+    confidence: Confidence | None = None  # None where it is no guess of the search
+    concerns: tuple[str, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
+
+    def as_change(self, round_number: int) -> Change:
+        change = self.screened.proposal.as_change(round_number)
+        return replace(change, confidence=self.confidence, concerns=self.concerns, alternatives=self.alternatives)
+
+
+def distinct(survivors: Sequence[ScreenedProposal]) -> list[ScreenedProposal]:
+    """The first ones that differ in more than their spelling."""
+    if len(survivors) == 1:
+        return list(survivors)
+    by_tree: dict[tuple[str, str], ScreenedProposal] = {}
+    for one in survivors:
+        with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit, RecursionError):
+            if len(by_tree) < _MAX_COMPARED:
+                by_tree.setdefault((one.proposal.source.path, ast.dump(parse(one.proposal.patched()))), one)
+    return list(by_tree.values())
+
+
+def in_given_order(survivors: Sequence[ScreenedProposal]) -> list[JudgedProposal]:
+    """For proposers that have a reason for each proposal."""
+    different = distinct(survivors)
+    return [
+        JudgedProposal(
+            one, alternatives=_alternatives([(other, Behaviour()) for other in different[position + 1 :]], Behaviour())
+        )
+        for position, one in enumerate(different)
+    ]
+
+
+def best_first(survivors: Sequence[ScreenedProposal], symptoms: Symptoms, screener: Screener) -> list[JudgedProposal]:
+    """For guesses that all fix the same tests."""
+    different = distinct([_simplest(one, symptoms, screener) for one in distinct(survivors)])
+    seen = _behaviours([one.proposal for one in different], symptoms, screener)
+    scores = [
+        one.proposal.weight * math.prod(_FOR_A_CONCERN[kind] for kind in own.concerns())
+        for one, own in zip(different, seen, strict=True)
+    ]
+    order = sorted(range(len(different)), key=lambda position: -scores[position])
+    whole = sum(scores) + _UNKNOWN_FIX_FOR_EACH_SUSPECT * len(symptoms.suspects)
+    judged = []
+    for position in order:
+        alike = [other for other in order if other == position or seen[other].is_same_as(seen[position])]
+        share = sum(scores[other] for other in alike) / whole
+        confidence = next(level for level, least in _LEAST_SHARES.items() if share >= least)
+        others = _alternatives(
+            [(different[other], seen[other]) for other in order if other != position], seen[position]
+        )
+        judged.append(
+            JudgedProposal(different[position], confidence, tuple(seen[position].concerns().values()), others)
+        )
+        proposal = different[position].proposal
+        screener.trace.note(
+            "verify",
+            "judge",
+            title=proposal.title,
+            path=proposal.source.path,
+            line=proposal.line,
+            code=proposal.excerpt(),
+            weight=proposal.weight,
+            concerns=list(seen[position].concerns()),
+            share=round(share, 3),
+            calls=len(seen[position].calls),
+            suspects=len(symptoms.suspects),
+        )
+    return judged
+
+
+def _simplest(survivor: ScreenedProposal, symptoms: Symptoms, screener: Screener) -> ScreenedProposal:
+    text = symptoms.parsed(survivor.proposal.source.path)
+    with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit):
+        if text and (simpler := simplified(survivor.proposal, text)):
+            result = screener.try_one(simpler)
+            return result if result.objection is None and result.fixed >= survivor.fixed else survivor
+    return survivor
+
+
+def _behaviours(proposals: list[Proposal], symptoms: Symptoms, screener: Screener) -> list[Behaviour]:
+    by_function: dict[object, list[int]] = {}
+    for position, proposal in enumerate(proposals):
+        text = symptoms.parsed(proposal.source.path)
+        if text and (function := function_of(proposal, text)):
+            by_function.setdefault(function, []).append(position)
+    found = [Behaviour() for _ in proposals]
+    for positions in list(by_function.values())[:_MAX_FUNCTIONS]:
+        some = [proposals[position] for position in positions]
+        text = symptoms.parsed(some[0].source.path)
+        assert text is not None
+        for position, behaviour in zip(positions, behaviours(some, text, screener.targets, screener), strict=True):
+            found[position] = behaviour
+    return found
+
+
+def _alternatives(others: Sequence[tuple[ScreenedProposal, Behaviour]], chosen: Behaviour) -> tuple[Alternative, ...]:
+    return tuple(
+        replace(one.proposal.as_alternative(), difference=behaviour.difference_from(chosen))
+        for one, behaviour in others[:_MAX_ALTERNATIVES]
+    )

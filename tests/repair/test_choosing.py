@@ -1,0 +1,148 @@
+"""Patches that need more than a small edit, and the choice among those that pass."""
+
+import subprocess
+
+import pytest
+
+import faultlens
+from faultlens.engine.edits import Edit
+from faultlens.project.sources import decode_source
+from faultlens.repair.parsed_source import ParsedSource
+from faultlens.repair.proposals import Proposal
+from faultlens.repair.simplifying import simplified
+
+pytestmark = pytest.mark.slow
+
+PRICES = """\
+def total(prices, discount):
+    subtotal = sum(prices)
+    if subtotal >= 100:
+        subtotal -= discount
+    return subtotal
+
+
+def label(name):
+    return name.title()
+"""
+PRICE_TESTS = """\
+from prices import label, total
+def test_at_the_limit():
+    assert total([60, 40], 5) == 95
+def test_below():
+    assert total([60], 5) == 60
+def test_label():
+    assert label("tea") == "Tea"
+"""
+
+
+def committed(make_project, files):
+    root = make_project({"pyproject.toml": "", **files})
+    identity = ["-c", "user.name=Tests", "-c", "user.email=tests@example.invalid", "-c", "commit.gpgsign=false"]
+    for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
+        subprocess.run(["git", *identity, *arguments], cwd=root, check=True)
+    return root
+
+
+def patched(root, python, path, **options):
+    result = faultlens.fix(root, python=python, apply=True, **options)
+    return result, (root / path).read_text()
+
+
+def test_only_the_guilty_words_of_a_change_are_undone(make_project, python):
+    root = committed(make_project, {"prices.py": PRICES, "test_prices.py": PRICE_TESTS})
+    harmless = PRICES.replace("subtotal = sum(prices)", "subtotal = sum(list(prices))").replace(
+        "name.title()", "str(name).title()"
+    )
+    harmless = harmless.replace("100:", "100:  # in euros")
+    (root / "prices.py").write_text(harmless.replace(">= 100", "> 10 * 10 + 1"))
+
+    result, text = patched(root, python, "prices.py")
+
+    assert text == harmless
+    assert [(one.proposer, one.title) for one in result.changes] == [("undo", "Undo a part of a change")]
+
+
+def test_new_code_with_a_slip_is_corrected_and_not_taken_out(make_project, python):
+    root = committed(make_project, {"prices.py": PRICES, "test_prices.py": PRICE_TESTS})
+    meant = PRICES.replace("    return subtotal\n", "    if subtotal < 0:\n        return 0\n    return subtotal\n")
+    (root / "prices.py").write_text(meant.replace("< 0", "> 0"))
+
+    result, text = patched(root, python, "prices.py")
+
+    assert result.status == "fixed"
+    assert "        return 0\n" in text
+
+
+def test_a_condition_is_built_from_the_values_of_the_runs(make_project, python):
+    code = """\
+        def names(items):
+            found = []
+            for item in items:
+                if hasattr(item, "__iter__"):
+                    found += [part.upper() for part in item]
+                else:
+                    found.append(item)
+            return found
+    """
+    tests = """\
+        from names import names
+        def test_lists():
+            assert names([["a", "b"], 3]) == ["A", "B", 3]
+        def test_others():
+            assert names([("a",), {"b"}, {"c": 1}, None]) == ["A", "B", "C", None]
+        def test_text():
+            assert names(["tea", ["b"]]) == ["tea", "B"]
+    """
+    root = make_project({"pyproject.toml": "", "names.py": code, "test_names.py": tests})
+    result, text = patched(root, python, "names.py")
+    assert 'if hasattr(item, "__iter__") and not isinstance(item, str):' in text
+    assert result.changes[0].proposer == "values"
+
+
+def test_a_bug_in_two_places_that_one_test_shows(make_project, python):
+    code = """\
+        def fee(days, is_member):
+            if is_member:
+                return days + 2
+            return days * 5 - 1
+    """
+    tests = """\
+        from fees import fee
+        def test_fees():
+            assert fee(3, True) == 6
+            assert fee(7, True) == 14
+            assert fee(3, False) == 16
+            assert fee(10, False) == 51
+    """
+    root = make_project({"pyproject.toml": "", "fees.py": code, "test_fees.py": tests})
+    _, text = patched(root, python, "fees.py")
+    assert "return days * 2\n" in text
+    assert "return days * 5 + 1\n" in text
+
+
+def test_rival_patches_come_with_a_call_that_tells_them_apart(make_project, python):
+    files = {
+        "ages.py": "def is_adult(age):\n    return age > 18\n",
+        "test_ages.py": "from ages import is_adult\ndef test_it():\n    assert is_adult(18) and not is_adult(3)\n",
+    }
+    result, text = patched(make_project({"pyproject.toml": "", **files}), python, "ages.py")
+    differences = {one.code: one.difference for one in result.changes[0].alternatives}
+    assert "age >= 18" in text
+    assert differences["return age == 18"] == "is_adult(19) gives False with this edit, and gives True with the patch"
+
+
+@pytest.mark.parametrize(
+    ("edited", "simplest"),
+    [
+        ("1 * f(x)", "f(x)"),
+        ("f(x) + 0", "f(x)"),
+        ("(x + 1 - 1) * 2", "(x) * 2"),
+        ("not not x", "x"),
+        ("3 * f(x)", None),
+    ],
+)
+def test_what_an_edit_leaves_redundant_is_simplified(edited, simplest):
+    source = decode_source("m.py", b"y = 2 * f(x)\n")
+    proposal = Proposal(proposer="search", title="", source=source, edits=(Edit(4, 12, edited),), line=1)
+    result = simplified(proposal, ParsedSource(source))
+    assert (result and result.patched().text) == (simplest and f"y = {simplest}\n")
