@@ -1,13 +1,15 @@
 """Runs a project's tests on changed code, and first finds out which of them can be trusted in the sandbox."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.text import counted
 from faultlens.base.trace import Trace
+from faultlens.engine.cache.workers import usable_cores
 from faultlens.execution.options import Progress, TestCommand
 from faultlens.execution.recording import NoTestsFound, RunnerMissing, record_outcomes, record_run
 from faultlens.execution.requests import Selection
@@ -71,6 +73,20 @@ class SandboxedTests(ExitStack):
         """The unchanged project's run in the sandbox, checked against one outside. None if it has no tests."""
         if scope.expects_tests:
             _ = self.copy  # before the tests can change the project
+        with ThreadPoolExecutor(1) as pool:
+            early = pool.submit(self.record, scope.start) if self._can_run_beside_the_project(scope) else None
+            try:
+                return self._compared_baseline(scope, early.result if early else partial(self.record, scope.start))
+            finally:
+                if early and not early.done():
+                    self.copy.interrupt()
+
+    def _can_run_beside_the_project(self, scope: RepairScope) -> bool:
+        """Only a sandbox with a network and a /tmp of its own keeps two runs of the same tests apart."""
+        is_apart = scope.expects_tests and self.sandbox.can_mount and not self._permissions.reach_outside
+        return is_apart and usable_cores() > 1
+
+    def _compared_baseline(self, scope: RepairScope, run_inside: Callable[[], Run]) -> Run | None:
         try:
             with self._outside:
                 outside = record_outcomes(self._outside)
@@ -85,7 +101,7 @@ class SandboxedTests(ExitStack):
                 "Give the tests what they need to run. With --no-tests, fix aims at the findings of `check`.",
             )
         try:
-            inside = self.record(scope.start)
+            inside = run_inside()
             refuse_if_broken_off(inside)
         except FaultlensError as error:
             cause = f"The tests run in the project, but not in the sandbox: {error.cause}"

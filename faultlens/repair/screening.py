@@ -34,7 +34,7 @@ _PATIENCE = 3  # failing tests to try, where they are quick, since each may need
 _QUICK_SECONDS = 0.05
 _MAX_CONTROLLED = 8
 _REPEATS, _SECONDS_FOR_REPEATS = 4, 1.0
-_SECONDS_TO_OBSERVE, _MAX_OBSERVED = 1.5, 300
+_SECONDS_TO_OBSERVE, _MAX_OBSERVED = 1.0, 120
 _MAX_RETRIED, _SLOW_FACTOR = 8, 10
 
 

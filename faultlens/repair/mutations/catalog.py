@@ -30,7 +30,8 @@ def mutations_of(site: EditSite, prior: Mapping[str, float] | None = None) -> It
     for family in _FAMILIES:
         for mutation in family.mutations(site):
             weighed = replace(
-                mutation, weight=mutation.weight * prior.get(mutation.title.partition(",")[0], 1) * _plausibility(site, mutation)
+                mutation,
+                weight=mutation.weight * prior.get(mutation.title.partition(",")[0], 1) * _plausibility(site, mutation),
             )
             yield weighed
             if mutation.weight >= _LEAST_WEIGHT_TO_REPEAT and len(mutation.edits) == 1:

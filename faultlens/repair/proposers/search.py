@@ -18,7 +18,7 @@ from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Proposal, Symptoms, edits_between
 from faultlens.repair.proposers.synthesis import synthesized
 
-_MAX_STATEMENTS, _MAX_SYNTHESIZED_AT, _MAX_FUNCTIONS_TO_GUARD = 40, 12, 3
+_MAX_STATEMENTS, _MAX_SYNTHESIZED_AT, _MAX_FUNCTIONS_TO_GUARD = 40, 25, 3
 _MAX_PROPOSALS, _BEFORE_A_CLOSER_LOOK, _MAX_CORRECTIONS, _MAX_SECOND_EDITS = 2000, 150, 200, 250
 _TRUST_IN_THE_RANKING = 0.6  # an exponent: at 0 every suspect is as good as the first
 _WEIGHT_OF_A_LIKELY_EDIT = 1.5

@@ -25,7 +25,7 @@ from faultlens.repair.proposals import Marks, Symptoms
 _MAX_FAILING, _MAX_VALUES = 4, 5
 _BEST_OF_A_KIND = 4
 _WITH_NO_PASSING_RUN = 0.15  # nothing has then spoken for the expression
-_VISITS_IN_A_FAILING_TEST, _VISITS_IN_A_PASSING_TEST, _VISITS = 200, 8, 600
+_VISITS_IN_A_FAILING_TEST, _VISITS_IN_A_PASSING_TEST, _VISITS = 200, 6, 300
 _ANY = (TRUE, FALSE, UNFINISHED)
 
 

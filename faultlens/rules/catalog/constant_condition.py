@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from faultlens.engine.syntax.nodes import text_of
+from faultlens.engine.syntax.nodes import dotted, text_of
 from faultlens.rules.rule import Example, Problem, Rule
 from faultlens.rules.source.certainty import same_code
 from faultlens.rules.source.exact_types import exact_types
@@ -53,7 +53,12 @@ def _fault_of_comparison(module: SourceModule, node: ast.Compare) -> str | None:
         return None
     if called == "builtins.type" and text_of(right):
         return "A type never equals a string; use `isinstance`"
-    if isinstance(left, ast.Attribute) and left.attr in _TEXT_METHODS and text_of(right):
+    if (
+        isinstance(left, ast.Attribute)
+        and left.attr in _TEXT_METHODS
+        and text_of(right)
+        and dotted(left.value) != "self"
+    ):
         return f"`{left.attr}` is not called, and a method never equals a string"
     if module.qualified_name(right) in ("math.nan", "numpy.nan", "numpy.NaN"):
         return "Nothing equals NaN, not even NaN; use `isnan`"

@@ -117,7 +117,7 @@ def message_for(module: SourceModule, found: NoneUse) -> tuple[str, bool] | None
     source, name, is_sure = (
         found.source,
         dotted(found.node),
-        not found.doubt and not (module.is_test and found.deciding),
+        not found.doubt and not (module.is_test and isinstance(found.source, ast.Constant)),
     )
     if found.doubt == "linked":
         return None

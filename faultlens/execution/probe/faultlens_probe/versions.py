@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import builtins
 import copy
+import functools
 import gc
 import inspect
 import re
@@ -67,7 +68,7 @@ class VersionRunner:
 
     def _compare(self, frame: FrameType, deadline: float) -> None:
         marked = frame.f_code
-        function = next(one for one in gc.get_referrers(marked) if type(one) is FunctionType)
+        function = _function_of(marked)
         versions = [code_of(code, self._names, marked) for code in self._codes]
         signature = inspect.signature(function, follow_wrapped=False)
         real = {name: frame.f_locals[name] for name in signature.parameters}
@@ -83,6 +84,12 @@ class VersionRunner:
                     self._rows.append([f"{marked.co_name}({', '.join(shown)})", arguments is real, results[1:]])
         finally:
             function.__code__ = marked
+
+
+@functools.lru_cache(maxsize=1)
+def _function_of(code: CodeType) -> FunctionType:
+    gc.unfreeze()  # a server hides from the collector what it has imported
+    return next(one for one in gc.get_referrers(code) if type(one) is FunctionType)
 
 
 def _result(function: FunctionType, code: Any, signature: inspect.Signature, arguments: dict[str, Any]) -> list[Any]:
