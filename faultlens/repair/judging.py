@@ -21,10 +21,12 @@ from faultlens.repair.simplifying import simplified
 from faultlens.results.repairs import Alternative, Change, Confidence
 
 _MAX_COMPARED, _MAX_FUNCTIONS, _MAX_ALTERNATIVES = 8, 2, 5
-_FOR_A_CONCERN = {"changes passing": 0.3, "new error": 0.4, "steps round": 0.5, "dead code": 0.2}
+_FOR_A_CONCERN = {"changes passing": 0.3, "new error": 0.4, "steps round": 0.5, "dead code": 0.15}
 # The more code the failing tests run, the more edits pass by luck.
 _UNKNOWN_FIX_FOR_EACH_SUSPECT = 0.0004
-_LEAST_SHARES: dict[Confidence, float] = {"high": 0.75, "medium": 0.3, "low": 0.0}
+_HIGH_SHARE, _LEAST_SHARE = 0.8, 0.3
+# A bug that has lasted in well-tested code is seldom a slip. There, an edit must be a likely one or clearly the best.
+_TESTS_OF_WELL_TESTED_CODE, _CLEAR_SHARE, _LIKELY_SCORE = 30, 0.6, 0.3
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ def best_first(survivors: Sequence[ScreenedProposal], symptoms: Symptoms, screen
     judged = []
     for position in order:
         alike = [other for other in order if other == position or seen[other].is_same_as(seen[position])]
-        share = sum(scores[other] for other in alike) / whole
-        confidence = next(level for level, least in _LEAST_SHARES.items() if share >= least)
+        score = sum(scores[other] for other in alike)
+        share, confidence = score / whole, _confidence(score, score / whole, symptoms)
         others = _alternatives(
             [(different[other], seen[other]) for other in order if other != position], seen[position]
         )
@@ -100,6 +102,14 @@ def best_first(survivors: Sequence[ScreenedProposal], symptoms: Symptoms, screen
             suspects=len(symptoms.suspects),
         )
     return judged
+
+
+def _confidence(score: float, share: float, symptoms: Symptoms) -> Confidence:
+    passing = sum(test.outcome == "passed" for test in symptoms.run.tests) if symptoms.run else 0
+    must_be_clear = passing >= _TESTS_OF_WELL_TESTED_CODE and score < _LIKELY_SCORE
+    if share < (_CLEAR_SHARE if must_be_clear else _LEAST_SHARE):
+        return "low"
+    return "high" if share >= _HIGH_SHARE and not must_be_clear else "medium"
 
 
 def _simplest(survivor: ScreenedProposal, symptoms: Symptoms, screener: Screener) -> ScreenedProposal:

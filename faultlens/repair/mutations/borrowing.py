@@ -14,6 +14,7 @@ from faultlens.repair.mutations.statements import block_of, insert_after, insert
 _MAX_LIKE_PLACES, _MAX_LINES, _MAX_OF_A_KIND = 4, 3, 5
 _ALIKE = 0.75
 _TYPES = ("str", "bytes", "int", "float", "list", "tuple", "set", "dict", "bytearray", "frozenset")
+_MORE_GENERAL = {"dict": ("Mapping",), "list": ("Sequence", "Iterable"), "int": ("Integral",), "float": ("Real",)}
 
 
 def mutations(site: EditSite) -> Iterator[Mutation]:
@@ -94,6 +95,9 @@ def _more_types(site: EditSite, call: ast.Call) -> Iterator[Mutation]:
     known = [*filter(None, map(dotted, text.attributes)), *text.definitions]
     named = [name for name in known if name.rpartition(".")[2] in site.clues.type_names]
     options = dict.fromkeys(_TYPES, 0.05) | dict.fromkeys([*named, *site.clues.type_names.intersection(_TYPES)], 0.5)
+    for general in _MORE_GENERAL.get(text.of(tested), ()):
+        if general in text.definitions:
+            yield change("Test for a more general type", 0.5, text.overwrite(tested, general))
     for name, weight in sorted(options.items()):
         if name not in codes:
             yield change("Add an element", weight, text.overwrite(tested, f"({', '.join([*codes, name])})"))

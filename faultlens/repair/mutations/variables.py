@@ -80,6 +80,8 @@ def _other_attributes(site: EditSite, node: ast.Attribute) -> Iterator[Mutation]
     for position, name in enumerate(sorted(others, key=lambda name: (-_likeness(node.attr, name), name))[:8]):
         weight = 0.25 * _likeness(node.attr, name) / (1 + position / 2)
         yield change("Use another attribute", weight, Edit(end - len(node.attr), end, name))
+    if isinstance(node.value, ast.Attribute):
+        yield change("Drop an attribute", 0.12, text.put(node.value, text.of(node.value.value)))
     if owner in ("self", "cls") and node.attr.lstrip("_") in site.context.locals and isinstance(node.ctx, ast.Load):
         yield change("Use another variable", 0.5, text.put(node, node.attr.lstrip("_")))
 
