@@ -63,6 +63,7 @@ class Selection:
     patience: int | None = None  # the run ends once this many tests have failed and none has passed
     stop_at_failure: bool = False
     only_collected: Sequence[str] = ()  # those of the files and folders in `ids` that are just to be imported
+    tells_lines: bool = False  # a quick trial's failure has the lines of the test's file on its stack as its message
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ def request_for(
         patience=limits.patience,
         stop_at_failure=limits.stop_at_failure,
         only_collected=limits.only_collected,
+        tells_lines=limits.tells_lines,
         observers={observer.name: observer.options(table) for observer in observers},
         swaps=[{"path": swap.path, "line": swap.line, "names": swap.names, "code": swap.code} for swap in swaps],
     )

@@ -37,7 +37,7 @@ class _Result(NamedTuple):
         return self.shown if self.fails else f"gives {self.shown}"
 
 
-class _Call(NamedTuple):
+class _ComparedCall(NamedTuple):
     """One input, with what today's code and one patch make of it."""
 
     text: str
@@ -51,7 +51,7 @@ class _Call(NamedTuple):
 class Behaviour:
     """Of one patch. With no calls, nothing is known."""
 
-    calls: Sequence[_Call] = ()
+    calls: Sequence[_ComparedCall] = ()
     dead_line: str | None = None
 
     def concerns(self) -> dict[str, str]:
@@ -102,14 +102,14 @@ def behaviours(
     unchanged = replace(proposals[0], edits=(replace(mark, text=""),))
     swaps: list[Any] = [swap_for(proposal, text) for proposal in (unchanged, *proposals)]
     first = text.outline.at_line[proposals[0].line]
-    calls: list[list[_Call]] = [[] for _ in proposals]
+    calls: list[list[_ComparedCall]] = [[] for _ in proposals]
     passing = values.passing_at([function])[:_MAX_PASSING]
     for tests, limits in ((failing[:_MAX_FAILING], _IN_FAILING_TESTS), (passing, _IN_PASSING_TESTS)):
         settings = {"names": swaps[0].names, "codes": [swap.code for swap in swaps], **limits}
         for rows in values.observe(tests, {first: [mark]}, PlainObserver("versions", settings)):
             for call, is_real, (today, *patched) in rows:
                 for own, result in zip(calls, patched, strict=True):
-                    own.append(_Call(call, is_real, tests is passing, _Result(*today), _Result(*result)))
+                    own.append(_ComparedCall(call, is_real, tests is passing, _Result(*today), _Result(*result)))
     return [Behaviour(own, _dead_line(own, swaps[0], swap)) for own, swap in zip(calls, swaps[1:], strict=True)]
 
 
@@ -120,7 +120,7 @@ def function_of(proposal: Proposal, text: ParsedSource) -> Statement | None:
     return function if function and type(function.node) is ast.FunctionDef else None
 
 
-def _dead_line(calls: Sequence[_Call], today: Swap, patched: Swap) -> str | None:
+def _dead_line(calls: Sequence[_ComparedCall], today: Swap, patched: Swap) -> str | None:
     """Lines are compared by their text, since the patch may have moved them."""
     old, new = ([line.strip() for line in swap.code.split("\n")] for swap in (today, patched))
     ran_before = {old[line - 1] for call in calls for line in call.today.lines}

@@ -274,7 +274,7 @@ class Screener:
             seconds += 0 if _is_special(test) else 5 * test.seconds
             limits += [(name, most) for name in test.polluters]
             limits.append((test.id if collector is None else collector, min(seconds, most)))
-        return Selection([name for name, _ in limits], cpu_seconds=dict(limits))
+        return Selection([name for name, _ in limits], cpu_seconds=dict(limits), tells_lines=True)
 
 
 def _passed(run: Run) -> set[str]:
@@ -282,7 +282,6 @@ def _passed(run: Run) -> set[str]:
 
 
 def _lines_of_failures(run: Run) -> dict[str, tuple[int, ...]]:
-    """In a quick trial, a failure's message is the lines of the test's file at which it happened."""
     messages = {test.id: test.raised[0].message.split() for test in run.failing if test.raised}
     return {name: tuple(map(int, words)) for name, words in messages.items() if all(map(str.isdecimal, words))}
 

@@ -26,7 +26,16 @@ def swap_for(proposal: Proposal, text: ParsedSource) -> Swap | None:
     body = min(body, text.line_start(function.end_line + 1))
     if min(proposal.edits).start < body or max(edit.end for edit in proposal.edits) > end:
         return None
+    if any(_leaves_the_function(edit, text, len(text.indent(node))) for edit in proposal.edits):
+        return None
     return swap_of(function, text.source.lines, proposal.between(start, end), node.lineno, proposal.patched().data)
+
+
+def _leaves_the_function(edit: Edit, text: ParsedSource, depth: int) -> bool:
+    """Whether it writes a line that is indented no more than the `def`."""
+    begins_a_line = text.source.text[edit.start - 1 : edit.start] == "\n"
+    lines = edit.text.split("\n")[0 if begins_a_line else 1 :]
+    return any(line.strip() and len(line) - len(line.lstrip()) <= depth for line in lines)
 
 
 def swaps_for_marks(marks: Marks, parsed: Callable[[str], ParsedSource | None]) -> list[Swap]:

@@ -62,6 +62,33 @@ def test_only_the_guilty_words_of_a_change_are_undone(make_project, python):
     assert [(one.proposer, one.title) for one in result.changes] == [("undo", "Undo a part of a change")]
 
 
+def test_a_deleted_line_after_a_method_is_put_back(make_project, python):
+    code = "class Cart:\n    def total(self):\n        return 3\n\n    amount = total\n"
+    tests = "from cart import Cart\ndef test_it():\n    assert Cart().total() == Cart().amount()\n"
+    root = committed(make_project, {"cart.py": "LIMIT = 1\n\n\n" + code, "test_cart.py": tests})
+    (root / "cart.py").write_text("LIMIT = 2\n\n\n" + code.replace("\n    amount = total\n", ""))
+    assert patched(root, python, "cart.py")[1] == "LIMIT = 2\n\n\n" + code
+
+
+def test_a_guess_that_is_likely_wrong_is_withheld_unless_it_is_asked_for(make_project, python):
+    code = "def plural(word):\n    if word.endswith('y'):\n        return word[:-1] + 'ies'\n    return word + 's'\n"
+    tests = """\
+        import pytest
+        from words import plural
+        @pytest.mark.parametrize("number", range(40))
+        def test_any(number):
+            assert plural("city" * (number + 1)).endswith("s")
+        def test_vowel():
+            assert plural("day") == "days"
+    """
+    root = make_project({"pyproject.toml": "", "words.py": code, "test_words.py": tests})
+    result = faultlens.fix(root, python=python)
+    assert (result.status, result.changes, bool(result.withheld)) == ("unfixed", (), True)
+    (change,) = faultlens.fix(root, python=python, allow_doubtful=True).changes
+    assert change.confidence == "low"
+    assert "in a test that passed" in change.concerns[0]
+
+
 def test_new_code_with_a_slip_is_corrected_and_not_taken_out(make_project, python):
     root = committed(make_project, {"prices.py": PRICES, "test_prices.py": PRICE_TESTS})
     meant = PRICES.replace("    return subtotal\n", "    if subtotal < 0:\n        return 0\n    return subtotal\n")

@@ -107,7 +107,7 @@ def _strings(site: EditSite, node: ast.AST, value: str) -> Iterator[Mutation]:
         }
         options |= {value[::-1]: 0.02 if value.isalpha() else 0.1, value.translate(_MIRRORS): 0.4}
         options |= dict.fromkeys(("", " "), 0.4 if len(value) < 2 else 0.05)
-    options |= dict.fromkeys(get_close_matches(value, site.clues.words, n=3, cutoff=0.7), 0.6)
+    options |= dict.fromkeys(get_close_matches(value, [*site.clues.words, *site.clues.strings], n=3, cutoff=0.7), 0.6)
     for option, weight in options.items():
         if option != value:
             quoted = repr(option)

@@ -39,6 +39,7 @@ class Clues:
 
     errors: frozenset[str] = frozenset()  # the exceptions' names
     words: Sequence[str] = ()  # quoted in their messages
+    strings: Sequence[str] = ()  # of the failing tests' own code
     type_names: frozenset[str] = frozenset()  # words of their messages that may name a type
     not_raised: Sequence[str] = ()  # the exceptions that the tests have waited for in vain
 

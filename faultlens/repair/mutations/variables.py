@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any
 
 from faultlens.engine.edits import Edit
+from faultlens.engine.syntax.nodes import dotted
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.site import EditSite, Mutation, change
 from faultlens.repair.parsed_source import ATOM, PRODUCT, SUM
@@ -106,7 +107,7 @@ def _other_values(site: EditSite, node: Any) -> Iterator[Mutation]:
         other, nearness = context.kind_of_name(name), 1 / (1 + position / 4)
         if not isinstance(node, ast.Name):
             weight = (0.15 if is_small else 0.1) * context.fit(kind, other) * nearness
-            yield Mutation("Use a variable", weight, (text.put(node, name),), removes=not is_small)
+            yield Mutation("Use a variable", weight, (text.put(node, name),), removes=not (is_small or dotted(node)))
         if kind in ("number", None) and other in ("collection", "text"):
             yield change("Use a length", (0.1 if kind else 0.03) * nearness, text.put(node, f"len({name})"))
         if other in ("number", None) and kind in ("collection", "text") and isinstance(node, ast.Name):

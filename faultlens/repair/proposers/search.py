@@ -55,12 +55,14 @@ def corrections(symptoms: Symptoms, path: str, lines: Collection[int]) -> Iterat
     """Edits to the lines of a change that is known to be at fault."""
     text = symptoms.parsed(path)
     blamed = [one for one in text.outline.statements if one.line in lines][:_MAX_STATEMENTS] if text else []
-    sites = [(len(blamed) ** -_TRUST_IN_THE_RANKING, EditSite(text, one, _clues(symptoms))) for one in blamed if text]
+    clues = _clues(symptoms)
+    sites = [(len(blamed) ** -_TRUST_IN_THE_RANKING, EditSite(text, one, clues)) for one in blamed if text]
     return islice(_each_once(_best_first(sites, symptoms.deadline)), _MAX_CORRECTIONS)
 
 
 def second_edits(symptoms: Symptoms, first_edits: Sequence[Proposal]) -> Iterator[Proposal]:
     """Each of these, together with one more edit of the same function."""
+    clues = _clues(symptoms)
     for first in first_edits:
         with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit):
             text = ParsedSource(first.patched())
@@ -72,7 +74,7 @@ def second_edits(symptoms: Symptoms, first_edits: Sequence[Proposal]) -> Iterato
                 if function and one.function and outermost_function(one) is function
             ]
             near = sorted(statements, key=lambda one: abs(one.line - first.line))[:_MAX_STATEMENTS]
-            sites = [(len(near) ** -_TRUST_IN_THE_RANKING, EditSite(text, one, _clues(symptoms))) for one in near]
+            sites = [(len(near) ** -_TRUST_IN_THE_RANKING, EditSite(text, one, clues)) for one in near]
             for second in islice(_each_once(_best_first(sites, symptoms.deadline)), _MAX_SECOND_EDITS):
                 if edits := edits_between(first.source.text, second.patched().text):
                     title = f"{first.title}; {second.title.lower()}"
@@ -127,7 +129,19 @@ def _clues(symptoms: Symptoms) -> Clues:
         return list(dict.fromkeys(next(filter(None, match.groups())) for match in found))[:_MAX_WORDS]
 
     errors = frozenset(one.error for one in symptoms.raised)
-    return Clues(errors, matches(_QUOTED), frozenset(matches(_TYPE_NAME)), matches(_NOT_RAISED))
+    return Clues(
+        errors, matches(_QUOTED), _strings_of_the_tests(symptoms), frozenset(matches(_TYPE_NAME)), matches(_NOT_RAISED)
+    )
+
+
+def _strings_of_the_tests(symptoms: Symptoms) -> list[str]:
+    """Those on the lines at which they fail."""
+    frames = {(frame.path, frame.line) for one in symptoms.raised for frame in one.frames}
+    lines = []
+    for path, line in sorted(frames):
+        with contextlib.suppress(UnusableSource, IndexError):
+            lines += [] if path in symptoms.scope.originals else [symptoms.snapshot.source(path).lines[line - 1]]
+    return [found[1] or found[2] for line in lines for found in _QUOTED.finditer(line)][:_MAX_WORDS]
 
 
 def _sites(symptoms: Symptoms) -> Suspicions:

@@ -59,7 +59,7 @@ class _Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Place:
+class _MarkedPlace:
     """Where expressions are evaluated, and how the chosen ones become edits."""
 
     site: EditSite
@@ -85,7 +85,7 @@ def synthesized(symptoms: Symptoms, sites: Sequence[EditSite]) -> Iterator[tuple
 
 
 def _observe(
-    symptoms: Symptoms, places: list[_Place], marks: Marks, tests: Sequence[TestRecord], most_in_a_test: int
+    symptoms: Symptoms, places: list[_MarkedPlace], marks: Marks, tests: Sequence[TestRecord], most_in_a_test: int
 ) -> list[_Seen]:
     assert symptoms.values is not None
     listed = [(place.are_values, place.expressions) for place in places]
@@ -97,23 +97,23 @@ def _observe(
     return seen
 
 
-def _places(site: EditSite) -> Iterator[_Place]:
+def _places(site: EditSite) -> Iterator[_MarkedPlace]:
     text, node = site.text, site.node
     if not isinstance(node, ast.stmt) or isinstance(node, ast.Assert | ast.FunctionDef | ast.ClassDef):
         return
     if text.has_own_lines(node) and not text.of(node).startswith("elif"):
         known = premises(site, node)
         mark = partial(marking.before_statement, text, node)
-        yield _Place(site, [one.code for one in known], mark, partial(_guards, site, known))
+        yield _MarkedPlace(site, [one.code for one in known], mark, partial(_guards, site, known))
     for condition in site.conditions:
         known = premises(site, condition)
         mark = partial(marking.around_expression, text, condition)
-        yield _Place(site, [one.code for one in known], mark, partial(_extended, site, condition, known))
+        yield _MarkedPlace(site, [one.code for one in known], mark, partial(_extended, site, condition, known))
     values = [one for one in site.values if isinstance(one, ast.Name | ast.Attribute | ast.Call | ast.Subscript)]
     for value in [one for one in values if _is_worth_replacing(site, one)][:_MAX_VALUES]:
         others = other_values(site, value)
         mark = partial(marking.around_expression, text, value)
-        yield _Place(site, list(others), mark, partial(_replaced, site, value, others), are_values=True)
+        yield _MarkedPlace(site, list(others), mark, partial(_replaced, site, value, others), are_values=True)
 
 
 def _is_worth_replacing(site: EditSite, node: Any) -> bool:

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 from faultlens.rules.program.program import Program
-from faultlens.rules.rule import Example, Problem, ProjectRule
+from faultlens.rules.rule import Example, Problem, ProjectRule, TentativeProblem
 from faultlens.rules.source.module import SourceModule
 from faultlens.rules.source.unbound import unbound_reads
 from faultlens.rules.source.undefined_names import undefined_names
 
 
 def check(module: SourceModule) -> Iterator[Problem]:
-    yield from (problem for problem in undefined_names(module) if not module.is_never_evaluated(problem.node))
+    for node, name, message in undefined_names(module):
+        if not module.is_never_evaluated(node):
+            yield TentativeProblem(node, message, subject=name)
     for one in unbound_reads(module):
         if one.is_sure and module.scope(one.read).owner_of(one.read.id) is not module.walk.top:
             yield Problem(one.read, one.message)

@@ -12,7 +12,7 @@ from faultlens.rules.source.exact_types import exact_types
 from faultlens.rules.source.feasibility import Doubt, allows_none, conditions_around, deciding_choices, doubt_about
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import SourceModule, begins, holds
-from faultlens.rules.source.reaching import Choice, Origin, VariableFlow, flows
+from faultlens.rules.source.reaching import Choice, LastChange, VariableFlow, flows
 from faultlens.rules.source.standard_library import is_standard
 from faultlens.rules.source.unbound import when
 from faultlens.rules.source.uses import NONE, Use, described, fails, use_of
@@ -74,7 +74,7 @@ def _of_variable(
     flow = flows(module).of(scope, name) if uses else None
     if flow is None:
         return
-    seen: set[Origin] = set()
+    seen: set[LastChange] = set()
     for read, use in uses:
         around = conditions_around(module, read)
         if tests := [one.node for one in around if flow.finds_none(one.node) is one.outcome]:
@@ -95,7 +95,7 @@ def _of_variable(
 def _on_the_way(
     module: SourceModule,
     flow: VariableFlow,
-    origin: Origin,
+    origin: LastChange,
     source: ast.AST,
     way: tuple[Choice, ...],
     read: ast.Name,

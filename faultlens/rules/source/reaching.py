@@ -15,7 +15,7 @@ from faultlens.rules.source.module import SourceModule
 _MAX_LINES = 1500  # each variable costs a walk of its function, so longer ones are not followed
 
 
-class Origin(NamedTuple):
+class LastChange(NamedTuple):
     """Where a variable last got its value, or lost it."""
 
     kind: Literal["unassigned", "deleted", "assigned", "found None"]
@@ -31,7 +31,7 @@ class Choice(NamedTuple):
 
 
 Way = tuple[Choice, ...]
-Ways = dict[Origin, Way]  # the shortest from each origin; empty where control cannot come
+Ways = dict[LastChange, Way]  # the shortest from each origin; empty where control cannot come
 
 
 class VariableFlow:
@@ -40,16 +40,16 @@ class VariableFlow:
     def __init__(self, module: SourceModule, scope: Scope, name: str, with_jumps: set[ast.AST]) -> None:
         self._module, self.name, self._with_jumps = module, name, with_jumps
         self._before: dict[ast.AST, Ways] = {}
-        self._changes: dict[ast.AST, list[Origin]] = {}  # by the statement, handler or case that makes them
-        self._within: dict[ast.AST, list[Origin]] = {}  # by everything around that
+        self._changes: dict[ast.AST, list[LastChange]] = {}  # by the statement, handler or case that makes them
+        self._within: dict[ast.AST, list[LastChange]] = {}  # by everything around that
         self._breaks: list[Ways] = []
         self._continues: list[Ways] = []
-        start: Ways = {Origin("unassigned", scope.node): ()}
+        start: Ways = {LastChange("unassigned", scope.node): ()}
         for kind, node in scope.bindings[name]:
             if kind == "parameter":
-                start = {Origin("assigned", node): ()}
+                start = {LastChange("assigned", node): ()}
             elif kind != "declaration" or isinstance(node.ctx, ast.Del):
-                self._note(Origin("deleted" if kind == "declaration" else "assigned", node))
+                self._note(LastChange("deleted" if kind == "declaration" else "assigned", node))
         self._with_reads = _around(module, scope.reads.get(name, ()))
         self.at_end = self._block(scope.node.body, start)
 
@@ -60,7 +60,7 @@ class VariableFlow:
     def is_changed_in(self, node: ast.AST) -> bool:
         return node in self._within
 
-    def _note(self, origin: Origin) -> None:
+    def _note(self, origin: LastChange) -> None:
         holder = origin.node
         while not isinstance(holder, ast.stmt | ast.ExceptHandler | ast.match_case):
             holder = self._module.parent(holder)
@@ -68,7 +68,7 @@ class VariableFlow:
         for around in (holder, *self._module.ancestors(holder)):
             self._within.setdefault(around, []).append(origin)
             if isinstance(origin.node, ast.ExceptHandler):
-                self._within[around].append(Origin("deleted", origin.node))
+                self._within[around].append(LastChange("deleted", origin.node))
 
     def _changed_by(self, node: ast.AST, ways: Ways) -> Ways:
         origins = self._changes.get(node)
@@ -100,7 +100,7 @@ class VariableFlow:
             if not isinstance(node.test, ast.Constant) or bool(node.test.value) is outcome:
                 start = ways
                 if self.finds_none(node.test) is outcome:
-                    start = ways | {Origin("found None", node.test): min(ways.values(), key=len)}
+                    start = ways | {LastChange("found None", node.test): min(ways.values(), key=len)}
                 ends.append(self._branch(block, start, Choice(node, node.test, outcome)))
         joined = _joined(ends)
         for origin in ways:  # where either branch will do, no choice was needed
@@ -144,7 +144,7 @@ class VariableFlow:
             before = len(self._breaks), len(self._continues)
             ends.append(self._branch(handler.body, start, choice))
             if handler.name == self.name:  # Python deletes it, however the handler ends
-                delete = functools.partial(_replaced, Origin("deleted", handler))
+                delete = functools.partial(_replaced, LastChange("deleted", handler))
                 ends[-1] = delete(ends[-1])
                 self._change_jumps(before, delete)
         if not node.finalbody:
@@ -218,7 +218,7 @@ def _after(ways: Ways, choice: Choice) -> Ways:
     return {origin: (*way, choice) for origin, way in ways.items()}
 
 
-def _replaced(origin: Origin, ways: Ways) -> Ways:
+def _replaced(origin: LastChange, ways: Ways) -> Ways:
     return {origin: min(ways.values(), key=len)} if ways else {}
 
 

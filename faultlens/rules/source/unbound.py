@@ -11,7 +11,7 @@ from faultlens.rules.source.certainty import is_report, surely_reached
 from faultlens.rules.source.feasibility import Doubt, conditions_around, deciding_choices, doubt_about
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import SourceModule, begins, ends, holds
-from faultlens.rules.source.reaching import Choice, Origin, VariableFlow, Ways, flows
+from faultlens.rules.source.reaching import Choice, LastChange, VariableFlow, Ways, flows
 
 
 class UnboundRead(NamedTuple):
@@ -85,7 +85,7 @@ def _failed_imports(module: SourceModule) -> Iterator[UnboundRead]:
         )
         tests = [read for read in reads if _is_compared_with_none(module, read)] if in_a_try else []
         if tests and (flow := flows(module).of(top, name)):
-            way = flow.at_end.get(Origin("unassigned", top.node), ())
+            way = flow.at_end.get(LastChange("unassigned", top.node), ())
             if handlers := [
                 one for one in way if isinstance(one.node, ast.ExceptHandler) and flow.is_changed_in(one.statement)
             ]:
@@ -112,7 +112,7 @@ def _may_be_bound_by_its_statement(module: SourceModule, flow: VariableFlow, rea
     return is_lazy or (isinstance(statement, ast.Match | ast.Try) and flow.is_changed_in(statement))
 
 
-def _needs_itself(module: SourceModule, origin: Origin, read: ast.Name) -> bool:
+def _needs_itself(module: SourceModule, origin: LastChange, read: ast.Name) -> bool:
     """An assignment that must first make this very read can never be the first."""
     statement = module.statement(read)
     block, position = module.place(statement)
@@ -131,7 +131,7 @@ def _why_always(scope: Scope, read: ast.Name, lacking: Ways) -> str:
 
 
 def _on_one_way(
-    module: SourceModule, flow: VariableFlow, read: ast.Name, origin: Origin, way: tuple[Choice, ...]
+    module: SourceModule, flow: VariableFlow, read: ast.Name, origin: LastChange, way: tuple[Choice, ...]
 ) -> UnboundRead:
     doubt, deciding = doubt_about(module, flow, way, read), deciding_choices(flow, way, read)
     if isinstance(origin.node, ast.ExceptHandler):

@@ -9,7 +9,6 @@ from typing import Any
 from faultlens.base.errors import did_you_mean
 from faultlens.engine.syntax.nodes import FUNCTIONS, last_name, root_of, text_of
 from faultlens.engine.syntax.scopes import Scope
-from faultlens.rules.rule import TentativeProblem
 from faultlens.rules.source.guards import expecting_lines, guarded_lines
 from faultlens.rules.source.module import BUILTINS, SourceModule
 from faultlens.rules.source.unbound import unbound_reads
@@ -32,20 +31,20 @@ _VOUCHED_FOR = re.compile(r"#.*(?:undefined-variable|@UndefinedVariable|reportUn
 
 
 @lru_cache(maxsize=1)  # two rules ask about each file in turn
-def undefined_names(module: SourceModule) -> list[TentativeProblem]:
-    """Another file may still supply one. Each has its name as its subject."""
+def undefined_names(module: SourceModule) -> list[tuple[ast.expr, str, str]]:
+    """Each read, with its name and a message. Another file may still supply the name."""
     unbound = [(node, node.id) for node in module.walk.unbound if node.id not in BUILTINS]
     suspects = [one for one in (*unbound, *_quoted_types(module), *_exports(module)) if not _is_provided(module, *one)]
     probed = {name for node, name in suspects if _is_guarded(module, node, name)}  # known to exist only sometimes
     found = [
-        TentativeProblem(node, f"`{name}` is not defined{_hint(module, node, name)}", subject=name)
+        (node, name, f"`{name}` is not defined{_hint(module, node, name)}")
         for node, name in suspects
         if name not in probed
     ]
     for read, message, is_sure, *_ in unbound_reads(module):
         is_global = is_sure and module.scope(read).owner_of(read.id) is module.walk.top
         if is_global and read.id not in BUILTINS and not _is_provided(module, read, read.id):
-            found.append(TentativeProblem(read, message, subject=read.id))
+            found.append((read, read.id, message))
     return found if found and not _makes_names(module) else []
 
 

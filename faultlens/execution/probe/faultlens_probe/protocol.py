@@ -28,6 +28,7 @@ class RunRequest(NamedTuple):
     stop_at_failure: bool = False
     swaps: Sequence[dict[str, Any]] = ()  # new code for some functions; only a server can take it
     only_collected: Sequence[str] = ()  # files or folders among `tests` whose own tests are not to run
+    tells_lines: bool = False  # in a quick trial, how far each failing test has come
 
 
 class CommandLine(NamedTuple):

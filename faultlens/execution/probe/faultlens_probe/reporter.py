@@ -112,7 +112,8 @@ class Reporter:
 
     def failure(self, error: BaseException, phase: str) -> dict[str, Any]:
         if self.request.cpu_seconds:  # a quick trial: describing its failure would cost more than running it
-            return plain_failure(phase, type(error).__name__, lines_in_the_test(error, self.recorder.files))
+            lines = lines_in_the_test(error, self.recorder.files) if self.request.tells_lines else ""
+            return plain_failure(phase, type(error).__name__, lines)
         return describe_failure(error, phase, self.recorder.files, self.setup.secret_hint)
 
     def collected(self, found: list[str], file_names: Iterable[str], **from_pytest: Any) -> None:
