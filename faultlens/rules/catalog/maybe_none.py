@@ -17,7 +17,7 @@ def check(module: SourceModule) -> Iterator[Problem]:
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
-    return (one.problem for one in bad_results(program, path, only_sometimes=True))
+    return (ProjectProblem(one.span, one.message, one.flow) for one in bad_results(program, path, only_sometimes=True))
 
 
 RULE = ProjectRule(

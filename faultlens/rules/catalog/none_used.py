@@ -18,7 +18,9 @@ def check(module: SourceModule) -> Iterator[Problem]:
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:
-    return (one.problem for one in bad_values(program, path) if one.type_name == NONE)
+    return (
+        ProjectProblem(one.span, one.message, one.flow) for one in bad_values(program, path) if one.type_name == NONE
+    )
 
 
 RULE = ProjectRule(

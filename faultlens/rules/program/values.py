@@ -8,7 +8,6 @@ from faultlens.results.findings import FlowStep, Span
 from faultlens.rules.program.callees import Callee
 from faultlens.rules.program.program import Program
 from faultlens.rules.program.value_facts import SOMETIMES_NONE, Result
-from faultlens.rules.rule import ProjectProblem
 from faultlens.rules.source.uses import NONE, described, fails, with_article
 
 _MOST_SLIPS = 2
@@ -18,7 +17,9 @@ class BadValue(NamedTuple):
     """A value, and the report of its use."""
 
     type_name: str  # or SOMETIMES_NONE
-    problem: ProjectProblem
+    span: Span
+    message: str
+    flow: tuple[FlowStep, ...]
 
 
 @functools.lru_cache(maxsize=1)  # several rules ask about each file in turn
@@ -43,7 +44,7 @@ def bad_results(program: Program, path: str, *, only_sometimes: bool = False) ->
             gives = "may return None" if kind == SOMETIMES_NONE else f"always returns {with_article(kind)}"
             made = FlowStep(path=callee.symbol.path, line=line, column=1, message=f"`{callee.name}` {gives}")
             flow = made, _step(path, call, "it is called here"), _step(path, place, described(use))
-            yield BadValue(kind, ProjectProblem(place, f"`{callee.name}` {gives}, and {described(use)}", flow))
+            yield BadValue(kind, place, f"`{callee.name}` {gives}, and {described(use)}", flow)
 
 
 def _result_of(program: Program, callee: Callee) -> Result | None:
@@ -66,9 +67,7 @@ def _bad_arguments(program: Program, path: str) -> Iterator[BadValue]:
                     _step(path, call.span, f"this call {gives}"),
                     _step(callee.symbol.path, used[name][0], described(use)),
                 )
-                yield BadValue(
-                    kind, ProjectProblem(call.span, f"This call {gives}, and in `{callee.name}` {described(use)}", flow)
-                )
+                yield BadValue(kind, call.span, f"This call {gives}, and in `{callee.name}` {described(use)}", flow)
 
 
 def _bad_defaults(program: Program, path: str) -> Iterator[BadValue]:
@@ -81,7 +80,7 @@ def _bad_defaults(program: Program, path: str) -> Iterator[BadValue]:
             ):
                 flow = _step(*call, f"this call leaves `{name}` out"), _step(path, place, described(use))
                 message = f"`{name}` is None when {call[0]}:{call[1][0]} leaves it out, and {described(use)}"
-                yield BadValue(NONE, ProjectProblem(place, message, flow))
+                yield BadValue(NONE, place, message, flow)
 
 
 def _step(path: str, span: Span, message: str) -> FlowStep:
