@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from faultlens.base.errors import did_you_mean
 from faultlens.engine.index.symbols import Module
@@ -10,6 +11,7 @@ from faultlens.rules.program.program import Program
 from faultlens.rules.rule import Example, Problem, ProjectProblem, ProjectRule, TentativeProblem
 from faultlens.rules.source.guards import unguarded
 from faultlens.rules.source.module import SourceModule
+from faultlens.rules.source.standard_library import is_standard
 from faultlens.rules.source.stubs import offered_names
 
 _IMPORTS_JAVA = re.compile(r"^\s*(?:from|import) (?:java|com\.sun)\b", re.MULTILINE)  # Jython's modules differ
@@ -18,10 +20,9 @@ _IMPORTS_JAVA = re.compile(r"^\s*(?:from|import) (?:java|com\.sun)\b", re.MULTIL
 def check(module: SourceModule) -> Iterator[Problem]:
     """The standard library's modules."""
     found = []
-    for node in module.nodes(ast.Attribute):
-        is_whole = type(node.ctx) is ast.Load and type(module.parent(node)) is not ast.Attribute
-        name = module.qualified_name(node) if is_whole else None
-        if name and (missing := module.stubs.missing_part(name)) and module.sole_meaning(node):
+    for node in _from_standard_imports(module):
+        name = module.sole_meaning(node) if type(node.ctx) is ast.Load else None
+        if name and (missing := module.stubs.missing_part(name)):
             owner, attribute = missing
             message = (
                 f"The module `{owner.name}` has no `{attribute}`{did_you_mean(attribute, offered_names(owner), 0.8)}"
@@ -29,6 +30,15 @@ def check(module: SourceModule) -> Iterator[Problem]:
             found.append(TentativeProblem(node, message, subject=name))
     is_for_jython = found and _IMPORTS_JAVA.search(module.text)
     return unguarded(module, [] if is_for_jython else found, "AttributeError", "Exception")
+
+
+def _from_standard_imports(module: SourceModule) -> Iterator[ast.Attribute]:
+    """Each whole dotted name that starts at one."""
+    for alias in module.nodes(ast.alias):
+        name = alias.asname or alias.name.partition(".")[0]
+        for read in module.reads(name, alias) if is_standard(module.imported_name(alias)) else ():
+            if chain := list(takewhile(lambda node: type(node) is ast.Attribute, module.ancestors(read))):
+                yield chain[-1]
 
 
 def check_project(program: Program, path: str) -> Iterator[ProjectProblem]:

@@ -29,6 +29,8 @@ def unbound_reads(module: SourceModule) -> list[UnboundRead]:
     found: list[UnboundRead] = []
     for scope in module.walk.scopes:
         for name, reads in scope.reads.items() if scope.kind in ("function", "module") else ():
+            if len(bindings := scope.bindings[name]) == 1 and bindings[0].kind == "parameter":
+                continue
             own = [read for read in reads if module.scope(read).outside_comprehensions() is scope]
             if own and not _is_plainly_bound(module, scope, name, own) and (flow := flows(module).of(scope, name)):
                 found += _of_variable(module, scope, flow, sorted(own, key=begins))
