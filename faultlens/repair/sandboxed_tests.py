@@ -1,5 +1,6 @@
 """Runs a project's tests on changed code, and first finds out which of them can be trusted in the sandbox."""
 
+import contextvars
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -74,7 +75,9 @@ class SandboxedTests(ExitStack):
         if scope.expects_tests:
             _ = self.copy  # before the tests can change the project
         with ThreadPoolExecutor(1) as pool:
-            early = pool.submit(self.record, scope.start) if self._can_run_beside_the_project(scope) else None
+            early = None
+            if self._can_run_beside_the_project(scope):  # in this context, so that a cancellation reaches it
+                early = pool.submit(contextvars.copy_context().run, self.record, scope.start)
             try:
                 return self._compared_baseline(scope, early.result if early else partial(self.record, scope.start))
             finally:

@@ -250,6 +250,7 @@ async def test_a_run_can_be_cancelled_and_typing_does_not_wait_for_it(make_proje
         def test():
             print(os.getpid(), file=open({str(pid)!r}, "w"), flush=True)
             time.sleep(50)
+            open({str(tmp_path / "finished")!r}, "w")
     """
     async with editor(make_project({"pytest.ini": "", "test_a.py": test})) as session:
         protocol, params = session.client.protocol, types.ExecuteCommandParams("faultlens.localize")
@@ -269,6 +270,7 @@ async def test_a_run_can_be_cancelled_and_typing_does_not_wait_for_it(make_proje
             await until(lambda: not psutil.pid_exists(int(pid.read_text())))
     await asyncio.gather(request, return_exceptions=True)
     assert not psutil.pid_exists(int(pid.read_text()))
+    assert not (tmp_path / "finished").exists()
 
 
 @in_a_loop

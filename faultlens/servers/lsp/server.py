@@ -1,6 +1,7 @@
 """The messages of the Language Server Protocol, and who answers each."""
 
 import contextlib
+import inspect
 import logging
 import os
 import uuid
@@ -8,8 +9,9 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from faultlens.base.errors import FaultlensError
 from faultlens.project.root import ROOT_MARKERS
@@ -18,6 +20,17 @@ from faultlens.servers.lsp.commands import EditorCommands
 from faultlens.servers.lsp.editor import Editor
 
 _WATCHED = "**/{*.py,.gitignore," + ",".join(name for name in ROOT_MARKERS if name != ".git") + "}"
+
+
+class _Protocol(LanguageServerProtocol):
+    """When a command is cancelled, pygls's own handler answers the request and lets the command go on."""
+
+    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
+    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
+        if params.command not in self.fm.commands:
+            raise JsonRpcInvalidParams(f"There is no command {params.command!r}.")
+        result = self.fm.commands[params.command](*(params.arguments or ()))
+        return await result if inspect.isawaitable(result) else result
 
 
 class _Server(LanguageServer):
@@ -36,7 +49,12 @@ def serve() -> NoReturn:
     requests = open(os.dup(0), "rb")  # noqa: SIM115 - likewise
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # pygls applies partial changes at other line ends than the protocol's, so each change sends the whole text.
-    server = _Server("faultlens", version("faultlens"), text_document_sync_kind=types.TextDocumentSyncKind.Full)
+    server = _Server(
+        "faultlens",
+        version("faultlens"),
+        protocol_cls=_Protocol,
+        text_document_sync_kind=types.TextDocumentSyncKind.Full,
+    )
     editor = Editor(server)
     commands = EditorCommands(editor)
     for add_features in (_add_life_cycle, _add_code_actions, _add_test_results, _add_hierarchy):
