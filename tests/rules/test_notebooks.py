@@ -30,6 +30,11 @@ def test_findings_are_given_by_cell_and_see_the_project(make_project, cli):
     assert "Cell 3, line 3: " in annotations
 
 
+def test_a_type_is_followed_from_cell_to_cell(make_project):
+    cells = ["count = 1", "print('rows: ' + count)", "count = str(count)\nprint('rows: ' + count)"]
+    assert places(make_project({"pyproject.toml": "", "n.ipynb": notebook(*cells)})) == [(2, 1, "wrong-type")]
+
+
 def test_a_line_that_a_message_names_is_given_by_cell_too(make_project):
     function = "def f(a):\n    if a.ready:\n        b = 1\n    else:\n        print()\n    return b"
     root = make_project({"pyproject.toml": "", "n.ipynb": notebook("x = 1\ny = 2", function)})

@@ -43,7 +43,7 @@ def _of_expressions(module: SourceModule) -> Iterator[Problem]:
     parents = module.walk.parents
     nodes: list[Any] = [node for node in module.nodes(*_MAY_HAVE_A_TYPE) if type(parents[node]) not in _TAKE_ANYTHING]
     for scope in module.walk.scopes:
-        for name, reads in scope.reads.items() if scope.kind == "function" else ():
+        for name, reads in scope.reads.items() if module.is_private(scope) else ():
             nodes += () if types.is_untyped(scope, name) else reads
     for node in nodes:
         if (kind := types.of(node)) and (use := use_of(module, node)) and _is_to_blame(use, kind.__name__):

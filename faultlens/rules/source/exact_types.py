@@ -135,7 +135,7 @@ class ExactTypes:
     def _of_variable(self, read: ast.Name) -> type | None:
         module, scope = self._module, self._module.scope(read)
         owner = scope.owner_of(read.id)
-        if owner is None or owner.kind != "function" or self.is_untyped(owner, read.id):
+        if owner is None or not module.is_private(owner) or self.is_untyped(owner, read.id):
             return None
         bindings = owner.bindings[read.id]
         if len(bindings) == 1:

@@ -177,6 +177,10 @@ class SourceModule:
     def is_notebook(self) -> bool:
         return bool(self.source.cells)
 
+    def is_private(self, scope: Scope) -> bool:
+        """Whether no other file can set its variables."""
+        return scope.kind == "function" or (self.is_notebook and scope is self.walk.top)
+
     @cached_property
     def is_test(self) -> bool:
         return is_test_name(self.path) or not {"test", "tests"}.isdisjoint(self.path.split("/"))
