@@ -1,11 +1,11 @@
 """How patches of one function behave beside today's code, on the tests' real calls and on others like them."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from faultlens.base.secrets import mask_secrets
+from faultlens.base.secrets import mask_secrets, remember_secrets
 from faultlens.engine.syntax.outline import Statement
 from faultlens.execution.probe.faultlens_probe.versions import HANGS, RAISES
 from faultlens.execution.requests import PlainObserver, Swap
@@ -72,7 +72,11 @@ class Behaviour:
         return {kind: mask_secrets(text) for kind, text in found.items()}
 
     def is_same_as(self, other: "Behaviour") -> bool:
-        return self._is_comparable(other) and len(self.calls) >= _LEAST_CALLS and not self.difference_from(other)
+        """If no call shows what a patch changes, as when it only prints, then agreeing with it says nothing."""
+        is_seen = len(self.calls) >= _LEAST_CALLS and any(
+            call.patched.checksum != call.today.checksum for call in self.calls
+        )
+        return is_seen and self._is_comparable(other) and not self.difference_from(other)
 
     def difference_from(self, chosen: "Behaviour") -> str | None:
         """The shortest call that tells the two apart, as a clause."""
@@ -106,11 +110,23 @@ def behaviours(
     passing = values.passing_at([function])[:_MAX_PASSING]
     for tests, limits in ((failing[:_MAX_FAILING], _IN_FAILING_TESTS), (passing, _IN_PASSING_TESTS)):
         settings = {"names": swaps[0].names, "codes": [swap.code for swap in swaps], **limits}
+        if not values.may_make_up_inputs:
+            settings["nearby_calls"] = 0
         for rows in values.observe(tests, {first: [mark]}, PlainObserver("versions", settings)):
-            for call, is_real, (today, *patched) in rows:
+            for call, is_real, (today, *patched) in _usable_calls(function.node.name, rows):  # type: ignore[attr-defined]
                 for own, result in zip(calls, patched, strict=True):
                     own.append(_ComparedCall(call, is_real, tests is passing, _Result(*today), _Result(*result)))
     return [Behaviour(own, _dead_line(own, swaps[0], swap)) for own, swap in zip(calls, swaps[1:], strict=True)]
+
+
+def _usable_calls(function: str, rows: list[Any]) -> Iterator[tuple[str, bool, list[Any]]]:
+    """Not those that take today's code too long, nor those that alter a secret, which masking would then miss."""
+    for arguments, real, is_real, results in rows:
+        for name, description in (*real.items(), *((function, shown) for shown, *_ in results)):
+            remember_secrets(name, description)
+        alters_a_secret = any(arguments[name] != text and mask_secrets(text) != text for name, text in real.items())
+        if results[0][0] != HANGS and not alters_a_secret:
+            yield f"{function}({', '.join(arguments.values())})", is_real, results
 
 
 def function_of(proposal: Proposal, text: ParsedSource) -> Statement | None:
@@ -126,4 +142,5 @@ def _dead_line(calls: Sequence[_ComparedCall], today: Swap, patched: Swap) -> st
     ran_before = {old[line - 1] for call in calls for line in call.today.lines}
     runs_now = {new[line - 1] for call in calls for line in call.patched.lines}
     dead = ran_before.intersection(new) - runs_now
-    return min(dead) if dead and len(calls) >= _LEAST_CALLS else None
+    was_cut_short = any(call.patched.shown == HANGS for call in calls)
+    return min(dead) if dead and len(calls) >= _LEAST_CALLS and not was_cut_short else None

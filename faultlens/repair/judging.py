@@ -49,10 +49,17 @@ def distinct(survivors: Sequence[ScreenedProposal]) -> list[ScreenedProposal]:
         return list(survivors)
     by_tree: dict[tuple[str, str], ScreenedProposal] = {}
     for one in survivors:
-        with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit, RecursionError):
+        with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit):
             if len(by_tree) < _MAX_COMPARED:
-                by_tree.setdefault((one.proposal.source.path, ast.dump(parse(one.proposal.patched()))), one)
+                by_tree.setdefault((one.proposal.source.path, _tree_as_text(one.proposal)), one)
     return list(by_tree.values())
+
+
+def _tree_as_text(proposal: Proposal) -> str:
+    try:
+        return ast.dump(parse(proposal.patched()))
+    except RecursionError:  # the file nests too deeply, so spelling has to count
+        return proposal.patched().text
 
 
 def in_given_order(survivors: Sequence[ScreenedProposal]) -> list[JudgedProposal]:
@@ -114,7 +121,7 @@ def _confidence(score: float, share: float, symptoms: Symptoms) -> Confidence:
 
 def _simplest(survivor: ScreenedProposal, symptoms: Symptoms, screener: Screener) -> ScreenedProposal:
     text = symptoms.parsed(survivor.proposal.source.path)
-    with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit):
+    with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit, RecursionError):
         if text and (simpler := simplified(survivor.proposal, text)):
             result = screener.try_one(simpler)
             return result if result.objection is None and result.fixed >= survivor.fixed else survivor

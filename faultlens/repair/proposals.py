@@ -33,6 +33,8 @@ Marks = dict[Statement, list[Edit]]  # edits that make code call an observer, by
 class ValueSource(Protocol):
     """Runs tests to learn about the values in them."""
 
+    may_make_up_inputs: bool  # a made-up path or process id can do harm outside a full sandbox
+
     def passing_at(self, statements: Sequence[Statement]) -> list[TestRecord]:
         """As many of the passing tests that run these as are quick."""
 

@@ -1,6 +1,7 @@
 """Quick trials that refute most proposals: the failing tests first, then the passing ones that run the same code."""
 
 import contextlib
+import contextvars
 import time
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -71,6 +72,7 @@ class Screener:
         self._objectors: Counter[str] = Counter()
         self._unreliable = state.excused  # passing tests that fail in a trial with no patch
         self._may_share_a_database = copy.sandbox is not None and copy.sandbox.permissions.reach_outside
+        self.may_make_up_inputs = copy.sandbox is not None and copy.sandbox.protects_other_processes
         self._width = 1 if self._may_share_a_database else min(usable_cores(), _MAX_RUNNERS)
         self._runners: list[Session] = []
         self._idle: LifoQueue[Session] = LifoQueue()
@@ -181,7 +183,8 @@ class Screener:
         try:
             while True:
                 room = (1 if len(self._runners) == 1 else _LOOKAHEAD) - len(pending)
-                pending += [self._pool.submit(self._try, proposal, least) for proposal in islice(proposals, room)]
+                for proposal in islice(proposals, room):  # in this context, so that a cancellation reaches it
+                    pending.append(self._pool.submit(contextvars.copy_context().run, self._try, proposal, least))
                 # A trial that is cut short could leave its data behind in an outside database.
                 seconds = None if self._may_share_a_database else self._state.deadline - time.monotonic()
                 if not pending or wait([pending[0]], seconds).not_done:

@@ -147,6 +147,7 @@ def test_a_bug_in_two_places_that_one_test_shows(make_project, python):
     assert "return days * 5 + 1\n" in text
 
 
+@pytest.mark.posix("made-up inputs need a sandbox")
 def test_rival_patches_come_with_a_call_that_tells_them_apart(make_project, python):
     files = {
         "ages.py": "def is_adult(age):\n    return age > 18\n",
@@ -156,6 +157,56 @@ def test_rival_patches_come_with_a_call_that_tells_them_apart(make_project, pyth
     differences = {one.code: one.difference for one in result.changes[0].alternatives}
     assert "age >= 18" in text
     assert differences["return age == 18"] == "is_adult(19) gives False with this edit, and gives True with the patch"
+
+
+def test_a_call_that_tells_patches_apart_shows_no_password(make_project, python):
+    files = {
+        "ages.py": "def may_enter(age, password):\n    return age + len(password) > 29\n",
+        "test_ages.py": """\
+            from ages import may_enter
+            def test_it():
+                word = "hunter2" + "xyz9"
+                assert may_enter(18, word) and not may_enter(3, word)
+        """,
+    }
+    result = faultlens.fix(make_project({"pyproject.toml": "", **files}), python=python)
+    shown = " ".join(one.difference or "" for one in result.changes[0].alternatives)
+    assert result.status == "fixed"
+    assert not any(part in shown.lower() for part in ("unter2xyz", "zyx2retnu"))
+
+
+def test_a_condition_is_found_beside_a_decorated_async_function(make_project, python):
+    code = """\
+        def names(items):
+            @staticmethod
+            async def later():
+                return items
+            found = []
+            for item in items:
+                if hasattr(item, "__iter__"):
+                    found += [part.upper() for part in item]
+                else:
+                    found.append(item)
+            return found
+    """
+    tests = """\
+        from names import names
+        def test_others():
+            assert names([["a"], ("a",), {"b"}, {"c": 1}, None]) == ["A", "A", "B", "C", None]
+        def test_text():
+            assert names(["tea", ["b"]]) == ["tea", "B"]
+    """
+    root = make_project({"pyproject.toml": "", "names.py": code, "test_names.py": tests})
+    assert "and not isinstance(item, str):" in patched(root, python, "names.py")[1]
+
+
+def test_a_slip_is_taken_out_of_a_long_change_of_indentation(make_project, python):
+    code = "def total():\n\tcount = 0\n" + "".join(f"\tcount += {n}\n" for n in range(60)) + "\treturn count\n"
+    tests = "from sums import total\ndef test_it():\n    assert total() == 1770\n"
+    root = committed(make_project, {"sums.py": code, "test_sums.py": tests})
+    meant = code.replace("\t", "    ")
+    (root / "sums.py").write_text(meant.replace("+= 31", "+= 13"))
+    assert "+= 31\n" in patched(root, python, "sums.py")[1]
 
 
 @pytest.mark.parametrize(

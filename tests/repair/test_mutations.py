@@ -73,6 +73,12 @@ def test_docstrings_and_assertions_are_left_alone():
     assert proposals(function('""">>> f(1)\n2"""\nassert a > 1'), [2, 4]) == []
 
 
+def test_a_string_of_several_lines_is_never_indented():
+    found = proposals(b'def f(a, out):\n    out.write("""x\ny""")\n    out.write(a)\n', [2, 4])
+    assert any(one.title == "Add a condition" for one in found)
+    assert not any("x\n    y" in one.patched().text for one in found)
+
+
 def expression(chance, depth=3):
     if depth == 0 or chance.random() < 0.2:
         return chance.choice(["a", "b", "items", "1", "-2", "'é'", "None", "True"])

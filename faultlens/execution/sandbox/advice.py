@@ -22,10 +22,8 @@ def what_gets_through(sandbox: Sandbox) -> list[str]:
         return [_READING, _SEEING_NAMES, "using shared memory", "perhaps reading the variables of your other processes"]
     if sandbox.kind != "landlock":
         return [_READING]
-    from faultlens.execution.sandbox.landlock.file_rules import LEVEL_OF_SIGNALS
-
     gaps = [_READING, _SEEING_NAMES, "writing to /dev/shm", "changing a file's times or group", "listening on a port"]
-    can_signal = sandbox.landlock_level < LEVEL_OF_SIGNALS
+    can_signal = not sandbox.protects_other_processes
     return [*gaps, "seeing and signalling your other processes" if can_signal else "seeing your other processes"]
 
 

@@ -42,6 +42,15 @@ class Sandbox:
         """Such a sandbox also has a network and process ids of its own."""
         return self.kind in ("bubblewrap", "unshare")
 
+    @property
+    def protects_other_processes(self) -> bool:
+        """Whether changed code, and what it starts, cannot send signals outside."""
+        if self.kind != "landlock":
+            return self.kind != "guard"
+        from faultlens.execution.sandbox.landlock.file_rules import LEVEL_OF_SIGNALS
+
+        return self.landlock_level >= LEVEL_OF_SIGNALS
+
     def what_is_withheld(self) -> str:
         """And how to allow it."""
         withheld = []

@@ -9,7 +9,7 @@ from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import dotted, last_name
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.site import EditSite, Mutation, change
-from faultlens.repair.mutations.statements import block_of, insert_after, insert_before
+from faultlens.repair.mutations.statements import block_of, can_be_indented, insert_after, insert_before
 
 _MAX_LIKE_PLACES, _MAX_LINES, _MAX_OF_A_KIND = 4, 3, 5
 _ALIKE = 0.75
@@ -60,7 +60,8 @@ def _like_statements(site: EditSite) -> Iterator[Mutation]:
         position = block.index(other) if other in block else 0
         for neighbour in (*block[max(position - 1, 0) : position], *block[position + 1 : position + 2]):
             is_short = neighbour.end_lineno - neighbour.lineno < _MAX_LINES and text.has_own_lines(neighbour)
-            if is_short and _first_line(site, neighbour) not in own and _is_usable(site, neighbour):
+            is_new = _first_line(site, neighbour) not in own
+            if is_short and is_new and _is_usable(site, neighbour) and can_be_indented(neighbour):
                 rows = text.source.lines[neighbour.lineno - 1 : neighbour.end_lineno]
                 lines = [row.removeprefix(text.indent(neighbour)) for row in rows]
                 insert = insert_before if neighbour.lineno < other.lineno else insert_after

@@ -9,7 +9,7 @@ from typing import Any
 from faultlens.engine.edits import Edit
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
-from faultlens.repair.mutations.statements import indented, insert_before
+from faultlens.repair.mutations.statements import can_be_indented, indented, insert_before
 from faultlens.repair.parsed_source import AND, NOT, OR
 
 _MAX_SUBJECTS = 5
@@ -117,7 +117,10 @@ def _guards(site: EditSite) -> Iterator[Mutation]:
             for leave, weight in exits(site, test).items():
                 edit = insert_before(site, node, [f"if {test}:", step + leave])
                 yield change("Add a guard", likelihood * relevance * weight, edit)
-    if isinstance(node, ast.Expr | ast.AugAssign | ast.Assign | ast.Raise | ast.Break | ast.Continue | ast.Delete):
+    is_simple = isinstance(
+        node, ast.Expr | ast.AugAssign | ast.Assign | ast.Raise | ast.Break | ast.Continue | ast.Delete
+    )
+    if is_simple and can_be_indented(node):
         start, end = text.line_start(node.lineno), text.line_start((node.end_lineno or 0) + 1)
         body = indented(text.source.text[start:end], step)
         for premise, weight in _premises(site, node).items():

@@ -32,7 +32,11 @@ _CONVERSIONS = {
     **dict.fromkeys(("{} or 0", '{} or ""', "{} or []", "{} or {{}}", "{} or ()", "max(0, {})", "abs({})"), 0.3),
     **dict.fromkeys(("float({})", "bool({})", "sorted({})", "dict({})", "set({})", "{} or None"), 0.15),
 }
-_ONLY_ASKS = re.compile(r"_*(?:is|has)\w*|startswith|endswith|len|callable|lower|upper|strip")
+_ONLY_ASKS = re.compile(
+    r"_*(?:is|has)[_A-Z]\w*|is(?:instance|subclass|digit|alpha|alnum|space|upper|lower|identifier)|hasattr"
+    r"|startswith|endswith|len|callable|lower|upper|strip"
+)
+_HAS_EFFECTS = (ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom)
 
 
 class Premise(NamedTuple):
@@ -52,7 +56,16 @@ def subjects(site: EditSite, place: Any) -> dict[str, float]:
 
 
 def _is_a_lookup(node: ast.AST) -> bool:
-    return isinstance(node, ast.Subscript) and dotted(node.value) is not None and node.lineno == node.end_lineno
+    is_plain = isinstance(node, ast.Subscript) and dotted(node.value) is not None and node.lineno == node.end_lineno
+    return is_plain and _only_asks(node)
+
+
+def _only_asks(node: ast.AST) -> bool:
+    """Whether it can be evaluated once more, with nothing changed by that."""
+    return all(
+        _ONLY_ASKS.fullmatch(last_name(one)) if isinstance(one, ast.Call) else not isinstance(one, _HAS_EFFECTS)
+        for one in ast.walk(node)
+    )
 
 
 def premises(site: EditSite, place: Any) -> list[Premise]:
@@ -126,15 +139,8 @@ def _borrowed(site: EditSite, place: Any) -> Iterator[Premise]:
     found: dict[str, Premise] = {}
     for part in sorted(parts, key=lambda part: abs(part.lineno - site.statement.line)):
         part = part.operand if isinstance(part, ast.UnaryOp) and isinstance(part.op, ast.Not) else part
-        only_asks = all(_ONLY_ASKS.fullmatch(last_name(one)) for one in ast.walk(part) if isinstance(one, ast.Call))
         code = text.operand(part, NOT)
-        if (
-            only_asks
-            and len(found) < _MAX_BORROWED
-            and "\n" not in code
-            and ":=" not in code
-            and at_hand & set(WORD.findall(code))
-        ):
+        if _only_asks(part) and len(found) < _MAX_BORROWED and "\n" not in code and at_hand & set(WORD.findall(code)):
             found.setdefault(code, Premise(code, _opposite(site, part), 0.4))
     return iter(found.values())
 

@@ -29,6 +29,12 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
         yield from _added(site, block)
 
 
+def can_be_indented(node: ast.AST) -> bool:
+    """Indenting a string of several lines would change its text."""
+    strings = (one for one in ast.walk(node) if isinstance(one, ast.Constant | ast.JoinedStr))
+    return all(one.lineno == one.end_lineno for one in strings)
+
+
 def indented(lines: str, step: str) -> str:
     return _LINE.sub(step, lines)
 

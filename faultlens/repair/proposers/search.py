@@ -38,7 +38,11 @@ def small_edits(symptoms: Symptoms) -> Iterator[Proposal]:
 def _in_two_stages(symptoms: Symptoms) -> Iterator[Proposal]:
     """Most slips are among the first few edits, so the runs that look at values come after those."""
     yield from islice(_best_first(_sites(symptoms), symptoms.deadline), _BEFORE_A_CLOSER_LOOK)
+    if time.monotonic() > symptoms.deadline:
+        return
     sites = _sites(replace(symptoms, suspects=symptoms.closer_look()) if symptoms.closer_look else symptoms)
+    if time.monotonic() > symptoms.deadline:
+        return
     chosen = {
         site.statement: (suspicion, site)
         for suspicion, site in [*_first_statements(sites), *sites[:_MAX_SYNTHESIZED_AT]]
@@ -79,7 +83,16 @@ def second_edits(symptoms: Symptoms, first_edits: Sequence[Proposal]) -> Iterato
                 if edits := edits_between(first.source.text, second.patched().text):
                     title = f"{first.title}; {second.title.lower()}"
                     weight, removes = first.weight * second.weight**0.5, first.removes_code or second.removes_code
-                    yield replace(first, title=title, edits=edits, weight=weight, removes_code=removes)
+                    yield replace(
+                        second,
+                        proposer=first.proposer if first.is_guess else second.proposer,
+                        title=title,
+                        source=first.source,
+                        edits=edits,
+                        line=first.line,
+                        weight=weight,
+                        removes_code=removes,
+                    )
 
 
 def _each_once(proposals: Iterable[Proposal]) -> Iterator[Proposal]:

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from faultlens.engine.edits import Edit
+from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.execution.probe.faultlens_probe.alternatives import FALSE, TODAY, TRUE, UNFINISHED
 from faultlens.execution.requests import PlainObserver
 from faultlens.execution.runs import TestRecord
@@ -18,7 +19,7 @@ from faultlens.repair import marking
 from faultlens.repair.mutations.conditions import exits
 from faultlens.repair.mutations.premises import Premise, other_values, premises
 from faultlens.repair.mutations.site import EditSite, Mutation, change
-from faultlens.repair.mutations.statements import indented, insert_before
+from faultlens.repair.mutations.statements import can_be_indented, indented, insert_before
 from faultlens.repair.parsed_source import AND, ATOM, OR
 from faultlens.repair.proposals import Marks, Symptoms
 
@@ -99,7 +100,7 @@ def _observe(
 
 def _places(site: EditSite) -> Iterator[_MarkedPlace]:
     text, node = site.text, site.node
-    if not isinstance(node, ast.stmt) or isinstance(node, ast.Assert | ast.FunctionDef | ast.ClassDef):
+    if not isinstance(node, ast.stmt) or isinstance(node, ast.Assert | ast.ClassDef | FunctionNode):
         return
     if text.has_own_lines(node) and not text.of(node).startswith("elif"):
         known = premises(site, node)
@@ -152,7 +153,7 @@ def _guards(site: EditSite, known: list[Premise], evidence: _Evidence) -> Iterat
         for leave, usual in exits(site, failing).items():
             edit = insert_before(site, node, [f"if {failing}:", text.indent_step + leave])
             yield change("Add a guard", 0.3 * weight * usual, edit)
-        if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.Delete):
+        if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.Delete) and can_be_indented(node):
             start, end = text.line_start(node.lineno), text.line_start((node.end_lineno or 0) + 1)
             body = indented(text.source.text[start:end], text.indent_step)
             yield change(

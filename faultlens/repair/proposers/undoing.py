@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from faultlens.engine.edits import Edit
 from faultlens.localization.causes.minimizing import minimize
 from faultlens.project.sources import Source
 from faultlens.repair.proposals import Proposal, Symptoms, edited_lines, edits_between
 
-_MAX_HUNKS = 60
+_MAX_HUNKS, _MAX_WORDS = 60, 1000
+_MAX_PAIRS_OF_LINES = 2500  # each line of a hunk is compared with each earlier one
 _ALIKE = 0.6
 _LEAST_SHARED_WORDS = 0.4  # below this, a line was written anew
 _TOKEN = re.compile(r"""[ \t]*#[^\n]*|\s+|\w+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[<>=!]=|.""", re.DOTALL)
@@ -68,6 +69,9 @@ def smallest_part(symptoms: Symptoms, whole: Proposal, is_enough: Callable[[Prop
 def _by_lines(text: str, edit: Edit) -> Iterator[Edit]:
     """A line is paired with the next one of the earlier code that is like it."""
     today, earlier = text[edit.start : edit.end].splitlines(keepends=True), edit.text.splitlines(keepends=True)
+    if len(today) * len(earlier) > _MAX_PAIRS_OF_LINES:
+        yield from _line_for_line(edit, today, earlier)
+        return
     position = edit.start
     for number, line in enumerate(today):
         ratios = [SequenceMatcher(None, line.strip(), other.strip()).ratio() for other in earlier]
@@ -86,10 +90,19 @@ def _by_lines(text: str, edit: Edit) -> Iterator[Edit]:
         yield Edit(position, position, "".join(earlier))
 
 
+def _line_for_line(edit: Edit, today: list[str], earlier: list[str]) -> Iterator[Edit]:
+    """A long hunk is split only if it has kept its length, as when it was indented anew."""
+    if len(today) != len(earlier):
+        yield edit
+        return
+    for (start, end), line in zip(pairwise(accumulate(map(len, today), initial=edit.start)), earlier, strict=True):
+        yield Edit(start, end, line)
+
+
 def _by_words(text: str, edit: Edit) -> Iterator[Edit]:
     today, earlier = _TOKEN.findall(text[edit.start : edit.end]), _TOKEN.findall(edit.text)
     matcher = SequenceMatcher(None, today, earlier, autojunk=False)
-    if matcher.ratio() < _LEAST_SHARED_WORDS:
+    if max(len(today), len(earlier)) > _MAX_WORDS or matcher.ratio() < _LEAST_SHARED_WORDS:
         yield edit
         return
     starts = list(accumulate(map(len, today), initial=edit.start))

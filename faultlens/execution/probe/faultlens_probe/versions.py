@@ -14,8 +14,9 @@ import re
 import sys
 import time
 import zlib
+from collections.abc import Iterator
 from itertools import islice
-from types import CodeType, FrameType, FunctionType, GeneratorType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from .files import ProjectFiles
@@ -27,7 +28,7 @@ HOOK = "faultlens_versions"
 RAISES, HANGS = "raises ", "does not end"
 
 _MAX_STEPS, _MAX_ITEMS = 20_000, 100
-_ADDRESS = re.compile(r"0x[0-9a-f]+")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _spent = [0.0]  # seconds, in all tests of this process
 
 
@@ -40,7 +41,7 @@ def start(files: ProjectFiles, options: dict[str, Any]) -> VersionRunner:
 
 
 class VersionRunner:
-    """A row has a call as text, whether it is a real one, and each version's result."""
+    """A row has a call's arguments, the real ones that they are like, whether they are those, and each result."""
 
     def __init__(self, names: list[str], codes: list[str], calls: int, nearby_calls: int, seconds: float) -> None:
         """The first of `codes` is today's. `calls` is for a test, `nearby_calls` for a call, `seconds` for all."""
@@ -78,12 +79,13 @@ class VersionRunner:
                     return
                 results = [_result(function, code, signature, arguments) for code in (versions[0], *versions)]
                 if results[0] == results[1]:  # or else it depends on time or chance
-                    shown = (
-                        describe_value(value, 2, 40) for name, value in arguments.items() if name not in ("self", "cls")
-                    )
-                    self._rows.append([f"{marked.co_name}({', '.join(shown)})", arguments is real, results[1:]])
+                    self._rows.append([_described(arguments), _described(real), arguments is real, results[1:]])
         finally:
             function.__code__ = marked
+
+
+def _described(arguments: dict[str, Any]) -> dict[str, str]:
+    return {name: describe_value(value, 2, 40) for name, value in arguments.items() if name not in ("self", "cls")}
 
 
 @functools.lru_cache(maxsize=1)
@@ -101,9 +103,11 @@ def _result(function: FunctionType, code: Any, signature: inspect.Signature, arg
     sys.settrace(_step_counter(code, lines))
     try:
         value = function(*call.args, **call.kwargs)
-        value = list(islice(value, _MAX_ITEMS)) if type(value) is GeneratorType else value
+        if isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools"):  # not an open file
+            value = list(islice(value, _MAX_ITEMS))
         sys.settrace(None)
         shown, whole = describe_value(value, 2, 40), describe_value([value, call.arguments], 6, 2000)
+        whole += repr(value) if type(value) in (str, bytes) else ""  # a description cuts a long text short
     except _TooLong:
         shown = whole = HANGS
     except (Exception, SystemExit) as error:
