@@ -4,7 +4,8 @@ import re
 
 _PROGRESS = re.compile(
     r"^(Round \d+ of \d+: )?"
-    r"(Asking the model|Collecting tests|Looking (at|for) the|Ranking$|Replaying|Resuming|Running|Trying).*\n",
+    r"(Asking the model|Collecting tests|Following the wrong|Looking (at|for) the|Ranking$|Replaying|Resuming|Running"
+    r"|Trying|Verif(ied|ying) \S+:\d).*\n",
     re.MULTILINE,
 )
 

@@ -18,7 +18,7 @@ _STAND_INS = [
     for pattern, replacement in (
         (rf"(\s*)(\w+\s*=\s*)?%(?:{_RUN_THEIR_PYTHON})\s+(?:-\w\s*\d*\s+)*(\S.*)", r"\1\2\3"),
         (r"(\s*)%(?:run|store|pylab|load|R)\b.*", rf"\1{_MAKES_NAMES}"),
-        (r"(\s*[\w\s,.]+=\s*)[%!].*", r"\1get_ipython()"),
+        (r"([\w\s,.]+=\s*)[%!].*", r"\1get_ipython()"),
         (r"(\s*)(?:[%!?].*|[\w.*]+\?\??\s*|(?:pip|conda|cd|ls|cat|mkdir)\s+[^=(].*)", r"\1pass"),
     )
 ]

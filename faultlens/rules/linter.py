@@ -238,7 +238,7 @@ def _by_cell(finding: Finding, notebook: Source) -> Finding:
         )
 
     cell, line = notebook.in_cell(finding.line)
-    mentions = re.compile(rf"(?:\bline |{re.escape(finding.path)}:)(\d+)")
+    mentions = re.compile(rf"(?:\bline |{re.escape(finding.path)}:)(\d{{1,9}})\b")
     return replace(
         finding,
         cell=cell,

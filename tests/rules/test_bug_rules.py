@@ -283,3 +283,18 @@ def test_the_stubs_of_the_projects_environment_are_read_and_followed_as_they_cha
 def test_a_generated_file_and_a_namespace_package_are_left_alone():
     expect("undefined-name", "# This file was automatically generated.\nprint(left_over)\n")
     expect("missing-import-name", "from twisted.internet import reactor\n", files={"twisted/plugins/ours.py": ""})
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        '__all__ = ["f(", ""]\n',
+        "def f(check, x=None):\n    if check(x).isinstance():\n        return x.a + y\n",
+        'def f(x: "' + "-" * 7000 + '1"):\n    return y\n',
+    ],
+    ids=["exports that are no names", "a method named isinstance", "a deep annotation"],
+)
+def test_odd_code_stops_no_rule(make_project, code):
+    result = faultlens.check(make_project({"pyproject.toml": "", "odd.py": code}), select=["all"])
+    assert "undefined-name" in {one.rule for one in result.findings}
+    assert not result.warnings

@@ -82,3 +82,14 @@ def test_random_functions():
             assert value in allowed, f"line {line} met {value}\n{code}"
             compared += 1
     assert compared > 500
+
+
+def test_following_stops_in_a_file_with_too_many_branches():
+    def flow_after(branches):
+        code = "".join(f"if a{number}:\n    x = {number}\n" for number in range(branches))
+        source = decode_source("m.py", code.encode())
+        module = SourceModule(source, parse(source))
+        return flows(module).of(module.walk.top, "x")
+
+    assert len(flow_after(50).at_end) == 51
+    assert flow_after(1000) is None

@@ -64,16 +64,17 @@ def _has_a_mirror(module: SourceModule, call: ast.Call, names: tuple[str, ...]) 
     """Whether its function makes the call with the arguments in another order too, or is the callee itself."""
     if not names or (scope := module.scope(call).outside_comprehensions()).kind != "function":
         return False
-    others = (_argument_names(one) for one in _calls_by_place(module)[scope, last_name(call)])
+    others = _arguments_by_place(module)[scope, last_name(call)]
     return scope.node.name == last_name(call) or any(one != names and set(one) == set(names) for one in others)
 
 
 @functools.lru_cache(maxsize=1)
-def _calls_by_place(module: SourceModule) -> dict[tuple[Scope, str], list[ast.Call]]:
-    found: dict[tuple[Scope, str], list[ast.Call]] = {}
+def _arguments_by_place(module: SourceModule) -> dict[tuple[Scope, str], set[tuple[str, ...]]]:
+    found: dict[tuple[Scope, str], set[tuple[str, ...]]] = {}
     for call in module.nodes(ast.Call):
         if len(call.args) > 1:
-            found.setdefault((module.scope(call).outside_comprehensions(), last_name(call)), []).append(call)
+            place = module.scope(call).outside_comprehensions(), last_name(call)
+            found.setdefault(place, set()).add(_argument_names(call))
     return found
 
 

@@ -146,7 +146,7 @@ class ExactTypes:
         if any(isinstance(module.parent(node), ast.AugAssign) for node in origins):
             origins = [binding.node for binding in bindings]
         steps = [step for step in map(module.parent, origins) if isinstance(step, ast.AugAssign)]
-        found = self.of_all(self._value_at(node) for node in origins if module.parent(node) not in steps)
+        found = self.of_all(self._value_at(node) for node in origins if type(module.parent(node)) is not ast.AugAssign)
         is_kept = all(isinstance(step.op, ast.Add | ast.Sub) and self.of(step.value) is found for step in steps)
         return found if is_kept and not (steps and found is bool) else None
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from faultlens.engine.syntax.nodes import dotted, is_none, last_name
+from faultlens.engine.syntax.scopes import Scope
 from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import BUILTINS, SourceModule, begins, ends, holds
 from faultlens.rules.source.reaching import Choice, VariableFlow, Way
@@ -104,14 +105,23 @@ def _is_linked(module: SourceModule, flow: VariableFlow, deciding: list[Choice],
 def _with_derived(module: SourceModule, names: set[str], deciding: list[Choice]) -> set[str]:
     """With the variables that are computed from these, and those that these are computed from."""
     found = set(names)
-    for name, bindings in module.scope(deciding[0].statement).bindings.items():
-        for value in filter(None, (module.assigned_value(node) for kind, node in bindings if kind == "variable")):
-            sources = _subjects(value)
-            if name in names and not any(isinstance(node, ast.Call) for node in ast.walk(value)):
-                found |= sources
-            elif sources & names:
-                found.add(name)
+    for name, sources, has_a_call in _assignments(module, module.scope(deciding[0].statement)):
+        if name in names and not has_a_call:
+            found |= sources
+        elif sources & names:
+            found.add(name)
     return found
+
+
+@functools.lru_cache(maxsize=1)
+def _assignments(module: SourceModule, scope: Scope) -> list[tuple[str, frozenset[str], bool]]:
+    """Each as its variable, the variables that it reads, and whether it makes a call."""
+    return [
+        (name, _subjects(value), any(isinstance(node, ast.Call) for node in ast.walk(value)))
+        for name, bindings in scope.bindings.items()
+        for kind, target in bindings
+        if kind == "variable" and (value := module.assigned_value(target))
+    ]
 
 
 @functools.lru_cache(maxsize=256)  # the same tests lie on many ways
@@ -185,7 +195,8 @@ def _outcomes_for_none(test: Any, name: str) -> set[bool]:
     """Empty for a test of the variable that is not understood."""
     if name not in _subjects(test):
         return {True, False}
-    if isinstance(test, ast.Name) or (last_name(test) == "isinstance" and dotted(test.args[0]) == name):
+    asked = test.args[:1] if isinstance(test, ast.Call) and last_name(test) == "isinstance" else []
+    if isinstance(test, ast.Name) or name in map(dotted, asked):
         return {False}
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         return {not outcome for outcome in _outcomes_for_none(test.operand, name)}

@@ -13,6 +13,7 @@ from faultlens.rules.source.guards import EXPECTS_AN_ERROR
 from faultlens.rules.source.module import SourceModule
 
 _MAX_LINES = 1500  # each variable costs a walk of its function, so longer ones are not followed
+_MAX_WORK, _WORK_FOR_A_WAY = 10_000_000, 20  # for a file, in choices copied
 
 
 class LastChange(NamedTuple):
@@ -34,11 +35,29 @@ Way = tuple[Choice, ...]
 Ways = dict[LastChange, Way]  # the shortest from each origin; empty where control cannot come
 
 
+class _TooMuchWork(Exception):
+    """The file has so many branches that following more variables would take too long."""
+
+
+class _WorkLimit:
+    """Shared by the variables of one file."""
+
+    def __init__(self) -> None:
+        self._left = _MAX_WORK
+
+    def spend_on(self, ways: Ways) -> None:
+        self._left -= sum(map(len, ways.values())) + _WORK_FOR_A_WAY * len(ways)
+        if self._left < 0:
+            raise _TooMuchWork
+
+
 class VariableFlow:
     """One variable, followed through the statements of its scope."""
 
-    def __init__(self, module: SourceModule, scope: Scope, name: str, with_jumps: set[ast.AST]) -> None:
-        self._module, self.name, self._with_jumps = module, name, with_jumps
+    def __init__(
+        self, module: SourceModule, scope: Scope, name: str, with_jumps: set[ast.AST], limit: _WorkLimit
+    ) -> None:
+        self._module, self.name, self._with_jumps, self._limit = module, name, with_jumps, limit
         self._before: dict[ast.AST, Ways] = {}
         self._changes: dict[ast.AST, list[LastChange]] = {}  # by the statement, handler or case that makes them
         self._within: dict[ast.AST, list[LastChange]] = {}  # by everything around that
@@ -84,6 +103,7 @@ class VariableFlow:
                 break
             self._before[statement] = ways
             if statement in self._within or statement in self._with_reads or statement in self._with_jumps:
+                self._limit.spend_on(ways)
                 follow = _FOLLOW.get(type(statement))
                 ways = follow(self, statement, ways) if follow else self._changed_by(statement, ways)
         return ways
@@ -242,6 +262,7 @@ class Flows:
     def __init__(self, module: SourceModule) -> None:
         self._module = module
         self._known: dict[tuple[Scope, str], VariableFlow | None] = {}
+        self._limit = _WorkLimit()
 
     def of(self, scope: Scope, name: str) -> VariableFlow | None:
         """None unless the scope's own statements alone decide the variable's value."""
@@ -266,8 +287,8 @@ class Flows:
         ):
             return None
         try:
-            return VariableFlow(module, scope, name, self._with_jumps)
-        except RecursionError:  # a chain of hundreds of `elif`
+            return VariableFlow(module, scope, name, self._with_jumps, self._limit)
+        except (_TooMuchWork, RecursionError):  # the latter in a chain of hundreds of `elif`
             return None
 
 

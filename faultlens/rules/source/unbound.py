@@ -13,6 +13,8 @@ from faultlens.rules.source.guards import guarded_lines
 from faultlens.rules.source.module import SourceModule, begins, ends, holds
 from faultlens.rules.source.reaching import Choice, LastChange, VariableFlow, Ways, flows
 
+_MAX_DOUBTFUL = 20  # ways to judge for one variable, of which only one is reported
+
 
 class UnboundRead(NamedTuple):
     """One such read."""
@@ -61,7 +63,7 @@ def _of_variable(
     module: SourceModule, scope: Scope, flow: VariableFlow, reads: list[ast.Name]
 ) -> Iterator[UnboundRead]:
     """All that fail on every path, and the least doubtful of the others."""
-    doubtful = []
+    doubtful: list[UnboundRead] = []
     for read in reads:
         ways = flow.ways_to(read)
         lacking = {origin: way for origin, way in ways.items() if origin.kind in ("unassigned", "deleted")}
@@ -71,7 +73,7 @@ def _of_variable(
             origin in lacking or _needs_itself(module, origin, read) for origin in ways if origin.kind != "found None"
         ):
             yield UnboundRead(read, f"`{read.id}` {_why_always(scope, read, lacking)}", is_sure=True)
-        elif scope.kind == "function" and not module.is_test:
+        elif scope.kind == "function" and not module.is_test and len(doubtful) < _MAX_DOUBTFUL:
             doubtful += [_on_one_way(module, flow, read, origin, way) for origin, way in lacking.items()]
     if doubtful:
         yield min(doubtful, key=lambda one: (one.doubt == "linked", bool(one.doubt)))

@@ -51,7 +51,10 @@ def undefined_names(module: SourceModule) -> list[tuple[ast.expr, str, str]]:
 def _is_guarded(module: SourceModule, node: ast.expr, name: str) -> bool:
     """A test of the environment explains only a name that some environment may provide."""
     may_be_provided = (
-        name in OF_PYTHON_2 or name[0] == "_" or name[0].isupper() or re.search(rf"['\"]{name}['\"]", module.text)
+        name in OF_PYTHON_2
+        or name[:1] == "_"
+        or name[:1].isupper()
+        or re.search(rf"['\"]{re.escape(name)}['\"]", module.text)
     )
     return node.lineno in _guarded(module, bool(may_be_provided))
 
@@ -91,7 +94,7 @@ def _is_provided(module: SourceModule, node: ast.expr, name: str) -> bool:
 
 
 def _hint(module: SourceModule, node: ast.AST, name: str) -> str:
-    if module.has_star_import and len(module.walk.unbound) > 500:  # nearly all will be dismissed
+    if len(module.walk.unbound) > 500:  # so many are no typos, and each hint compares with every name
         return ""
     scope: Scope | None = module.scope(node)
     visible = set(BUILTINS)
@@ -127,7 +130,7 @@ def _type_names(text: str) -> Iterator[str]:
     """Lower-case words are passed over: some libraries put units and array shapes in annotations."""
     try:
         pending: list[Any] = [ast.parse(text.strip(), mode="eval").body]
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, MemoryError, RecursionError):  # the last two for deep nesting
         return
     for node in pending:
         root = root_of(node)
