@@ -1,8 +1,8 @@
 """Chooses among the edits that pass the tests, and says how sure that choice is.
 
 An edit's share is its weight, less for each concern, against that of the edits which behave differently and that of a
-right fix which the search does not know. The factors are chosen on the training bugs; docs/benchmarks/fix.md has the
-figures.
+right fix which the search does not know. The factors are chosen on the training bugs: see
+docs/benchmarks/fix.md.
 """
 
 import ast
