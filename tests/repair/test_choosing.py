@@ -100,9 +100,16 @@ def test_new_code_with_a_slip_is_corrected_and_not_taken_out(make_project, pytho
     assert "        return 0\n" in text
 
 
-def test_a_condition_is_built_from_the_values_of_the_runs(make_project, python):
-    code = """\
+DECORATED_ASYNC_FUNCTION = """@staticmethod
+            async def later():
+                return items"""
+
+
+@pytest.mark.parametrize("first_statement", ["", DECORATED_ASYNC_FUNCTION], ids=["plain", "after an async function"])
+def test_a_condition_is_built_from_the_values_of_the_runs(make_project, python, first_statement):
+    code = f"""\
         def names(items):
+            {first_statement}
             found = []
             for item in items:
                 if hasattr(item, "__iter__"):
@@ -173,31 +180,6 @@ def test_a_call_that_tells_patches_apart_shows_no_password(make_project, python)
     shown = " ".join(one.difference or "" for one in result.changes[0].alternatives)
     assert result.status == "fixed"
     assert not any(part in shown.lower() for part in ("unter2xyz", "zyx2retnu"))
-
-
-def test_a_condition_is_found_beside_a_decorated_async_function(make_project, python):
-    code = """\
-        def names(items):
-            @staticmethod
-            async def later():
-                return items
-            found = []
-            for item in items:
-                if hasattr(item, "__iter__"):
-                    found += [part.upper() for part in item]
-                else:
-                    found.append(item)
-            return found
-    """
-    tests = """\
-        from names import names
-        def test_others():
-            assert names([["a"], ("a",), {"b"}, {"c": 1}, None]) == ["A", "A", "B", "C", None]
-        def test_text():
-            assert names(["tea", ["b"]]) == ["tea", "B"]
-    """
-    root = make_project({"pyproject.toml": "", "names.py": code, "test_names.py": tests})
-    assert "and not isinstance(item, str):" in patched(root, python, "names.py")[1]
 
 
 def test_a_slip_is_taken_out_of_a_long_change_of_indentation(make_project, python):

@@ -9,7 +9,7 @@ from typing import Any
 from faultlens.engine.edits import Edit
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
-from faultlens.repair.mutations.statements import can_be_indented, indented, insert_before
+from faultlens.repair.mutations.statements import can_be_indented, insert_before, under_condition
 from faultlens.repair.parsed_source import AND, NOT, OR
 
 _MAX_SUBJECTS = 5
@@ -121,10 +121,8 @@ def _guards(site: EditSite) -> Iterator[Mutation]:
         node, ast.Expr | ast.AugAssign | ast.Assign | ast.Raise | ast.Break | ast.Continue | ast.Delete
     )
     if is_simple and can_be_indented(node):
-        start, end = text.line_start(node.lineno), text.line_start((node.end_lineno or 0) + 1)
-        body = indented(text.source.text[start:end], step)
         for premise, weight in _premises(site, node).items():
-            edit = Edit(start, end, f"{text.indent(node)}if {premise}:\n{body}")
+            edit = under_condition(site, node, premise)
             yield change("Add a condition", (0.015 if isinstance(node, ast.Assign) else 0.06) * weight, edit)
 
 

@@ -35,8 +35,12 @@ def can_be_indented(node: ast.AST) -> bool:
     return all(one.lineno == one.end_lineno for one in strings)
 
 
-def indented(lines: str, step: str) -> str:
-    return _LINE.sub(step, lines)
+def under_condition(site: EditSite, node: Any, condition: str) -> Edit:
+    """Puts the statement inside a new `if`."""
+    text = site.text
+    start, end = text.line_start(node.lineno), text.line_start(node.end_lineno + 1)
+    body = _LINE.sub(text.indent_step, text.source.text[start:end])
+    return Edit(start, end, f"{text.indent(node)}if {condition}:\n{body}")
 
 
 def insert_before(site: EditSite, node: Any, lines: list[str]) -> Edit:
