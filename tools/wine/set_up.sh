@@ -12,6 +12,8 @@ cat >"$dir/env" <<END
 unset PYTHONDONTWRITEBYTECODE
 export LC_ALL=C.UTF-8 WINEPREFIX="$dir/prefix" WINEPATH="Z:$dir/bin;Z:$dir/cpython;Z:$dir/cpython/Library/bin" WINEDEBUG=-all
 export WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d;mscoree=d;mshtml=d;mountmgr.sys=d"
+# Now and then a random heap lies where Windows keeps its shared data, and that process exits with 1 and no word.
+wine() { setarch --addr-no-randomize wine "\$@"; }
 END
 . "$dir/env"
 if [ ! -x "$dir/python" ]; then
