@@ -75,7 +75,9 @@ def in_given_order(survivors: Sequence[ScreenedProposal]) -> list[JudgedProposal
 
 def best_first(survivors: Sequence[ScreenedProposal], symptoms: Symptoms, screener: Screener) -> list[JudgedProposal]:
     """For guesses that all fix the same tests."""
-    different = distinct([_simplest(one, symptoms, screener) for one in distinct(survivors)])
+    edits = [set(one.proposal.edits) for one in survivors]
+    needed = [one for one, own in zip(survivors, edits, strict=True) if not any(other < own for other in edits)]
+    different = distinct([_simplest(one, symptoms, screener) for one in distinct(needed)])
     seen = _behaviours([one.proposal for one in different], symptoms, screener)
     scores = [
         one.proposal.weight * math.prod(_FOR_A_CONCERN[kind] for kind in own.concerns())
@@ -111,9 +113,19 @@ def best_first(survivors: Sequence[ScreenedProposal], symptoms: Symptoms, screen
     return judged
 
 
-def _confidence(score: float, share: float, symptoms: Symptoms) -> Confidence:
+def least_weight_to_try(symptoms: Symptoms) -> float:
+    """An edit with less would not be offered, even with no rival and with another one that behaves like it."""
+    share = _CLEAR_SHARE if _is_well_tested(symptoms) else _LEAST_SHARE
+    return _UNKNOWN_FIX_FOR_EACH_SUSPECT * len(symptoms.suspects) * share / (1 - share) / 2
+
+
+def _is_well_tested(symptoms: Symptoms) -> bool:
     passing = sum(test.outcome == "passed" for test in symptoms.run.tests) if symptoms.run else 0
-    must_be_clear = passing >= _TESTS_OF_WELL_TESTED_CODE and score < _LIKELY_SCORE
+    return passing >= _TESTS_OF_WELL_TESTED_CODE
+
+
+def _confidence(score: float, share: float, symptoms: Symptoms) -> Confidence:
+    must_be_clear = _is_well_tested(symptoms) and score < _LIKELY_SCORE
     if share < (_CLEAR_SHARE if must_be_clear else _LEAST_SHARE):
         return "low"
     return "high" if share >= _HIGH_SHARE and not must_be_clear else "medium"

@@ -226,7 +226,7 @@ class Screener:
         """The proposal as a swap where a fork can take it, and otherwise as the files that it leads to."""
         text = self._text(proposal.source.path)
         swap = swap_for(proposal, text) if text and self._failing_at(proposal) else None  # else it ran on import
-        return swap or self._snapshot.with_edits({proposal.source.path: proposal.patched().data})
+        return swap if swap and not proposal.elsewhere else self._snapshot.with_edits(proposal.files())
 
     def _run(self, runner: Session, trial: Selection, edit: Swap | Snapshot | None = None) -> Run:
         seed = next((self._seeds[name] for name in trial.ids if name in self._seeds), None)

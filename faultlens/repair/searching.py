@@ -1,19 +1,22 @@
 """One round's search with no model: asks each proposer in turn, screens its proposals, and keeps the best."""
 
+import ast
 import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from faultlens.engine.edits import UnfaithfulEdit
+from faultlens.engine.syntax.nodes import BLOCK_FIELDS
 from faultlens.engine.syntax.parsing import parse
 from faultlens.project.sources import UnusableSource
-from faultlens.repair.judging import JudgedProposal, best_first, in_given_order
+from faultlens.repair.judging import JudgedProposal, best_first, in_given_order, least_weight_to_try
 from faultlens.repair.loop import RepairState
-from faultlens.repair.proposals import Proposal, Proposer, Symptoms, edited_lines
+from faultlens.repair.proposals import Proposal, Symptoms, edited_lines
 from faultlens.repair.proposers.catalog import proposers_with_reasons
-from faultlens.repair.proposers.search import corrections, second_edits, small_edits
-from faultlens.repair.proposers.undoing import smallest_part, undone_changes
+from faultlens.repair.proposers.search import EditSearch
+from faultlens.repair.proposers.undoing import Piece, changes_to_undo, smallest_part, undoing
 from faultlens.repair.screening import ScreenedProposal, Screener
 
 # After one proposal has passed, how many more are tried: few, unless a test that runs it still fails.
@@ -22,6 +25,7 @@ _LEAST_WEIGHT_OF_A_RIVAL = 1 / 5
 _MAX_REJECTED = 5  # by the verifier, in one round
 _MAX_DOUBTFUL = 3  # times that only doubtful edits have passed; later ones are even less likely
 _MAX_HALF_FIXES = 4
+_LEAVING = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 
 
 class PatchSearch:
@@ -29,14 +33,16 @@ class PatchSearch:
 
     def __init__(self, state: RepairState, screener: Screener, symptoms: Symptoms) -> None:
         self._state, self._screener, self._symptoms = state, screener, symptoms
+        self._search = EditSearch(symptoms, 0.0 if state.allows_doubtful else least_weight_to_try(symptoms))
         self._rejected = 0
         self._doubtful: list[JudgedProposal] = []
         self._half_fixes: list[ScreenedProposal] = []  # with these, a test gets further and still fails
 
     def run(self, *, searches_source: bool) -> bool:
-        if any(self._ask(proposer, are_guesses=False) for proposer in proposers_with_reasons(self._state.scope)):
+        reasoned = proposers_with_reasons(self._state.scope)
+        if any(self._ask(proposer(self._symptoms), are_guesses=False) for proposer in reasoned) or self._undo():
             return True
-        if self._undo() or (searches_source and (self._ask(small_edits) or self._ask(self._second_edits))):
+        if searches_source and (self._ask(self._search.small_edits()) or self._ask(self._second_edits())):
             return True
         if self._state.allows_doubtful:
             return any(map(self._keep, self._doubtful))
@@ -50,39 +56,64 @@ class PatchSearch:
 
     def _undo(self) -> bool:
         """A change that is to blame is corrected, so that the rest of it stays. Taking it out is the last resort."""
-        if not self._goes_on or (blamed := self._blamed_change()) is None:
+        if not self._goes_on or (found := self._blamed_change()) is None:
             return False
+        pieces, blamed = found
+        unreachable = _count_unreachable(blamed.proposal)
 
-        def is_enough(part: Proposal) -> bool:
-            result = self._screener.try_one(part) if self._state.has_time and _parses(part) else None
-            return result is not None and result.objection is None and result.fixed >= blamed.fixed
+        def is_enough(some: list[Piece]) -> bool:
+            part = self._undoing(some) if self._state.has_time else None
+            if part is None or _count_unreachable(part) > unreachable:
+                return False
+            result = self._screener.try_one(part)
+            return result.objection is None and result.fixed >= blamed.fixed and not self._adds_an_error(part)
 
-        least = smallest_part(self._symptoms, blamed.proposal, is_enough)
+        least = smallest_part(self._symptoms, pieces, is_enough)
         lines = edited_lines(least.source.text, least.edits)
-        if least.removes_code and self._ask(lambda symptoms: corrections(symptoms, least.source.path, lines)):
+        if least.removes_code and self._ask(self._search.corrections(least.source.path, lines)):
             return True
         return self._keep(JudgedProposal(replace(blamed, proposal=least), None if least.removes_code else "high"))
 
-    def _blamed_change(self) -> ScreenedProposal | None:
-        best = None
-        for proposal in filter(_parses, self._editable(undone_changes(self._symptoms))):
-            if not self._state.has_time or (best and len(best.fixed) >= len(self._screener.targets)):
+    def _blamed_change(self) -> tuple[list[Piece], ScreenedProposal] | None:
+        best: tuple[list[Piece], ScreenedProposal] | None = None
+        for pieces in changes_to_undo(self._symptoms):
+            if not self._state.has_time or (best and len(best[1].fixed) >= len(self._screener.targets)):
                 break
-            result = self._noted(self._screener.try_one(proposal))
-            if result.objection is None and (best is None or len(result.fixed) > len(best.fixed)):
-                best = result
+            for proposal in self._editable(filter(None, [self._undoing(pieces)])):
+                result = self._noted(self._screener.try_one(proposal))
+                is_better = result.objection is None and (best is None or len(result.fixed) > len(best[1].fixed))
+                if is_better and not self._adds_an_error(proposal):
+                    best = pieces, result
         return best
 
-    def _second_edits(self, symptoms: Symptoms) -> Iterator[Proposal]:
-        """For a bug in two places."""
-        best = sorted(self._half_fixes, key=lambda one: (one.progress, one.proposal.weight), reverse=True)
-        return second_edits(symptoms, [one.proposal for one in best[:_MAX_HALF_FIXES]])
+    def _undoing(self, pieces: list[Piece]) -> Proposal | None:
+        """None if the files would not parse."""
+        try:
+            proposal = undoing(self._symptoms, pieces)
+            for source in (proposal.patched(), *proposal.elsewhere):
+                parse(source)
+        except (SyntaxError, UnusableSource, UnfaithfulEdit):
+            return None
+        return proposal
 
-    def _ask(self, proposer: Proposer, *, are_guesses: bool = True) -> bool:
+    def _adds_an_error(self, proposal: Proposal) -> bool:
+        """Half of a change may use a name that the other half defines, on a line that no test runs."""
+        before, files = self._state.snapshot, proposal.files()
+        return self._state.verifier.new_error(before, before.with_edits(files), sorted(files)) is not None
+
+    def _second_edits(self) -> Iterator[Proposal]:
+        """For a bug in two places."""
+        ranked = sorted(self._half_fixes, key=lambda one: (one.progress, one.proposal.weight), reverse=True)
+        best = [one.proposal for one in ranked[:_MAX_HALF_FIXES] if not one.proposal.elsewhere]
+        return chain(self._search.at_like_places(best), self._search.second_edits(best))
+
+    def _ask(self, proposals: Iterator[Proposal], *, are_guesses: bool = True) -> bool:
         if not self._goes_on:
             return False
-        with contextlib.closing(self._screener.in_order(self._editable(proposer(self._symptoms)))) as results:
+        with contextlib.closing(self._screener.in_order(self._editable(proposals))) as results:
             while self._goes_on and (survivors := self._survivors(results)):
+                if are_guesses:
+                    survivors = [*self._completed(survivors), *survivors]
                 for fixed in dict.fromkeys(one.fixed for one in survivors):
                     alike = [one for one in survivors if one.fixed == fixed]
                     judged = best_first(alike, self._symptoms, self._screener) if are_guesses else in_given_order(alike)
@@ -92,6 +123,14 @@ class PatchSearch:
                         self._doubtful.append(judged[0])
                         break
         return False
+
+    def _completed(self, survivors: list[ScreenedProposal]) -> list[ScreenedProposal]:
+        """The best one, repeated at like places, if that fixes more tests."""
+        best = survivors[0]
+        if len(best.fixed) >= len(self._screener.targets):
+            return []
+        results = (self._noted(self._screener.try_one(one)) for one in self._search.at_like_places([best.proposal]))
+        return [one for one in results if one.objection is None and one.fixed > best.fixed]
 
     def _editable(self, proposals: Iterator[Proposal]) -> Iterator[Proposal]:
         """The verifier would refuse the others, but only after they had crowded out the real repairs."""
@@ -153,12 +192,10 @@ class PatchSearch:
         return verdict.objection
 
 
-def _parses(proposal: Proposal) -> bool:
-    try:
-        parse(proposal.patched())
-    except (SyntaxError, UnusableSource, UnfaithfulEdit):
-        return False
-    return True
+def _count_unreachable(proposal: Proposal) -> int:
+    """The blocks that go on after a `return` or the like, as when an old line is put back above a new one."""
+    blocks = (getattr(node, name, None) for node in ast.walk(parse(proposal.patched())) for name in BLOCK_FIELDS)
+    return sum(isinstance(one, _LEAVING) for block in blocks if isinstance(block, list) for one in block[:-1])
 
 
 def _place(result: ScreenedProposal) -> str:

@@ -50,7 +50,7 @@ class Verifier:
     ) -> Verification:
         """`baseline` is the run of `before`. The `excused` tests count neither for nor against the patch."""
         edited = sorted(path for path, content in after.edits.items() if content != before.edits.get(path))
-        for action, check in (("files", self._files), ("compile", self._compile), ("check", self._findings)):
+        for action, check in (("files", self._files), ("compile", self._compile), ("check", self.new_error)):
             objection = check(before, after, edited)
             self.trace.note("verify", action, error=objection, paths=edited)
             if objection:
@@ -85,8 +85,8 @@ class Verifier:
                 return f"{path} does not compile with {self.python.path}: {error}"
         return None
 
-    def _findings(self, before: Snapshot, after: Snapshot, edited: list[str]) -> str | None:
-        """A file that did not parse was hiding its findings, and those about it in other files: they are not new."""
+    def new_error(self, before: Snapshot, after: Snapshot, edited: list[str]) -> str | None:
+        """Of `check`. A file that did not parse was hiding its own and those about it: they are not new."""
         old, new = ([one for one in self.scope.findings(files) if one.severity == "error"] for files in (before, after))
         mended = {one.path for one in old if one.rule == SYNTAX_ERROR}.intersection(edited)
         if mended == set(edited):

@@ -13,7 +13,7 @@ from faultlens.project.snapshot import Snapshot
 from faultlens.project.sources import decode_source
 from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Symptoms
-from faultlens.repair.proposers.search import small_edits
+from faultlens.repair.proposers.search import EditSearch
 from faultlens.repair.scope import RepairScope
 from faultlens.repair.swaps import swap_for
 from faultlens.results.suspects import Suspect
@@ -25,7 +25,7 @@ def proposals(data, lines, error="AssertionError"):
     scope = RepairScope(start, ["a.py"], linter_for(start.project, [], []))
     suspects = [Suspect(path="a.py", line=n, end_line=n, name="", score=1, reasons=()) for n in lines]
     failure = runs.TestRecord("t", "failed", failure=runs.Failure("call", (Traceback((), error, ""),)))
-    return list(small_edits(Symptoms(scope, start, failures=[failure], suspects=suspects)))
+    return list(EditSearch(Symptoms(scope, start, failures=[failure], suspects=suspects)).small_edits())
 
 
 def function(body):

@@ -1,15 +1,17 @@
-"""Code that the file has in a like place, and that this one lacks."""
+"""Code that the project has in a like place, and that this one lacks."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.syntax.nodes import dotted, last_name
+from faultlens.engine.syntax.nodes import dotted, is_docstring, last_name
+from faultlens.repair.mutations.calls import function_named, left_out, with_one_more
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.site import EditSite, Mutation, change
 from faultlens.repair.mutations.statements import block_of, can_be_indented, insert_after, insert_before
+from faultlens.repair.parsed_source import ParsedSource
 
 _MAX_LIKE_PLACES, _MAX_LINES, _MAX_OF_A_KIND = 4, 3, 5
 _ALIKE = 0.75
@@ -18,8 +20,8 @@ _MORE_GENERAL = {"dict": ("Mapping",), "list": ("Sequence", "Iterable"), "int": 
 
 
 def mutations(site: EditSite) -> Iterator[Mutation]:
-    if site.statement.function and isinstance(site.node, ast.stmt) and site.text.has_own_lines(site.node):
-        yield from _like_statements(site)
+    if _is_a_whole_statement(site):
+        yield from _like_statements(site, site.text)
     for node in site.expressions:
         if isinstance(node, ast.Call):
             yield from _keywords(site, node)
@@ -31,49 +33,66 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
             yield from _same_treatment(site, node)
 
 
-def _is_usable(site: EditSite, node: ast.AST) -> bool:
-    """Whether each variable that it reads has a value here too."""
+def from_other_files(site: EditSite, files_that_define: Callable[[str], list[ParsedSource]]) -> Iterator[Mutation]:
+    """Statements of the functions that have this one's name, and parameters of those that it calls."""
+    if _is_a_whole_statement(site):
+        for home in files_that_define(site.context.node.name):
+            yield from _like_statements(site, home)
+    for call in site.expressions:
+        if isinstance(call, ast.Call) and (name := last_name(call)) and not function_named(site.text, name):
+            for callee in filter(None, (function_named(home, name) for home in files_that_define(name))):
+                yield from with_one_more(site, call, left_out(site, call, callee))
+
+
+def _is_a_whole_statement(site: EditSite) -> bool:
+    return bool(site.statement.function) and isinstance(site.node, ast.stmt) and site.text.has_own_lines(site.node)
+
+
+def _is_usable(site: EditSite, node: ast.AST, home: ParsedSource | None = None) -> bool:
+    """Whether each name that it reads in its `home` file has a value here too."""
+    scope_of = (home or site.text).scopes.scope_of
     names = [one for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Load)]
-    owners = ((name.id, site.text.scopes.scope_of[name].owner_of(name.id)) for name in names)
-    return all(name in site.at_hand for name, owner in owners if owner and owner.parent)
+    owners = ((name.id, scope_of[name].owner_of(name.id)) for name in names)
+    return all(name in (site.at_hand if owner.parent else site.text.definitions) for name, owner in owners if owner)
 
 
-def _first_line(site: EditSite, node: Any) -> str:
-    return str(site.text.source.lines[node.lineno - 1].strip())
+def _first_line(text: ParsedSource, node: Any) -> str:
+    return str(text.source.lines[node.lineno - 1].strip())
 
 
-def _like_statements(site: EditSite) -> Iterator[Mutation]:
-    """The like statement in place of this one, and what stands before and after it."""
+def _most_alike(site: EditSite, home: ParsedSource) -> list[tuple[Any, float]]:
+    matcher, ratios = SequenceMatcher(None, "", _first_line(site.text, site.node)), []
+    for other in home.scopes.by_type[type(site.node)]:
+        matcher.set_seq1(_first_line(home, other))
+        if other is not site.node and matcher.real_quick_ratio() > _ALIKE and matcher.quick_ratio() > _ALIKE:
+            ratios.append((other, matcher.ratio()))
+    return sorted((one for one in ratios if one[1] > _ALIKE), key=lambda one: -one[1])[:_MAX_LIKE_PLACES]
+
+
+def _like_statements(site: EditSite, home: ParsedSource) -> Iterator[Mutation]:
+    """A like statement of that file in place of this one, and what stands before and after it."""
     text, node = site.text, site.node
-    matcher, ratios = SequenceMatcher(None, "", _first_line(site, node)), {}
-    for other in text.scopes.by_type[type(node)]:
-        matcher.set_seq1(_first_line(site, other))
-        if other is not node and matcher.real_quick_ratio() > _ALIKE and matcher.quick_ratio() > _ALIKE:
-            ratios[other] = matcher.ratio()
-    own = {_first_line(site, one) for one in block_of(site, node)}
-    for other in sorted((one for one in ratios if ratios[one] > _ALIKE), key=lambda one: -ratios[one])[
-        :_MAX_LIKE_PLACES
-    ]:
-        if node.lineno == node.end_lineno and other.lineno == other.end_lineno and _is_usable(site, other):
-            yield change("Write it as a like place does", 0.15 * ratios[other], text.overwrite(node, text.of(other)))
-        block = block_of(site, other)
+    own = {_first_line(text, one) for one in block_of(text, node)}
+    for other, ratio in _most_alike(site, home):
+        if node.lineno == node.end_lineno and other.lineno == other.end_lineno and _is_usable(site, other, home):
+            yield change("Write it as a like place does", 0.15 * ratio, text.overwrite(node, home.of(other)))
+        block = block_of(home, other)
         position = block.index(other) if other in block else 0
         for neighbour in (*block[max(position - 1, 0) : position], *block[position + 1 : position + 2]):
-            is_short = neighbour.end_lineno - neighbour.lineno < _MAX_LINES and text.has_own_lines(neighbour)
-            is_new = _first_line(site, neighbour) not in own
-            if is_short and is_new and _is_usable(site, neighbour) and can_be_indented(neighbour):
-                rows = text.source.lines[neighbour.lineno - 1 : neighbour.end_lineno]
-                lines = [row.removeprefix(text.indent(neighbour)) for row in rows]
+            is_short = neighbour.end_lineno - neighbour.lineno < _MAX_LINES and home.has_own_lines(neighbour)
+            is_new = _first_line(home, neighbour) not in own and not is_docstring(neighbour)
+            if is_short and is_new and _is_usable(site, neighbour, home) and can_be_indented(neighbour):
+                rows = home.source.lines[neighbour.lineno - 1 : neighbour.end_lineno]
+                lines = [row.removeprefix(home.indent(neighbour)) for row in rows]
                 insert = insert_before if neighbour.lineno < other.lineno else insert_after
                 if insert is insert_after or not text.of(node).startswith("elif"):
-                    yield change("Add what a like place has", 0.15 * ratios[other], insert(site, node, lines))
+                    yield change("Add what a like place has", 0.15 * ratio, insert(site, node, lines))
 
 
 def _keywords(site: EditSite, call: ast.Call) -> Iterator[Mutation]:
     """Those that other calls of the same function give, and the function's own `**options`."""
     text, given = site.text, {keyword.arg for keyword in call.keywords}
-    arguments: list[Any] = sorted([*call.args, *call.keywords], key=text.start)
-    if None in given or (arguments and text.end(arguments[-1]) == text.end(call)):
+    if None in given:
         return
     others = [one for one in text.scopes.by_type[ast.Call] if last_name(one) == last_name(call)]
     keywords = [keyword for other in others for keyword in other.keywords if keyword.arg not in given]
@@ -82,9 +101,7 @@ def _keywords(site: EditSite, call: ast.Call) -> Iterator[Mutation]:
     ]
     if rest := getattr(getattr(site.context.node, "args", None), "kwarg", None):
         codes.insert(0, f"**{rest.arg}")
-    end = text.end(arguments[-1]) if arguments else text.end(call) - 1
-    for code in list(dict.fromkeys(codes))[:_MAX_OF_A_KIND]:
-        yield change("Add an argument", 0.25, Edit(end, end, f", {code}" if arguments else code))
+    yield from with_one_more(site, call, dict.fromkeys(list(dict.fromkeys(codes))[:_MAX_OF_A_KIND], 0.25))
 
 
 def _more_types(site: EditSite, call: ast.Call) -> Iterator[Mutation]:

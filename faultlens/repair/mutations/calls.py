@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.syntax.nodes import FunctionNode, last_name
+from faultlens.engine.syntax.nodes import FunctionNode, dotted, last_name
 from faultlens.repair.mutations.context import Kind
 from faultlens.repair.mutations.operators import without_each
 from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
-from faultlens.repair.parsed_source import ATOM, SIGN
+from faultlens.repair.parsed_source import ATOM, SIGN, ParsedSource
 
 _FUNCTIONS = (
     "min max",
@@ -89,10 +89,6 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
             yield from _other_callees(site, node)
             yield from _without_call(site, node)
             yield from _other_arguments(site, node)
-        elif isinstance(node, ast.Subscript) and "KeyError" in site.clues.errors and isinstance(node.ctx, ast.Load):
-            for default in ("", ", 0"):
-                code = f"{site.text.operand(node.value, ATOM)}.get({site.text.of(node.slice)}{default})"
-                yield change("Allow for a missing key", 0.4, site.text.put(node, code))
     for node in site.values:
         yield from _wrapped(site, node)
 
@@ -132,39 +128,54 @@ def _other_arguments(site: EditSite, node: ast.Call) -> Iterator[Mutation]:
     options = dict.fromkeys(_OPTIONS.get(name, ()), 0.12)
     if "reverse=True" in options:
         options["reverse=True"] = 0.5
-    given = {keyword.arg for keyword in node.keywords}
-    for parameter, value in _left_out(site, node):
-        if parameter not in given:
-            options[f"{parameter}={value}"] = 0.15 if value in ("True", "False") else 0.6
-    end = text.end(arguments[-1]) if arguments else text.end(node) - 1
-    for code, weight in options.items():
-        if code.partition("=")[0] not in given:
-            yield change("Add an argument", weight, Edit(end, end, f", {code}" if arguments else code))
+    if callee := function_named(text, name):
+        options |= left_out(site, node, callee)
+    else:
+        options |= {f"{one}={one}": 0.6 for one in site.context.variables(node) if one in site.context.unread}
+    yield from with_one_more(site, node, options)
     if name == "range" and len(arguments) == 1:
         start = text.start(arguments[0])
         for position, first in enumerate(["1", *site.context.variables(node)[:3]]):
             yield change("Add an argument", 0.05 if position else 0.4, Edit(start, start, f"{first}, "))
 
 
-def _left_out(site: EditSite, node: ast.Call) -> Iterator[tuple[str, str]]:
-    """Parameters that the call does not pass on, each with a value that is at hand."""
-    variables = site.context.variables(node)
-    callees = [s.node for s in site.text.outline.statements if getattr(s.node, "name", None) == last_name(node)]
-    if not callees or not isinstance(callee := callees[0], FunctionNode):
-        yield from ((name, name) for name in variables if name in site.context.unread)
+def with_one_more(site: EditSite, call: ast.Call, arguments: dict[str, float]) -> Iterator[Mutation]:
+    text, given = site.text, {keyword.arg for keyword in call.keywords}
+    last = max(map(text.end, (*call.args, *call.keywords)), default=None)
+    if last == text.end(call):  # a generator that shares the call's brackets
         return
+    end = last or text.end(call) - 1
+    for code, weight in arguments.items():
+        if code.partition("=")[0] not in given:
+            yield change("Add an argument", weight, Edit(end, end, f", {code}" if last else code))
+
+
+def function_named(text: ParsedSource, name: str) -> FunctionNode | None:
+    """The file's first one of that name or, for a class, its `__init__`."""
+    found = next((one.node for one in text.outline.statements if getattr(one.node, "name", None) == name), None)
+    if isinstance(found, ast.ClassDef):
+        found = next((one for one in found.body if getattr(one, "name", None) == "__init__"), None)
+    return found if isinstance(found, FunctionNode) else None
+
+
+def left_out(site: EditSite, call: ast.Call, callee: FunctionNode) -> dict[str, float]:
+    """Arguments for the parameters that the call does not pass on, with values that are at hand."""
+    variables = site.context.variables(call)
+    own = {one.attr for one in site.text.attributes if dotted(one.value) == "self"} if "self" in site.at_hand else ()
     positional = [one for one in (*callee.args.posonlyargs, *callee.args.args) if one.arg not in ("self", "cls")]
     defaults = dict(zip(reversed(positional), reversed(callee.args.defaults), strict=False))
     defaults |= {
         one: value for one, value in zip(callee.args.kwonlyargs, callee.args.kw_defaults, strict=True) if value
     }
-    for parameter in (*positional[len(node.args) :], *callee.args.kwonlyargs):
-        if parameter.arg in variables:
-            yield parameter.arg, parameter.arg
-        if any(other.attr == parameter.arg for other in site.text.attributes) and "self" in site.context.locals:
-            yield parameter.arg, f"self.{parameter.arg}"
+    found = {}
+    for parameter in (*positional[len(call.args) :], *callee.args.kwonlyargs):
+        name = parameter.arg
+        if name in variables:
+            found[f"{name}={name}"] = 0.6
+        found |= {f"{name}=self.{attribute}": 0.6 for attribute in (name, f"_{name}") if attribute in own}
         if isinstance(default := getattr(defaults.get(parameter), "value", None), bool):
-            yield parameter.arg, str(not default)
+            found[f"{name}={not default}"] = 0.15
+    return found
 
 
 def _wrapped(site: EditSite, node: Any) -> Iterator[Mutation]:

@@ -9,16 +9,28 @@ from dataclasses import replace
 from pathlib import Path
 
 from faultlens.engine.edits import Edit
-from faultlens.repair.mutations import borrowing, calls, conditions, constants, operators, statements, variables
+from faultlens.repair.mutations import (
+    borrowing,
+    calls,
+    conditions,
+    constants,
+    errors,
+    lookups,
+    operators,
+    statements,
+    texts,
+    variables,
+)
 from faultlens.repair.mutations.context import WORD
+from faultlens.repair.mutations.siblings import copies_of, in_all_copies
 from faultlens.repair.mutations.site import EditSite, Mutation
 
-_FAMILIES = (operators, constants, variables, calls, conditions, statements, borrowing)
+_FAMILIES = (operators, constants, variables, calls, conditions, statements, borrowing, errors, lookups, texts)
 _DISTRUST_OF_REMOVAL = 0.7
 _FOR_USING_AN_UNREAD_VARIABLE = 4.0
 _FOR_LEAVING_A_VARIABLE_UNREAD = 0.3
 _FOR_REPEATING = 0.5
-_LEAST_WEIGHT_TO_REPEAT = 0.2
+_LEAST_WEIGHT_TO_REPEAT, _LEAST_WEIGHT_TO_COPY = 0.2, 0.04  # in equal expressions, and in like statements
 
 
 def mutations_of(site: EditSite, prior: Mapping[str, float] | None = None) -> Iterator[Mutation]:
@@ -26,7 +38,8 @@ def mutations_of(site: EditSite, prior: Mapping[str, float] | None = None) -> It
     prior = _prior() if prior is None else prior
     if isinstance(site.node, ast.Assert) or site.node not in site.context.nodes:  # the code's own tests, and docstrings
         return
-    twins = _twins(site)
+    twins, unit = _twins(site), site.statement.unit
+    copies = copies_of(site.text, site.statement, (one for one in site.text.outline.statements if one.unit is unit))
     for family in _FAMILIES:
         for mutation in family.mutations(site):
             weighed = replace(
@@ -36,6 +49,8 @@ def mutations_of(site: EditSite, prior: Mapping[str, float] | None = None) -> It
             yield weighed
             if mutation.weight >= _LEAST_WEIGHT_TO_REPEAT and len(mutation.edits) == 1:
                 yield from _repeated(weighed, twins)
+            if mutation.weight >= _LEAST_WEIGHT_TO_COPY and (edits := in_all_copies(mutation.edits, copies)):
+                yield _in_several_places(weighed, edits, len(copies) + 1)
 
 
 @functools.cache
@@ -72,10 +87,13 @@ def _twins(site: EditSite) -> list[tuple[int, int, list[int]]]:
 
 
 def _repeated(mutation: Mutation, twins: list[tuple[int, int, list[int]]]) -> Iterator[Mutation]:
-    """A slip that was copied must be put right in each copy."""
     (edit,) = mutation.edits
     for start, end, copies in twins:
         if start <= edit.start and edit.end <= end:
             edits = tuple(Edit(edit.start + copy - start, edit.end + copy - start, edit.text) for copy in copies)
-            title = f"{mutation.title}, in {len(copies)} places"
-            yield replace(mutation, title=title, weight=mutation.weight * _FOR_REPEATING, edits=edits)
+            yield _in_several_places(mutation, edits, len(copies))
+
+
+def _in_several_places(mutation: Mutation, edits: tuple[Edit, ...], places: int) -> Mutation:
+    title = f"{mutation.title}, in {places} places"
+    return replace(mutation, title=title, weight=mutation.weight * _FOR_REPEATING, edits=edits)

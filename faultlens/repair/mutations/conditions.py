@@ -1,22 +1,21 @@
 """Conditions that are wrong, incomplete or missing, and guards for `None` and emptiness."""
 
 import ast
-import builtins
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.repair.mutations.context import WORD
+from faultlens.repair.mutations.errors import EMPTY, raising
 from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
-from faultlens.repair.mutations.statements import can_be_indented, insert_before, under_condition
+from faultlens.repair.mutations.statements import can_be_indented, in_a_block, insert_before
 from faultlens.repair.parsed_source import AND, NOT, OR
 
 _MAX_SUBJECTS = 5
 _ERRORS_OF_NONE = {"TypeError", "AttributeError"}
 _ERRORS_OF_EMPTINESS = {"IndexError", "ValueError", "ZeroDivisionError", "StopIteration", "KeyError"}
 _COMPARING = frozenset({"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"})
-_EMPTY = {"number": "0", "text": '""', "collection": "[]", "truth": "False"}
 
 
 def mutations(site: EditSite) -> Iterator[Mutation]:
@@ -32,7 +31,7 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
         for node in site.values:
             if isinstance(node, ast.Name | ast.Attribute | ast.Call) and not isinstance(site.parent(node), ast.BoolOp):
                 kind = site.context.kind(node)
-                for empty in [_EMPTY[kind]] if kind else ["0", '""', "[]", "{}"]:
+                for empty in [EMPTY[kind]] if kind else ["0", '""', "[]", "{}"]:
                     code = f"{site.text.operand(node, OR)} or {empty}"
                     yield change("Allow for None", 0.1, site.text.put(node, code))
 
@@ -122,7 +121,7 @@ def _guards(site: EditSite) -> Iterator[Mutation]:
     )
     if is_simple and can_be_indented(node):
         for premise, weight in _premises(site, node).items():
-            edit = under_condition(site, node, premise)
+            edit = in_a_block(site, node, f"if {premise}:")
             yield change("Add a condition", (0.015 if isinstance(node, ast.Assign) else 0.06) * weight, edit)
 
 
@@ -136,12 +135,7 @@ def exits(site: EditSite, test: str) -> dict[str, float]:
         found["return NotImplemented"] = 3.0
     if site.context.loops_around(site.node):
         found = {"continue": 1.5, "break": 0.7} | {code: weight / 3 for code, weight in found.items()}
-    known = {*dir(builtins), *site.text.definitions}
-    spelled = {attribute.attr: site.text.of(attribute) for attribute in site.text.attributes}
-    for error in site.clues.not_raised:
-        if name := error if error in known else spelled.get(error):
-            found[f'raise {name}(f"Invalid {subject}: {{{subject}!r}}")' if subject else f"raise {name}"] = 3.0
-    return found
+    return found | dict.fromkeys(raising(site, subject), 3.0)
 
 
 def _results(site: EditSite) -> dict[str, float]:
@@ -149,6 +143,6 @@ def _results(site: EditSite) -> dict[str, float]:
     returned = [node.value for node in site.context.nodes if isinstance(node, ast.Return) and node.value]
     if not returned:
         return {"": 1.0}
-    options = {"None": 0.8} | dict.fromkeys([*_EMPTY.values(), "True"], 0.25)
-    options |= {_EMPTY[kind]: 1.0 for kind in map(site.context.kind, returned) if kind}
+    options = {"None": 0.8} | dict.fromkeys([*EMPTY.values(), "True"], 0.25)
+    options |= {EMPTY[kind]: 1.0 for kind in map(site.context.kind, returned) if kind}
     return options | {site.text.of(node): 1.0 for node in returned if isinstance(node, ast.Constant)}

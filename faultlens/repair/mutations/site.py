@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import BLOCK_FIELDS
@@ -23,6 +23,7 @@ class Mutation:
     weight: float  # 1 is as likely as `<` written for `<=`
     edits: tuple[Edit, ...]
     removes: bool = False  # it takes behaviour away, which is the easiest way to satisfy a weak test
+    line: int | None = None  # of the statement that it mends, if that is another one
 
 
 def change(title: str, weight: float, *edits: Edit) -> Mutation:
@@ -33,6 +34,13 @@ def removal(title: str, weight: float, *edits: Edit) -> Mutation:
     return Mutation(title, weight, edits, removes=True)
 
 
+class AwaitedError(NamedTuple):
+    """An exception that a test has waited for in vain."""
+
+    name: str
+    message: str | None = None
+
+
 @dataclass(frozen=True)
 class Clues:
     """What the failing tests' exceptions say."""
@@ -41,10 +49,11 @@ class Clues:
     words: Sequence[str] = ()  # quoted in their messages
     strings: Sequence[str] = ()  # of the failing tests' own code
     type_names: frozenset[str] = frozenset()  # words of their messages that may name a type
-    not_raised: Sequence[str] = ()  # the exceptions that the tests have waited for in vain
+    awaited: Sequence[AwaitedError] = ()
+    compared: Sequence[tuple[str, str]] = ()  # texts that were to be equal
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class EditSite:
     """A suspect statement, with all that the edits to it are made from."""
 

@@ -1,15 +1,15 @@
 """Statements that are one too many, missing, of the wrong kind or in the wrong place."""
 
 import ast
-import builtins
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import FunctionNode
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
+from faultlens.repair.parsed_source import ParsedSource
 
 _KEYWORDS = {"break": {"continue": 0.6}, "continue": {"break": 0.6}, "while": {"if": 0.1}, "elif": {"if": 0.15}}
 _ACTIONS = (ast.Expr, ast.Assign, ast.AugAssign, ast.Break, ast.Continue, ast.Delete)
@@ -21,8 +21,7 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
     if isinstance(node, ast.ExceptHandler):
         return
     yield from _other_keywords(site)
-    yield from _handlers(site)
-    block = block_of(site, node)
+    block = block_of(site.text, node)
     if site.statement.function and node in block and all(map(site.text.has_own_lines, block)) and not _is_elif(site):
         yield from _dropped(site, block)
         yield from _moved(site, block)
@@ -35,12 +34,12 @@ def can_be_indented(node: ast.AST) -> bool:
     return all(one.lineno == one.end_lineno for one in strings)
 
 
-def under_condition(site: EditSite, node: Any, condition: str) -> Edit:
-    """Puts the statement inside a new `if`."""
-    text = site.text
-    start, end = text.line_start(node.lineno), text.line_start(node.end_lineno + 1)
+def in_a_block(site: EditSite, node: Any, header: str, after: Sequence[str] = ()) -> Edit:
+    """Puts the statement under a new header, such as an `if`."""
+    text, indent = site.text, site.text.indent(node)
+    start, end = text.line_start(node.lineno), _end_of_its_lines(site, node)
     body = _LINE.sub(text.indent_step, text.source.text[start:end])
-    return Edit(start, end, f"{text.indent(node)}if {condition}:\n{body}")
+    return Edit(start, end, "\n".join([indent + header, body, *(indent + line for line in after)]))
 
 
 def insert_before(site: EditSite, node: Any, lines: list[str]) -> Edit:
@@ -49,12 +48,16 @@ def insert_before(site: EditSite, node: Any, lines: list[str]) -> Edit:
 
 
 def insert_after(site: EditSite, node: Any, lines: list[str]) -> Edit:
-    end = site.text.line_start(node.end_lineno) + len(site.text.source.lines[node.end_lineno - 1])
+    end = _end_of_its_lines(site, node)
     return Edit(end, end, "".join(f"\n{site.text.indent(node)}{line}" for line in lines))
 
 
-def block_of(site: EditSite, node: ast.AST) -> list[Any]:
-    blocks = (getattr(site.parent(node), field, []) for field in ("body", "orelse", "finalbody"))
+def _end_of_its_lines(site: EditSite, node: Any) -> int:
+    return site.text.line_start(node.end_lineno) + len(site.text.source.lines[node.end_lineno - 1])
+
+
+def block_of(text: ParsedSource, node: ast.AST) -> list[Any]:
+    blocks = (getattr(text.parents[node], field, []) for field in ("body", "orelse", "finalbody"))
     return next((block for block in blocks if node in block), [])
 
 
@@ -74,7 +77,7 @@ def _other_keywords(site: EditSite) -> Iterator[Mutation]:
     word = re.split(r"\W", text.source.text[start : start + 9])[0]
     options = dict(_KEYWORDS.get(word, {}))
     if word == "if" and isinstance(node, ast.If):
-        block = block_of(site, node)
+        block = block_of(site.text, node)
         earlier = block[: block.index(node)]
         if earlier and isinstance(earlier[-1], ast.If):
             options["elif"] = 0.15
@@ -83,7 +86,7 @@ def _other_keywords(site: EditSite) -> Iterator[Mutation]:
     for other, weight in options.items():
         yield change("Change a keyword", weight, Edit(start, start + len(word), other))
     if isinstance(node, ast.Expr) and site.statement.function and not isinstance(node.value, ast.Yield | ast.Constant):
-        is_last = node is block_of(site, node)[-1]
+        is_last = node is block_of(site.text, node)[-1]
         yield change("Return a result", 0.25 if is_last else 0.02, Edit(start, start, "return "))
         match node.value:
             case ast.Call(func=ast.Attribute(value=ast.Name(id=name))) | ast.Call(args=[ast.Name(id=name), *_]):
@@ -94,19 +97,6 @@ def _other_keywords(site: EditSite) -> Iterator[Mutation]:
         one, two = ((text.start(block[0]), text.end(block[-1])) for block in (node.body, node.orelse))
         code = text.source.text
         yield change("Swap two branches", 0.3, Edit(*one, code[slice(*two)]), Edit(*two, code[slice(*one)]))
-
-
-def _handlers(site: EditSite) -> Iterator[Mutation]:
-    """A `try` around the statement that lets the failure's exception through."""
-    raised = sorted(name for name in site.clues.errors if hasattr(builtins, name) and name != "AssertionError")
-    for above in site.context.ancestors(site.node):
-        for handler in getattr(above, "handlers", ()):
-            if handler.type:
-                caught = ", ".join(map(site.text.of, getattr(handler.type, "elts", [handler.type])))
-                for name in raised:
-                    yield change(
-                        "Catch another exception", 0.6, site.text.overwrite(handler.type, f"({caught}, {name})")
-                    )
 
 
 def _dropped(site: EditSite, block: list[Any]) -> Iterator[Mutation]:

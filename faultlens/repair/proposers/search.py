@@ -2,97 +2,171 @@
 
 import contextlib
 import heapq
-import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, islice, pairwise
+from functools import cache, partial
+from itertools import count, islice, pairwise, takewhile
+from posixpath import commonpath
 
 from faultlens.engine.edits import Edit, UnfaithfulEdit, narrowed
 from faultlens.engine.syntax.nodes import is_docstring
+from faultlens.engine.syntax.outline import Statement
 from faultlens.project.sources import UnusableSource
+from faultlens.repair.mutations.borrowing import from_other_files
 from faultlens.repair.mutations.catalog import mutations_of
 from faultlens.repair.mutations.context import outermost_function
-from faultlens.repair.mutations.site import Clues, EditSite, Mutation
+from faultlens.repair.mutations.siblings import copies_of, in_all_copies
+from faultlens.repair.mutations.site import EditSite, Mutation
 from faultlens.repair.parsed_source import ParsedSource
 from faultlens.repair.proposals import Proposal, Symptoms, edits_between
+from faultlens.repair.proposers.clues import clues_of
 from faultlens.repair.proposers.synthesis import synthesized
+from faultlens.results.suspects import Suspect
 
-_MAX_STATEMENTS, _MAX_SYNTHESIZED_AT, _MAX_FUNCTIONS_TO_GUARD = 40, 25, 3
+_MAX_STATEMENTS, _MAX_SYNTHESIZED_AT, _MAX_BORROWING_AT, _MAX_FUNCTIONS_TO_GUARD = 40, 25, 10, 3
 _MAX_PROPOSALS, _BEFORE_A_CLOSER_LOOK, _MAX_CORRECTIONS, _MAX_SECOND_EDITS = 2000, 150, 200, 250
+_MAX_OTHER_FILES = 2  # for each name
 _TRUST_IN_THE_RANKING = 0.6  # an exponent: at 0 every suspect is as good as the first
 _WEIGHT_OF_A_LIKELY_EDIT = 1.5
 _FOR_NEEDING_A_NEW_PROCESS = 0.15  # such a trial takes as long as dozens of others
-_MAX_WORDS = 30
-_QUOTED = re.compile(r"""'([^'\\\n]{1,40})'|"([^"\\\n]{1,40})\"""")
-_NOT_RAISED = re.compile(r"DID NOT RAISE (?:<class ')?(?:\w+\.)*(\w+)|^(\w+) not raised")
-_TYPE_NAME = re.compile(r"'(?:\w+\.)*(\w+)'|\btype (\w+)|\b(?:not|got) (\w+)")
 
 Suspicions = list[tuple[float, EditSite]]  # the most suspect first
 
 
-def small_edits(symptoms: Symptoms) -> Iterator[Proposal]:
-    return islice(_each_once(_in_two_stages(symptoms)), _MAX_PROPOSALS)
+class EditSearch:
+    """Each method gives proposals, the likeliest first, for as long as they have `least_weight`."""
+
+    def __init__(self, symptoms: Symptoms, least_weight: float = 0.0) -> None:
+        self._symptoms, self._least_weight = symptoms, least_weight
+        self._site = cache(partial(EditSite, clues=clues_of(symptoms)))
+        self._mutations = cache(lambda site: list(mutations_of(site)))
+
+    def small_edits(self) -> Iterator[Proposal]:
+        return islice(_each_once(self._in_two_stages()), _MAX_PROPOSALS)
+
+    def corrections(self, path: str, lines: Collection[int]) -> Iterator[Proposal]:
+        """Edits to the lines of a change that is known to be at fault."""
+        text = self._symptoms.parsed(path)
+        blamed = [one for one in text.outline.statements if one.line in lines] if text else []
+        return islice(self._at_equal_suspects(text, blamed) if text else (), _MAX_CORRECTIONS)
+
+    def at_like_places(self, first_edits: Sequence[Proposal]) -> Iterator[Proposal]:
+        """Each of these, repeated wherever its file has a copy of the statement."""
+        for first in first_edits:
+            text = self._symptoms.parsed(first.source.path)
+            if text and (statement := text.outline.at_line.get(first.line)):
+                copies = copies_of(text, statement, text.outline.statements)
+                edits = tuple(sorted(in_all_copies(first.edits, copies)))
+                if edits and _are_apart(edits):
+                    yield replace(first, title=f"{first.title}, in {len(copies) + 1} places", edits=edits)
+
+    def second_edits(self, first_edits: Sequence[Proposal]) -> Iterator[Proposal]:
+        """Each of these, together with one more edit of the same function."""
+        for first in first_edits:
+            with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit):
+                text = ParsedSource(first.patched())
+                seconds = self._at_equal_suspects(text, _in_the_function_at(text, first.line))
+                pairs = (_joined(first, second) for second in islice(seconds, _MAX_SECOND_EDITS))
+                yield from self._likely_enough(pair for pair in pairs if pair.edits)
+
+    def _in_two_stages(self) -> Iterator[Proposal]:
+        """Most slips are among the first few edits, so the runs that look at values come after those."""
+        symptoms = self._symptoms
+        yield from islice(self._likely_enough(self._best_first(self._sites(symptoms.suspects))), _BEFORE_A_CLOSER_LOOK)
+        if self._is_late:
+            return
+        sites = self._sites(symptoms.closer_look() if symptoms.closer_look else symptoms.suspects)
+        if self._is_late:
+            return
+        costly = sorted([*self._from_values(sites), *self._from_other_files(sites)], key=lambda one: -one.weight)
+        yield from self._likely_enough(heapq.merge(costly, self._best_first(sites), key=lambda one: -one.weight))
+
+    @property
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._symptoms.deadline
+
+    def _likely_enough(self, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
+        return takewhile(lambda one: one.weight >= self._least_weight, proposals)
+
+    def _from_values(self, sites: Suspicions) -> Iterator[Proposal]:
+        suspicions = {site: suspicion for suspicion, site in [*self._starts(sites), *sites[:_MAX_SYNTHESIZED_AT]]}
+        for site, mutation in synthesized(self._symptoms, list(suspicions)):
+            yield from _proposals(site, [mutation], suspicions[site], "values")
+
+    def _from_other_files(self, sites: Suspicions) -> Iterator[Proposal]:
+        for suspicion, site in sites[:_MAX_BORROWING_AT]:
+            mutations = from_other_files(site, partial(self._files_that_define, beside=site.statement.path))
+            yield from _proposals(site, mutations, suspicion, "search")
+
+    def _files_that_define(self, name: str, beside: str) -> list[ParsedSource]:
+        """The nearest ones, but for that file itself."""
+        spellings = (f"def {name}(".encode(), f"class {name}(".encode(), f"class {name}:".encode())
+        files = self._symptoms.scope.originals.items()
+        paths = [path for path, data in files if path != beside and any(one in data for one in spellings)]
+        paths.sort(key=lambda path: -len(commonpath([path, beside])))
+        return list(filter(None, map(self._symptoms.parsed, paths[:_MAX_OTHER_FILES])))
+
+    def _at_equal_suspects(self, text: ParsedSource, statements: list[Statement]) -> Iterator[Proposal]:
+        chosen = statements[:_MAX_STATEMENTS]
+        sites = [(len(chosen) ** -_TRUST_IN_THE_RANKING, self._site(text, one)) for one in chosen]
+        return _each_once(self._best_first(sites))
+
+    def _best_first(self, sites: Suspicions) -> Iterator[Proposal]:
+        """A weak suspect's edits are not made up until a typical one of them would be next."""
+        waiting: list[tuple[float, int, Proposal]] = []
+        arrivals = count()
+        for suspicion, site in sites:
+            if self._is_late:
+                return
+            while waiting and -waiting[0][0] > suspicion * _WEIGHT_OF_A_LIKELY_EDIT:
+                yield heapq.heappop(waiting)[2]
+            cost = 1 if site.statement.function else _FOR_NEEDING_A_NEW_PROCESS
+            for proposal in _proposals(site, self._mutations(site), suspicion * cost, "search"):
+                heapq.heappush(waiting, (-proposal.weight, next(arrivals), proposal))
+        yield from (proposal for *_, proposal in sorted(waiting))
+
+    def _sites(self, suspects: Sequence[Suspect]) -> Suspicions:
+        found = []
+        for suspect in [one for one in suspects if one.path in self._symptoms.scope.originals][:_MAX_STATEMENTS]:
+            if text := self._symptoms.parsed(suspect.path):
+                # In `if x: y`, one line holds two statements.
+                statements = (one for one in text.outline.statements if one.line == suspect.line)
+                found += [(suspect.score**_TRUST_IN_THE_RANKING, self._site(text, one)) for one in statements]
+        return found
+
+    def _starts(self, sites: Suspicions) -> Suspicions:
+        """The first statements of the most suspect functions, where a missing guard mostly belongs."""
+        found: dict[object, tuple[float, EditSite]] = {}
+        for suspicion, site in sites:
+            function = site.statement.function
+            if function and function not in found and len(found) < _MAX_FUNCTIONS_TO_GUARD:
+                inside = (one for one in site.text.outline.statements if one.parent is function)
+                first = next((one for one in inside if not is_docstring(one.node)), site.statement)  # type: ignore[arg-type]
+                found[function] = suspicion, self._site(site.text, first)
+        return list(found.values())
 
 
-def _in_two_stages(symptoms: Symptoms) -> Iterator[Proposal]:
-    """Most slips are among the first few edits, so the runs that look at values come after those."""
-    yield from islice(_best_first(_sites(symptoms), symptoms.deadline), _BEFORE_A_CLOSER_LOOK)
-    if time.monotonic() > symptoms.deadline:
-        return
-    sites = _sites(replace(symptoms, suspects=symptoms.closer_look()) if symptoms.closer_look else symptoms)
-    if time.monotonic() > symptoms.deadline:
-        return
-    chosen = {
-        site.statement: (suspicion, site)
-        for suspicion, site in [*_first_statements(sites), *sites[:_MAX_SYNTHESIZED_AT]]
-    }
-    found = synthesized(symptoms, [site for _, site in chosen.values()])
-    from_values = [
-        one for site, mutation in found for one in _proposals(site, [mutation], chosen[site.statement][0], "values")
-    ]
-    from_values.sort(key=lambda one: -one.weight)
-    yield from heapq.merge(from_values, _best_first(sites, symptoms.deadline), key=lambda one: -one.weight)
+def _in_the_function_at(text: ParsedSource, line: int) -> list[Statement]:
+    """The nearest first."""
+    own = text.outline.at_line.get(line)
+    function = own and outermost_function(own)
+    inside = [one for one in text.outline.statements if one.function and outermost_function(one) is function]
+    return sorted(inside, key=lambda one: abs(one.line - line))
 
 
-def corrections(symptoms: Symptoms, path: str, lines: Collection[int]) -> Iterator[Proposal]:
-    """Edits to the lines of a change that is known to be at fault."""
-    text = symptoms.parsed(path)
-    blamed = [one for one in text.outline.statements if one.line in lines][:_MAX_STATEMENTS] if text else []
-    clues = _clues(symptoms)
-    sites = [(len(blamed) ** -_TRUST_IN_THE_RANKING, EditSite(text, one, clues)) for one in blamed if text]
-    return islice(_each_once(_best_first(sites, symptoms.deadline)), _MAX_CORRECTIONS)
-
-
-def second_edits(symptoms: Symptoms, first_edits: Sequence[Proposal]) -> Iterator[Proposal]:
-    """Each of these, together with one more edit of the same function."""
-    clues = _clues(symptoms)
-    for first in first_edits:
-        with contextlib.suppress(SyntaxError, UnusableSource, UnfaithfulEdit):
-            text = ParsedSource(first.patched())
-            own = text.outline.at_line.get(first.line)
-            function = own and outermost_function(own)
-            statements = [
-                one
-                for one in text.outline.statements
-                if function and one.function and outermost_function(one) is function
-            ]
-            near = sorted(statements, key=lambda one: abs(one.line - first.line))[:_MAX_STATEMENTS]
-            sites = [(len(near) ** -_TRUST_IN_THE_RANKING, EditSite(text, one, clues)) for one in near]
-            for second in islice(_each_once(_best_first(sites, symptoms.deadline)), _MAX_SECOND_EDITS):
-                if edits := edits_between(first.source.text, second.patched().text):
-                    title = f"{first.title}; {second.title.lower()}"
-                    weight, removes = first.weight * second.weight**0.5, first.removes_code or second.removes_code
-                    yield replace(
-                        second,
-                        proposer=first.proposer if first.is_guess else second.proposer,
-                        title=title,
-                        source=first.source,
-                        edits=edits,
-                        line=first.line,
-                        weight=weight,
-                        removes_code=removes,
-                    )
+def _joined(first: Proposal, second: Proposal) -> Proposal:
+    """`second` is an edit of what `first` gives."""
+    return replace(
+        second,
+        proposer=first.proposer if first.is_guess else second.proposer,
+        title=f"{first.title}; {second.title.lower()}",
+        source=first.source,
+        edits=edits_between(first.source.text, second.patched().text),
+        line=first.line,
+        weight=first.weight * second.weight**0.5,
+        removes_code=first.removes_code or second.removes_code,
+    )
 
 
 def _each_once(proposals: Iterable[Proposal]) -> Iterator[Proposal]:
@@ -101,21 +175,6 @@ def _each_once(proposals: Iterable[Proposal]) -> Iterator[Proposal]:
         if (key := (proposal.source.path, proposal.edits)) not in seen:
             seen.add(key)
             yield proposal
-
-
-def _best_first(sites: Suspicions, deadline: float) -> Iterator[Proposal]:
-    """A weak suspect's edits are not made up until a typical one of them would be next."""
-    waiting: list[tuple[float, int, Proposal]] = []
-    arrivals = count()
-    for suspicion, site in sites:
-        if time.monotonic() > deadline:
-            return
-        while waiting and -waiting[0][0] > suspicion * _WEIGHT_OF_A_LIKELY_EDIT:
-            yield heapq.heappop(waiting)[2]
-        cost = 1 if site.statement.function else _FOR_NEEDING_A_NEW_PROCESS
-        for proposal in _proposals(site, mutations_of(site), suspicion * cost, "search"):
-            heapq.heappush(waiting, (-proposal.weight, next(arrivals), proposal))
-    yield from (proposal for *_, proposal in sorted(waiting))
 
 
 def _proposals(site: EditSite, mutations: Iterable[Mutation], suspicion: float, proposer: str) -> Iterator[Proposal]:
@@ -129,54 +188,11 @@ def _proposals(site: EditSite, mutations: Iterable[Mutation], suspicion: float, 
                 title=mutation.title,
                 source=source,
                 edits=edits,
-                line=site.statement.line,
+                line=mutation.line or site.statement.line,
                 weight=suspicion * mutation.weight,
                 removes_code=mutation.removes,
                 is_guess=True,
             )
-
-
-def _clues(symptoms: Symptoms) -> Clues:
-    def matches(pattern: re.Pattern[str]) -> list[str]:
-        found = (match for one in symptoms.raised for match in pattern.finditer(one.message))
-        return list(dict.fromkeys(next(filter(None, match.groups())) for match in found))[:_MAX_WORDS]
-
-    errors = frozenset(one.error for one in symptoms.raised)
-    return Clues(
-        errors, matches(_QUOTED), _strings_of_the_tests(symptoms), frozenset(matches(_TYPE_NAME)), matches(_NOT_RAISED)
-    )
-
-
-def _strings_of_the_tests(symptoms: Symptoms) -> list[str]:
-    """Those on the lines at which they fail."""
-    frames = {(frame.path, frame.line) for one in symptoms.raised for frame in one.frames}
-    lines = []
-    for path, line in sorted(frames):
-        with contextlib.suppress(UnusableSource, IndexError):
-            lines += [] if path in symptoms.scope.originals else [symptoms.snapshot.source(path).lines[line - 1]]
-    return [found[1] or found[2] for line in lines for found in _QUOTED.finditer(line)][:_MAX_WORDS]
-
-
-def _sites(symptoms: Symptoms) -> Suspicions:
-    clues, found = _clues(symptoms), []
-    for suspect in [one for one in symptoms.suspects if one.path in symptoms.scope.originals][:_MAX_STATEMENTS]:
-        if text := symptoms.parsed(suspect.path):
-            # In `if x: y`, one line holds two statements.
-            statements = (one for one in text.outline.statements if one.line == suspect.line)
-            found += [(suspect.score**_TRUST_IN_THE_RANKING, EditSite(text, one, clues)) for one in statements]
-    return found
-
-
-def _first_statements(sites: Suspicions) -> Suspicions:
-    """Those of the most suspect functions, where a missing guard mostly belongs."""
-    found: dict[object, tuple[float, EditSite]] = {}
-    for suspicion, site in sites:
-        function = site.statement.function
-        if function and function not in found and len(found) < _MAX_FUNCTIONS_TO_GUARD:
-            inside = (one for one in site.text.outline.statements if one.parent is function)
-            first = next((one for one in inside if not is_docstring(one.node)), site.statement)  # type: ignore[arg-type]
-            found[function] = suspicion, EditSite(site.text, first, site.clues)
-    return list(found.values())
 
 
 def _are_apart(edits: tuple[Edit, ...]) -> bool:

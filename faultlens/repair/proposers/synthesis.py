@@ -19,7 +19,7 @@ from faultlens.repair import marking
 from faultlens.repair.mutations.conditions import exits
 from faultlens.repair.mutations.premises import Premise, other_values, premises
 from faultlens.repair.mutations.site import EditSite, Mutation, change
-from faultlens.repair.mutations.statements import can_be_indented, insert_before, under_condition
+from faultlens.repair.mutations.statements import can_be_indented, in_a_block, insert_before
 from faultlens.repair.parsed_source import AND, ATOM, OR
 from faultlens.repair.proposals import Marks, Symptoms
 
@@ -154,7 +154,7 @@ def _guards(site: EditSite, known: list[Premise], evidence: _Evidence) -> Iterat
             edit = insert_before(site, node, [f"if {failing}:", text.indent_step + leave])
             yield change("Add a guard", 0.3 * weight * usual, edit)
         if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.Delete) and can_be_indented(node):
-            yield change("Add a condition", 0.35 * weight, under_condition(site, node, opposite))
+            yield change("Add a condition", 0.35 * weight, in_a_block(site, node, f"if {opposite}:"))
 
 
 def _replaced(site: EditSite, node: Any, others: dict[str, float], evidence: _Evidence) -> Iterator[Mutation]:
