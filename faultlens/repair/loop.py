@@ -1,7 +1,7 @@
 """The bounded loop: find the problems, try to improve on them, and keep what was verified."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -62,8 +62,12 @@ class RepairState:
             place = {"path": proposal.source.path, "line": proposal.line, "code": proposal.excerpt()}
             self.trace.note("propose", "try", error=objection, **what, **place, fixed=fixed)
 
-    def keep_if_verified(self, snapshot: Snapshot, changes: Sequence[Change], *, must_fix: bool) -> Verification:
-        verdict = self.verifier.verify(self.snapshot, snapshot, self.run, self.excused, must_fix=must_fix)
+    def keep_if_verified(
+        self, snapshot: Snapshot, changes: Sequence[Change], *, must_fix: bool, expected: Collection[str] = ()
+    ) -> Verification:
+        verdict = self.verifier.verify(
+            self.snapshot, snapshot, self.run, self.excused, must_fix=must_fix, expected=expected
+        )
         if verdict.objection is not None:
             return verdict
         self.snapshot, self.run, self.last_objection = snapshot, verdict.run, None

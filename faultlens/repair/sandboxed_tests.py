@@ -1,9 +1,9 @@
 """Runs a project's tests on changed code, and first finds out which of them can be trusted in the sandbox."""
 
 import contextvars
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -64,8 +64,26 @@ class SandboxedTests(ExitStack):
 
     def failing_under(self, hash_seed: int, snapshot: Snapshot, names: Sequence[str]) -> set[str]:
         """Those of the tests that do not pass, for whatever reason."""
-        run = self.copy.run(Selection(names), snapshot, observers=(), hash_seed=hash_seed)
-        return set(names).difference(test.id for test in run.tests if test.outcome == "passed")
+        return _failing_under(self.copy, hash_seed, snapshot, names)
+
+    @contextmanager
+    def failing_meanwhile(
+        self, hash_seeds: Sequence[int], snapshot: Snapshot, names: Sequence[str]
+    ) -> Iterator[dict[int, Future[set[str]]]]:
+        """Starts `failing_under` for each seed in another copy. It gives nothing if runs cannot go side by side."""
+        if not (hash_seeds and names and self._can_run_side_by_side):
+            yield {}
+            return
+        with self.copy.another() as other, ThreadPoolExecutor(1) as pool:
+            runs = {
+                seed: pool.submit(contextvars.copy_context().run, _failing_under, other, seed, snapshot, names)
+                for seed in hash_seeds
+            }
+            try:
+                yield runs
+            finally:
+                if not all(run.done() for run in runs.values()):
+                    other.interrupt()
 
     def values_at(self, snapshot: Snapshot, test: TestRecord, watches: Sequence[Watch]) -> list[Visit]:
         return values_at(self.copy, test, watches, snapshot)
@@ -76,7 +94,7 @@ class SandboxedTests(ExitStack):
             _ = self.copy  # before the tests can change the project
         with ThreadPoolExecutor(1) as pool:
             early = None
-            if self._can_run_beside_the_project(scope):  # in this context, so that a cancellation reaches it
+            if scope.expects_tests and self._can_run_side_by_side:  # in this context, so that a cancellation reaches it
                 early = pool.submit(contextvars.copy_context().run, self.record, scope.start)
             try:
                 return self._compared_baseline(scope, early.result if early else partial(self.record, scope.start))
@@ -84,10 +102,10 @@ class SandboxedTests(ExitStack):
                 if early and not early.done():
                     self.copy.interrupt()
 
-    def _can_run_beside_the_project(self, scope: RepairScope) -> bool:
+    @property
+    def _can_run_side_by_side(self) -> bool:
         """Only a sandbox with a network and a /tmp of its own keeps two runs of the same tests apart."""
-        is_apart = scope.expects_tests and self.sandbox.can_mount and not self._permissions.reach_outside
-        return is_apart and usable_cores() > 1
+        return self.sandbox.can_mount and not self._permissions.reach_outside and usable_cores() > 1
 
     def _compared_baseline(self, scope: RepairScope, run_inside: Callable[[], Run]) -> Run | None:
         try:
@@ -134,6 +152,11 @@ class SandboxedTests(ExitStack):
         if outside.failing and all(test.id in self.set_aside for test in outside.failing):
             raise FaultlensError(f"{cause} No failure is left to try a patch on.", self.sandbox.what_is_withheld())
         self.warnings.append(f"{cause} Such tests are no target, and check no patch. {self.sandbox.what_is_withheld()}")
+
+
+def _failing_under(session: Session, hash_seed: int, snapshot: Snapshot, names: Sequence[str]) -> set[str]:
+    run = session.run(Selection(names), snapshot, observers=(), hash_seed=hash_seed)
+    return set(names).difference(test.id for test in run.tests if test.outcome == "passed")
 
 
 def refuse_if_broken_off(run: Run) -> None:

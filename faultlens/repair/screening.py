@@ -100,7 +100,7 @@ class Screener:
                 break
             trial, seconds = self._trial([test], self._copy.command.timeout), []
             with self._runner() as runner:
-                for _ in _repeats(least=2):
+                for _ in range(2):  # the first run may have to start the runner
                     started = time.monotonic()
                     run = self._run(runner, trial)
                     seconds.append(time.monotonic() - started)
@@ -156,7 +156,7 @@ class Screener:
         if not tests:
             return True
         with self._runner() as runner:
-            for _ in _repeats(least=1):
+            for _ in _repeats():
                 if lucky := names.intersection(_passed(self._run(runner, trial))):
                     self._state.flaky |= lucky
                     self.targets = [test for test in self.targets if test.id not in lucky]
@@ -305,8 +305,8 @@ def _is_special(test: TestRecord) -> bool:
     return test.failure is not None and (test.failure.killed or test.is_collector)
 
 
-def _repeats(*, least: int) -> Iterator[int]:
+def _repeats() -> Iterator[int]:
     started = time.monotonic()
     for count in range(_REPEATS):
-        if count < least or time.monotonic() - started < _SECONDS_FOR_REPEATS:
+        if count == 0 or time.monotonic() - started < _SECONDS_FOR_REPEATS:
             yield count

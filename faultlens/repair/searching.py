@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -22,6 +22,7 @@ from faultlens.repair.screening import ScreenedProposal, Screener
 # After one proposal has passed, how many more are tried: few, unless a test that runs it still fails.
 _RIVALS, _RIVALS_OF_A_PARTIAL_FIX = 40, 400
 _LEAST_WEIGHT_OF_A_RIVAL = 1 / 5
+_LIKELY_WEIGHT = 0.12
 _MAX_REJECTED = 5  # by the verifier, in one round
 _MAX_DOUBTFUL = 3  # times that only doubtful edits have passed; later ones are even less likely
 _MAX_HALF_FIXES = 4
@@ -42,7 +43,7 @@ class PatchSearch:
         reasoned = proposers_with_reasons(self._state.scope)
         if any(self._ask(proposer(self._symptoms), are_guesses=False) for proposer in reasoned) or self._undo():
             return True
-        if searches_source and (self._ask(self._search.small_edits()) or self._ask(self._second_edits())):
+        if searches_source and self._guess():
             return True
         if self._state.allows_doubtful:
             return any(map(self._keep, self._doubtful))
@@ -101,33 +102,62 @@ class PatchSearch:
         before, files = self._state.snapshot, proposal.files()
         return self._state.verifier.new_error(before, before.with_edits(files), sorted(files)) is not None
 
+    def _guess(self) -> bool:
+        """An edit that passes among the first, and is not a likely one, waits for what the values suggest."""
+        with self._screened(self._search.first_edits()) as results:
+            waiting = self._survivors(results)
+            if waiting and waiting[0].is_complete and waiting[0].proposal.weight >= _LIKELY_WEIGHT:
+                if self._keep_the_best(waiting):
+                    return True
+                waiting = []
+            waiting += [one for one in results if one.objection is None]
+        return self._ask(self._search.later_edits(), waiting) or self._ask(self._second_edits())
+
     def _second_edits(self) -> Iterator[Proposal]:
         """For a bug in two places."""
         ranked = sorted(self._half_fixes, key=lambda one: (one.progress, one.proposal.weight), reverse=True)
         best = [one.proposal for one in ranked[:_MAX_HALF_FIXES] if not one.proposal.elsewhere]
         return chain(self._search.at_like_places(best), self._search.second_edits(best))
 
-    def _ask(self, proposals: Iterator[Proposal], *, are_guesses: bool = True) -> bool:
-        if not self._goes_on:
-            return False
+    def _ask(
+        self, proposals: Iterator[Proposal], waiting: Sequence[ScreenedProposal] = (), *, are_guesses: bool = True
+    ) -> bool:
+        """Those that are `waiting` have passed their trials already."""
+        with self._screened(proposals) as screened:
+            results = chain(waiting, screened)
+            while survivors := self._survivors(results):
+                if self._keep_the_best(survivors, are_guesses=are_guesses):
+                    return True
+        return False
+
+    @contextlib.contextmanager
+    def _screened(self, proposals: Iterator[Proposal]) -> Iterator[Iterator[ScreenedProposal]]:
+        """The results of their trials, for as long as the search goes on."""
+
+        def while_it_goes_on(results: Iterator[ScreenedProposal]) -> Iterator[ScreenedProposal]:
+            while self._goes_on and (result := next(results, None)):
+                yield self._noted(result)
+
         with contextlib.closing(self._screener.in_order(self._editable(proposals))) as results:
-            while self._goes_on and (survivors := self._survivors(results)):
-                if are_guesses:
-                    survivors = [*self._completed(survivors), *survivors]
-                for fixed in dict.fromkeys(one.fixed for one in survivors):
-                    alike = [one for one in survivors if one.fixed == fixed]
-                    judged = best_first(alike, self._symptoms, self._screener) if are_guesses else in_given_order(alike)
-                    if any(self._keep(one) for one in judged if one.confidence != "low"):
-                        return True
-                    if judged and judged[0].confidence == "low":  # what fixes fewer tests would be no better
-                        self._doubtful.append(judged[0])
-                        break
+            yield while_it_goes_on(results)
+
+    def _keep_the_best(self, survivors: list[ScreenedProposal], *, are_guesses: bool = True) -> bool:
+        if are_guesses:
+            survivors = [*self._completed(survivors), *survivors]
+        for fixed in dict.fromkeys(one.fixed for one in survivors):
+            alike = [one for one in survivors if one.fixed == fixed]
+            judged = best_first(alike, self._symptoms, self._screener) if are_guesses else in_given_order(alike)
+            if any(self._keep(one) for one in judged if one.confidence != "low"):
+                return True
+            if judged and judged[0].confidence == "low":  # what fixes fewer tests would be no better
+                self._doubtful.append(judged[0])
+                break
         return False
 
     def _completed(self, survivors: list[ScreenedProposal]) -> list[ScreenedProposal]:
         """The best one, repeated at like places, if that fixes more tests."""
         best = survivors[0]
-        if len(best.fixed) >= len(self._screener.targets):
+        if len(best.fixed) >= len(self._screener.targets) or not self._state.has_time:
             return []
         results = (self._noted(self._screener.try_one(one)) for one in self._search.at_like_places([best.proposal]))
         return [one for one in results if one.objection is None and one.fixed > best.fixed]
@@ -151,9 +181,9 @@ class PatchSearch:
         """The next proposals that pass their trials: those that fix the most first, and then the likeliest."""
         state, found = self._state, list[ScreenedProposal]()
         allowance, least_weight = -1, 0.0
-        while allowance and state.has_time and (result := next(results, None)):
+        while allowance and (result := next(results, None)):
             allowance -= 1
-            if self._noted(result).objection is None:
+            if result.objection is None:
                 if not least_weight and result.is_complete:
                     allowance, least_weight = _RIVALS, result.proposal.weight * _LEAST_WEIGHT_OF_A_RIVAL
                 elif not found:
@@ -164,7 +194,7 @@ class PatchSearch:
             )
             if result.proposal.weight < least_weight:
                 break
-        return sorted(found, key=lambda one: -len(one.fixed))
+        return sorted(found, key=lambda one: (-len(one.fixed), -one.proposal.weight))
 
     def _keep(self, judged: JudgedProposal) -> bool:
         if self._rejected == _MAX_REJECTED:
@@ -186,7 +216,8 @@ class PatchSearch:
         if objection:
             return objection
         started = time.monotonic()
-        verdict = state.keep_if_verified(snapshot, [judged.as_change(state.trace.round)], must_fix=True)
+        changes = [judged.as_change(state.trace.round)]
+        verdict = state.keep_if_verified(snapshot, changes, must_fix=True, expected=judged.screened.fixed)
         if verdict.run:  # a slow suite must not use up the time for candidates
             state.deadline += min(verdict.run.seconds, time.monotonic() - started)
         return verdict.objection

@@ -6,22 +6,18 @@ from dataclasses import dataclass, replace
 
 from faultlens.base.errors import FaultlensError
 from faultlens.base.trace import Trace
-from faultlens.engine.set_order import lines_that_show_set_order
-from faultlens.engine.syntax.outline import Unit
-from faultlens.execution.environment import DEFAULT_HASH_SEED
 from faultlens.execution.interpreter import Interpreter, compile_error
 from faultlens.execution.recording import START_UP
 from faultlens.execution.runs import Run, TestRecord
 from faultlens.project.snapshot import Snapshot
-from faultlens.repair.coverage import CoveringTests, lines_run
-from faultlens.repair.proposals import edited_lines, edits_between
+from faultlens.repair.coverage import lines_run
+from faultlens.repair.proposals import edits_between
 from faultlens.repair.risks import changed_access_check, missing_dependency
 from faultlens.repair.sandboxed_tests import SandboxedTests
 from faultlens.repair.scope import RepairScope
+from faultlens.repair.seed_check import SeedCheck
 from faultlens.rules.registry import SYNTAX_ERROR
 
-_SEEDS, _SEEDS_WHERE_ORDER_SHOWS = range(1, 4), range(1, 11)  # two strings keep their order under every other seed
-_SECONDS_FOR_A_SEED = 2.0  # of tests; the last one that is taken may run beyond it
 _IN_WORDS = {"skipped": "was skipped", "flaky": "was flaky", "gone": "did not run"}
 
 
@@ -46,9 +42,19 @@ class Verifier:
     other_files: Collection[str] = ()  # data and tests that the caller lets a patch edit
 
     def verify(
-        self, before: Snapshot, after: Snapshot, baseline: Run | None, excused: Collection[str] = (), *, must_fix: bool
+        self,
+        before: Snapshot,
+        after: Snapshot,
+        baseline: Run | None,
+        excused: Collection[str] = (),
+        *,
+        must_fix: bool,
+        expected: Collection[str] = (),
     ) -> Verification:
-        """`baseline` is the run of `before`. The `excused` tests count neither for nor against the patch."""
+        """`baseline` is the run of `before`. The `excused` tests count neither for nor against the patch.
+
+        `expected` are the tests that it is thought to fix. Naming them only makes the check quicker.
+        """
         edited = sorted(path for path, content in after.edits.items() if content != before.edits.get(path))
         for action, check in (("files", self._files), ("compile", self._compile), ("check", self.new_error)):
             objection = check(before, after, edited)
@@ -57,13 +63,15 @@ class Verifier:
                 return Verification(objection)
         verdict = Verification(None)
         if baseline is not None:
-            verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
-            if verdict.objection and verdict.run and any(test.outcome == "flaky" for test in verdict.run.tests):
+            assert self.tests is not None
+            seeds = SeedCheck(self.scope, self.tests, before, after, edited, baseline)
+            with seeds.started_early(expected):
                 verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
-            if verdict.objection is None and verdict.run:
-                objection = self._other_hash_seeds(before, after, edited, baseline, verdict.run)
-                self.trace.note("verify", "hash-seeds", error=objection, paths=edited)
-                verdict = replace(verdict, objection=objection)
+                if verdict.objection and verdict.run and any(test.outcome == "flaky" for test in verdict.run.tests):
+                    verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
+                if verdict.objection is None and verdict.run:
+                    verdict = replace(verdict, objection=seeds.objection(verdict.run))
+                    self.trace.note("verify", "hash-seeds", error=verdict.objection, paths=edited)
         places = ((path, self._access_check(before, after, path)) for path in edited)
         return replace(verdict, access_checks=tuple((path, line) for path, line in places if line))
 
@@ -113,7 +121,7 @@ class Verifier:
         except FaultlensError as error:  # the patch may be the cause, and earlier rounds' gains must not be lost
             self.trace.note("verify", "run-tests", error=error.cause, passed=0, failing=[])
             return Verification(f"the tests cannot run with it ({error.cause})")
-        # A test that fails only under some other seed is for `_other_hash_seeds` to judge.
+        # A test that fails only under some other seed is for the SeedCheck to judge.
         now = {test.id: test if test.hash_seed is None else replace(test, outcome="passed") for test in run.tests}
         mended = [test for test in baseline.failing if test.id not in excused and _is_mended(test, now)]
         fixed = tuple(test.id for test in mended)
@@ -134,50 +142,6 @@ class Verifier:
         passed = sum(test.outcome == "passed" for test in run.tests)
         self.trace.note("verify", "run-tests", error=objection, passed=passed, failing=[t.id for t in run.failing])
         return Verification(objection, run, fixed)
-
-    def _other_hash_seeds(
-        self, before: Snapshot, after: Snapshot, edited: list[str], baseline: Run, run: Run
-    ) -> str | None:
-        """Tests run under one fixed seed, and a patch may pass by the luck of the order that it gives to a set."""
-        assert self.tests is not None
-        passed_before = {test.id for test in baseline.tests if test.outcome == "passed"}
-        ran = lines_run(run, (block for test in run.tests for block in test.blocks))
-        shows_order = any(lines_that_show_set_order(after, path, ran[path]) for path in edited if path in ran)
-        seeds = [test.hash_seed for test in (*run.failing, *baseline.failing) if test.hash_seed is not None]
-        seeds += _SEEDS_WHERE_ORDER_SHOWS if shows_order else _SEEDS
-        names = self._affected_tests(before, after, edited, run, passed_before)
-        for seed in dict.fromkeys(seeds):
-            if names and (failed := self.tests.failing_under(seed, after, names)):
-                # Some may only miss the tests that usually run before them, or fail under that seed with no patch too.
-                failed -= self.tests.failing_under(DEFAULT_HASH_SEED, after, names)
-                if failed & passed_before:
-                    failed -= self.tests.failing_under(seed, before, names) & passed_before
-                if failed:
-                    return f"{min(failed)} fails with it under PYTHONHASHSEED={seed}, as the order of a set changes"
-        return None
-
-    def _affected_tests(
-        self, before: Snapshot, after: Snapshot, edited: list[str], run: Run, passed_before: set[str]
-    ) -> list[str]:
-        """Those that have started to pass, and as many as are quick of the others that run an edited function."""
-        coverage, reaching = CoveringTests(run), set[str]()
-        for path in edited:
-            for unit in self._edited_units(before, after, path):
-                reaching.update(test.id for test in coverage.tests(path, unit.line, unit.end_line))
-        passing = [test for test in run.tests if test.outcome == "passed" or test.hash_seed is not None]
-        chosen, seconds = set(), 0.0
-        for test in sorted(passing, key=lambda test: (test.id in passed_before, test.seconds)):
-            if seconds < _SECONDS_FOR_A_SEED and (test.id in reaching or test.id not in passed_before):
-                chosen.add(test.id)
-                seconds += test.seconds
-        return [test.id for test in passing if test.id in chosen]
-
-    def _edited_units(self, before: Snapshot, after: Snapshot, path: str) -> set[Unit]:
-        old, new = self.scope.source(before, path), self.scope.parsed(after, path)
-        if old is None or new is None:
-            return set()
-        lines = edited_lines(new.source.text, edits_between(new.source.text, old.text))
-        return {new.outline.at_line[line].unit for line in lines if line in new.outline.at_line}
 
 
 def access_warning(path: str, line: int) -> str:

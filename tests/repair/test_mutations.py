@@ -25,7 +25,8 @@ def proposals(data, lines, error="AssertionError"):
     scope = RepairScope(start, ["a.py"], linter_for(start.project, [], []))
     suspects = [Suspect(path="a.py", line=n, end_line=n, name="", score=1, reasons=()) for n in lines]
     failure = runs.TestRecord("t", "failed", failure=runs.Failure("call", (Traceback((), error, ""),)))
-    return list(EditSearch(Symptoms(scope, start, failures=[failure], suspects=suspects)).small_edits())
+    search = EditSearch(Symptoms(scope, start, failures=[failure], suspects=suspects))
+    return [*search.first_edits(), *search.later_edits()]
 
 
 def function(body):

@@ -25,13 +25,14 @@ from faultlens.repair.proposers.synthesis import synthesized
 from faultlens.results.suspects import Suspect
 
 _MAX_STATEMENTS, _MAX_SYNTHESIZED_AT, _MAX_BORROWING_AT, _MAX_FUNCTIONS_TO_GUARD = 40, 25, 10, 3
-_MAX_PROPOSALS, _BEFORE_A_CLOSER_LOOK, _MAX_CORRECTIONS, _MAX_SECOND_EDITS = 2000, 150, 200, 250
+_MAX_FIRST_EDITS, _MAX_LATER_EDITS, _MAX_CORRECTIONS, _MAX_SECOND_EDITS = 150, 1850, 200, 250
 _MAX_OTHER_FILES = 2  # for each name
 _TRUST_IN_THE_RANKING = 0.6  # an exponent: at 0 every suspect is as good as the first
 _WEIGHT_OF_A_LIKELY_EDIT = 1.5
 _FOR_NEEDING_A_NEW_PROCESS = 0.15  # such a trial takes as long as dozens of others
 
 Suspicions = list[tuple[float, EditSite]]  # the most suspect first
+_Keys = set[tuple[str, tuple[Edit, ...]]]
 
 
 class EditSearch:
@@ -41,9 +42,22 @@ class EditSearch:
         self._symptoms, self._least_weight = symptoms, least_weight
         self._site = cache(partial(EditSite, clues=clues_of(symptoms)))
         self._mutations = cache(lambda site: list(mutations_of(site)))
+        self._proposed: _Keys = set()
 
-    def small_edits(self) -> Iterator[Proposal]:
-        return islice(_each_once(self._in_two_stages()), _MAX_PROPOSALS)
+    def first_edits(self) -> Iterator[Proposal]:
+        """Most slips are among these, which need no further run of the tests."""
+        edits = self._likely_enough(self._best_first(self._sites(self._symptoms.suspects)))
+        return islice(_each_once(edits, self._proposed), _MAX_FIRST_EDITS)
+
+    def later_edits(self) -> Iterator[Proposal]:
+        """The rest, after a closer look at the values in the failing tests."""
+        symptoms = self._symptoms
+        sites = self._sites(symptoms.closer_look() if symptoms.closer_look else symptoms.suspects)
+        if self._is_late:
+            return
+        costly = sorted([*self._from_values(sites), *self._from_other_files(sites)], key=lambda one: -one.weight)
+        edits = self._likely_enough(heapq.merge(costly, self._best_first(sites), key=lambda one: -one.weight))
+        yield from islice(_each_once(edits, self._proposed), _MAX_LATER_EDITS)
 
     def corrections(self, path: str, lines: Collection[int]) -> Iterator[Proposal]:
         """Edits to the lines of a change that is known to be at fault."""
@@ -69,18 +83,6 @@ class EditSearch:
                 seconds = self._at_equal_suspects(text, _in_the_function_at(text, first.line))
                 pairs = (_joined(first, second) for second in islice(seconds, _MAX_SECOND_EDITS))
                 yield from self._likely_enough(pair for pair in pairs if pair.edits)
-
-    def _in_two_stages(self) -> Iterator[Proposal]:
-        """Most slips are among the first few edits, so the runs that look at values come after those."""
-        symptoms = self._symptoms
-        yield from islice(self._likely_enough(self._best_first(self._sites(symptoms.suspects))), _BEFORE_A_CLOSER_LOOK)
-        if self._is_late:
-            return
-        sites = self._sites(symptoms.closer_look() if symptoms.closer_look else symptoms.suspects)
-        if self._is_late:
-            return
-        costly = sorted([*self._from_values(sites), *self._from_other_files(sites)], key=lambda one: -one.weight)
-        yield from self._likely_enough(heapq.merge(costly, self._best_first(sites), key=lambda one: -one.weight))
 
     @property
     def _is_late(self) -> bool:
@@ -110,7 +112,7 @@ class EditSearch:
     def _at_equal_suspects(self, text: ParsedSource, statements: list[Statement]) -> Iterator[Proposal]:
         chosen = statements[:_MAX_STATEMENTS]
         sites = [(len(chosen) ** -_TRUST_IN_THE_RANKING, self._site(text, one)) for one in chosen]
-        return _each_once(self._best_first(sites))
+        return _each_once(self._best_first(sites), set())
 
     def _best_first(self, sites: Suspicions) -> Iterator[Proposal]:
         """A weak suspect's edits are not made up until a typical one of them would be next."""
@@ -169,8 +171,7 @@ def _joined(first: Proposal, second: Proposal) -> Proposal:
     )
 
 
-def _each_once(proposals: Iterable[Proposal]) -> Iterator[Proposal]:
-    seen: set[tuple[str, tuple[Edit, ...]]] = set()
+def _each_once(proposals: Iterable[Proposal], seen: _Keys) -> Iterator[Proposal]:
     for proposal in proposals:
         if (key := (proposal.source.path, proposal.edits)) not in seen:
             seen.add(key)
