@@ -1,14 +1,13 @@
 """Chooses among the edits that pass the tests, and says how sure that choice is.
 
-An edit's share is its weight, less for each concern, against that of the edits which behave differently and that of a
-right fix which the search does not know. The factors are chosen on the training bugs: see
-docs/benchmarks/fix.md.
+An edit's score is its weight, less for each concern. Its share is that score against those of its rivals, and that of a
+right fix which the search does not know. The factors are chosen on training bugs: see docs/benchmarks/fix.md.
 """
 
 import ast
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from faultlens.engine.edits import UnfaithfulEdit
@@ -21,12 +20,14 @@ from faultlens.repair.simplifying import simplified
 from faultlens.results.repairs import Alternative, Change, Confidence
 
 _MAX_COMPARED, _MAX_FUNCTIONS, _MAX_ALTERNATIVES = 8, 2, 5
-_FOR_A_CONCERN = {"changes passing": 0.3, "new error": 0.4, "steps round": 0.5, "dead code": 0.15}
-# The more code the failing tests run, the more edits pass by luck.
-_UNKNOWN_FIX_FOR_EACH_SUSPECT = 0.0004
-_HIGH_SHARE, _LEAST_SHARE = 0.8, 0.3
+_FOR_A_CONCERN = {"changes passing": 0.5, "new error": 0.4, "steps round": 0.5, "dead code": 0.15}
+_FOR_THE_SAME_SUBJECT = 0.1  # a rival that handles the same value's special case mostly agrees with the edit
+_FOR_AN_INCOMPLETE_FIX = 0.6
+# The more code the failing tests run, the more edits pass by luck. Few pass many different tests by luck.
+_UNKNOWN_FIX_FOR_EACH_SUSPECT, _MOST_TESTS_THAT_COUNT = 0.0004, 9
+_HIGH_SHARE, _LEAST_SHARE, _PART_WORTH_A_MENTION = 0.8, 0.3, 0.6
 # A bug that has lasted in well-tested code is seldom a slip. There, an edit must be a likely one or clearly the best.
-_TESTS_OF_WELL_TESTED_CODE, _CLEAR_SHARE, _LIKELY_SCORE = 30, 0.6, 0.3
+_TESTS_OF_WELL_TESTED_CODE, _FOR_WELL_TESTED_CODE, _CLEAR_SHARE, _LIKELY_SCORE = 30, 1.75, 0.5, 0.3
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,17 @@ def best_first(survivors: Sequence[ScreenedProposal], symptoms: Symptoms, screen
         for one, own in zip(different, seen, strict=True)
     ]
     order = sorted(range(len(different)), key=lambda position: -scores[position])
-    whole = sum(scores) + _UNKNOWN_FIX_FOR_EACH_SUSPECT * len(symptoms.suspects)
+    unknown = _score_of_an_unknown_fix(symptoms, survivors[0].fixed)
     judged = []
     for position in order:
-        alike = [other for other in order if other == position or seen[other].is_same_as(seen[position])]
-        score = sum(scores[other] for other in alike)
-        share, confidence = score / whole, _confidence(score, score / whole, symptoms)
+        own, rivals = different[position].proposal, list[int]()
+        for other in order:  # of those that behave alike, only the best counts
+            if other != position and not any(seen[other].is_same_as(seen[one]) for one in (position, *rivals)):
+                rivals.append(other)
+        against = sum(scores[other] * _rivalry(own, different[other].proposal) for other in rivals)
+        score = scores[position] * (1 if different[position].is_complete else _FOR_AN_INCOMPLETE_FIX)
+        share = score / (score + against + unknown)
+        confidence = _confidence(score, share, symptoms)
         others = _alternatives(
             [(different[other], seen[other]) for other in order if other != position], seen[position]
         )
@@ -114,9 +120,20 @@ def best_first(survivors: Sequence[ScreenedProposal], symptoms: Symptoms, screen
 
 
 def least_weight_to_try(symptoms: Symptoms) -> float:
-    """An edit with less would not be offered, even with no rival and with another one that behaves like it."""
+    """An edit with less would not be offered even if it fixed every test, and is hardly worth a mention."""
     share = _CLEAR_SHARE if _is_well_tested(symptoms) else _LEAST_SHARE
-    return _UNKNOWN_FIX_FOR_EACH_SUSPECT * len(symptoms.suspects) * share / (1 - share) / 2
+    unknown = _score_of_an_unknown_fix(symptoms, [test.id for test in symptoms.failures])
+    return _PART_WORTH_A_MENTION * unknown * share / (1 - share)
+
+
+def _score_of_an_unknown_fix(symptoms: Symptoms, fixed: Iterable[str]) -> float:
+    functions = min(len({name.partition("[")[0] for name in fixed}), _MOST_TESTS_THAT_COUNT)
+    score = _UNKNOWN_FIX_FOR_EACH_SUSPECT * len(symptoms.suspects) / math.sqrt(functions or 1)
+    return score * (_FOR_WELL_TESTED_CODE if _is_well_tested(symptoms) else 1)
+
+
+def _rivalry(own: Proposal, other: Proposal) -> float:
+    return _FOR_THE_SAME_SUBJECT if own.subject and own.subject == other.subject else 1.0
 
 
 def _is_well_tested(symptoms: Symptoms) -> bool:

@@ -94,6 +94,7 @@ class Proposal:
     safe: bool = False
     removes_code: bool = False
     is_guess: bool = False  # nothing speaks for it unless a test starts to pass
+    subject: str | None = None  # the value whose special case it handles
     elsewhere: tuple[Source, ...] = ()  # other files, as they are with it
     added_tests: tuple[tuple[Source, Source], ...] = ()  # test files, before and after; they check nothing of it
     settles: tuple[Hashable, ...] = ()  # the identities of a model's findings that it answers

@@ -1,6 +1,7 @@
 """Tests run under one fixed hash seed, and a patch may pass by the luck of the order that this gives to a set."""
 
 import contextlib
+import time
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from faultlens.repair.scope import RepairScope
 
 _SEEDS, _SEEDS_WHERE_ORDER_SHOWS = range(1, 4), range(1, 11)  # two strings keep their order under every other seed
 _SECONDS_FOR_A_SEED = 1.0  # of tests; the last one that is taken may run beyond it
+_SECONDS_FOR_MORE_SEEDS = 20.0  # each must start the runner
 _MAX_TESTS = 40
 
 
@@ -49,7 +51,10 @@ class SeedCheck:
         is_as_expected = passing == self._passed_before.union(self._expected)
         early = self._early if is_as_expected else {}
         names = self._early_names if early else self._affected_tests(run, self.after, passing)
-        for seed in self._seeds(run) if names else ():
+        started = time.monotonic()
+        for count, seed in enumerate(self._seeds(run) if names else ()):
+            if count >= len(_SEEDS) and time.monotonic() - started > _SECONDS_FOR_MORE_SEEDS:
+                break
             failed = early[seed].result() if seed in early else self.tests.failing_under(seed, self.after, names)
             if failed:  # they may only miss the tests that usually run before them
                 failed -= self.tests.failing_under(DEFAULT_HASH_SEED, self.after, names)

@@ -2,22 +2,39 @@
 
 import ast
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
-from faultlens.engine.edits import apply_edits
-from faultlens.repair.parsed_source import ParsedSource
+from faultlens.engine.edits import Edit, apply_edits
+from faultlens.repair.mutations.statements import block_of
+from faultlens.repair.parsed_source import BIT_OR, ParsedSource
 from faultlens.repair.proposals import Proposal, edits_between
 
 
 def simplified(proposal: Proposal, original: ParsedSource) -> Proposal | None:
     """None if there is nothing to simplify. The result must be tried again, since `1 * x` also copies a list."""
-    before = {ast.dump(node) for node in ast.walk(original.tree) if _shorter(node)}
+    before = {ast.dump(node) for node in ast.walk(original.tree) if _plainer(original, node)}
     text = ParsedSource(proposal.patched())
     for node in ast.walk(text.tree):
-        if (kept := _shorter(node)) and ast.dump(node) not in before:
-            edit = text.put(node, text.of(kept))
+        if (edit := _plainer(text, node)) and ast.dump(node) not in before:
             edits = edits_between(proposal.source.text, apply_edits(text.source, [edit]).text)
-            return replace(proposal, edits=edits) if edits else None
+            removes = proposal.removes_code or not edit.text
+            return replace(proposal, edits=edits, removes_code=removes) if edits else None
+    return None
+
+
+def _plainer(text: ParsedSource, node: Any) -> Edit | None:
+    if kept := _shorter(node):
+        return text.put(node, text.of(kept))
+    match node:
+        case ast.AugAssign(_, ast.Add() | ast.Sub(), ast.Constant(0)) | ast.AugAssign(_, ast.Mult(), ast.Constant(1)):
+            if len(block_of(text, node)) > 1 and text.has_own_lines(node):
+                return Edit(text.line_start(node.lineno), text.line_start(node.end_lineno + 1), "")
+        case ast.BoolOp(_, [_, _, _, *_] as values):
+            repeats = ((one, other) for one, other in pairwise(values) if ast.dump(one) == ast.dump(other))
+            return next((Edit(text.end(one), text.end(other), "") for one, other in repeats), None)
+        case ast.Compare(ast.BinOp(_, ast.Mod(), ast.Constant(2)) as rest, [ast.NotEq()], [ast.Constant(1)]):
+            return text.put(node, f"{text.operand(rest, BIT_OR)} == 0")
     return None
 
 
@@ -40,6 +57,9 @@ def _shorter(node: ast.AST) -> ast.expr | None:
             return kept
         case ast.Subscript(ast.Subscript(kept, one), other) if _reverses(one) and _reverses(other):
             return kept
+        case ast.Call(ast.Attribute(ast.Call(ast.Attribute(_, first), given, []) as kept, second), again, []):
+            is_repeated = first == second and list(map(ast.dump, given)) == list(map(ast.dump, again))
+            return kept if is_repeated else None
     return None
 
 

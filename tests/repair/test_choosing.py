@@ -70,6 +70,90 @@ def test_a_deleted_line_after_a_method_is_put_back(make_project, python):
     assert patched(root, python, "cart.py")[1] == "LIMIT = 2\n\n\n" + code
 
 
+def test_a_change_in_two_files_is_undone_in_both_and_no_further(make_project, python):
+    limits = "def limit():\n    return 100\n\n\ndef unit():\n    return 'euro'\n"
+    prices = "from limits import limit\n\n\ndef is_large(price):\n    return price >= limit()\n"
+    tests = """\
+        import limits, prices
+        def test_it():
+            assert limits.limit() == 100 and prices.is_large(100) and not prices.is_large(99)
+    """
+    root = committed(make_project, {"limits.py": limits, "prices.py": prices, "test_prices.py": tests})
+    harmless = limits.replace("euro", "EUR")
+    (root / "limits.py").write_text(harmless.replace("100", "10_000"))
+    (root / "prices.py").write_text(prices.replace(">= limit()", "> limit() * 3"))
+
+    result, text = patched(root, python, "prices.py")
+
+    assert (text, (root / "limits.py").read_text()) == (prices, harmless)
+    assert [one.proposer for one in result.changes] == ["undo"]
+
+
+def test_a_lost_line_comes_back_beside_the_new_one_that_took_its_place(make_project, python):
+    root = committed(make_project, {"prices.py": PRICES, "test_prices.py": PRICE_TESTS})
+    (root / "prices.py").write_text(PRICES.replace("subtotal -= discount", "print('large')"))
+    _, text = patched(root, python, "prices.py")
+    assert "        subtotal -= discount\n        print('large')\n" in text
+
+
+def test_undoing_leaves_no_old_return_above_a_new_one(make_project, python):
+    root = committed(make_project, {"prices.py": PRICES, "test_prices.py": PRICE_TESTS})
+    changed = "print(name)\n    return ''.join(sorted(set('nothing like the old line')))"
+    (root / "prices.py").write_text(PRICES.replace("return name.title()", changed))
+    assert patched(root, python, "prices.py")[1].count("return") == PRICES.count("return")
+
+
+def test_a_slip_that_was_copied_to_another_function_is_mended_in_both(make_project, python):
+    code = "def has_room(seats):\n    return seats > 1\n\n\ndef has_stock(units):\n    return units > 1\n"
+    tests = """\
+        from shop import has_room, has_stock
+        def test_it():
+            assert has_room(1) and has_room(5) and not has_room(0)
+            assert has_stock(1) and has_stock(5) and not has_stock(0)
+    """
+    result, text = patched(
+        make_project({"pyproject.toml": "", "shop.py": code, "test_shop.py": tests}), python, "shop.py"
+    )
+    assert text == code.replace(">", ">=")
+    assert result.changes[0].title == "Change a comparison, in 2 places"
+
+
+def test_an_argument_is_passed_on_to_a_function_of_another_file(make_project, python):
+    files = {
+        "texts.py": "def shorten(text, mark=''):\n    return text[:3] + mark\n",
+        "labels.py": """\
+            from texts import shorten
+            def label(name, mark):
+                print(mark)
+                return shorten(name)
+        """,
+        "test_labels.py": """\
+            import labels, texts
+            def test_it():
+                assert [labels.label("coffee", mark) for mark in "~."] == ["cof~", "cof."]
+            def test_other():
+                assert texts.shorten("coffee", "!") == "cof!"
+        """,
+    }
+    _, text = patched(make_project({"pyproject.toml": "", **files}), python, "labels.py")
+    assert "return shorten(name, mark=mark)" in text
+
+
+def test_a_guard_raises_the_error_that_the_test_waits_for(make_project, python):
+    tests = """\
+        import pytest
+        from shares import share
+        def test_it():
+            assert share(6, ["a", "b"]) == 3 and share(0, ["a"]) == 0
+        def test_nobody():
+            with pytest.raises(ValueError, match=r"^Nobody to pay\\.$"):
+                share(6, [])
+    """
+    code = "def share(total, people):\n    return total / max(len(people), 1)\n"
+    root = make_project({"pyproject.toml": "", "shares.py": code, "test_shares.py": tests})
+    assert '    if not people:\n        raise ValueError("Nobody to pay.")\n' in patched(root, python, "shares.py")[1]
+
+
 def test_a_guess_that_is_likely_wrong_is_withheld_unless_it_is_asked_for(make_project, python):
     code = "def plural(word):\n    if word.endswith('y'):\n        return word[:-1] + 'ies'\n    return word + 's'\n"
     tests = """\
@@ -198,6 +282,9 @@ def test_a_slip_is_taken_out_of_a_long_change_of_indentation(make_project, pytho
         ("f(x) + 0", "f(x)"),
         ("(x + 1 - 1) * 2", "(x) * 2"),
         ("not not x", "x"),
+        ("x and f(x) and f(x)", "x and f(x)"),
+        ("x.strip().strip()", "x.strip()"),
+        ("x % 2 != 1", "x % 2 == 0"),
         ("3 * f(x)", None),
     ],
 )

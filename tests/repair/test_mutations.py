@@ -20,11 +20,11 @@ from faultlens.results.suspects import Suspect
 from faultlens.rules.linter import linter_for
 
 
-def proposals(data, lines, error="AssertionError"):
+def proposals(data, lines, error="AssertionError", message=""):
     start = Snapshot(Project(Path.cwd().resolve(), Settings(), None)).with_edits({"a.py": data})
     scope = RepairScope(start, ["a.py"], linter_for(start.project, [], []))
     suspects = [Suspect(path="a.py", line=n, end_line=n, name="", score=1, reasons=()) for n in lines]
-    failure = runs.TestRecord("t", "failed", failure=runs.Failure("call", (Traceback((), error, ""),)))
+    failure = runs.TestRecord("t", "failed", failure=runs.Failure("call", (Traceback((), error, message),)))
     search = EditSearch(Symptoms(scope, start, failures=[failure], suspects=suspects))
     return [*search.first_edits(), *search.later_edits()]
 
@@ -50,6 +50,11 @@ def function(body):
         ("return a.strip()", "if a is None:\n    return None\nreturn a.strip()", "AttributeError"),
         ("return sum(items) / len(items)", "if not items:\n    return 0\nreturn sum(items) / len(items)", "ValueError"),
         ("return items[a]", "return items.get(a)", "KeyError"),
+        ("return a or 10", "return a if a is not None else 10", ""),
+        ("if items.get(a):\n    b()", "if a in items:\n    b()", ""),
+        ("return items.get(a, 1)", "return items.get(a) or 1", ""),
+        ("for k, v in items:\n    b(k, v)", "for k, v in items.items():\n    b(k, v)", ""),
+        ("if a > 0:\n    return 1\nif b > 0:\n    pass", "if a >= 0:\n    return 1\nif b >= 0:\n    pass", ""),
         ("for x in items:\n    a += x\n    return a", "for x in items:\n    a += x\nreturn a", ""),
         ("while a < b:\n    items.pop()", "while a < b:\n    items.pop()\n    a += 1", "Timeout"),
         (
@@ -62,6 +67,31 @@ def function(body):
 def test_the_right_edit_is_among_the_first(wrong, right, error):
     found = proposals(function(wrong), range(2, 6), error)[:60]
     assert function(right) in [proposal.patched().data for proposal in found]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "error", "message"),
+    [
+        ('return f"{a} iterms left"', 'return f"{a} items left"', "", "assert '3 iterms left' == '3 items left'"),
+        ('return "Total:%d" % a', 'return "Total: %d" % a', "", "'Total: 3' != 'Total:3'"),
+        ('return {"a": a}', 'return {"a": a, "b": b}', "KeyError", "'b'"),
+        (
+            "if a:\n    found = [a]\nreturn found",
+            "found = []\nif a:\n    found = [a]\nreturn found",
+            "UnboundLocalError",
+            "cannot access local variable 'found'",
+        ),
+    ],
+)
+def test_the_failure_s_message_suggests_the_edit(wrong, right, error, message):
+    found = proposals(function(wrong), range(2, 6), error, message)[:15]
+    assert function(right) in [proposal.patched().data for proposal in found]
+
+
+def test_a_missing_attribute_is_set_in_init():
+    code = b"class A:\n    def __init__(self, size):\n        self.x = 1\n    def f(self):\n        return self.size\n"
+    best = proposals(code, [5], "AttributeError", "'A' object has no attribute 'size'")[0]
+    assert (best.line, best.patched().data) == (3, code.replace(b"= 1\n", b"= 1\n        self.size = size\n"))
 
 
 def test_a_removal_ranks_below_a_change_of_the_same_condition():

@@ -64,6 +64,7 @@ _FORGOTTEN: dict[Kind, dict[str, float]] = {
     "truth": {},
 }
 _OF_ANY_KIND = {form: weight / 2 for forms in reversed(_FORGOTTEN.values()) for form, weight in forms.items()}
+_LAZY = ("filter", "map", "zip", "reversed", "keys", "values", "items")
 _OPTIONS = {
     "sorted": ("reverse=True", "key=len", "key=abs"),
     "sort": ("reverse=True", "key=len", "key=abs"),
@@ -196,6 +197,10 @@ def _wrapped(site: EditSite, node: Any) -> Iterator[Mutation]:
                 both = form.format(text.of(right), atom=text.operand(right, ATOM), sign=text.operand(right, SIGN))
                 edits = text.put(node, form.format(inside, **forms)), text.put(right, both)
                 yield change("Convert both sides", weight, *edits)
+    if isinstance(node, ast.GeneratorExp) or (isinstance(node, ast.Call) and last_name(node) in _LAZY):
+        yield change("Convert a value", 0.5 if is_whole else 0.2, text.put(node, f"list({inside})"))
+    if isinstance(getattr(parent, "target", None), ast.Tuple) and dotted(node):
+        yield change("Convert a value", 0.6, text.put(node, f"{text.of(node)}.items()"))
     if kind in ("collection", None) and isinstance(parent, ast.Return):
         yield change("Convert a value", 0.04, text.put(node, f"sorted(set({inside}))"))
     if isinstance(node, ast.Attribute):

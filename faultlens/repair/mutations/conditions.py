@@ -8,14 +8,14 @@ from typing import Any
 from faultlens.engine.edits import Edit
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.errors import EMPTY, raising
-from faultlens.repair.mutations.site import EditSite, Mutation, change, removal
+from faultlens.repair.mutations.site import EditSite, Mutation, change, removal, special_case
 from faultlens.repair.mutations.statements import can_be_indented, in_a_block, insert_before
 from faultlens.repair.parsed_source import AND, NOT, OR
 
 _MAX_SUBJECTS = 5
 _ERRORS_OF_NONE = {"TypeError", "AttributeError"}
 _ERRORS_OF_EMPTINESS = {"IndexError", "ValueError", "ZeroDivisionError", "StopIteration", "KeyError"}
-_COMPARING = frozenset({"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"})
+COMPARING = frozenset({"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"})
 
 
 def mutations(site: EditSite) -> Iterator[Mutation]:
@@ -33,7 +33,7 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
                 kind = site.context.kind(node)
                 for empty in [EMPTY[kind]] if kind else ["0", '""', "[]", "{}"]:
                     code = f"{site.text.operand(node, OR)} or {empty}"
-                    yield change("Allow for None", 0.1, site.text.put(node, code))
+                    yield special_case("Allow for None", 0.1, site.subject_of(code), site.text.put(node, code))
 
 
 def _changed(site: EditSite, node: Any) -> Iterator[Mutation]:
@@ -91,8 +91,8 @@ def _extended(site: EditSite, node: Any) -> Iterator[Mutation]:
     for premise, weight in _premises(site, node).items():
         if premise != text.of(node):
             stricter, looser = f"{premise} and {text.operand(node, AND)}", f"{premise} or {text.operand(node, OR)}"
-            yield change("Add a condition", 0.06 * weight, text.put(node, stricter))
-            yield change("Add a condition", 0.04 * weight, text.put(node, looser))
+            yield special_case("Add a condition", 0.06 * weight, site.subject_of(premise), text.put(node, stricter))
+            yield special_case("Add a condition", 0.04 * weight, site.subject_of(premise), text.put(node, looser))
 
 
 def _filters(site: EditSite, loop: ast.comprehension) -> Iterator[Mutation]:
@@ -115,14 +115,15 @@ def _guards(site: EditSite) -> Iterator[Mutation]:
             likelihood = 0.3 if errors & raised else 0.03 if is_first else 0.008
             for leave, weight in exits(site, test).items():
                 edit = insert_before(site, node, [f"if {test}:", step + leave])
-                yield change("Add a guard", likelihood * relevance * weight, edit)
+                yield special_case("Add a guard", likelihood * relevance * weight, site.subject_of(test), edit)
     is_simple = isinstance(
         node, ast.Expr | ast.AugAssign | ast.Assign | ast.Raise | ast.Break | ast.Continue | ast.Delete
     )
     if is_simple and can_be_indented(node):
         for premise, weight in _premises(site, node).items():
             edit = in_a_block(site, node, f"if {premise}:")
-            yield change("Add a condition", (0.015 if isinstance(node, ast.Assign) else 0.06) * weight, edit)
+            usual = 0.015 if isinstance(node, ast.Assign) else 0.06
+            yield special_case("Add a condition", usual * weight, site.subject_of(premise), edit)
 
 
 def exits(site: EditSite, test: str) -> dict[str, float]:
@@ -131,7 +132,7 @@ def exits(site: EditSite, test: str) -> dict[str, float]:
     subject = next((word for word in WORD.findall(test) if word in site.at_hand and word != "self"), None)
     if subject and "return" not in found:
         found[f"return {subject}"] = 0.5
-    if getattr(site.context.node, "name", "") in _COMPARING:
+    if getattr(site.context.node, "name", "") in COMPARING:
         found["return NotImplemented"] = 3.0
     if site.context.loops_around(site.node):
         found = {"continue": 1.5, "break": 0.7} | {code: weight / 3 for code, weight in found.items()}

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -15,6 +16,7 @@ _MIRRORS = str.maketrans("()[]{}<>+-/\\", ")(][}{><-+\\/")
 _SIMILAR_CHARACTERS = ("([{<", ")]}>", " _-", ",.;:")
 _SHORT = 12
 _MAX_BORROWED = 8
+_FEW_SIBLINGS, _FOR_ONE_OF_MANY = 3, 0.3  # in a list, changing an element mostly just hides that it has to go
 _PATTERN_SLIPS = (
     (r"(?<!\\)\+", "*"),
     (r"(?<!\\)\*", "+"),
@@ -32,10 +34,10 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
         value = _literal(node)
         if isinstance(value, bool) or (isinstance(node, ast.Constant) and value is None):
             yield from _truths(site, node, value)
-        elif isinstance(value, int | float):
-            yield from _numbers(site, node, value)
-        elif isinstance(value, str):
-            yield from _strings(site, node, value)
+        elif isinstance(value, int | float | str):
+            others = _strings(site, node, value) if isinstance(value, str) else _numbers(site, node, value)
+            factor = _FOR_ONE_OF_MANY if len(site.siblings(node)) > _FEW_SIBLINGS else 1
+            yield from (replace(one, weight=one.weight * factor) for one in others)
         else:
             yield from _off_by_one(site, node)
     for node in site.expressions:
@@ -84,7 +86,7 @@ def _numbers(site: EditSite, node: ast.AST, value: float) -> Iterator[Mutation]:
         does_nothing = (is_term and option == 0) or (is_factor and option == 1)  # dropping the term says it better
         does_nothing = does_nothing or (option == 0 and _is_start_of_a_range(site, node))
         if option != value and not does_nothing:
-            weight *= 0.1 if len(siblings) > 3 and repr(option) in siblings else 1
+            weight *= 0.1 if len(siblings) > _FEW_SIBLINGS and repr(option) in siblings else 1
             yield change("Change a constant", weight, site.text.put(node, repr(option)))
 
 

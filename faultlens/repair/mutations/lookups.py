@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from faultlens.engine.edits import Edit
-from faultlens.engine.syntax.nodes import dotted, text_of
+from faultlens.engine.syntax.nodes import dotted, is_none, text_of
 from faultlens.repair.mutations.site import EditSite, Mutation, change
 from faultlens.repair.parsed_source import ATOM, BIT_OR, OR, TEST
 
@@ -15,7 +15,9 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
     text = site.text
     for node in site.expressions:
         match node:
-            case ast.BoolOp(ast.Or(), [value, default]) if dotted(value) and node not in site.conditions[:1]:
+            case ast.BoolOp(ast.Or(), [value, default]) if (
+                dotted(value) and not is_none(default) and node not in site.conditions[:1]
+            ):
                 code = f"{text.of(value)} if {text.of(value)} is not None else {text.operand(default, TEST)}"
                 yield change("Test for None, not emptiness", 0.6, text.put(node, code))
             case ast.Call(ast.Attribute(whole, "get"), [key], []) if node in site.conditions:
@@ -33,7 +35,7 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
     match site.node:
         case ast.Assign([ast.Subscript(whole, ast.Name() | ast.Constant() as key)], value):
             code = f"{text.operand(whole, ATOM)}.setdefault({text.of(key)}, {text.operand(value, TEST)})"
-            yield change("Keep a value that is there", 0.15, text.overwrite(site.node, code))
+            yield change("Keep a value that is there", 0.25, text.overwrite(site.node, code))
 
 
 def _more_keys(site: EditSite, node: ast.Dict) -> Iterator[Mutation]:

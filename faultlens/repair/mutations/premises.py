@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 from faultlens.engine.syntax.nodes import dotted, last_name
 from faultlens.execution.probe.faultlens_probe.alternatives import TODAY
+from faultlens.repair.mutations.conditions import COMPARING
 from faultlens.repair.mutations.context import WORD
 from faultlens.repair.mutations.site import EditSite
 from faultlens.repair.parsed_source import NOT
 
 _MAX_SUBJECTS, _MAX_MEMBERS, _MAX_BORROWED = 8, 12, 20
+_FOR_UNREAD_STATE = 0.25  # an attribute of `self` that the statement does not read
 _TYPES = {"str": 0.6, "bytes": 0.3, "list": 0.3, "dict": 0.3, "tuple": 0.2, "int": 0.2, "bool": 0.15, "float": 0.15}
 _TESTS = [  # as it is, its opposite, and how usual it is
     ("{} is None", "{} is not None", 1.0),
@@ -52,11 +54,23 @@ class Premise(NamedTuple):
 
 
 def subjects(site: EditSite, place: Any) -> dict[str, float]:
-    """The values that new code may use. Those that the statement reads are likelier."""
+    """The values that new code may use. One that the statement does not read mostly singles out a test by chance."""
     variables = site.context.variables(place)
     read = [code for node in site.values if (code := dotted(node)) and code.partition(".")[0] in (*variables, "self")]
     read += [site.text.of(node) for node in site.values if _is_a_lookup(node)]
-    return dict.fromkeys(variables[:_MAX_SUBJECTS], 0.5) | dict.fromkeys(read[:_MAX_SUBJECTS], 1.0)
+    in_its_blocks = set(WORD.findall(site.text.of(site.node)))
+    found = {name: 0.7 if name in in_its_blocks else 0.35 for name in variables[:_MAX_SUBJECTS]}
+    found |= dict.fromkeys(read[:_MAX_SUBJECTS], 1.0)
+    if lacking := _lacking_an_attribute(site).intersection(found):
+        return {code: 1.5 if code in lacking else 0.4 * weight for code, weight in found.items()}
+    return found
+
+
+def _lacking_an_attribute(site: EditSite) -> set[str | None]:
+    """The values on which the statement reads an attribute that a failure has missed."""
+    missed = site.clues.words if "AttributeError" in site.clues.errors else ()
+    reads = (node for node in site.expressions if isinstance(node, ast.Attribute) and node.attr in missed)
+    return {dotted(node.value) for node in reads}
 
 
 def _is_a_lookup(node: ast.AST) -> bool:
@@ -92,7 +106,7 @@ def _all_premises(site: EditSite, place: Any) -> Iterator[Premise]:
         yield from (_plain(f"isinstance({code}, {name})", weight * usual) for name, usual in types.items())
         yield from (_plain(f'hasattr({code}, "{name}")', weight * 0.5) for name in missing[:4])
     for owner in ("self", *known):
-        yield from (_plain(code, known.get(owner, 1.0) * 0.3) for code in _members(site, owner))
+        yield from (_plain(code, known.get(owner, _FOR_UNREAD_STATE) * 0.3) for code in _members(site, owner))
     for one, other in combinations([code for code in known if code.isidentifier()][:5], 2):
         yield Premise(f"{one} == {other}", f"{one} != {other}", 0.1)
     for node in filter(_is_a_lookup, site.expressions):
@@ -120,7 +134,8 @@ def _types(site: EditSite) -> dict[str, float]:
         if (name := dotted(call.args[1]))
     ]
     owner = site.text.parents.get(site.context.node)
-    own = {owner.name: 0.7} if isinstance(owner, ast.ClassDef) else {}
+    is_comparing = getattr(site.context.node, "name", "") in COMPARING
+    own = {owner.name: 1.5 if is_comparing else 0.7} if isinstance(owner, ast.ClassDef) else {}
     return dict.fromkeys(tested[:6], 0.4) | _TYPES | own
 
 
@@ -145,7 +160,8 @@ def _borrowed(site: EditSite, place: Any) -> Iterator[Premise]:
         part = part.operand if isinstance(part, ast.UnaryOp) and isinstance(part.op, ast.Not) else part
         code = text.operand(part, NOT)
         if _only_asks(part) and len(found) < _MAX_BORROWED and "\n" not in code and at_hand & set(WORD.findall(code)):
-            found.setdefault(code, Premise(code, _opposite(site, part), 0.4))
+            is_near = site.context.node.lineno <= part.lineno <= site.context.node.end_lineno
+            found.setdefault(code, Premise(code, _opposite(site, part), 0.4 if is_near else 0.15))
     return iter(found.values())
 
 

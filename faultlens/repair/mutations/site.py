@@ -1,6 +1,7 @@
 """A suspect statement, and one small edit to it."""
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from faultlens.repair.mutations.context import LocalContext, code_nodes
 from faultlens.repair.parsed_source import ParsedSource
 
 _MAX_EXPRESSIONS = 80  # a long table would otherwise take the whole search
+_DOTTED = re.compile(r"(?<![\w.])(?:self\.)?[^\W\d]\w*")
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,15 @@ class Mutation:
     edits: tuple[Edit, ...]
     removes: bool = False  # it takes behaviour away, which is the easiest way to satisfy a weak test
     line: int | None = None  # of the statement that it mends, if that is another one
+    subject: str | None = None  # the value whose special case it handles
 
 
 def change(title: str, weight: float, *edits: Edit) -> Mutation:
     return Mutation(title, weight, edits)
+
+
+def special_case(title: str, weight: float, subject: str | None, edit: Edit) -> Mutation:
+    return Mutation(title, weight, (edit,), subject=subject)
 
 
 def removal(title: str, weight: float, *edits: Edit) -> Mutation:
@@ -89,6 +96,10 @@ class EditSite:
     @cached_property
     def at_hand(self) -> set[str]:
         return {*self.context.variables(self.node), *self.context.locals.intersection(("self", "cls"))}
+
+    def subject_of(self, condition: str) -> str | None:
+        """The first variable or attribute that it asks about."""
+        return next((name for name in _DOTTED.findall(condition) if name.partition(".")[0] in self.at_hand), None)
 
     def parent(self, node: ast.AST) -> Any:
         return self.text.parents[node]

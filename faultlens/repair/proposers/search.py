@@ -32,7 +32,7 @@ _WEIGHT_OF_A_LIKELY_EDIT = 1.5
 _FOR_NEEDING_A_NEW_PROCESS = 0.15  # such a trial takes as long as dozens of others
 
 Suspicions = list[tuple[float, EditSite]]  # the most suspect first
-_Keys = set[tuple[str, tuple[Edit, ...]]]
+_Key = tuple[str, tuple[Edit, ...]]
 
 
 class EditSearch:
@@ -42,7 +42,7 @@ class EditSearch:
         self._symptoms, self._least_weight = symptoms, least_weight
         self._site = cache(partial(EditSite, clues=clues_of(symptoms)))
         self._mutations = cache(lambda site: list(mutations_of(site)))
-        self._proposed: _Keys = set()
+        self._proposed: set[_Key] = set()
 
     def first_edits(self) -> Iterator[Proposal]:
         """Most slips are among these, which need no further run of the tests."""
@@ -56,6 +56,7 @@ class EditSearch:
         if self._is_late:
             return
         costly = sorted([*self._from_values(sites), *self._from_other_files(sites)], key=lambda one: -one.weight)
+        self._proposed -= {_key(one) for one in costly}  # the values give such an edit more weight than it had
         edits = self._likely_enough(heapq.merge(costly, self._best_first(sites), key=lambda one: -one.weight))
         yield from islice(_each_once(edits, self._proposed), _MAX_LATER_EDITS)
 
@@ -171,10 +172,14 @@ def _joined(first: Proposal, second: Proposal) -> Proposal:
     )
 
 
-def _each_once(proposals: Iterable[Proposal], seen: _Keys) -> Iterator[Proposal]:
+def _key(proposal: Proposal) -> _Key:
+    return proposal.source.path, proposal.edits
+
+
+def _each_once(proposals: Iterable[Proposal], seen: set[_Key]) -> Iterator[Proposal]:
     for proposal in proposals:
-        if (key := (proposal.source.path, proposal.edits)) not in seen:
-            seen.add(key)
+        if _key(proposal) not in seen:
+            seen.add(_key(proposal))
             yield proposal
 
 
@@ -193,6 +198,7 @@ def _proposals(site: EditSite, mutations: Iterable[Mutation], suspicion: float, 
                 weight=suspicion * mutation.weight,
                 removes_code=mutation.removes,
                 is_guess=True,
+                subject=mutation.subject,
             )
 
 

@@ -6,7 +6,7 @@ is proposed if it would change what a failing test does there, and would leave e
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from faultlens.execution.runs import TestRecord
 from faultlens.repair import marking
 from faultlens.repair.mutations.conditions import exits
 from faultlens.repair.mutations.premises import Premise, other_values, premises
-from faultlens.repair.mutations.site import EditSite, Mutation, change
+from faultlens.repair.mutations.site import EditSite, Mutation, change, special_case
 from faultlens.repair.mutations.statements import can_be_indented, in_a_block, insert_before
 from faultlens.repair.parsed_source import AND, ATOM, OR
 from faultlens.repair.proposals import Marks, Symptoms
@@ -82,7 +82,7 @@ def synthesized(symptoms: Symptoms, sites: Sequence[EditSite]) -> Iterator[tuple
     for place, evidence in zip(places, map(_Evidence, failing, passing), strict=True):
         trust = 1.0 if evidence.passing.masks else _WITH_NO_PASSING_RUN
         for mutation in place.mutations(evidence):
-            yield place.site, change(mutation.title, mutation.weight * trust, *mutation.edits)
+            yield place.site, replace(mutation, weight=mutation.weight * trust)
 
 
 def _observe(
@@ -144,21 +144,25 @@ def _extended(site: EditSite, node: Any, known: list[Premise], evidence: _Eviden
         for failing, opposite, weight in _chosen(known, is_good):
             added = opposite if word == "and" else failing
             code = f"{added} {word} {today}" if raises else f"{today} {word} {added}"
-            yield change("Add a condition", 0.8 * weight, text.put(node, code))
+            yield special_case("Add a condition", 0.8 * weight, site.subject_of(added), text.put(node, code))
 
 
 def _guards(site: EditSite, known: list[Premise], evidence: _Evidence) -> Iterator[Mutation]:
     text, node = site.text, site.node
     for failing, opposite, weight in _chosen(known, partial(evidence.singles_out, results=_ANY)):
+        subject = site.subject_of(failing)
         for leave, usual in exits(site, failing).items():
             edit = insert_before(site, node, [f"if {failing}:", text.indent_step + leave])
-            yield change("Add a guard", 0.3 * weight * usual, edit)
+            yield special_case("Add a guard", 0.3 * weight * usual, subject, edit)
         if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.Delete) and can_be_indented(node):
-            yield change("Add a condition", 0.35 * weight, in_a_block(site, node, f"if {opposite}:"))
+            yield special_case("Add a condition", 0.35 * weight, subject, in_a_block(site, node, f"if {opposite}:"))
 
 
 def _replaced(site: EditSite, node: Any, others: dict[str, float], evidence: _Evidence) -> Iterator[Mutation]:
     good = [one for position, one in enumerate(others.items()) if evidence.singles_out(position, True, _ANY)]
     for code, weight in sorted(good, key=lambda one: -one[1])[:_BEST_OF_A_KIND]:
-        title = "Convert a value" if TODAY in code else "Use another value"
-        yield change(title, weight, site.text.put(node, code.replace(TODAY, site.text.operand(node, ATOM))))
+        edit = site.text.put(node, code.replace(TODAY, site.text.operand(node, ATOM)))
+        if TODAY in code:
+            yield special_case("Convert a value", weight, site.subject_of(site.text.of(node)), edit)
+        else:
+            yield change("Use another value", weight, edit)
