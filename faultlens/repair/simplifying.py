@@ -28,8 +28,8 @@ def _plainer(text: ParsedSource, node: Any) -> Edit | None:
         return text.put(node, text.of(kept))
     match node:
         case ast.AugAssign(_, ast.Add() | ast.Sub(), ast.Constant(0)) | ast.AugAssign(_, ast.Mult(), ast.Constant(1)):
-            if len(block_of(text, node)) > 1 and text.has_own_lines(node):
-                return Edit(text.line_start(node.lineno), text.line_start(node.end_lineno + 1), "")
+            if len(block_of(text, node)) > 1 and text.has_own_lines(node) and node.lineno == node.end_lineno:
+                return Edit(text.line_start(node.lineno), text.line_start(node.lineno + 1), "")
         case ast.BoolOp(_, [_, _, _, *_] as values):
             repeats = ((one, other) for one, other in pairwise(values) if ast.dump(one) == ast.dump(other))
             return next((Edit(text.end(one), text.end(other), "") for one, other in repeats), None)

@@ -93,7 +93,7 @@ def test_a_lost_line_comes_back_beside_the_new_one_that_took_its_place(make_proj
     root = committed(make_project, {"prices.py": PRICES, "test_prices.py": PRICE_TESTS})
     (root / "prices.py").write_text(PRICES.replace("subtotal -= discount", "print('large')"))
     _, text = patched(root, python, "prices.py")
-    assert "        subtotal -= discount\n        print('large')\n" in text
+    assert "        print('large')\n        subtotal -= discount\n" in text
 
 
 def test_undoing_leaves_no_old_return_above_a_new_one(make_project, python):

@@ -64,7 +64,8 @@ def fix(root, **options):
 
 
 def test_trials_drop_their_database(make_project, server, monkeypatch):
-    monkeypatch.setattr(search, "_MAX_PROPOSALS", 2)
+    monkeypatch.setattr(search, "_MAX_FIRST_EDITS", 2)
+    monkeypatch.setattr(search, "_MAX_LATER_EDITS", 0)
     root = make_project(SITE | {"shop/price.py": "def total(count):\n    return 'none'\n"})
     result = fix(root, allow_network=True)
     assert (result.status, server.has_database) == ("unfixed", False)

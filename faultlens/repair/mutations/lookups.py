@@ -16,7 +16,7 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
     for node in site.expressions:
         match node:
             case ast.BoolOp(ast.Or(), [value, default]) if (
-                dotted(value) and not is_none(default) and node not in site.conditions[:1]
+                dotted(value) and not is_none(default) and not _is_tested(site, node)
             ):
                 code = f"{text.of(value)} if {text.of(value)} is not None else {text.operand(default, TEST)}"
                 yield change("Test for None, not emptiness", 0.6, text.put(node, code))
@@ -36,6 +36,10 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
         case ast.Assign([ast.Subscript(whole, ast.Name() | ast.Constant() as key)], value):
             code = f"{text.operand(whole, ATOM)}.setdefault({text.of(key)}, {text.operand(value, TEST)})"
             yield change("Keep a value that is there", 0.25, text.overwrite(site.node, code))
+
+
+def _is_tested(site: EditSite, node: ast.AST) -> bool:
+    return node is getattr(site.parent(node), "test", None)
 
 
 def _more_keys(site: EditSite, node: ast.Dict) -> Iterator[Mutation]:

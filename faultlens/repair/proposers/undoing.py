@@ -113,13 +113,11 @@ def _by_lines(text: str, edit: Edit) -> Iterator[Edit]:
         return
     position = edit.start
     for number, line in enumerate(today):
-        ratios = [SequenceMatcher(None, line.strip(), other.strip()).ratio() for other in earlier]
+        ratios = [_likeness(line, other) for other in earlier]
         is_the_only_pair = len(today) == len(earlier) == 1 and line.split()[:1] == earlier[0].split()[:1]
         best = max(range(len(earlier)), key=ratios.__getitem__, default=None)
         if best is not None and not is_the_only_pair:
-            rivals = (
-                SequenceMatcher(None, later.strip(), earlier[best].strip()).ratio() for later in today[number + 1 :]
-            )
+            rivals = (_likeness(later, earlier[best]) for later in today[number + 1 :])
             best = best if ratios[best] >= max([_ALIKE, *rivals]) else None
         if best:
             yield Edit(position, position, "".join(earlier[:best]))
@@ -127,6 +125,13 @@ def _by_lines(text: str, edit: Edit) -> Iterator[Edit]:
         position, earlier = position + len(line), earlier if best is None else earlier[best + 1 :]
     if earlier:
         yield Edit(position, position, "".join(earlier))
+
+
+def _likeness(line: str, other: str) -> float:
+    """Two assignments to one name are a pair. With the old one back below it, the new one would do nothing."""
+    start = line.split()[:2]
+    sets_the_same = start[1:] == ["="] and start == other.split()[:2]
+    return max(SequenceMatcher(None, line.strip(), other.strip()).ratio(), _ALIKE if sets_the_same else 0)
 
 
 def _line_for_line(edit: Edit, today: list[str], earlier: list[str]) -> Iterator[Edit]:
