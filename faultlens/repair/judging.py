@@ -22,6 +22,7 @@ from faultlens.results.repairs import Alternative, Change, Confidence
 _MAX_COMPARED, _MAX_FUNCTIONS, _MAX_ALTERNATIVES = 8, 2, 5
 _FOR_A_CONCERN = {"changes passing": 0.5, "new error": 0.4, "steps round": 0.5, "dead code": 0.15}
 _FOR_THE_SAME_SUBJECT = 0.1  # a rival that handles the same value's special case mostly agrees with the edit
+_NEAR_LINES = 20  # further apart, one name may stand for two values
 _FOR_AN_INCOMPLETE_FIX = 0.6
 # The more code the failing tests run, the more edits pass by luck. Few pass many different tests by luck.
 _UNKNOWN_FIX_FOR_EACH_SUSPECT, _MOST_TESTS_THAT_COUNT = 0.0004, 9
@@ -133,7 +134,8 @@ def _score_of_an_unknown_fix(symptoms: Symptoms, fixed: Iterable[str]) -> float:
 
 
 def _rivalry(own: Proposal, other: Proposal) -> float:
-    return _FOR_THE_SAME_SUBJECT if own.subject and own.subject == other.subject else 1.0
+    is_near = own.source.path == other.source.path and abs(own.line - other.line) <= _NEAR_LINES
+    return _FOR_THE_SAME_SUBJECT if is_near and own.subject and own.subject == other.subject else 1.0
 
 
 def _is_well_tested(symptoms: Symptoms) -> bool:

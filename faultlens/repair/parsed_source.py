@@ -30,6 +30,7 @@ OPERATORS: dict[type, tuple[str, int]] = {
     ast.Mod: ("%", PRODUCT),
     ast.Pow: ("**", POWER),
 }
+_CLOSING = re.compile(r"(?:\s*\))+")
 _OPERATOR_IN_GAP = re.compile(r"#.*|(is\s+not|not\s+in|[^\s()#\\]+)")
 
 
@@ -64,6 +65,11 @@ class ParsedSource:
     def operand(self, node: ast.AST, level: int) -> str:
         """The node's code, fit to stand where that level is needed."""
         return _bracketed(self.of(node), level)
+
+    def end_with_brackets(self, last: ast.AST, whole: ast.AST) -> int:
+        """Of the last item in a call or a display. Its own position leaves out the brackets around it."""
+        closing = _CLOSING.match(self.source.text, self.end(last), self.end(whole) - 1)
+        return closing.end() if closing else self.end(last)
 
     def indent(self, node: Any) -> str:
         line: str = self.source.lines[node.lineno - 1]

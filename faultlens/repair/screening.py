@@ -23,7 +23,7 @@ from faultlens.execution.session import Session
 from faultlens.project.snapshot import Snapshot
 from faultlens.repair.coverage import CoveringTests
 from faultlens.repair.loop import RepairState
-from faultlens.repair.proposals import Marks, Proposal
+from faultlens.repair.proposals import Marks, Proposal, edited_lines
 from faultlens.repair.swaps import swap_for, swaps_for_marks
 from faultlens.repair.verifier import collector_of
 
@@ -197,13 +197,16 @@ class Screener:
                 future.cancel()
 
     def _try(self, proposal: Proposal, least: float) -> ScreenedProposal:
-        failing = self._failing_at(proposal) or self.targets
-        is_quick = all(test.seconds < _QUICK_SECONDS for test in failing[:_PATIENCE])
-        trial = replace(self._trial(failing, least), patience=_PATIENCE if is_quick else 1)
         try:
             edit = self._edit(proposal)
         except UnfaithfulEdit as reason:
             return ScreenedProposal(proposal, str(reason))
+        failing = nearest = self._failing_at(proposal) or self.targets
+        if not isinstance(edit, Swap):  # it reaches beyond one function
+            names = {test.id for test in nearest}
+            failing = sorted(self.targets, key=lambda test: test.id not in names)
+        is_quick = all(test.seconds < _QUICK_SECONDS for test in failing[:_PATIENCE])
+        trial = replace(self._trial(failing, least), patience=_PATIENCE if is_quick else 1)
         with self._runner() as runner:
             run = self._run(runner, trial, edit)
             fixed = _passed(run).difference(name for test in failing for name in test.polluters)
@@ -219,7 +222,7 @@ class Screener:
                 further = [now for name, now in _lines_of_failures(run).items() if now > self._failed_at.get(name, now)]
                 return ScreenedProposal(proposal, "the failing tests still fail", progress=max(further, default=()))
             broken = self._first_broken(runner, proposal, edit, least)
-        is_complete = all(test.id in fixed for test in failing)
+        is_complete = all(test.id in fixed for test in nearest)
         return ScreenedProposal(proposal, broken and f"it breaks {broken}", frozenset(fixed), is_complete)
 
     def _edit(self, proposal: Proposal) -> Swap | Snapshot:
@@ -246,12 +249,19 @@ class Screener:
                 return found
         return []
 
-    def _first_broken(self, runner: Session, proposal: Proposal, edit: Swap | Snapshot, least: float) -> str | None:
+    def _passing_that_it_reaches(self, proposal: Proposal, edit: Swap | Snapshot) -> list[TestRecord]:
         text = self._text(proposal.source.path)
-        tests: Sequence[TestRecord] = self._passing if proposal.is_guess else []
-        if text and isinstance(edit, Swap):
-            unit = text.outline.at_line[proposal.line].unit
-            tests = self._coverage.tests(unit.path, unit.line, unit.end_line, "passed")
+        if text is None or not (proposal.is_guess or isinstance(edit, Swap)):
+            return self._passing if proposal.is_guess else []
+        lines = [proposal.line] if isinstance(edit, Swap) else edited_lines(text.source.text, proposal.edits)
+        units = {text.outline.at_line[line].unit for line in lines if line in text.outline.at_line}
+        if proposal.elsewhere or not units or not all(unit.is_function for unit in units):
+            return self._passing
+        names = {test.id for unit in units for test in self._coverage.tests(unit.path, unit.line, unit.end_line)}
+        return [test for test in self._passing if test.id in names]
+
+    def _first_broken(self, runner: Session, proposal: Proposal, edit: Swap | Snapshot, least: float) -> str | None:
+        tests = self._passing_that_it_reaches(proposal, edit)
         while tests := [test for test in tests if test.id not in self._unreliable]:
             tests.sort(key=lambda test: -self._objectors[test.id])
             trial = replace(self._trial(tests, _SLOW_FACTOR * least), stop_at_failure=True)

@@ -60,11 +60,11 @@ class PatchSearch:
         if not self._goes_on or (found := self._blamed_change()) is None:
             return False
         pieces, blamed = found
-        unreachable = _count_unreachable(blamed.proposal)
+        unreachable = max(self._unreachable_added(blamed.proposal), 0)
 
         def is_enough(some: list[Piece]) -> bool:
             part = self._undoing(some) if self._state.has_time else None
-            if part is None or _count_unreachable(part) > unreachable:
+            if part is None or self._unreachable_added(part) > unreachable:
                 return False
             result = self._screener.try_one(part)
             return result.objection is None and result.fixed >= blamed.fixed and not self._adds_an_error(part)
@@ -97,6 +97,13 @@ class PatchSearch:
             return None
         return proposal
 
+    def _unreachable_added(self, proposal: Proposal) -> int:
+        new = (proposal.patched(), *proposal.elsewhere)
+        old = filter(None, (self._symptoms.parsed(source.path) for source in new))
+        return sum(_count_unreachable(parse(source)) for source in new) - sum(
+            _count_unreachable(one.tree) for one in old
+        )
+
     def _adds_an_error(self, proposal: Proposal) -> bool:
         """Half of a change may use a name that the other half defines, on a line that no test runs."""
         before, files = self._state.snapshot, proposal.files()
@@ -124,8 +131,8 @@ class PatchSearch:
     ) -> bool:
         """Those that are `waiting` have passed their trials already."""
         with self._screened(proposals) as screened:
-            results = chain(waiting, screened)
-            while survivors := self._survivors(results):
+            while survivors := self._survivors(screened, waiting):
+                waiting = ()
                 if self._keep_the_best(survivors, are_guesses=are_guesses):
                     return True
         return False
@@ -177,10 +184,14 @@ class PatchSearch:
             self._half_fixes.append(result)
         return result
 
-    def _survivors(self, results: Iterator[ScreenedProposal]) -> list[ScreenedProposal]:
+    def _survivors(
+        self, results: Iterator[ScreenedProposal], waiting: Sequence[ScreenedProposal] = ()
+    ) -> list[ScreenedProposal]:
         """The next proposals that pass their trials: those that fix the most first, and then the likeliest."""
-        state, found = self._state, list[ScreenedProposal]()
-        allowance, least_weight = -1, 0.0
+        state, found = self._state, list(waiting)
+        allowance, least_weight = _RIVALS_OF_A_PARTIAL_FIX if waiting else -1, 0.0
+        if complete := [one.proposal.weight for one in waiting if one.is_complete]:
+            allowance, least_weight = _RIVALS, max(complete) * _LEAST_WEIGHT_OF_A_RIVAL
         while allowance and (result := next(results, None)):
             allowance -= 1
             if result.objection is None:
@@ -223,9 +234,9 @@ class PatchSearch:
         return verdict.objection
 
 
-def _count_unreachable(proposal: Proposal) -> int:
+def _count_unreachable(tree: ast.AST) -> int:
     """The blocks that go on after a `return` or the like, as when an old line is put back above a new one."""
-    blocks = (getattr(node, name, None) for node in ast.walk(parse(proposal.patched())) for name in BLOCK_FIELDS)
+    blocks = (getattr(node, name, None) for node in ast.walk(tree) for name in BLOCK_FIELDS)
     return sum(isinstance(one, _LEAVING) for block in blocks if isinstance(block, list) for one in block[:-1])
 
 

@@ -96,4 +96,5 @@ class SeedCheck:
         if text is None or other is None:
             return set()
         lines = edited_lines(text.source.text, edits_between(text.source.text, other.text))
+        lines += [line - 1 for line in lines]  # what is added at a function's end lies after its last line
         return {text.outline.at_line[line].unit for line in lines if line in text.outline.at_line}

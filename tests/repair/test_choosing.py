@@ -65,6 +65,7 @@ def test_only_the_guilty_words_of_a_change_are_undone(make_project, python):
 def test_a_deleted_line_after_a_method_is_put_back(make_project, python):
     code = "class Cart:\n    def total(self):\n        return 3\n\n    amount = total\n"
     tests = "from cart import Cart\ndef test_it():\n    assert Cart().total() == Cart().amount()\n"
+    tests += "def test_that_never_runs_the_method():\n    assert Cart.amount\n"
     root = committed(make_project, {"cart.py": "LIMIT = 1\n\n\n" + code, "test_cart.py": tests})
     (root / "cart.py").write_text("LIMIT = 2\n\n\n" + code.replace("\n    amount = total\n", ""))
     assert patched(root, python, "cart.py")[1] == "LIMIT = 2\n\n\n" + code

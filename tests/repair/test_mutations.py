@@ -74,6 +74,10 @@ def test_the_right_edit_is_among_the_first(wrong, right, error):
     [
         ('return f"{a} iterms left"', 'return f"{a} items left"', "", "assert '3 iterms left' == '3 items left'"),
         ('return "Total:%d" % a', 'return "Total: %d" % a', "", "'Total: 3' != 'Total:3'"),
+        ("return 'none'", "return 'it\\'s'", "", "assert 'none' == \"it's\""),
+        ("return len(gone)", "return len(items)", "NameError", "name 'gone' is not defined"),
+        ("return items[a, b]", "return items.get((a, b))", "KeyError", "(1, 2)"),
+        ('return {"a": (a + 1)}', 'return {"a": (a + 1), "b": b}', "KeyError", "'b'"),
         ('return {"a": a}', 'return {"a": a, "b": b}', "KeyError", "'b'"),
         (
             "if a:\n    found = [a]\nreturn found",
@@ -86,6 +90,15 @@ def test_the_right_edit_is_among_the_first(wrong, right, error):
 def test_the_failure_s_message_suggests_the_edit(wrong, right, error, message):
     found = proposals(function(wrong), range(2, 6), error, message)[:15]
     assert function(right) in [proposal.patched().data for proposal in found]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"), [("key.seen[key]", "self.seen[key]"), ("self.seen[self]", "self.seen[key]")]
+)
+def test_self_and_another_variable_are_mistaken_for_each_other(wrong, right):
+    code = "class A:\n    def f(self, key):\n        self.seen.clear()\n        return {}\n"
+    found = proposals(code.format(wrong).encode(), [4])[:5]
+    assert code.format(right) in [proposal.patched().text for proposal in found]
 
 
 def test_a_missing_attribute_is_set_in_init():

@@ -142,10 +142,10 @@ def _other_arguments(site: EditSite, node: ast.Call) -> Iterator[Mutation]:
 
 def with_one_more(site: EditSite, call: ast.Call, arguments: dict[str, float]) -> Iterator[Mutation]:
     text, given = site.text, {keyword.arg for keyword in call.keywords}
-    last = max(map(text.end, (*call.args, *call.keywords)), default=None)
-    if last == text.end(call):  # a generator that shares the call's brackets
+    last = max((*call.args, *call.keywords), key=text.end, default=None)
+    if last and text.end(last) == text.end(call):  # a generator that shares the call's brackets
         return
-    end = last or text.end(call) - 1
+    end = text.end_with_brackets(last, call) if last else text.end(call) - 1
     for code, weight in arguments.items():
         if code.partition("=")[0] not in given:
             yield change("Add an argument", weight, Edit(end, end, f", {code}" if last else code))

@@ -26,9 +26,11 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
             case ast.Call(ast.Attribute(_, "get"), [key, default], []):
                 code = f"{text.of(node.func)}({text.of(key)}) or {text.operand(default, OR)}"
                 yield change("Use a default for empty values too", 0.4, text.put(node, code))
-            case ast.Subscript(whole, key, ast.Load()) if "KeyError" in site.clues.errors:
+            case ast.Subscript(whole, key, ast.Load()) if "KeyError" in site.clues.errors and not isinstance(
+                key, ast.Slice
+            ):
                 for fallback in ("", ", 0"):
-                    code = f"{text.operand(whole, ATOM)}.get({text.of(key)}{fallback})"
+                    code = f"{text.operand(whole, ATOM)}.get({text.operand(key, TEST)}{fallback})"
                     yield change("Allow for a missing key", 0.4, text.put(node, code))
             case ast.Dict(keys=[_, *_]):
                 yield from _more_keys(site, node)
@@ -48,7 +50,7 @@ def _more_keys(site: EditSite, node: ast.Dict) -> Iterator[Mutation]:
     known = {name: name for name in site.at_hand} | {
         one.attr.lstrip("_"): text.of(one) for one in text.attributes if dotted(one.value) in site.at_hand
     }
-    end, first = text.end(node.values[-1]), node.keys[0]
+    end, first = text.end_with_brackets(node.values[-1], node), node.keys[0]
     has_a_line_each = first is not None and first.lineno > node.lineno
     gap = f"\n{text.indent(first)}" if has_a_line_each else " "
     for word in [word for word in site.clues.words if word in known and word not in present][:_MAX_KEYS]:

@@ -11,6 +11,7 @@ from faultlens.repair.mutations.site import EditSite, Mutation, change
 
 _PIECE = re.compile(r"\w+|\W")
 _LITERAL = re.compile(r"""(\w*(?:"{3}|'{3}|"|'))(.*?)("{3}|'{3}|"|')""", re.DOTALL)
+_ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _MAX_DIFFERENCES = 2
 _CONTEXTS = ((2, 2), (2, 0), (0, 2), (1, 0), (0, 1), (0, 0))  # pieces before and after a difference
 _LEAST_LENGTH = 4  # of the text by which a part of a string is recognised
@@ -20,18 +21,21 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
     for node in site.values:
         is_text = isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "value", None), str)
         if is_text and (literal := _LITERAL.fullmatch(site.text.of(node))):
+            special = literal[3][0] + ("{}" if isinstance(node, ast.JoinedStr) else "")
             for one, other in site.clues.compared:
                 for got, wanted in ((one, other), (other, one)):  # tests write either side first
-                    if content := _corrected(literal[2], got, wanted):
+                    if content := _corrected(literal[2], got, wanted, special):
                         start = site.text.start(node)
                         edit = Edit(start + literal.start(2), start + literal.end(2), content)
                         yield change("Write the text that a test expects", 0.8, edit)
 
 
-def _corrected(content: str, got: str, wanted: str) -> str | None:
+def _corrected(content: str, got: str, wanted: str, special: str) -> str | None:
+    """`special` are the characters that mean something in this kind of literal."""
     corrected = content
+    escapes = str.maketrans(_ESCAPES | {one: one * 2 if one in "{}" else f"\\{one}" for one in special})
     for replacements in _replacements(got, wanted):
-        for old, new in replacements:
+        for old, new in ((one.translate(escapes), other.translate(escapes)) for one, other in replacements):
             if old == corrected or (len(old) >= _LEAST_LENGTH and corrected.count(old) == 1):
                 corrected = corrected.replace(old, new)
                 break
@@ -47,9 +51,5 @@ def _replacements(got: str, wanted: str) -> list[list[tuple[str, str]]]:
     for _, start, end, new_start, new_end in differences if len(differences) <= _MAX_DIFFERENCES else ():
         around = [(old[max(start - before, 0) : start], old[end : end + after]) for before, after in _CONTEXTS]
         pairs = ((head + old[start:end] + tail, head + new[new_start:new_end] + tail) for head, tail in around)
-        found.append([(_as_code(one), _as_code(other)) for one, other in pairs if one])
+        found.append([("".join(one), "".join(other)) for one, other in pairs if one])
     return found
-
-
-def _as_code(pieces: list[str]) -> str:
-    return "".join(pieces).replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r").replace("\t", "\\t")

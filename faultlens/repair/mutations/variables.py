@@ -19,10 +19,14 @@ _MAX_BORROWED_LENGTH = 40
 
 def mutations(site: EditSite) -> Iterator[Mutation]:
     names = [node for node in site.expressions if isinstance(node, ast.Name) and node.id not in ("self", "cls")]
-    variables = [node for node in names if node.id in site.context.locals]
+    undefined = site.clues.words if "NameError" in site.clues.errors else ()
+    variables = [node for node in names if node.id in site.context.locals or node.id in undefined]
     for node in variables:
         yield from _other_variables(site, node, variables)
     yield from _exchanged(site, variables)
+    for node in site.expressions:
+        if isinstance(node, ast.Name) and node.id in site.at_hand and isinstance(node.ctx, ast.Load):
+            yield from _mistaken_for_self(site, node)
     for node in site.expressions:
         if isinstance(node, ast.Attribute):
             yield from _other_attributes(site, node)
@@ -54,6 +58,22 @@ def _other_variables(site: EditSite, node: ast.Name, variables: list[ast.Name]) 
         yield change("Use another variable", weight, text.overwrite(node, name))
         if len(uses) > 1 and node is uses[0]:
             yield change("Use another variable", weight * 0.6, *(text.overwrite(use, name) for use in uses))
+
+
+def _mistaken_for_self(site: EditSite, node: ast.Name) -> Iterator[Mutation]:
+    """Or `self` for another variable. That is likely where the file never reads the attribute on what is there."""
+    text, own = site.text, site.at_hand.intersection(("self", "cls"))
+    member = getattr(site.parent(node), "attr", None)
+    reads = [one.value for one in text.attributes if one.attr == member and one.value is not node]
+    owners = set(map(dotted, reads))
+    for position, name in enumerate(site.context.variables(node)[:_MAX_VARIABLES] if node.id in own else sorted(own)):
+        if member is None:
+            weight = 0.4 if node.id in own else 0.15
+        elif name in owners:
+            weight = 0.2 if node.id in owners else 1.0
+        else:
+            weight = 0.02 if node.id in owners else 0.25
+        yield change("Use another variable", weight / (1 + position / 4), text.overwrite(node, name))
 
 
 def _exchanged(site: EditSite, variables: list[ast.Name]) -> Iterator[Mutation]:

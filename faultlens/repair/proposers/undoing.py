@@ -76,6 +76,10 @@ def smallest_part(symptoms: Symptoms, hunks: list[Piece], is_enough: Callable[[l
         lines = restored
     all_words = [word for line in lines for word in split(_by_words, line)]
     words = minimize(all_words, is_enough)
+    neighbours = zip(all_lines, all_lines[1:], all_lines[2:], strict=False)
+    between = [line for before, line, after in neighbours if before in lines and after in lines and line not in lines]
+    if (indents := [line for line in between if _only_indents(symptoms, line)]) and is_enough(words + indents):
+        words += indents  # or a closing bracket would be left at its new depth
     is_whole = len(lines) == len(all_lines) and len(words) == len(all_words)
     return undoing(symptoms, words, "Undo a change" if is_whole else "Undo a part of a change")
 
@@ -90,6 +94,11 @@ def _source(symptoms: Symptoms, piece: Piece) -> Source:
     source = symptoms.source(piece.path)
     assert source is not None
     return source
+
+
+def _only_indents(symptoms: Symptoms, piece: Piece) -> bool:
+    today = _source(symptoms, piece).text[piece.edit.start : piece.edit.end]
+    return today != piece.edit.text and today.lstrip() == piece.edit.text.lstrip() != ""
 
 
 def _growth(symptoms: Symptoms, piece: Piece) -> int:
