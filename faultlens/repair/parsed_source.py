@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -48,6 +49,10 @@ class ParsedSource:
     @cached_property
     def attributes(self) -> list[ast.Attribute]:
         return self.scopes.by_type[ast.Attribute]
+
+    @cached_property
+    def strings(self) -> Counter[str]:
+        return Counter(one.value for one in self.scopes.by_type[ast.Constant] if isinstance(one.value, str))
 
     @cached_property
     def definitions(self) -> dict[str, type]:

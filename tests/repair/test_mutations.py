@@ -74,6 +74,7 @@ def test_the_right_edit_is_among_the_first(wrong, right, error):
     [
         ('return f"{a} iterms left"', 'return f"{a} items left"', "", "assert '3 iterms left' == '3 items left'"),
         ('return "Total:%d" % a', 'return "Total: %d" % a', "", "'Total: 3' != 'Total:3'"),
+        ('return "{}(".format(a)', 'return "{}()".format(a)', "", "assert 'Query(' == 'Query()'"),
         ("return 'none'", "return 'it\\'s'", "", "assert 'none' == \"it's\""),
         ("return len(gone)", "return len(items)", "NameError", "name 'gone' is not defined"),
         ("return items[a, b]", "return items.get((a, b))", "KeyError", "(1, 2)"),
@@ -99,6 +100,17 @@ def test_self_and_another_variable_are_mistaken_for_each_other(wrong, right):
     code = "class A:\n    def f(self, key):\n        self.seen.clear()\n        return {}\n"
     found = proposals(code.format(wrong).encode(), [4])[:5]
     assert code.format(right) in [proposal.patched().text for proposal in found]
+
+
+def test_a_template_is_not_replaced_by_the_text_that_a_test_expects():
+    found = proposals(function('return "{}(".format(a)'), [2], message="assert 'Query(' == 'Query()'")
+    assert found
+    assert not [proposal for proposal in found if "Query" in proposal.patched().text]
+
+
+def test_a_key_is_spelt_as_the_file_spells_it_elsewhere():
+    code = "def f(given):\n    return given.get('{}')\ndef g(given):\n    given['colour'] = given.pop('colour', 1)\n"
+    assert proposals(code.format("coluor").encode(), [2])[0].patched().text == code.format("colour")
 
 
 def test_a_missing_attribute_is_set_in_init():

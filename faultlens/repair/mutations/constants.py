@@ -10,6 +10,7 @@ from typing import Any
 from faultlens.engine.edits import Edit
 from faultlens.engine.syntax.nodes import last_name
 from faultlens.repair.mutations.site import EditSite, Mutation, change
+from faultlens.repair.mutations.texts import PLACEHOLDER
 from faultlens.repair.parsed_source import ATOM, SUM
 
 _MIRRORS = str.maketrans("()[]{}<>+-/\\", ")(][}{><-+\\/")
@@ -111,7 +112,7 @@ def _strings(site: EditSite, node: ast.AST, value: str) -> Iterator[Mutation]:
         options |= dict.fromkeys(("", " "), 0.4 if len(value) < 2 else 0.05)
     options |= dict.fromkeys(get_close_matches(value, [*site.clues.words, *site.clues.strings], n=3, cutoff=0.7), 0.6)
     for option, weight in options.items():
-        if option != value:
+        if option != value and (PLACEHOLDER.search(option) or not _is_formatted(site, node)):
             quoted = repr(option)
             if code.endswith('"') and '"' not in option and quoted[0] == "'":
                 quoted = f'"{quoted[1:-1]}"'
@@ -121,6 +122,16 @@ def _strings(site: EditSite, node: ast.AST, value: str) -> Iterator[Mutation]:
             for found in list(re.finditer(pattern, code))[:_MAX_BORROWED]:
                 start = text.start(node) + found.start()
                 yield change("Change a pattern", 0.15, Edit(start, start + len(found[0]), found.expand(replacement)))
+
+
+def _is_formatted(site: EditSite, node: ast.AST) -> bool:
+    """With no placeholder left, it would give the test's text whatever the values are."""
+    match site.parent(node):
+        case ast.Attribute(attr="format"):
+            return True
+        case ast.BinOp(left, ast.Mod()):
+            return left is node
+    return False
 
 
 def _off_by_one(site: EditSite, node: Any) -> Iterator[Mutation]:

@@ -1,20 +1,22 @@
-"""Changes a string in the way in which the two sides of a failed comparison differ."""
+"""Corrects a string: by how the two sides of a failed comparison differ, or by how the file spells it elsewhere."""
 
 import ast
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
 
 from faultlens.engine.edits import Edit
 from faultlens.repair.mutations.site import EditSite, Mutation, change
 
+PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[-.\d]*[srdf]")
 _PIECE = re.compile(r"\w+|\W")
 _LITERAL = re.compile(r"""(\w*(?:"{3}|'{3}|"|'))(.*?)("{3}|'{3}|"|')""", re.DOTALL)
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _MAX_DIFFERENCES = 2
 _CONTEXTS = ((2, 2), (2, 0), (0, 2), (1, 0), (0, 1), (0, 0))  # pieces before and after a difference
 _LEAST_LENGTH = 4  # of the text by which a part of a string is recognised
+_LEAST_LIKENESS = 0.8  # of two spellings of one key
 
 
 def mutations(site: EditSite) -> Iterator[Mutation]:
@@ -28,15 +30,30 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
                         start = site.text.start(node)
                         edit = Edit(start + literal.start(2), start + literal.end(2), content)
                         yield change("Write the text that a test expects", 0.8, edit)
+            if site.statement.function and isinstance(node, ast.Constant) and literal[2].isidentifier():
+                yield from _other_spellings(site, node, literal[2])
+
+
+def _other_spellings(site: EditSite, node: ast.Constant, key: str) -> Iterator[Mutation]:
+    """A key that its file has only once may be a misspelling, above all of one that the file has often."""
+    counts = site.text.strings
+    if counts[key] == 1 and len(key) >= _LEAST_LENGTH:
+        others = [one for one in counts if one != key and one.isidentifier() and abs(len(one) - len(key)) <= 1]
+        for other in get_close_matches(key, others, n=2, cutoff=_LEAST_LIKENESS):
+            edit = site.text.overwrite(node, site.text.of(node).replace(key, other))
+            yield change("Spell a key as the file does elsewhere", 1.5 if counts[other] > 1 else 0.5, edit)
 
 
 def _corrected(content: str, got: str, wanted: str, special: str) -> str | None:
     """`special` are the characters that mean something in this kind of literal."""
     corrected = content
     escapes = str.maketrans(_ESCAPES | {one: one * 2 if one in "{}" else f"\\{one}" for one in special})
+    fixed_parts = PLACEHOLDER.split(content)
+    is_its_template = len(fixed_parts) > 1 and any(fixed_parts) and all(part in got for part in fixed_parts)
+    least_length = 1 if is_its_template else _LEAST_LENGTH
     for replacements in _replacements(got, wanted):
         for old, new in ((one.translate(escapes), other.translate(escapes)) for one, other in replacements):
-            if old == corrected or (len(old) >= _LEAST_LENGTH and corrected.count(old) == 1):
+            if old == corrected or (len(old) >= least_length and corrected.count(old) == 1):
                 corrected = corrected.replace(old, new)
                 break
     return corrected if corrected != content else None

@@ -8,7 +8,8 @@ from __future__ import annotations
 import builtins
 import sys
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
+from time import process_time
 from typing import Any, Callable
 
 from .files import ProjectFiles
@@ -17,6 +18,9 @@ HOOK = "faultlens_alternatives"
 TODAY = "faultlens_value"  # in an expression, the value that the marked one has
 TRUE, FALSE, UNFINISHED = "true", "false", "unfinished"  # the marked condition's result; it may have raised
 
+_SECONDS_FOR_AN_EXPRESSION = 0.25  # of CPU time; a property may be costly, or recurse without end
+
+_spent: defaultdict[str, float] = defaultdict(float)  # on each expression, in all tests of this process
 _compiled: dict[str, Any] = {}
 _visits: Counter[int] = Counter()  # of each place, in all tests of this process
 
@@ -77,9 +81,7 @@ class AlternativesWatcher:
             warnings.simplefilter("ignore")
             for position, text in enumerate(expressions):
                 try:
-                    if text not in _compiled:
-                        _compiled[text] = compile(text, "<alternative>", "eval")
-                    if is_true(eval(_compiled[text], names)):
+                    if _evaluated(text, names, is_true):
                         true |= 1 << position
                     else:
                         false |= 1 << position
@@ -87,6 +89,19 @@ class AlternativesWatcher:
                     raised |= 1 << position
         self._is_busy = False
         return [true, false, raised]
+
+
+def _evaluated(text: str, names: dict[str, Any], is_true: Callable[[Any], bool]) -> bool:
+    """An expression that has used up its time counts as one that raises."""
+    if _spent[text] > _SECONDS_FOR_AN_EXPRESSION:
+        raise TimeoutError
+    if text not in _compiled:
+        _compiled[text] = compile(text, "<alternative>", "eval")
+    started = process_time()
+    try:
+        return is_true(eval(_compiled[text], names))
+    finally:
+        _spent[text] += process_time() - started
 
 
 def _differs(one: Any, other: Any) -> bool:
