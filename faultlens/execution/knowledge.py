@@ -18,12 +18,9 @@ class SharedKnowledge:
     libraries: Sequence[str] | None = None  # for a process that waits for its run; None if none may wait
     trials_leave_traces: bool = False  # that a trial server cannot put back
 
-    def learn_libraries(self, collected: Collected) -> None:
+    def learn(self, collected: Collected, snapshot: Snapshot, *, is_whole_run: bool) -> None:
         if collected.may_wait and self.libraries is None:
             self.libraries = collected.libraries
-
-    def learn(self, collected: Collected, snapshot: Snapshot, *, is_whole_run: bool) -> None:
-        self.learn_libraries(collected)
         if is_whole_run and collected.ids:
             self.ids, self.order_seed = collected.parametrized | self.ids, collected.order_seed
             if self.first_edits is None:

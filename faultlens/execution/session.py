@@ -280,7 +280,7 @@ class Session:
             self._server, process.serving = process, process.log.latest(Serving)
             if collected := process.log.latest(Collected):
                 self.collected = collected.ids
-                self._known.learn_libraries(collected)
+                self._known.learn(collected, snapshot, is_whole_run=False)
             if process.serving is None:
                 self.stop_serving()
             elif self._workspace is not None:

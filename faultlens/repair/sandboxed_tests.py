@@ -62,6 +62,10 @@ class SandboxedTests(ExitStack):
         """With failures described in full."""
         return dict(self.copy.run(Selection(names, timeout), snapshot, fresh=True, hash_seed=hash_seed).by_id)
 
+    def notice_changing_ids(self, unpatched: Snapshot, names: Sequence[str]) -> None:
+        """Tests whose ids turn out to change with no patch keep their first ids in later runs."""
+        self.copy.run(Selection(names), unpatched, observers=(), fresh=True)
+
     def failing_under(self, hash_seed: int, snapshot: Snapshot, names: Sequence[str]) -> set[str]:
         """Those of the tests that do not pass, for whatever reason."""
         return _failing_under(self.copy, hash_seed, snapshot, names)

@@ -57,6 +57,7 @@ class Screener:
     def __init__(self, copy: Session, state: RepairState, targets: list[TestRecord]) -> None:
         assert state.run is not None
         self.targets = targets
+        self.already_fixed: frozenset[str] = frozenset()  # by one proposal; `in_order` drops those that fix only a part
         self._copy = copy
         self._state = state
         self._snapshot = state.snapshot
@@ -126,7 +127,7 @@ class Screener:
         yield from self._in_parallel(iter(slow[:_MAX_RETRIED]), _SLOW_FACTOR * self._least)
 
     def try_one(self, proposal: Proposal) -> ScreenedProposal:
-        return self._try(proposal, _SLOW_FACTOR * self._least)
+        return self._try(proposal, _SLOW_FACTOR * self._least, is_a_rival=False)
 
     def passing_at(self, statements: Sequence[Statement]) -> list[TestRecord]:
         """The statements take turns, so that one which every test runs does not crowd out the others."""
@@ -196,7 +197,7 @@ class Screener:
             for future in pending:
                 future.cancel()
 
-    def _try(self, proposal: Proposal, least: float) -> ScreenedProposal:
+    def _try(self, proposal: Proposal, least: float, *, is_a_rival: bool = True) -> ScreenedProposal:
         try:
             edit = self._edit(proposal)
         except UnfaithfulEdit as reason:
@@ -221,6 +222,8 @@ class Screener:
                     return ScreenedProposal(proposal, "it ends in a crash")
                 further = [now for name, now in _lines_of_failures(run).items() if now > self._failed_at.get(name, now)]
                 return ScreenedProposal(proposal, "the failing tests still fail", progress=max(further, default=()))
+            if is_a_rival and fixed < self.already_fixed:
+                return ScreenedProposal(proposal, "another edit fixes these tests and more", frozenset(fixed))
             broken = self._first_broken(runner, proposal, edit, least)
         is_complete = all(test.id in fixed for test in nearest)
         return ScreenedProposal(proposal, broken and f"it breaks {broken}", frozenset(fixed), is_complete)

@@ -190,6 +190,7 @@ class PatchSearch:
         """The next proposals that pass their trials: those that fix the most first, and then the likeliest."""
         state, found = self._state, list(waiting)
         allowance, least_weight = _RIVALS_OF_A_PARTIAL_FIX if waiting else -1, 0.0
+        self._screener.already_fixed = frozenset()
         if complete := [one.proposal.weight for one in waiting if one.is_complete]:
             allowance, least_weight = _RIVALS, max(complete) * _LEAST_WEIGHT_OF_A_RIVAL
         while allowance and (result := next(results, None)):
@@ -197,6 +198,7 @@ class PatchSearch:
             if result.objection is None:
                 if not least_weight and result.is_complete:
                     allowance, least_weight = _RIVALS, result.proposal.weight * _LEAST_WEIGHT_OF_A_RIVAL
+                    self._screener.already_fixed = result.fixed
                 elif not found:
                     allowance = _RIVALS_OF_A_PARTIAL_FIX
                 found.append(result)

@@ -67,13 +67,20 @@ class Verifier:
             seeds = SeedCheck(self.scope, self.tests, before, after, edited, baseline)
             with seeds.started_early(expected):
                 verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
-                if verdict.objection and verdict.run and any(test.outcome == "flaky" for test in verdict.run.tests):
+                if verdict.objection and verdict.run and self._deserves_another_run(baseline, verdict.run):
                     verdict = self._whole_run(after, baseline, excused, edited if must_fix else None)
                 if verdict.objection is None and verdict.run:
                     verdict = replace(verdict, objection=seeds.objection(verdict.run))
                     self.trace.note("verify", "hash-seeds", error=verdict.objection, paths=edited)
         places = ((path, self._access_check(before, after, path)) for path in edited)
         return replace(verdict, access_checks=tuple((path, line) for path, line in places if line))
+
+    def _deserves_another_run(self, baseline: Run, run: Run) -> bool:
+        """A test was flaky, or one is missing whose id may be made from the time."""
+        assert self.tests is not None
+        if missing := [test.id for test in baseline.tests if test.id not in run.by_id and "[" in test.id]:
+            self.tests.notice_changing_ids(self.scope.start, missing)
+        return bool(missing) or any(test.outcome == "flaky" for test in run.tests)
 
     def _files(self, _before: Snapshot, after: Snapshot, edited: list[str]) -> str | None:
         for path in edited:

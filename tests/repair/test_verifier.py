@@ -1,3 +1,6 @@
+import contextlib
+import time
+
 import pytest
 
 from faultlens.base.trace import Trace
@@ -28,11 +31,8 @@ def test_three():
 RIGHT = LIB.replace("+", "*")  # of the same size, so that bytecode from the same second would pass for it
 
 
-@pytest.fixture(scope="module")
-def verify(tmp_path_factory, python):
-    root = tmp_path_factory.mktemp("project").resolve()
-    for name, text in {"lib.py": LIB, "unused.py": "", "test_lib.py": TESTS, "pyproject.toml": ""}.items():
-        (root / name).write_text(text)
+@contextlib.contextmanager
+def verifying(root, python):
     scope = find_scope(root, RunOptions(), run_tests=True)
     command = command_for(scope.start.project, root, RunOptions(python=python))
     with SandboxedTests(command, Permissions(), Trace(), quietly) as tests:
@@ -40,8 +40,17 @@ def verify(tmp_path_factory, python):
 
         def run(files):
             after = scope.start.with_edits({path: text.encode() for path, text in files.items()})
-            return verifier.verify(scope.start, after, baseline, must_fix=True)
+            return verifier.verify(scope.start, after, baseline, tests.set_aside, must_fix=True)
 
+        yield run
+
+
+@pytest.fixture(scope="module")
+def verify(tmp_path_factory, python):
+    root = tmp_path_factory.mktemp("project").resolve()
+    for name, text in {"lib.py": LIB, "unused.py": "", "test_lib.py": TESTS, "pyproject.toml": ""}.items():
+        (root / name).write_text(text)
+    with verifying(root, python) as run:
         yield run
 
 
@@ -67,3 +76,23 @@ def test_a_patch_that_passes(verify):
 )
 def test_what_it_refuses(verify, files, objection):
     assert objection in verify(files).objection
+
+
+DATED_TEST = """
+import time, pytest
+
+@pytest.mark.parametrize("day", ["today" if time.time() < {midnight} else "tomorrow"])
+def test_day(day):
+    pass
+"""
+
+
+@pytest.mark.slow
+def test_an_id_that_changes_with_the_date_does_not_count_against_a_patch(make_project, python):
+    midnight = time.time() + 6
+    files = {"lib.py": LIB, "test_lib.py": TESTS, "test_day.py": DATED_TEST.format(midnight=midnight)}
+    root = make_project({"pyproject.toml": "", **files})
+    with verifying(root, python) as verify:
+        time.sleep(max(midnight - time.time(), 0))
+        verdict = verify({"lib.py": RIGHT})
+    assert (verdict.objection, verdict.fixed) == (None, ("test_lib.py::test_three",))
