@@ -1,6 +1,7 @@
 """How patches of one function behave beside today's code, on the tests' real calls and on others like them."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ _MAX_FAILING, _MAX_PASSING = 3, 40
 _IN_FAILING_TESTS = {"calls": 6, "nearby_calls": 12, "seconds": 0.5}
 _IN_PASSING_TESTS = {"calls": 2, "nearby_calls": 3, "seconds": 0.3}
 _LEAST_CALLS = 8  # fewer say little about what a patch never does
+_NEGATION = re.compile(r"\bnot |[!=](?==)|[()]")
 
 
 class _Result(NamedTuple):
@@ -142,5 +144,8 @@ def _dead_line(calls: Sequence[_ComparedCall], today: Swap, patched: Swap) -> st
     ran_before = {old[line - 1] for call in calls for line in call.today.lines}
     runs_now = {new[line - 1] for call in calls for line in call.patched.lines}
     dead = ran_before.intersection(new) - runs_now
+    if _NEGATION.sub("", today.code) == _NEGATION.sub("", patched.code):
+        # A condition that is the wrong way round leads only failing tests into its branch.
+        dead &= {old[line - 1] for call in calls if call.in_a_passing_test for line in call.today.lines}
     was_cut_short = any(call.patched.shown == HANGS for call in calls)
     return min(dead) if dead and len(calls) >= _LEAST_CALLS and not was_cut_short else None

@@ -36,7 +36,8 @@ class PatchSearch:
         self._state, self._screener, self._symptoms = state, screener, symptoms
         self._search = EditSearch(symptoms, 0.0 if state.allows_doubtful else least_weight_to_try(symptoms))
         self._rejected = 0
-        self._doubtful: list[JudgedProposal] = []
+        self._times_in_doubt = 0
+        self._doubtful: dict[frozenset[str], list[JudgedProposal]] = {}  # by the tests that they fix, the best first
         self._half_fixes: list[ScreenedProposal] = []  # with these, a test gets further and still fails
 
     def run(self, *, searches_source: bool) -> bool:
@@ -45,14 +46,15 @@ class PatchSearch:
             return True
         if searches_source and self._guess():
             return True
+        best = [judged[0] for judged in self._doubtful.values()]
         if self._state.allows_doubtful:
-            return any(map(self._keep, self._doubtful))
-        self._state.withheld = [one.screened.proposal.as_alternative() for one in self._doubtful]
+            return any(map(self._keep, best))
+        self._state.withheld = [one.screened.proposal.as_alternative() for one in best]
         return False
 
     @property
     def _goes_on(self) -> bool:
-        has_chances = self._rejected < _MAX_REJECTED and len(self._doubtful) < _MAX_DOUBTFUL
+        has_chances = self._rejected < _MAX_REJECTED and self._times_in_doubt < _MAX_DOUBTFUL
         return has_chances and bool(self._screener.targets) and self._state.has_time
 
     def _undo(self) -> bool:
@@ -153,13 +155,20 @@ class PatchSearch:
             survivors = [*self._completed(survivors), *survivors]
         for fixed in dict.fromkeys(one.fixed for one in survivors):
             alike = [one for one in survivors if one.fixed == fixed]
-            judged = best_first(alike, self._symptoms, self._screener) if are_guesses else in_given_order(alike)
+            judged = self._among_all_rivals(alike) if are_guesses else in_given_order(alike)
             if any(self._keep(one) for one in judged if one.confidence != "low"):
                 return True
             if judged and judged[0].confidence == "low":  # what fixes fewer tests would be no better
-                self._doubtful.append(judged[0])
+                self._doubtful[fixed] = judged
+                self._times_in_doubt += 1
                 break
         return False
+
+    def _among_all_rivals(self, alike: list[ScreenedProposal]) -> list[JudgedProposal]:
+        """Edits that were doubted before still count, or a less likely one would win by coming late and alone."""
+        earlier = [one.screened for one in self._doubtful.get(alike[0].fixed, ())]
+        rivals = sorted([*earlier, *alike], key=lambda one: -one.proposal.weight)
+        return best_first(rivals, self._symptoms, self._screener)
 
     def _completed(self, survivors: list[ScreenedProposal]) -> list[ScreenedProposal]:
         """The best one, repeated at like places, if that fixes more tests."""

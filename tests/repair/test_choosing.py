@@ -174,6 +174,53 @@ def test_a_guess_that_is_likely_wrong_is_withheld_unless_it_is_asked_for(make_pr
     assert "in a test that passed" in change.concerns[0]
 
 
+def test_an_unlikely_edit_does_not_win_because_the_likely_ones_were_withheld(make_project, python):
+    code = """\
+        IRREGULAR = {"feet": "foot"}
+        def singular(word):
+            if not word:
+                return word
+            irregular = IRREGULAR.get(word)
+            if irregular:
+                result = irregular
+            elif word.endswith("s"):
+                return word
+            elif len(word) == 2:
+                result = word[:-1]
+            elif word.endswith("ies"):
+                result = word[:-3] + "y"
+            else:
+                result = word[:-1]
+            return result
+    """
+    tests = """\
+        import pytest
+        from words import singular
+        @pytest.mark.parametrize("number", range(40))
+        def test_any(number):
+            pass
+        def test_plurals():
+            assert [singular(word) for word in ("", "cats", "flies", "us")] == ["", "cat", "fly", "u"]
+    """
+    root = make_project({"pyproject.toml": "", "words.py": code, "test_words.py": tests})
+    result = faultlens.fix(root, python=python)
+    assert (result.status, [one.line for one in result.withheld]) == ("unfixed", [8])
+
+
+def test_a_condition_that_is_put_the_right_way_round_is_not_taken_for_dead_code(make_project, python):
+    code = """\
+        def size(items):
+            if items is not None:
+                return 0
+            return len(items)
+    """
+    tests = "from sizes import size\ndef test_it():\n    assert [size([1] * n) for n in (1, 2, 3)] == [1, 2, 3]\n"
+    root = make_project({"pyproject.toml": "", "sizes.py": code, "test_sizes.py": tests})
+    result, text = patched(root, python, "sizes.py")
+    assert "if items is None:" in text
+    assert not [concern for concern in result.changes[0].concerns if "reaches" in concern]
+
+
 def test_new_code_with_a_slip_is_corrected_and_not_taken_out(make_project, python):
     root = committed(make_project, {"prices.py": PRICES, "test_prices.py": PRICE_TESTS})
     meant = PRICES.replace("    return subtotal\n", "    if subtotal < 0:\n        return 0\n    return subtotal\n")

@@ -94,10 +94,15 @@ def test_the_failure_s_message_suggests_the_edit(wrong, right, error, message):
 
 
 @pytest.mark.parametrize(
-    ("wrong", "right"), [("key.seen[key]", "self.seen[key]"), ("self.seen[self]", "self.seen[key]")]
+    ("wrong", "right"),
+    [
+        ("key.seen[key]", "self.seen[key]"),
+        ("self.seen[self]", "self.seen[key]"),
+        ("later.seen[key]", "self.seen[key]"),
+    ],
 )
 def test_self_and_another_variable_are_mistaken_for_each_other(wrong, right):
-    code = "class A:\n    def f(self, key):\n        self.seen.clear()\n        return {}\n"
+    code = "class A:\n    def f(self, key):\n        self.seen.clear()\n        later = {}\n"
     found = proposals(code.format(wrong).encode(), [4])[:5]
     assert code.format(right) in [proposal.patched().text for proposal in found]
 

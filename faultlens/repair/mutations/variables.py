@@ -25,7 +25,8 @@ def mutations(site: EditSite) -> Iterator[Mutation]:
         yield from _other_variables(site, node, variables)
     yield from _exchanged(site, variables)
     for node in site.expressions:
-        if isinstance(node, ast.Name) and node.id in site.at_hand and isinstance(node.ctx, ast.Load):
+        is_variable = isinstance(node, ast.Name) and (node.id in site.at_hand or node in variables)
+        if is_variable and isinstance(node.ctx, ast.Load):
             yield from _mistaken_for_self(site, node)
     for node in site.expressions:
         if isinstance(node, ast.Attribute):
