@@ -94,17 +94,18 @@ def test_the_failure_s_message_suggests_the_edit(wrong, right, error, message):
 
 
 @pytest.mark.parametrize(
-    ("wrong", "right"),
-    [
-        ("key.seen[key]", "self.seen[key]"),
-        ("self.seen[self]", "self.seen[key]"),
-        ("later.seen[key]", "self.seen[key]"),
-    ],
+    ("wrong", "right"), [("key.seen[key]", "self.seen[key]"), ("self.seen[self]", "self.seen[key]")]
 )
 def test_self_and_another_variable_are_mistaken_for_each_other(wrong, right):
-    code = "class A:\n    def f(self, key):\n        self.seen.clear()\n        later = {}\n"
+    code = "class A:\n    def f(self, key):\n        self.seen.clear()\n        return {}\n"
     found = proposals(code.format(wrong).encode(), [4])[:5]
     assert code.format(right) in [proposal.patched().text for proposal in found]
+
+
+def test_self_is_tried_for_a_name_that_has_no_value():
+    code = "class A:\n    def f(self, key):\n        self.seen.clear()\n        return {}.seen[key]\n"
+    found = proposals(code.format("gone").encode(), [4], "NameError", "name 'gone' is not defined")[:5]
+    assert code.format("self") in [proposal.patched().text for proposal in found]
 
 
 def test_a_template_is_not_replaced_by_the_text_that_a_test_expects():
